@@ -1,0 +1,3 @@
+#include "oarlock/framework/op_registry.h"
+
+REGISTER_DEVICE(oarlock::CUDADeviceContext);

@@ -1,0 +1,82 @@
+#include "oarlock/framework/executor.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "glog/logging.h"
+#include "oarlock/framework/plan.h"
+
+namespace oarlock {
+namespace {
+
+std::vector<StepInfo> DescribeSteps(const Plan& plan) {
+  const auto names = [&](std::span<const ValueId> ids) {
+    std::vector<std::string> list;
+    for (const ValueId id : ids) list.push_back(plan.values[id].name);
+    return list;
+  };
+  std::vector<StepInfo> steps;
+  for (const Step& step : plan.steps) {
+    std::string reason = step.reason;
+    if (step.stage == Stage::kCompile) reason += "; done once, when compiling";
+    if (step.stage == Stage::kReshape) reason += "; done when shapes change";
+    steps.push_back({step.node.op->type, names(step.node.Inputs()),
+                     names(step.node.Outputs()), step.key, std::move(reason),
+                     step.is_fallback});
+  }
+  return steps;
+}
+
+void WarnOfFallbacks(const Plan& plan, Place place) {
+  std::set<std::string> types;
+  for (const Step& step : plan.steps) {
+    if (step.is_fallback) types.insert(step.node.op->type);
+  }
+  LOG_IF(WARNING, !types.empty())
+      << "these operators have no kernel for " << place
+      << " and fall back to the CPU: " << absl::StrJoin(types, ", ");
+}
+
+}  // namespace
+
+CompiledProgram::CompiledProgram(std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)) {}
+
+const std::vector<VarDesc>& CompiledProgram::inputs() const {
+  return plan_->feed_descs;
+}
+
+const std::vector<VarDesc>& CompiledProgram::outputs() const {
+  return plan_->fetch_descs;
+}
+
+std::vector<StepInfo> CompiledProgram::steps() const {
+  return DescribeSteps(*plan_);
+}
+
+std::vector<Tensor> CompiledProgram::Run(const Scope& feeds) const {
+  std::vector<Tensor> outputs;
+  Runner(*this).Run(feeds, &outputs);
+  return outputs;
+}
+
+CompiledProgram Executor::Compile(const Program& program) const {
+  // An absent device is an error even if every step would fall back.
+  GetDeviceContext(options_.place);
+  auto plan = std::make_shared<Plan>(MakePlan(program, options_));
+  CreateKernels(options_.threads, plan.get());
+  WarnOfFallbacks(*plan, options_.place);
+  return CompiledProgram(std::move(plan));
+}
+
+std::vector<StepInfo> Executor::Explain(const Program& program) const {
+  return DescribeSteps(MakePlan(program, options_));
+}
+
+std::vector<Tensor> Executor::Run(const Program& program,
+                                  const Scope& feeds) const {
+  return Compile(program).Run(feeds);
+}
+
+}  // namespace oarlock

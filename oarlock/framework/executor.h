@@ -1,0 +1,106 @@
+// Compiles programs and runs them.
+
+#ifndef OARLOCK_FRAMEWORK_EXECUTOR_H_
+#define OARLOCK_FRAMEWORK_EXECUTOR_H_
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "oarlock/framework/operator.h"
+#include "oarlock/framework/program.h"
+#include "oarlock/framework/scope.h"
+#include "oarlock/framework/tensor.h"
+
+namespace oarlock {
+
+struct Plan;
+
+struct ExecutorOptions {
+  Place place = CPUPlace();
+  // For one run. 0 stands for one per core that the process may use.
+  int threads = 0;
+  // Whether passes rewrite the program.
+  bool optimize = true;
+};
+
+// One step of a compiled program, and why it is as it is.
+struct StepInfo {
+  // An operator's name, or "@copy", "@cast" or "@relayout" for a transfer.
+  std::string type;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  OpKernelType kernel;
+  std::string reason;
+  // Whether it runs on the CPU because the place asked for has no kernel.
+  bool is_fallback;
+};
+
+// Immutable and cheap to copy: any number of threads can run it at once.
+class CompiledProgram {
+ public:
+  // What a run must be fed: the inputs, then any parameters without values.
+  const std::vector<VarDesc>& inputs() const;
+  const std::vector<VarDesc>& outputs() const;
+  std::vector<StepInfo> steps() const;
+
+  // One run. A Runner is faster for many.
+  std::vector<Tensor> Run(const Scope& feeds = {}) const;
+
+ private:
+  friend class Executor;
+  friend class Runner;
+
+  explicit CompiledProgram(std::shared_ptr<const Plan> plan);
+
+  std::shared_ptr<const Plan> plan_;
+};
+
+// One thread's state for running a compiled program: the shapes that it last
+// saw, and memory for the largest. While shapes repeat, and outputs are passed
+// back in, a run allocates nothing.
+//
+// Feeds and outputs are on the CPU, whatever the place. An output's memory is
+// reused only if no other Tensor shares it, so copies keep their values. If a
+// run throws, no output is left half-written, and the runner stays usable.
+class Runner {
+ public:
+  explicit Runner(const CompiledProgram& program);
+  Runner(Runner&& other) noexcept;
+  Runner& operator=(Runner&& other) noexcept;
+  ~Runner();
+
+  // `feeds` are in the order of CompiledProgram::inputs().
+  void Run(std::span<const Tensor> feeds, std::vector<Tensor>* outputs);
+  void Run(const Scope& feeds, std::vector<Tensor>* outputs);
+
+ private:
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+class Executor {
+ public:
+  explicit Executor(const ExecutorOptions& options = {}) : options_(options) {}
+  explicit Executor(Place place) : options_{.place = place} {}
+
+  // Checks the program, chooses its kernels and packs its weights. It shares
+  // the program's constants, which must not be changed afterwards.
+  CompiledProgram Compile(const Program& program) const;
+
+  // The steps that Compile() would give. Needs no device.
+  std::vector<StepInfo> Explain(const Program& program) const;
+
+  // Compiles and runs once.
+  std::vector<Tensor> Run(const Program& program,
+                          const Scope& feeds = {}) const;
+
+ private:
+  ExecutorOptions options_;
+};
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_EXECUTOR_H_

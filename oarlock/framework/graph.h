@@ -1,0 +1,77 @@
+#ifndef OARLOCK_FRAMEWORK_GRAPH_H_
+#define OARLOCK_FRAMEWORK_GRAPH_H_
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "oarlock/framework/node.h"
+#include "oarlock/framework/program.h"
+
+namespace oarlock {
+
+struct Value {
+  // Unique in its graph.
+  std::string name = {};
+  // Its dtype, dims and number of LoD levels, and any contents known so far.
+  Tensor tensor = {};
+  // The index of the node or step that computes it, or -1.
+  int producer = -1;
+  // Whether its contents follow from constants, and are cheap to work out.
+  bool is_foldable = false;
+  std::optional<std::vector<SymbolicInt>> ints = {};
+};
+
+// A checked program in which every value is assigned once and has a type. It
+// grows an operator at a time, in time that does not depend on its size.
+class Graph {
+ public:
+  Graph() = default;
+  explicit Graph(const Program& program);
+
+  // These leave the graph as it was when they throw.
+  ValueId AddInput(const VarDesc& var);
+  ValueId AddParameter(const VarDesc& var);
+  const Node& AddOp(const OpDesc& op);
+  void AddOutput(const std::string& name);
+
+  // The value last assigned to `name`.
+  ValueId Find(const std::string& name) const;
+  // `name` if no value has had it, or else a variation of it.
+  std::string UnusedName(const std::string& name) const;
+
+  const std::vector<Value>& values() const { return values_; }
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<ValueId>& inputs() const { return inputs_; }
+  const std::vector<ValueId>& outputs() const { return outputs_; }
+  // What declared an input or a parameter. Those of results are inferred.
+  VarDesc Describe(ValueId id) const;
+  Program ToProgram() const;
+
+  // For shape rules; see InferShapeContext.
+  const Tensor* Contents(ValueId id);
+  std::optional<std::vector<SymbolicInt>> Ints(std::span<const ValueId> ids);
+  void SetInts(ValueId id, std::vector<SymbolicInt> ints);
+
+ private:
+  ValueId Declare(const VarDesc& var);
+  void AddInputs(const OpDesc& op, Node* node) const;
+  std::vector<std::string> AddResults(const OpDesc& op, Node* node);
+  void Infer(Node* node);
+  OpDesc Describe(const Node& node) const;
+  void Evaluate(const Node& node);
+
+  std::vector<Value> values_;
+  std::vector<Node> nodes_;
+  std::vector<ValueId> inputs_;
+  std::vector<ValueId> outputs_;
+  // By the program's names. The names made up for values hold -1.
+  absl::flat_hash_map<std::string, ValueId> latest_;
+  absl::flat_hash_map<ValueId, VarDesc> declarations_;
+};
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_GRAPH_H_

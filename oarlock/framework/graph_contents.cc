@@ -1,0 +1,75 @@
+// What a Graph can tell shape rules about the contents of its values.
+
+#include <set>
+#include <utility>
+
+#include "oarlock/framework/executor.h"
+#include "oarlock/framework/graph.h"
+
+namespace oarlock {
+
+const Tensor* Graph::Contents(ValueId id) {
+  if (!values_[id].is_foldable) return nullptr;
+  // A list, not recursion: the chain may be as long as the program.
+  std::set<int> needed;
+  std::vector<ValueId> pending = {id};
+  while (!pending.empty()) {
+    const Value& value = values_[pending.back()];
+    pending.pop_back();
+    if (!value.tensor.IsInitialized() && needed.insert(value.producer).second) {
+      const auto inputs = nodes_[value.producer].Inputs();
+      pending.insert(pending.end(), inputs.begin(), inputs.end());
+    }
+  }
+  for (const int node : needed) Evaluate(nodes_[node]);
+  return &values_[id].tensor;
+}
+
+// Runs the real kernel, as a program of one operator.
+void Graph::Evaluate(const Node& node) {
+  Program program;
+  program.main().ops.push_back(Describe(node));
+  for (const ValueId id :
+       std::set(node.Inputs().begin(), node.Inputs().end())) {
+    program.main().vars.push_back(
+        VarDesc::Constant(values_[id].name, values_[id].tensor));
+  }
+  for (const ValueId id : node.Outputs()) {
+    program.outputs.push_back(values_[id].name);
+  }
+  std::vector<Tensor> results =
+      Executor({.threads = 1, .optimize = false}).Run(program);
+  for (size_t i = 0; i < results.size(); ++i) {
+    values_[node.Outputs()[i]].tensor = std::move(results[i]);
+  }
+}
+
+std::optional<std::vector<SymbolicInt>> Graph::Ints(
+    std::span<const ValueId> ids) {
+  constexpr int64_t kMostInts = 64;
+  std::vector<SymbolicInt> ints;
+  for (const ValueId id : ids) {
+    const Value& value = values_[id];
+    const int64_t count = value.tensor.numel();
+    if (count < 0 || count > kMostInts ||
+        !kIntegerTypes.contains(value.tensor.dtype())) {
+      return std::nullopt;
+    }
+    if (value.ints && std::ssize(*value.ints) == count) {
+      ints.insert(ints.end(), value.ints->begin(), value.ints->end());
+    } else if (const Tensor* contents = Contents(id)) {
+      for (int64_t i = 0; i < count; ++i) {
+        ints.emplace_back(contents->at(i).To<int64_t>());
+      }
+    } else {
+      ints.resize(ints.size() + count);
+    }
+  }
+  return ints;
+}
+
+void Graph::SetInts(ValueId id, std::vector<SymbolicInt> ints) {
+  values_[id].ints = std::move(ints);
+}
+
+}  // namespace oarlock

@@ -1,0 +1,239 @@
+#include "oarlock/framework/lowering.h"
+
+#include <algorithm>
+#include <sstream>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "oarlock/framework/kernel_choice.h"
+#include "oarlock/framework/tensor_access.h"
+#include "oarlock/framework/transfer.h"
+
+namespace oarlock {
+namespace {
+
+using internal::TensorAccess;
+
+// Layouts differ only at rank 4.
+DataLayout LayoutFor(const DDim& dims, DataLayout layout) {
+  return dims.has_rank() && dims.size() != 4 ? DataLayout::kNCHW : layout;
+}
+
+OpKernelType TypeOf(const Tensor& tensor) {
+  return {tensor.dtype(), tensor.place(), tensor.layout()};
+}
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, Place place)
+      : graph_(graph), place_(place), is_read_(graph.values().size()) {
+    for (const Node& node : graph.nodes()) {
+      for (const ValueId id : node.Inputs()) is_read_[id] = true;
+    }
+    for (const ValueId id : graph.outputs()) is_read_[id] = true;
+  }
+
+  Plan Run() && {
+    AddValues();
+    plan_.steps.reserve(graph_.nodes().size());
+    for (const Node& node : graph_.nodes()) {
+      try {
+        AddNode(node);
+      } catch (...) {
+        RethrowIn(node.Where());
+      }
+    }
+    AddFetches();
+    return std::move(plan_);
+  }
+
+ private:
+  // Who needs a transfer, for its error messages and its reason.
+  struct Reader {
+    std::string_view origin;
+    std::string_view name;
+  };
+
+  Tensor& tensor(ValueId id) { return plan_.values[id].tensor; }
+
+  void AddValues() {
+    plan_.values = graph_.values();
+    plan_.feeds = graph_.inputs();
+    for (ValueId id = 0; id < std::ssize(plan_.values); ++id) {
+      Value& value = plan_.values[id];
+      if (value.producer >= 0) {
+        // Inference may have worked it out, but it is still its step's to give.
+        TensorAccess::DropMemory(&value.tensor);
+        value.is_foldable = false;
+      } else if (!value.is_foldable && is_read_[id] &&
+                 graph_.Describe(id).persistable) {
+        plan_.feeds.push_back(id);
+      }
+    }
+    for (const ValueId id : plan_.feeds) {
+      plan_.feed_descs.push_back(graph_.Describe(id));
+    }
+  }
+
+  void AddNode(const Node& node) {
+    KernelChoice choice = ChooseKernel(
+        OpCall(node, place_, [&](ValueId id) { return &tensor(id); }));
+    Node lowered{.op = node.op, .origin = node.origin, .attrs = node.attrs};
+    const OpSchema& schema = node.schema();
+    for (int slot = 0; slot < std::ssize(schema.inputs); ++slot) {
+      for (const ValueId id : node.Input(slot)) {
+        const OpKernelType type =
+            TypeForInput(node, schema.inputs[slot], tensor(id), choice.key);
+        lowered.arguments.push_back(
+            Convert(id, type, {node.origin, node.op->type}));
+      }
+      lowered.EndSlot();
+    }
+    for (int slot = 0; slot < std::ssize(schema.outputs); ++slot) {
+      const auto results = node.Output(slot);
+      if (!schema.outputs[slot].dispensable ||
+          std::ranges::any_of(results,
+                              [&](ValueId id) { return is_read_[id]; })) {
+        for (const ValueId id : results) {
+          TensorAccess::place(tensor(id)) = choice.key.place_;
+          TensorAccess::layout(tensor(id)) =
+              LayoutFor(tensor(id).dims(), choice.key.data_layout_);
+          lowered.arguments.push_back(id);
+        }
+      }
+      lowered.EndSlot();
+    }
+    AddStep({.node = std::move(lowered),
+             .key = choice.key,
+             .create = choice.kernel->create,
+             .reason = std::move(choice.reason),
+             .is_fallback = choice.is_fallback});
+  }
+
+  static OpKernelType TypeForInput(const Node& node, const SlotSchema& slot,
+                                   const Tensor& input,
+                                   const OpKernelType& key) {
+    OpKernelType type = TypeOf(input);
+    if (slot.use == InputUse::kShapeOnly) return type;
+    const OpKernelType counts_as =
+        node.op->op->GetKernelTypeForVar(slot.name, input, key);
+    const bool on_host = slot.use != InputUse::kData;
+    if (counts_as.data_type_ != key.data_type_)
+      type.data_type_ = key.data_type_;
+    // No answer gets device memory to the host, or a kernel that knows nothing
+    // of layouts an input that is not row-major.
+    if (on_host || key.place_.is_cpu()) {
+      type.place_ = CPUPlace();
+    } else if (counts_as.place_ != key.place_) {
+      type.place_ = key.place_;
+    }
+    if (on_host || key.data_layout_ == DataLayout::kNCHW) {
+      type.data_layout_ = DataLayout::kNCHW;
+    } else if (counts_as.data_layout_ != key.data_layout_) {
+      type.data_layout_ = LayoutFor(input.dims(), key.data_layout_);
+    }
+    return type;
+  }
+
+  // Value `id` as `wanted`: layout first, then dtype, then place.
+  ValueId Convert(ValueId id, const OpKernelType& wanted, Reader reader) {
+    const auto change = [&](Transfer transfer, auto member) {
+      if (TypeOf(tensor(id)).*member == wanted.*member) return;
+      if (!CanTransferOn(transfer, tensor(id).place())) {
+        id = MoveTo(id, CPUPlace(), reader);
+      }
+      OpKernelType type = TypeOf(tensor(id));
+      type.*member = wanted.*member;
+      id = Shared(transfer, id, type, reader);
+    };
+    change(Transfer::kRelayout, &OpKernelType::data_layout_);
+    change(Transfer::kCast, &OpKernelType::data_type_);
+    return MoveTo(id, wanted.place_, reader);
+  }
+
+  ValueId MoveTo(ValueId id, Place place, Reader reader) {
+    OpKernelType type = TypeOf(tensor(id));
+    if (type.place_ == place) return id;
+    if (!place.is_cpu()) id = MoveTo(id, CPUPlace(), reader);
+    type.place_ = place;
+    return Shared(Transfer::kCopy, id, type, reader);
+  }
+
+  // One transfer serves all readers that want the same.
+  ValueId Shared(Transfer transfer, ValueId from, const OpKernelType& type,
+                 Reader reader) {
+    std::vector<ValueId>& versions = transferred_[from];
+    for (const ValueId version : versions) {
+      if (TypeOf(tensor(version)) == type) return version;
+    }
+    const ValueId to = AddTransfer(transfer, from, type, reader);
+    if (plan_.values[from].is_foldable) {
+      plan_.values[to].is_foldable = true;
+      plan_.steps.back().stage = Stage::kCompile;
+    }
+    return versions.emplace_back(to);
+  }
+
+  ValueId AddTransfer(Transfer transfer, ValueId from, const OpKernelType& type,
+                      Reader reader) {
+    std::ostringstream change;
+    if (transfer == Transfer::kCopy) change << type.place_;
+    if (transfer == Transfer::kRelayout) change << type.data_layout_;
+    if (transfer == Transfer::kCast) change << type.data_type_;
+
+    Value value{.name = plan_.values[from].name + "@" + change.str(),
+                .tensor = tensor(from)};
+    TensorAccess::DropMemory(&value.tensor);
+    TensorAccess::dtype(value.tensor) = type.data_type_;
+    TensorAccess::place(value.tensor) = type.place_;
+    TensorAccess::layout(value.tensor) = type.data_layout_;
+    const auto to = static_cast<ValueId>(plan_.values.size());
+    plan_.values.push_back(std::move(value));
+
+    Step step = TransferStep(transfer, plan_, from, to);
+    step.node.origin = reader.origin;
+    step.reason = std::string(reader.name) + " needs " + change.str();
+    AddStep(std::move(step));
+    return to;
+  }
+
+  void AddStep(Step step) {
+    for (const ValueId id : step.node.Outputs()) {
+      plan_.values[id].producer = static_cast<int>(plan_.steps.size());
+    }
+    plan_.steps.push_back(std::move(step));
+  }
+
+  void AddFetches() {
+    const Reader reader = {"the program's outputs", "the caller"};
+    absl::flat_hash_set<ValueId> taken;
+    for (const ValueId output : graph_.outputs()) {
+      const OpKernelType type(tensor(output).dtype(), CPUPlace(),
+                              DataLayout::kNCHW);
+      ValueId id = Convert(output, type, reader);
+      // The caller may write to an output, so it shares memory with nothing.
+      const Value& value = plan_.values[id];
+      if (value.producer < 0 || value.is_foldable || !taken.insert(id).second) {
+        id = AddTransfer(Transfer::kCopy, id, type, reader);
+        plan_.steps.back().reason = "each output has memory of its own";
+      }
+      plan_.fetches.push_back(id);
+      plan_.fetch_descs.push_back(graph_.Describe(output));
+    }
+  }
+
+  const Graph& graph_;
+  Place place_;
+  std::vector<bool> is_read_;
+  absl::flat_hash_map<ValueId, std::vector<ValueId>> transferred_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan Lower(const Graph& graph, Place place) {
+  return Lowering(graph, place).Run();
+}
+
+}  // namespace oarlock

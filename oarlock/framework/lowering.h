@@ -1,0 +1,15 @@
+#ifndef OARLOCK_FRAMEWORK_LOWERING_H_
+#define OARLOCK_FRAMEWORK_LOWERING_H_
+
+#include "oarlock/framework/graph.h"
+#include "oarlock/framework/plan.h"
+
+namespace oarlock {
+
+// Turns a graph's nodes into steps, with transfers wherever a kernel needs an
+// input in another place, layout or dtype than it has.
+Plan Lower(const Graph& graph, Place place);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_LOWERING_H_

@@ -1,0 +1,153 @@
+// How an operator declares its slots, dtypes and attributes.
+
+#ifndef OARLOCK_FRAMEWORK_OP_PROTO_MAKER_H_
+#define OARLOCK_FRAMEWORK_OP_PROTO_MAKER_H_
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "oarlock/framework/attribute.h"
+#include "oarlock/platform/data_type.h"
+#include "oarlock/platform/errors.h"
+
+namespace oarlock {
+
+struct AttrSchema;
+struct OpSchema;
+struct SlotSchema;
+
+// Refines the slot that AddInput() or AddOutput() has just added.
+class SlotBuilder {
+ public:
+  explicit SlotBuilder(SlotSchema* slot) : slot_(slot) {}
+
+  // A program may leave it out. So may the executor, if it is an output that
+  // nothing reads: kernels get a null pointer.
+  SlotBuilder& AsDispensable();
+  // It holds a list of tensors.
+  SlotBuilder& AsDuplicable();
+  // An output that programs may leave out, but kernels always get.
+  SlotBuilder& AsIntermediate();
+
+  // Its dtype is that type variable's.
+  SlotBuilder& OfType(std::string_view type_var);
+  // Its dtype is any of these, whatever the other slots have.
+  SlotBuilder& OfType(DataTypeSet dtypes);
+
+  // Only its dims, dtype and LoD are read, so it is never copied or cast.
+  SlotBuilder& ShapeOnly();
+  // Host code reads it, so it stays on the CPU wherever the kernel runs.
+  SlotBuilder& OnHost();
+  // InferShape() reads its values. Implies OnHost().
+  SlotBuilder& DecidesShape();
+
+ private:
+  SlotSchema* slot_;
+};
+
+namespace internal {
+void SetAttrDefault(AttrSchema* attr, const Attribute& value);
+void AddAttrChecker(AttrSchema* attr,
+                    std::function<void(const Attribute&)> checker);
+void RequireAttrBound(AttrSchema* attr, Scalar bound, bool may_equal);
+void RequireAttrOneOf(AttrSchema* attr, std::vector<Attribute> choices);
+}  // namespace internal
+
+// Refines the attribute that AddAttr() has just added.
+template <typename T>
+class TypedAttrChecker {
+ public:
+  explicit TypedAttrChecker(AttrSchema* attr) : attr_(attr) {}
+
+  // Without a default, programs must give the attribute.
+  TypedAttrChecker& SetDefault(const T& value) {
+    internal::SetAttrDefault(attr_, Attribute(value));
+    return *this;
+  }
+  template <std::same_as<DataType> Code>
+  TypedAttrChecker& SetDefault(Code dtype) {
+    return SetDefault(static_cast<int>(dtype));
+  }
+
+  // On a list, these bound each element.
+  TypedAttrChecker& GreaterThan(Scalar bound) {
+    internal::RequireAttrBound(attr_, bound, /*may_equal=*/false);
+    return *this;
+  }
+  TypedAttrChecker& EqualGreaterThan(Scalar bound) {
+    internal::RequireAttrBound(attr_, bound, /*may_equal=*/true);
+    return *this;
+  }
+  TypedAttrChecker& InEnum(const std::vector<T>& choices) {
+    internal::RequireAttrOneOf(attr_, {choices.begin(), choices.end()});
+    return *this;
+  }
+  // `check(const T&)` throws to refuse a value.
+  template <typename Checker>
+  TypedAttrChecker& AddCustomChecker(Checker check) {
+    internal::AddAttrChecker(
+        attr_, [check](const Attribute& value) { check(value.Get<T>()); });
+    return *this;
+  }
+
+ private:
+  AttrSchema* attr_;
+};
+
+// Refines the attribute that AddDtypeAttr() has just added.
+class DtypeAttrBuilder {
+ public:
+  explicit DtypeAttrBuilder(AttrSchema* attr) : attr_(attr) {}
+
+  DtypeAttrBuilder& SetDefault(DataType dtype);
+  // -1, which becomes the default, stands for the dtype of that input.
+  DtypeAttrBuilder& InheritsFrom(std::string_view input);
+
+ private:
+  AttrSchema* attr_;
+};
+
+// The one declaration from which an operator's checks, dtype inference, kernel
+// choice, reference page and test matrix all follow.
+class OpProtoAndCheckerMaker {
+ public:
+  virtual ~OpProtoAndCheckerMaker() = default;
+
+  virtual void Make() = 0;
+
+  // A dtype that slots share. The first one declared picks the kernel.
+  void AddTypeVar(std::string_view name, DataTypeSet allowed);
+
+  SlotBuilder AddInput(std::string_view name, std::string_view comment);
+  SlotBuilder AddOutput(std::string_view name, std::string_view comment);
+
+  template <typename T>
+  TypedAttrChecker<T> AddAttr(std::string_view name, std::string_view comment) {
+    return TypedAttrChecker<T>(DeclareAttr(name, comment, Attribute(T())));
+  }
+  // An int attribute that holds a dtype's code, and sets `type_var`.
+  DtypeAttrBuilder AddDtypeAttr(std::string_view name,
+                                std::string_view type_var,
+                                std::string_view comment);
+
+  void AddComment(std::string_view comment);
+
+  // Equal inputs can give other outputs, so it never runs ahead of time.
+  void MarkRandom();
+
+ private:
+  friend struct OpSchema;
+
+  AttrSchema* DeclareAttr(std::string_view name, std::string_view comment,
+                          const Attribute& model);
+
+  OpSchema* schema_ = nullptr;
+};
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_OP_PROTO_MAKER_H_

@@ -1,0 +1,226 @@
+// All that an operator's source file needs. The macros work at namespace scope,
+// in any namespace and in any order.
+
+#ifndef OARLOCK_FRAMEWORK_OP_REGISTRY_H_
+#define OARLOCK_FRAMEWORK_OP_REGISTRY_H_
+
+#include <memory>
+#include <string_view>
+#include <type_traits>
+
+#include "oarlock/framework/op_context.h"      // IWYU pragma: export
+#include "oarlock/framework/op_proto_maker.h"  // IWYU pragma: export
+#include "oarlock/framework/op_version.h"      // IWYU pragma: export
+#include "oarlock/framework/operator.h"        // IWYU pragma: export
+#include "oarlock/platform/cuda_device_context.h"
+
+// REGISTER_OPERATOR(name, classes...): an OperatorWithKernel and a maker, and
+// optionally a VarTypeInference and EmptyGradOpMaker, in any order.
+#define REGISTER_OPERATOR(op_type, ...) \
+  OARLOCK_INTERNAL_REGISTER(            \
+      RegisterOperator<__VA_ARGS__>(#op_type, OARLOCK_INTERNAL_HERE))
+
+#define REGISTER_OP_WITHOUT_GRADIENT(op_type, ...) \
+  REGISTER_OPERATOR(op_type, __VA_ARGS__, ::oarlock::EmptyGradOpMaker<>)
+
+// Each takes a list of OpKernel<T> classes, one per dtype.
+#define REGISTER_OP_CPU_KERNEL(op_type, ...) \
+  REGISTER_OP_DEVICE_KERNEL(op_type, ::oarlock::CPUDeviceContext, __VA_ARGS__)
+#define REGISTER_OP_CUDA_KERNEL(op_type, ...) \
+  REGISTER_OP_DEVICE_KERNEL(op_type, ::oarlock::CUDADeviceContext, __VA_ARGS__)
+#define REGISTER_OP_DEVICE_KERNEL(op_type, Device, ...)      \
+  OARLOCK_INTERNAL_REGISTER(RegisterKernelList<__VA_ARGS__>( \
+      #op_type, Device::kDevice, OARLOCK_INTERNAL_HERE))
+
+// REGISTER_OP_KERNELS(name, Kernel, dtypes): a kernel for each of a set of
+// dtypes. `Kernel` is a class or a Kernel<T>, both for the CPU, or a
+// Kernel<Device, T>, for the CPU and, where nvcc compiles the file, CUDA.
+#define REGISTER_OP_KERNELS(op_type, Kernel, ...)                          \
+  OARLOCK_INTERNAL_REGISTER(RegisterKernelSet<Kernel, (__VA_ARGS__).bits>( \
+      #op_type, OARLOCK_INTERNAL_DEVICES(), OARLOCK_INTERNAL_HERE))
+
+// REGISTER_OP_VERSION(name).AddCheckpoint(note, OpVersionDesc()...)...;
+#define REGISTER_OP_VERSION(op_type) \
+  OARLOCK_INTERNAL_REGISTER(VersionRegistrar(#op_type, OARLOCK_INTERNAL_HERE))
+
+// Adds a kind of device. `Device` is a DeviceContext that is built from the
+// device's index, and throws if the machine has no such device.
+#define REGISTER_DEVICE(Device) \
+  OARLOCK_INTERNAL_REGISTER(RegisterDevice<Device>(OARLOCK_INTERNAL_HERE))
+
+// The rest is how the macros work, and may change.
+
+#define OARLOCK_INTERNAL_PASTE2(a, b) a##b
+#define OARLOCK_INTERNAL_PASTE(a, b) OARLOCK_INTERNAL_PASTE2(a, b)
+#define OARLOCK_INTERNAL_HERE \
+  ::oarlock::internal::SourceLine(__FILE__, __LINE__)
+#define OARLOCK_INTERNAL_REGISTER(...)                       \
+  [[maybe_unused]] static const auto OARLOCK_INTERNAL_PASTE( \
+      kOarlockRegistered, __COUNTER__) = ::oarlock::internal::__VA_ARGS__
+#ifdef __CUDACC__
+#define OARLOCK_INTERNAL_DEVICES                               \
+  ::oarlock::internal::DeviceList<::oarlock::CPUDeviceContext, \
+                                  ::oarlock::CUDADeviceContext>
+#else
+#define OARLOCK_INTERNAL_DEVICES \
+  ::oarlock::internal::DeviceList<::oarlock::CPUDeviceContext>
+#endif
+
+namespace oarlock::internal {
+
+// Registration runs before main(), where nobody could catch an exception. So
+// these never throw: a fault is kept, and thrown by whatever needs the entry.
+
+struct SourceLine {
+  constexpr SourceLine(const char* in_file, int at_line)
+      : file(in_file), line(at_line) {}
+  const char* file;
+  int line;
+};
+
+template <typename Base>
+using Factory = std::unique_ptr<Base> (*)();
+using KernelFactory =
+    std::unique_ptr<OpKernelBase> (*)(const ExecutionContext&);
+using DeviceFactory = std::unique_ptr<DeviceContext> (*)(int index);
+
+struct OperatorParts {
+  Factory<OperatorWithKernel> op = nullptr;
+  Factory<VarTypeInference> var_type_inference = nullptr;
+  bool stops_gradient = false;
+};
+
+bool AddOperator(std::string_view type, const OperatorParts& parts,
+                 OpProtoAndCheckerMaker& maker, SourceLine where) noexcept;
+bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
+               DataLayout layout, LibraryType library, KernelFactory create,
+               SourceLine where) noexcept;
+bool AddDevice(std::string_view name, DeviceFactory create,
+               SourceLine where) noexcept;
+
+class VersionRegistrar {
+ public:
+  VersionRegistrar(const char* type, SourceLine where) noexcept;
+  const VersionRegistrar& AddCheckpoint(
+      std::string_view note, const OpVersionDesc& desc) const noexcept;
+
+ private:
+  const char* type_;
+};
+
+template <typename Base, typename Part>
+void SetIfDerived(Factory<Base>* factory) {
+  if constexpr (std::is_base_of_v<Base, Part>) {
+    *factory = [] { return std::unique_ptr<Base>(new Part); };
+  }
+}
+
+template <typename T>
+inline constexpr bool kStopsGradient = false;
+template <typename Mode>
+inline constexpr bool kStopsGradient<EmptyGradOpMaker<Mode>> = true;
+
+template <typename Base, typename... Parts>
+inline constexpr int kCountDerived =
+    (int{std::is_base_of_v<Base, Parts>} + ...);
+
+template <typename... Parts>
+bool RegisterOperator(std::string_view type, SourceLine where) {
+  constexpr int kOps = kCountDerived<OperatorWithKernel, Parts...>;
+  constexpr int kMakers = kCountDerived<OpProtoAndCheckerMaker, Parts...>;
+  constexpr int kInferences = kCountDerived<VarTypeInference, Parts...>;
+  constexpr int kGradMakers = (int{kStopsGradient<Parts>} + ...);
+  static_assert(kOps == 1,
+                "REGISTER_OPERATOR needs one class derived from "
+                "OperatorWithKernel, which holds the shape rule");
+  static_assert(kMakers == 1,
+                "REGISTER_OPERATOR needs one class derived from "
+                "OpProtoAndCheckerMaker");
+  static_assert(
+      kInferences <= 1 &&
+          kOps + kMakers + kInferences + kGradMakers == sizeof...(Parts),
+      "REGISTER_OPERATOR takes only an operator, a maker, one "
+      "VarTypeInference and EmptyGradOpMaker; kernels are registered "
+      "by REGISTER_OP_KERNELS");
+  OperatorParts parts;
+  (SetIfDerived<OperatorWithKernel, Parts>(&parts.op), ...);
+  Factory<OpProtoAndCheckerMaker> maker = nullptr;
+  (SetIfDerived<OpProtoAndCheckerMaker, Parts>(&maker), ...);
+  (SetIfDerived<VarTypeInference, Parts>(&parts.var_type_inference), ...);
+  parts.stops_gradient = kGradMakers > 0;
+  return AddOperator(type, parts, *maker(), where);
+}
+
+template <typename Kernel>
+std::unique_ptr<OpKernelBase> CreateKernel(
+    [[maybe_unused]] const ExecutionContext& ctx) {
+  static_assert(!std::is_abstract_v<Kernel>,
+                "a kernel must define `void Compute(const ExecutionContext&) "
+                "const override`, or Prepare() if it is a PreparedKernel");
+  if constexpr (std::is_constructible_v<Kernel, const ExecutionContext&>) {
+    return std::unique_ptr<OpKernelBase>(new Kernel(ctx));
+  } else {
+    return std::unique_ptr<OpKernelBase>(new Kernel);
+  }
+}
+
+template <typename Kernel, typename T>
+bool RegisterKernel(std::string_view type, std::string_view device,
+                    SourceLine where) {
+  static_assert(std::is_base_of_v<OpKernelBase, Kernel>,
+                "a kernel must derive from OpKernel<T> or PreparedKernel<T>");
+  static_assert(Element<T>, "a kernel's T must be the C++ type of a dtype");
+  return AddKernel(type, device, DataTypeOf<T>(), Kernel::kLayout,
+                   Kernel::kLibrary, &CreateKernel<Kernel>, where);
+}
+
+template <typename... Kernels>
+bool RegisterKernelList(std::string_view type, std::string_view device,
+                        SourceLine where) {
+  (RegisterKernel<Kernels, typename Kernels::ELEMENT_TYPE>(type, device, where),
+   ...);
+  return true;
+}
+
+template <typename... Devices>
+struct DeviceList {};
+
+template <template <typename, typename> typename Kernel, uint64_t kSet,
+          typename... Devices>
+bool RegisterKernelSet(std::string_view type, DeviceList<Devices...> /*all*/,
+                       SourceLine where) {
+  ForEachDataType<kSet>([&]<typename T>() {
+    (RegisterKernel<Kernel<Devices, T>, T>(type, Devices::kDevice, where), ...);
+  });
+  return true;
+}
+
+template <template <typename> typename Kernel, uint64_t kSet, typename All>
+bool RegisterKernelSet(std::string_view type, All /*all*/, SourceLine where) {
+  ForEachDataType<kSet>([&]<typename T>() {
+    RegisterKernel<Kernel<T>, T>(type, CPUDeviceContext::kDevice, where);
+  });
+  return true;
+}
+
+template <typename Kernel, uint64_t kSet, typename All>
+bool RegisterKernelSet(std::string_view type, All /*all*/, SourceLine where) {
+  ForEachDataType<kSet>([&]<typename T>() {
+    RegisterKernel<Kernel, T>(type, CPUDeviceContext::kDevice, where);
+  });
+  return true;
+}
+
+template <typename Device>
+bool RegisterDevice(SourceLine where) {
+  return AddDevice(
+      Device::kDevice,
+      [](int index) {
+        return std::unique_ptr<DeviceContext>(new Device(index));
+      },
+      where);
+}
+
+}  // namespace oarlock::internal
+
+#endif  // OARLOCK_FRAMEWORK_OP_REGISTRY_H_

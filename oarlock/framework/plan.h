@@ -1,0 +1,71 @@
+// A program as the runner sees it: steps with their kernels, in order.
+
+#ifndef OARLOCK_FRAMEWORK_PLAN_H_
+#define OARLOCK_FRAMEWORK_PLAN_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "oarlock/framework/executor.h"
+#include "oarlock/framework/graph.h"
+#include "oarlock/framework/node.h"
+
+namespace oarlock {
+
+enum class Stage : uint8_t {
+  // The transfer of a constant.
+  kCompile,
+  // Arithmetic on shapes, whose result a shape rule reads.
+  kReshape,
+  kRun,
+};
+
+struct Step {
+  Node node;
+  // With the layout that the kernel really gets.
+  OpKernelType key;
+  internal::KernelFactory create = nullptr;
+  std::string reason = {};
+  bool is_fallback = false;
+  Stage stage = Stage::kRun;
+  // Set by CreateKernels().
+  const DeviceContext* device = nullptr;
+  std::unique_ptr<const OpKernelBase> kernel = {};
+};
+
+struct Plan {
+  // Their tensors have a place and a layout, and only constants have memory.
+  std::vector<Value> values;
+  // The last step that reads the elements of each value, or else computes it.
+  std::vector<int> last_use;
+  std::vector<Step> steps;
+  std::vector<ValueId> feeds;
+  // Distinct, row-major, on the CPU, and computed by steps of Stage::kRun.
+  std::vector<ValueId> fetches;
+  std::vector<VarDesc> feed_descs;
+  std::vector<VarDesc> fetch_descs;
+  std::unique_ptr<const CPUDeviceContext> cpu;
+};
+
+// Runs the passes, chooses kernels and adds transfers. Needs no device.
+Plan MakePlan(const Program& program, const ExecutorOptions& options);
+
+// Opens the devices, moves constants to them and constructs the kernels.
+void CreateKernels(int threads, Plan* plan);
+
+// Runs the shape rule of `call` on the dims that its inputs have now. Returns
+// false if it leaves the size of some output to the kernel.
+bool InferRunShapes(const OpCall& call);
+
+// The work of `step`, bound as `call`, at the shapes just inferred. Empty when
+// there is nothing to compute.
+Launch PrepareStep(const Step& step, const OpCall& call);
+
+// Both of those, then the work itself, into outputs with memory of their own.
+void RunStepNow(const Step& step, const OpCall& call);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_PLAN_H_

@@ -1,0 +1,86 @@
+// Looks up what the macros have registered. Safe from any thread.
+
+#ifndef OARLOCK_FRAMEWORK_REGISTRY_H_
+#define OARLOCK_FRAMEWORK_REGISTRY_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/framework/op_registry.h"
+#include "oarlock/framework/op_schema.h"
+#include "oarlock/framework/pass.h"
+
+namespace oarlock {
+
+// Each `where` is the "file:line" of a registration.
+
+struct KernelInfo {
+  OpKernelType key;
+  internal::KernelFactory create;
+  std::string where;
+};
+
+struct Checkpoint {
+  std::string note;
+  OpVersionDesc desc;
+};
+
+// Never changes once it is handed out: a later registration replaces it.
+struct OpInfo {
+  int version() const { return static_cast<int>(checkpoints.size()); }
+  // What the maker allows. The variable that picks the kernel also allows any
+  // dtype for which somebody has added one.
+  DataTypeSet AllowedTypes(int type_var) const;
+
+  std::string type;
+  std::string where;
+  std::shared_ptr<const OpSchema> schema;
+  std::shared_ptr<const OperatorWithKernel> op;
+  std::shared_ptr<const VarTypeInference> var_type_inference;
+  bool stops_gradient = false;
+  std::vector<KernelInfo> kernels;
+  std::vector<Checkpoint> checkpoints;
+  std::string version_where;
+};
+
+struct PassInfo {
+  int order;
+  std::string name;
+  Pass run;
+  std::string where;
+};
+
+bool HasOp(std::string_view type);
+// Throws for an unknown operator, suggesting the nearest name, and for one
+// whose registration was faulty.
+std::shared_ptr<const OpInfo> GetOp(std::string_view type);
+// By name.
+std::vector<std::shared_ptr<const OpInfo>> AllOps();
+
+// In the order in which they run.
+std::vector<PassInfo> AllPasses();
+
+// Throws unless some build of Oarlock could run on `place`.
+void CheckPlace(Place place);
+// Opens the device on first use. Throws, saying why, when this build or this
+// machine lacks it. The CPU's context has one thread.
+const DeviceContext& GetDeviceContext(Place place);
+
+// The kernels, from slot X to slot Out, that convert an input for its reader.
+enum class Conversion : uint8_t { kLayout, kDataType };
+bool AddConversion(Conversion conversion, std::string_view device,
+                   internal::KernelFactory create);
+// Null if that device has none.
+internal::KernelFactory FindConversion(Conversion conversion, Place place);
+
+// Runs `register_all`. If that throws, or any of its registrations is faulty,
+// puts the registry back as it was and throws.
+void RegisterAtomically(const std::function<void()>& register_all);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_REGISTRY_H_

@@ -1,0 +1,111 @@
+#include <utility>
+
+#include "oarlock/framework/executor.h"
+#include "oarlock/framework/feeds.h"
+#include "oarlock/framework/plan.h"
+#include "oarlock/framework/schedule.h"
+#include "oarlock/framework/tensor_access.h"
+
+namespace oarlock {
+
+using internal::TensorAccess;
+
+// Passes the caller's tensors into a schedule, and the results back out.
+class Runner::State {
+ public:
+  explicit State(std::shared_ptr<const Plan> plan)
+      : plan_(std::move(plan)),
+        schedule_(*plan_),
+        feeds_(plan_->feeds.size()) {}
+
+  void SetFeeds(std::span<const Tensor> feeds) {
+    OARLOCK_ENFORCE_EQ(
+        feeds.size(), feeds_.size(),
+        errors::InvalidArgument("the program takes %d feeds, but got %d",
+                                feeds_.size(), feeds.size()));
+    for (size_t i = 0; i < feeds_.size(); ++i) feeds_[i] = &feeds[i];
+  }
+
+  void SetFeeds(const Scope& scope) {
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      feeds_[i] = &FindFeed(plan_->feed_descs[i], scope);
+    }
+  }
+
+  void Run(std::vector<Tensor>* outputs) {
+    BindFeeds();
+    // After the feeds, whose shares keep an output that is also fed from being
+    // written over.
+    outputs->resize(plan_->fetches.size());
+    for (size_t i = 0; i < outputs->size(); ++i) {
+      Tensor& output = (*outputs)[i];
+      if (TensorAccess::IsSoleOwner(output) && output.place().is_cpu()) {
+        TensorAccess::ShareMemory(output, &fetch(i));
+        TensorAccess::DropMemory(&output);
+      }
+    }
+    try {
+      schedule_.Run();
+    } catch (...) {
+      schedule_.Invalidate();
+      Unbind();
+      outputs->clear();
+      throw;
+    }
+    for (size_t i = 0; i < outputs->size(); ++i) (*outputs)[i] = fetch(i);
+    Unbind();
+  }
+
+ private:
+  Tensor& feed(size_t i) { return schedule_.tensor(plan_->feeds[i]); }
+  Tensor& fetch(size_t i) { return schedule_.tensor(plan_->fetches[i]); }
+
+  // Feeds like the last ones need no second check.
+  bool IsLikeLast(size_t i) {
+    const Tensor& last = feed(i);
+    const Tensor& next = *feeds_[i];
+    return next.IsInitialized() && next.dtype() == last.dtype() &&
+           next.place() == last.place() && next.layout() == last.layout() &&
+           next.dims() == last.dims() && next.lod() == last.lod();
+  }
+
+  void BindFeeds() {
+    bool are_like_last = true;
+    for (size_t i = 0; i < feeds_.size(); ++i) are_like_last &= IsLikeLast(i);
+    if (!are_like_last) {
+      CheckFeeds(plan_->feed_descs, feeds_);
+      schedule_.Invalidate();
+    }
+    for (size_t i = 0; i < feeds_.size(); ++i) feed(i) = *feeds_[i];
+  }
+
+  void Unbind() {
+    for (size_t i = 0; i < feeds_.size(); ++i)
+      TensorAccess::DropMemory(&feed(i));
+    for (size_t i = 0; i < plan_->fetches.size(); ++i) {
+      TensorAccess::DropMemory(&fetch(i));
+    }
+  }
+
+  std::shared_ptr<const Plan> plan_;
+  Schedule schedule_;
+  std::vector<const Tensor*> feeds_;
+};
+
+Runner::Runner(const CompiledProgram& program)
+    : state_(std::make_unique<State>(program.plan_)) {}
+Runner::Runner(Runner&& other) noexcept = default;
+Runner& Runner::operator=(Runner&& other) noexcept = default;
+Runner::~Runner() = default;
+
+void Runner::Run(std::span<const Tensor> feeds, std::vector<Tensor>* outputs) {
+  state_->SetFeeds(feeds);
+  state_->Run(outputs);
+}
+
+void Runner::Run(const Scope& feeds, std::vector<Tensor>* outputs) {
+  state_->SetFeeds(feeds);
+  state_->Run(outputs);
+}
+
+}  // namespace oarlock

@@ -1,0 +1,85 @@
+#ifndef OARLOCK_FRAMEWORK_SCHEDULE_H_
+#define OARLOCK_FRAMEWORK_SCHEDULE_H_
+
+#include <deque>
+#include <vector>
+
+#include "oarlock/framework/plan.h"
+
+namespace oarlock {
+
+// A plan at particular shapes: its tensors, their memory and its launches.
+//
+// Most plans are one segment, worked out ahead in one go. A new segment starts
+// where shapes depend on something that is only known once earlier steps have
+// run, and is worked out again, with those after it, when that changes.
+class Schedule {
+ public:
+  explicit Schedule(const Plan& plan);
+
+  Tensor& tensor(ValueId id) { return tensors_[id]; }
+
+  // Call it when the dims or LoD of a feed change, and after a failed run.
+  void Invalidate() { segments_.clear(); }
+
+  // The feeds must have memory. The fetches get it, if they lack enough.
+  void Run();
+
+ private:
+  struct Memory {
+    Place place;
+    // Serves every segment in turn.
+    Tensor arena = {};
+    Tensor workspace = {};
+  };
+
+  // Something that a segment's shapes were worked out from.
+  struct Guard {
+    bool Holds() const;
+
+    const Tensor* tensor;
+    // Has memory if the elements matter too, and not only the dims and LoD.
+    Tensor seen;
+  };
+
+  struct Placement {
+    Tensor* tensor;
+    Memory* memory;
+    int64_t offset;
+  };
+
+  struct Segment {
+    int begin = 0;
+    int end = 0;
+    // Whether the kernel of its last step sizes some output.
+    bool ends_late = false;
+    std::vector<Guard> guards = {};
+    std::vector<Launch> launches = {};
+    // The step of each launch.
+    std::vector<int> steps = {};
+    // Results that die within the segment live in an arena. The others own
+    // their memory.
+    std::vector<Placement> placements = {};
+    std::vector<ValueId> fetches = {};
+  };
+
+  Memory& MemoryOf(Place place);
+  void AddSegment();
+  bool MustWait(int step, const Segment& segment) const;
+  void AddStep(int step, Segment* segment);
+  void AssignMemory(Segment* segment);
+  void Allocate(ValueId id);
+  static void Bind(const Segment& segment);
+  void RunSegment(const Segment& segment);
+
+  const Plan& plan_;
+  std::vector<Tensor> tensors_;
+  std::vector<bool> is_fetch_;
+  std::vector<OpCall> calls_;
+  std::deque<Memory> memories_;
+  std::vector<Segment> segments_;
+};
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_SCHEDULE_H_
