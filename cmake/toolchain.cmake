@@ -1,0 +1,46 @@
+# Compiler settings for Oarlock's own targets.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+if(OARLOCK_CUDA)
+  # Machine code for Hopper, and PTX that the driver compiles for any other card.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  enable_language(CUDA)
+  # CMake 3.25.1, Debian 12's, does not know that nvcc has C++20.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+set(host_options -Wall -Wextra -fno-semantic-interposition -fno-math-errno
+    -fno-trapping-math -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(OARLOCK_WERROR)
+  list(APPEND host_options -Werror)
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
+endif()
+if(OARLOCK_SANITIZE)
+  list(APPEND host_options -fsanitize=${OARLOCK_SANITIZE}
+       -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${OARLOCK_SANITIZE})
+endif()
+foreach(option IN LISTS host_options)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${option}>
+                      $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${option}>)
+endforeach()

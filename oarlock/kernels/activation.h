@@ -1,0 +1,41 @@
+#ifndef OARLOCK_KERNELS_ACTIVATION_H_
+#define OARLOCK_KERNELS_ACTIVATION_H_
+
+#include <cstdint>
+#include <limits>
+
+#include "oarlock/platform/host_device.h"
+
+namespace oarlock::kernels {
+
+// The piecewise-polynomial activations in one form, cheap enough to apply to a
+// result while it is still in a register. All of them leave NaN in place.
+struct Activation {
+  enum class Kind : uint8_t {
+    kIdentity,
+    // clamp(x, low, high)
+    kClamp,
+    // clamp(slope * x + offset, low, high)
+    kRamp,
+    // x * clamp(slope * x + offset, low, high)
+    kGatedRamp,
+    // x < 0 ? slope * x : x
+    kLeaky,
+  };
+
+  Kind kind = Kind::kIdentity;
+  float slope = 1;
+  float offset = 0;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+template <typename T>
+OARLOCK_HOST_DEVICE T Clamp(T x, T low, T high) {
+  const T raised = x < low ? low : x;
+  return raised > high ? high : raised;
+}
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_ACTIVATION_H_

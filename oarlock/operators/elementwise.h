@@ -1,0 +1,230 @@
+// The short form of an elementwise operator:
+//
+//   struct SquaredDifference {
+//     template <typename T>
+//     OARLOCK_HOST_DEVICE T operator()(T x, T y) const {
+//       return (x - y) * (x - y);
+//     }
+//   };
+//   REGISTER_ELEMENTWISE_OP(squared_difference, SquaredDifference,
+//                           "(X - Y) squared.", oarlock::kFloatTypes);
+//
+// The functor's one to three parameters become inputs X, Y and Z, which
+// broadcast as in NumPy. Out has their dtype, or bool if the functor returns
+// it. Floats narrower than float32 arrive as float. The loop is vectorised and
+// threaded, and where nvcc compiles the file there is a CUDA kernel too.
+//
+// A functor may also have:
+//   static void AddAttrs(OpProtoAndCheckerMaker& maker);
+//   explicit Functor(const OpContext& ctx);  // Reads the attributes, once.
+//   void Loop(const float* x, ..., float* out, int64_t count) const;
+// The last replaces the CPU's loop for the dtypes that it takes.
+
+#ifndef OARLOCK_OPERATORS_ELEMENTWISE_H_
+#define OARLOCK_OPERATORS_ELEMENTWISE_H_
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "oarlock/framework/op_registry.h"  // IWYU pragma: export
+#include "oarlock/kernels/cpu/map.h"
+#include "oarlock/kernels/for_each_index.h"
+#include "oarlock/kernels/strided_space.h"
+
+#define REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, ...)               \
+  OARLOCK_INTERNAL_REGISTER(RegisterElementwise<Functor, (__VA_ARGS__).bits>( \
+      #op_type, comment, OARLOCK_INTERNAL_DEVICES(), OARLOCK_INTERNAL_HERE))
+
+namespace oarlock {
+
+// The shape that both broadcast to, as in NumPy. Throws if there is none.
+DDim BroadcastDims(const DDim& a, const DDim& b);
+
+// Gives Out the shape that inputs X, Y and Z broadcast to, and the LoD of X.
+class BroadcastOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override;
+};
+
+// The rest is how the macro works, and may change.
+namespace internal {
+
+// An input whose axis 0 lines up with axis `first_axis` of the output.
+struct MapOperand {
+  const Tensor* tensor;
+  int first_axis;
+};
+
+// Inputs X, Y and Z, lined up as BroadcastOp has them.
+std::vector<MapOperand> BroadcastOperands(const ExecutionContext& ctx);
+
+kernels::StridedSpace MapSpace(std::span<const MapOperand> operands,
+                               const Tensor& out);
+
+// `functor` must outlive the launch.
+Launch PrepareMap(const CPUDeviceContext& cpu,
+                  std::span<const MapOperand> operands, Tensor* out,
+                  kernels::MapLoop loop, const void* functor);
+
+void DeclareElementwise(OpProtoAndCheckerMaker& maker, int arity,
+                        DataTypeSet dtypes, bool returns_bool,
+                        std::string_view comment);
+
+template <typename T, size_t>
+using Repeat = T;
+
+// How `Functor` is called on elements of type T.
+template <typename Functor, typename T, typename Indices>
+struct MapCall;
+
+template <typename Functor, typename T, size_t... kIndex>
+struct MapCall<Functor, T, std::index_sequence<kIndex...>> {
+  static constexpr int kArity = sizeof...(kIndex);
+  using Result =
+      std::invoke_result_t<const Functor&, Repeat<ComputeType<T>, kIndex>...>;
+  using Out = std::conditional_t<std::is_same_v<Result, bool>, bool, T>;
+
+  static void Run(const void* erased, const kernels::MapInputs& in, void* out,
+                  int64_t count) {
+    const Functor& functor = *static_cast<const Functor*>(erased);
+    if constexpr (requires(const T* x, Out* y) {
+                    functor.Loop(static_cast<Repeat<const T*, kIndex>>(x)..., y,
+                                 count);
+                  }) {
+      functor.Loop(static_cast<const T*>(in[kIndex])..., static_cast<Out*>(out),
+                   count);
+    } else {
+      kernels::MapDense(functor, static_cast<Out*>(out), count,
+                        static_cast<const T*>(in[kIndex])...);
+    }
+  }
+
+  static constexpr kernels::MapLoop kLoop = {&Run, sizeof(T), sizeof(Out)};
+
+  // One element's work, for devices that give each its own thread.
+  struct Element {
+    OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
+      const auto offsets = space.Offsets(i);
+      out[i] = static_cast<Out>(
+          functor(static_cast<ComputeType<T>>(in[kIndex][offsets[kIndex]])...));
+    }
+
+    Functor functor;
+    kernels::StridedSpace space;
+    std::array<const T*, kArity> in;
+    Out* out;
+  };
+
+  template <typename Device>
+  static Launch Prepare(const Device& device, const Functor& functor,
+                        std::span<const MapOperand> operands, Tensor* out) {
+    if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
+      return PrepareMap(device, operands, out, kLoop, &functor);
+    } else {
+      return
+          [&device, &functor, out, space = MapSpace(operands, *out),
+           in = std::array<const Tensor*, kArity>{operands[kIndex].tensor...}] {
+            kernels::ForEachIndex(device, space.count,
+                                  Element{functor,
+                                          space,
+                                          {in[kIndex]->template data<T>()...},
+                                          out->data<Out>()});
+          };
+    }
+  }
+};
+
+template <typename Functor, typename T>
+consteval size_t ArityOf() {
+  using C = ComputeType<T>;
+  if constexpr (std::is_invocable_v<const Functor&, C>) return 1;
+  if constexpr (std::is_invocable_v<const Functor&, C, C>) return 2;
+  return 3;
+}
+
+template <typename Functor, typename T>
+struct CheckedArity {
+  using C = ComputeType<T>;
+  static_assert(
+      std::is_invocable_v<const Functor&, C> ||
+          std::is_invocable_v<const Functor&, C, C> ||
+          std::is_invocable_v<const Functor&, C, C, C>,
+      "an elementwise functor needs a const operator() that takes one, "
+      "two or three values of each dtype in the list");
+  using Indices = std::make_index_sequence<ArityOf<Functor, T>()>;
+};
+
+template <typename Functor, typename T>
+using MapOf = MapCall<Functor, T, typename CheckedArity<Functor, T>::Indices>;
+
+template <typename Functor>
+Functor MakeFunctor([[maybe_unused]] const OpContext& ctx) {
+  if constexpr (std::is_constructible_v<Functor, const OpContext&>) {
+    return Functor(ctx);
+  } else {
+    return Functor();
+  }
+}
+
+template <typename Functor, typename Device, typename T>
+class ElementwiseKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  explicit ElementwiseKernel(const ExecutionContext& ctx)
+      : functor_(MakeFunctor<Functor>(ctx)) {}
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return MapOf<Functor, T>::Prepare(ctx.device_context<Device>(), functor_,
+                                      BroadcastOperands(ctx),
+                                      ctx.Output("Out"));
+  }
+
+ private:
+  Functor functor_;
+};
+
+template <typename Functor, uint64_t kSet>
+class ElementwiseMaker : public OpProtoAndCheckerMaker {
+ public:
+  explicit ElementwiseMaker(std::string_view comment) : comment_(comment) {}
+
+  void Make() override {
+    int arity = 0;
+    bool returns_bool = true;
+    ForEachDataType<kSet>([&]<typename T>() {
+      arity = MapOf<Functor, T>::kArity;
+      returns_bool &= std::is_same_v<typename MapOf<Functor, T>::Out, bool>;
+    });
+    DeclareElementwise(*this, arity, DataTypeSet::FromBits(kSet), returns_bool,
+                       comment_);
+    if constexpr (requires { Functor::AddAttrs(*this); })
+      Functor::AddAttrs(*this);
+  }
+
+ private:
+  std::string_view comment_;
+};
+
+template <typename Functor, uint64_t kSet, typename... Devices>
+bool RegisterElementwise(std::string_view type, std::string_view comment,
+                         DeviceList<Devices...> /*all*/, SourceLine where) {
+  ForEachDataType<kSet>([&]<typename T>() {
+    (RegisterKernel<ElementwiseKernel<Functor, Devices, T>, T>(
+         type, Devices::kDevice, where),
+     ...);
+  });
+  OperatorParts parts;
+  SetIfDerived<OperatorWithKernel, BroadcastOp>(&parts.op);
+  ElementwiseMaker<Functor, kSet> maker(comment);
+  return AddOperator(type, parts, maker, where);
+}
+
+}  // namespace internal
+}  // namespace oarlock
+
+#endif  // OARLOCK_OPERATORS_ELEMENTWISE_H_

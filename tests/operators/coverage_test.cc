@@ -1,0 +1,28 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "oarlock/framework/registry.h"
+#include "oarlock/testing/op_case.h"
+
+namespace oarlock {
+namespace {
+
+TEST(Coverage, EveryRegisteredKernelIsExercised) {
+  EXPECT_THAT(KernelsWithoutCases(AllOps()), testing::IsEmpty());
+}
+
+TEST(Coverage, DeclaredDtypesAreThoseOfTheCpuKernels) {
+  for (const auto& op : AllOps()) {
+    ASSERT_FALSE(op->schema->type_vars.empty()) << op->type;
+    DataTypeSet dtypes;
+    for (const KernelInfo& kernel : op->kernels) {
+      if (kernel.key.place_.is_cpu()) {
+        dtypes = dtypes | DataTypeSet{kernel.key.data_type_};
+      }
+    }
+    EXPECT_EQ(op->schema->type_vars[0].allowed, dtypes) << op->type;
+  }
+}
+
+}  // namespace
+}  // namespace oarlock
