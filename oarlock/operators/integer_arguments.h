@@ -1,0 +1,56 @@
+// Integers that a program gives either as attributes or in tensors: shapes,
+// axes and bounds.
+
+#ifndef OARLOCK_OPERATORS_INTEGER_ARGUMENTS_H_
+#define OARLOCK_OPERATORS_INTEGER_ARGUMENTS_H_
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/framework/op_registry.h"
+
+namespace oarlock {
+
+using IntList = std::vector<SymbolicInt>;
+
+// A list given as one tensor, else as a list of one-element tensors, else as an
+// attribute.
+struct IntListArgument {
+  // `meaning` is a phrase such as "the shape".
+  void Declare(OpProtoAndCheckerMaker* maker, std::string_view meaning) const;
+
+  // Nullopt while not even its length is known.
+  std::optional<IntList> Read(const InferShapeContext& ctx) const;
+  // For Prepare(), by when every value is known.
+  IntList Read(const ExecutionContext& ctx) const;
+
+  // Empty if the operator has no such slot.
+  std::string_view tensor;
+  std::string_view list;
+  std::string_view attribute;
+  bool list_comes_first = false;
+};
+
+// Input AxisTensor, else attribute `axis`, as an axis of `dims`.
+void DeclareAxis(OpProtoAndCheckerMaker* maker, std::string_view comment);
+std::optional<int> ReadAxis(const InferShapeContext& ctx, const DDim& dims);
+int ReadAxis(const ExecutionContext& ctx, const DDim& dims);
+
+// Throws unless each tensor in `slot` can have one element, at any rank.
+void CheckOneElement(const InferShapeContext& ctx, std::string_view slot);
+// The one integer in `slot`, which DecidesShape().
+SymbolicInt ReadInt(const InferShapeContext& ctx, std::string_view slot);
+
+// Throws for a negative size. Without `sizes`, the rank is unknown.
+DDim ShapeOf(const std::optional<IntList>& sizes);
+
+// For an operator whose Out holds the elements of `input`, in their order.
+void ForwardInts(const InferShapeContext& ctx, std::string_view input);
+
+// Whether the two are equal in every run.
+bool SameSize(Dim a, Dim b);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_OPERATORS_INTEGER_ARGUMENTS_H_

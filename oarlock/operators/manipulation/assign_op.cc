@@ -1,0 +1,30 @@
+#include "oarlock/operators/manipulation/same_elements.h"
+
+namespace oarlock {
+namespace {
+
+class AssignOpMaker : public SameElementsOpMaker {
+ public:
+  void Make() override {
+    SameElementsOpMaker::Make();
+    AddComment("Copies a tensor.");
+  }
+};
+
+class AssignOp : public SameElementsOp {
+  DDim NewShape(const InferShapeContext& /*ctx*/,
+                const DDim& x) const override {
+    return x;
+  }
+};
+
+class AssignKernel : public SameElementsKernel {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+};
+
+REGISTER_OPERATOR(assign, AssignOp, AssignOpMaker);
+REGISTER_OP_KERNELS(assign, AssignKernel, kAllTypes);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,103 @@
+#include <span>
+#include <utility>
+
+#include "oarlock/kernels/cpu/concatenate.h"
+#include "oarlock/operators/integer_arguments.h"
+
+namespace oarlock {
+namespace {
+
+class ConcatOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("X", "Tensors whose shapes differ only on the axis.")
+        .OfType("T")
+        .AsDuplicable();
+    AddOutput("Out", "The tensors, one after another.").OfType("T");
+    DeclareAxis(this, "The axis to join along.");
+    AddComment(
+        "Joins tensors along an axis. Along axis 0 it joins their LoDs too, if "
+        "all have as many levels; along any other, Out has the first one's.");
+  }
+};
+
+class ConcatOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const std::vector<DDim> inputs = ctx->GetInputsDim("X");
+    DDim out = inputs.front();
+    const std::optional<int> joined = ReadAxis(*ctx, out);
+    if (!joined) {
+      ctx->SetOutputDim("Out", DDim::Unknown(out.size()));
+      return;
+    }
+    for (const DDim& input : std::span(inputs).subspan(1)) {
+      const auto mismatch = [&] {
+        return errors::InvalidArgument(
+            "shapes %s and %s cannot be joined along axis %d", inputs.front(),
+            input, *joined);
+      };
+      OARLOCK_ENFORCE_EQ(input.size(), out.size(), mismatch());
+      for (int axis = 0; axis < out.size(); ++axis) {
+        if (axis == *joined) continue;
+        OARLOCK_ENFORCE(Compatible(out[axis], input[axis]), mismatch());
+        out[axis] = Merge(out[axis], input[axis]);
+      }
+      out[*joined] += input[*joined];
+    }
+    ctx->SetOutputDim("Out", out);
+    // Along axis 0 only the number of levels holds; the kernel joins offsets.
+    if (*joined != 0 || !ctx->IsRuntime()) ctx->ShareLoD("X", "Out");
+    if (*joined == 0) ForwardInts(*ctx, "X");
+  }
+};
+
+LoD JoinedLoD(std::span<const Tensor* const> inputs) {
+  LoD joined(inputs.front()->lod().size(), {0});
+  for (const Tensor* input : inputs) {
+    if (input->lod().size() != joined.size()) return {};
+    for (size_t level = 0; level < joined.size(); ++level) {
+      const size_t base = joined[level].back();
+      for (const size_t offset : std::span(input->lod()[level]).subspan(1)) {
+        joined[level].push_back(base + offset);
+      }
+    }
+  }
+  return joined;
+}
+
+class ConcatKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const auto inputs = ctx.MultiInput("X");
+    Tensor* out = ctx.Output("Out");
+    const int axis = ReadAxis(ctx, out->dims());
+    if (axis == 0) out->set_lod(JoinedLoD(inputs));
+
+    // In either layout, the axis and all stored inside it make up a row.
+    const int64_t stride = out->strides()[axis];
+    std::vector<kernels::ColumnBlock> blocks;
+    int64_t columns = 0;
+    for (const Tensor* input : inputs) {
+      blocks.push_back({nullptr, columns, input->dims()[axis] * stride});
+      columns += blocks.back().columns;
+    }
+    return [=, blocks = std::move(blocks), rows = out->numel() / columns,
+            cpu = &ctx.device_context<CPUDeviceContext>()]() mutable {
+      for (size_t i = 0; i < blocks.size(); ++i) {
+        blocks[i].data = inputs[i]->raw_data();
+      }
+      kernels::Concatenate(*cpu, SizeOf(out->dtype()), rows, blocks,
+                           out->raw_data());
+    };
+  }
+};
+
+REGISTER_OPERATOR(concat, ConcatOp, ConcatOpMaker);
+REGISTER_OP_KERNELS(concat, ConcatKernel, kAllTypes);
+
+}  // namespace
+}  // namespace oarlock

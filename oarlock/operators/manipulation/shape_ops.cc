@@ -1,0 +1,53 @@
+#include <algorithm>
+#include <limits>
+
+#include "oarlock/framework/op_registry.h"
+
+namespace oarlock {
+namespace {
+
+template <typename Size>
+class ShapeOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("Input", "Any tensor.").OfType("T").ShapeOnly();
+    AddOutput("Out", "The size of each axis.").OfType(kTypes<Size>);
+    AddComment("Gives the shape of a tensor as a 1-D tensor.");
+  }
+};
+
+template <typename Size>
+class ShapeOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim dims = ctx->GetInputDim("Input");
+    for (const Dim dim : dims) {
+      OARLOCK_ENFORCE_LE(
+          dim.min(), std::numeric_limits<Size>::max(),
+          errors::OutOfRange("shape %s does not fit in %s; use shape64", dims,
+                             kDataTypeOf<Size>));
+    }
+    ctx->SetOutputDim("Out", {dims.size()});
+    ctx->SetOutputInts("Out", {dims.begin(), dims.end()});
+  }
+};
+
+template <typename Size>
+class ShapeKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return [dims = ctx.Input("Input")->dims(), out = ctx.Output("Out")] {
+      std::ranges::transform(dims, out->template data<Size>(),
+                             [](Dim dim) { return static_cast<Size>(dim); });
+    };
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(shape, ShapeOp<int32_t>, ShapeOpMaker<int32_t>);
+REGISTER_OP_KERNELS(shape, ShapeKernel<int32_t>, kAllTypes);
+REGISTER_OP_WITHOUT_GRADIENT(shape64, ShapeOp<int64_t>, ShapeOpMaker<int64_t>);
+REGISTER_OP_KERNELS(shape64, ShapeKernel<int64_t>, kAllTypes);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,56 @@
+#include "oarlock/operators/manipulation/axis_set.h"
+#include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/manipulation/xshape.h"
+
+namespace oarlock {
+namespace {
+
+class TransposeOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("X", "Any tensor.").OfType("T");
+    AddOutput("Out", "X with its axes reordered.").OfType("T");
+    AddAttr<std::vector<int>>("axis", "For each axis of Out, the axis of X.");
+    AddComment("Reorders the axes of a tensor.");
+  }
+};
+
+class TransposeOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim x = ctx->GetInputDim("X");
+    OARLOCK_ENFORCE_EQ(
+        ReadAxisSet(*ctx, "axis", x).count(), x.size(),
+        errors::InvalidArgument("axis is %s, but must list every axis of %s",
+                                ctx->GetAttr("axis"), x));
+    DDim out;
+    for (const int axis : ctx->Attr<std::vector<int>>("axis")) {
+      out.push_back(x[x.Axis(axis)]);
+    }
+    ctx->SetOutputDim("Out", out);
+    InferXShape(*ctx);
+  }
+};
+
+class TransposeKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    Tensor* out = ctx.Output("Out");
+    const auto& order = ctx.Attr<std::vector<int>>("axis");
+    Strides strides{};
+    for (size_t i = 0; i < order.size(); ++i) {
+      strides[i] = x->strides()[x->dims().Axis(order[i])];
+    }
+    return PrepareCopy(ctx, {x, out->dims(), strides}, out);
+  }
+};
+
+REGISTER_OPERATOR(transpose, TransposeOp, TransposeOpMaker);
+REGISTER_OP_KERNELS(transpose, TransposeKernel, kAllTypes);
+REGISTER_OPERATOR(transpose2, TransposeOp, WithXShape<TransposeOpMaker>);
+REGISTER_OP_KERNELS(transpose2, TransposeKernel, kAllTypes);
+
+}  // namespace
+}  // namespace oarlock
