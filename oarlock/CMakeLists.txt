@@ -11,8 +11,19 @@ target_compile_definitions(oarlock PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 target_link_libraries(oarlock PRIVATE
   absl::flat_hash_map absl::flat_hash_set absl::strings absl::synchronization
-  Eigen3::Eigen glog::glog hwy::hwy protobuf::libprotobuf-lite Threads::Threads)
+  Eigen3::Eigen glog::glog hwy::hwy nlohmann_json::nlohmann_json
+  protobuf::libprotobuf-lite Threads::Threads)
 target_link_options(oarlock PRIVATE LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(paddle_messages ${generated}/oarlock/formats/paddle.pb)
+add_custom_command(OUTPUT ${paddle_messages}.cc ${paddle_messages}.h
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+  COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR} --cpp_out=${generated}
+          ${CMAKE_CURRENT_SOURCE_DIR}/formats/paddle.proto
+  DEPENDS formats/paddle.proto VERBATIM)
+target_sources(oarlock PRIVATE ${paddle_messages}.cc ${paddle_messages}.h)
+target_include_directories(oarlock SYSTEM PRIVATE ${generated})
 
 if(OARLOCK_CUDA)
   file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu)
@@ -31,3 +42,5 @@ add_library(oarlock_op_test STATIC
   testing/op_test_registry.cc)
 add_library(Oarlock::op_test ALIAS oarlock_op_test)
 target_link_libraries(oarlock_op_test PUBLIC oarlock GTest::gtest)
+
+add_subdirectory(cli)

@@ -2,6 +2,9 @@
 function(add_test_program name)
   list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  if(NOT sources)
+    return()
+  endif()
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE
     Oarlock::op_test GTest::gmock absl::flat_hash_map absl::strings)
@@ -11,3 +14,5 @@ function(add_test_program name)
 endfunction()
 
 add_test_program(operator_tests operators)
+add_test_program(framework_tests framework platform kernels)
+add_test_program(threading_tests threading)

@@ -1,0 +1,24 @@
+// Feeds from the command line: files, shapes and random values.
+
+#ifndef OARLOCK_CLI_FEEDS_H_
+#define OARLOCK_CLI_FEEDS_H_
+
+#include <string>
+#include <vector>
+
+#include "oarlock/framework/program.h"
+#include "oarlock/framework/scope.h"
+
+namespace oarlock::cli {
+
+// Reads each "NAME=FILE.npy".
+Scope ReadFeeds(const Program& program, const std::vector<std::string>& files);
+
+// Gives each input that `feeds` lacks the same random values every time, in
+// the shape of its "NAME=1,3,48,192" or else of its declaration.
+void AddRandomFeeds(const Program& program,
+                    const std::vector<std::string>& shapes, Scope* feeds);
+
+}  // namespace oarlock::cli
+
+#endif  // OARLOCK_CLI_FEEDS_H_

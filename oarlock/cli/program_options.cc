@@ -1,0 +1,40 @@
+#include "oarlock/cli/program_options.h"
+
+namespace oarlock::cli {
+
+std::vector<Option> ProgramOptions::ForCompiling(
+    const std::vector<Option>& others) {
+  std::vector<Option> options = {
+      {"PROGRAM", "", "A .oar or Paddle file, or a model's folder", &path},
+      {"--place", "cpu|cuda[:N]", "Where it runs; cpu by default", &place},
+      {"--no-optimize", "", "Keep the operators as they are written",
+       &no_optimize}};
+  options.insert(options.end(), others.begin(), others.end());
+  return options;
+}
+
+std::vector<Option> ProgramOptions::ForRunning(std::vector<Option> others) {
+  others.insert(
+      others.begin(),
+      {{"-i,--input", "NAME=FILE.npy", "Feed an input", &inputs},
+       {"--threads", "N", "By default, or with 0, one per core", &threads}});
+  return ForCompiling(others);
+}
+
+Executor ProgramOptions::MakeExecutor() const {
+  OARLOCK_ENFORCE_GE(
+      threads.value_or(0), 0,
+      errors::InvalidArgument("--threads cannot be %d", *threads));
+  return Executor({.place = Place::Parse(place.value_or("cpu")),
+                   .threads = threads.value_or(0),
+                   .optimize = !no_optimize});
+}
+
+CompiledProgram ProgramOptions::Compile(const Program& program) const {
+  CompiledProgram compiled = MakeExecutor().Compile(program);
+  OARLOCK_ENFORCE(!compiled.outputs().empty(),
+                  errors::InvalidArgument("%s has no outputs", path));
+  return compiled;
+}
+
+}  // namespace oarlock::cli

@@ -1,0 +1,34 @@
+// The options that the commands which compile a program share.
+
+#ifndef OARLOCK_CLI_PROGRAM_OPTIONS_H_
+#define OARLOCK_CLI_PROGRAM_OPTIONS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oarlock/cli/command.h"
+#include "oarlock/framework/executor.h"
+
+namespace oarlock::cli {
+
+struct ProgramOptions {
+  // PROGRAM, --place and --no-optimize, followed by `others`.
+  std::vector<Option> ForCompiling(const std::vector<Option>& others);
+  // Adds --input and --threads.
+  std::vector<Option> ForRunning(std::vector<Option> others);
+
+  Executor MakeExecutor() const;
+  // Throws if running `program` would show nothing.
+  CompiledProgram Compile(const Program& program) const;
+
+  std::string path;
+  std::optional<std::string> place;
+  bool no_optimize = false;
+  std::vector<std::string> inputs;
+  std::optional<int> threads;
+};
+
+}  // namespace oarlock::cli
+
+#endif  // OARLOCK_CLI_PROGRAM_OPTIONS_H_

@@ -1,0 +1,56 @@
+#include <filesystem>
+
+#include "oarlock/cli/command.h"
+#include "oarlock/cli/feeds.h"
+#include "oarlock/cli/program_options.h"
+#include "oarlock/formats/io.h"
+#include "oarlock/formats/npy.h"
+#include "oarlock/formats/quoting.h"
+#include "oarlock/formats/staged_files.h"
+
+namespace oarlock::cli {
+namespace {
+
+void WriteOutputs(const std::vector<Tensor>& outputs,
+                  const std::filesystem::path& folder) {
+  OARLOCK_ENFORCE(!folder.empty(),
+                  errors::InvalidArgument("-o needs a folder's name"));
+  formats::StagedFiles files;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    formats::StageNpy(
+        outputs[i], folder / ("output_" + std::to_string(i) + ".npy"), &files);
+  }
+  files.Commit();
+}
+
+class RunCommand : public Command {
+ public:
+  std::vector<Option> Options() override {
+    return options_.ForRunning(
+        {{"-o,--output", "DIR", "Write DIR/output_0.npy and so on", &folder_}});
+  }
+
+  void Run(std::ostream& out) override {
+    const Program program = LoadProgram(options_.path);
+    const CompiledProgram compiled = options_.Compile(program);
+    const std::vector<Tensor> outputs =
+        compiled.Run(ReadFeeds(program, options_.inputs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      out << formats::NameText(program.outputs[i]) << ": " << outputs[i]
+          << '\n';
+    }
+    if (folder_) WriteOutputs(outputs, *folder_);
+  }
+
+ private:
+  ProgramOptions options_;
+  std::optional<std::string> folder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRunCommand() {
+  return std::make_unique<RunCommand>();
+}
+
+}  // namespace oarlock::cli

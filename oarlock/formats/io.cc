@@ -1,0 +1,82 @@
+#include "oarlock/formats/io.h"
+
+#include <cmath>
+#include <vector>
+
+#include "oarlock/formats/paddle_program.h"
+#include "oarlock/formats/program_file.h"
+#include "oarlock/formats/safetensors.h"
+#include "oarlock/formats/staged_files.h"
+#include "oarlock/formats/text_program.h"
+
+namespace oarlock {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool StaysInline(const VarDesc& var) {
+  if (var.name == formats::kSafetensorsMetadata) return true;
+  if (var.value.numel() > formats::kMostInlineElements) return false;
+  // Text does not keep the bits of a NaN.
+  const Tensor host = var.value.CopyTo(CPUPlace());
+  for (int64_t i = 0; i < host.numel(); ++i) {
+    if (std::isnan(host.at(i).To<double>())) return false;
+  }
+  return true;
+}
+
+void StageTextProgram(const Program& program, const fs::path& path,
+                      formats::StagedFiles* files) {
+  // Only a valid program is sure to load again.
+  InferTypes(program);
+  std::vector<const VarDesc*> stored;
+  for (const VarDesc& var : program.main().vars) {
+    if (var.persistable && var.value.IsInitialized() && !StaysInline(var)) {
+      stored.push_back(&var);
+    }
+  }
+  fs::path weights;
+  if (!stored.empty()) {
+    weights = fs::path(path).replace_extension(".safetensors");
+    formats::StageSafetensors(stored, weights, files);
+  }
+  files->Begin(path);
+  files->Write(
+      formats::PrintText(program, StaysInline, weights.filename().string()));
+}
+
+}  // namespace
+
+Program LoadProgram(const fs::path& path) {
+  const formats::ProgramFile file = formats::ReadProgramFile(path);
+  if (file.format == formats::ProgramFormat::kPaddle) {
+    return formats::ReadPaddleProgram(file.bytes, file.path);
+  }
+  return formats::ParseText(file.bytes, file.path.string(),
+                            file.path.parent_path());
+}
+
+void Save(const Program& program, const fs::path& path) {
+  const auto format = formats::FormatByName(path);
+  OARLOCK_ENFORCE(format.has_value(),
+                  errors::InvalidArgument(
+                      "cannot write %s: its name must end in .oar or .pdmodel",
+                      path.string()));
+  formats::StagedFiles files;
+  if (format == formats::ProgramFormat::kPaddle) {
+    formats::StagePaddleProgram(program, path, &files);
+  } else {
+    StageTextProgram(program, path, &files);
+  }
+  files.Commit();
+}
+
+Program ParseProgram(std::string_view text, std::string_view source_name) {
+  return formats::ParseText(text, source_name, std::nullopt);
+}
+
+std::string ToText(const Program& program) {
+  return formats::PrintText(program, [](const VarDesc&) { return true; });
+}
+
+}  // namespace oarlock

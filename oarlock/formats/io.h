@@ -1,0 +1,35 @@
+// Reads and writes programs and tensors. docs/formats.md has the formats.
+
+#ifndef OARLOCK_FORMATS_IO_H_
+#define OARLOCK_FORMATS_IO_H_
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "oarlock/framework/program.h"
+#include "oarlock/framework/tensor.h"
+
+namespace oarlock {
+
+// Loads a text or Paddle program with its weights, from a file or from a
+// model's folder. Its operators are brought up to their current versions.
+Program LoadProgram(const std::filesystem::path& path);
+
+// By the extension, writes X.oar and X.safetensors, or X.pdmodel and
+// X.pdiparams. If it throws, any files that were there are unchanged.
+void Save(const Program& program, const std::filesystem::path& path);
+
+// Errors read "`source_name`:line:column: message".
+Program ParseProgram(std::string_view text,
+                     std::string_view source_name = "<text>");
+// Text, with every constant in it, that parses back to the same program.
+std::string ToText(const Program& program);
+
+Tensor ReadNpy(const std::filesystem::path& path);
+// NumPy lacks bfloat16 and float8, so they are written as float32.
+void WriteNpy(const Tensor& tensor, const std::filesystem::path& path);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FORMATS_IO_H_

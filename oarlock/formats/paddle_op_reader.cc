@@ -1,0 +1,125 @@
+#include "oarlock/formats/paddle_op_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "oarlock/formats/paddle_attributes.h"
+#include "oarlock/formats/paddle_program.h"
+#include "oarlock/framework/registry.h"
+
+namespace oarlock::formats {
+namespace {
+
+VariableNameMap ReadSlots(
+    const google::protobuf::RepeatedPtrField<wire::Slot>& saved,
+    const std::vector<SlotSchema>& declared, std::string_view role) {
+  VariableNameMap slots;
+  for (const wire::Slot& slot : saved) {
+    if (slot.vars().empty()) continue;
+    OARLOCK_ENFORCE(
+        std::ranges::count(declared, slot.name(), &SlotSchema::name) != 0,
+        errors::Unimplemented("%s %s is not supported", role, slot.name()));
+    slots[slot.name()].assign(slot.vars().begin(), slot.vars().end());
+  }
+  return slots;
+}
+
+// Paddle's back ends fold other operators into this one by such attributes.
+bool IsFusionSwitchedOn(std::string_view name, const Attribute& value) {
+  if (!name.starts_with("fuse_") && !name.starts_with("fused_")) return false;
+  const std::string text = value.ToString();
+  if (value.TypeName() == "float") {
+    // The others only set up a fusion that something else switches on.
+    return name == "fused_output_scale" && text != "1.0";
+  }
+  return text != "false" && text != "0" && text != "[]" && text != "\"\"" &&
+         text != "\"identity\"";
+}
+
+// Exporters write the largest integer as a float, which rounds up past it, and
+// give half-precision masks the values of float32 ones.
+std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {
+  const auto real = value.To<double>();
+  if (!kNumberTypes.contains(dtype) || value.FitsIn(dtype)) return std::nullopt;
+  if (dtype == DataType::kInt32 && real == 0x1p31) {
+    return std::numeric_limits<int32_t>::max();
+  }
+  if (dtype == DataType::kInt64 && real == 0x1p63) {
+    return std::numeric_limits<int64_t>::max();
+  }
+  if (kTypes<float16, bfloat16>.contains(dtype)) {
+    return std::copysign(std::numeric_limits<double>::infinity(), real);
+  }
+  return std::nullopt;
+}
+
+DataType FillDataType(const OpDesc& op, const AttrSchema& attr,
+                      const PaddleVars& vars) {
+  const auto given = op.attrs.find(attr.name);
+  const int code = (given == op.attrs.end() ? attr.model : given->second)
+                       .ConvertedLike(attr.model)
+                       .Get<int>();
+  if (code != -1) return DataTypeFromCode(code);
+  const auto input = op.inputs.find(attr.inherits_from);
+  if (input == op.inputs.end()) return DataType::kUndefined;
+  const auto var = vars.find(input->second.front());
+  if (var == vars.end()) return DataType::kUndefined;
+  return DataTypeFromCode(var->second->type().dense().tensor().dtype());
+}
+
+void MendFillValue(const OpSchema& schema, const PaddleVars& vars, OpDesc* op) {
+  const AttrSchema* dtype_attr = schema.FindAttr("dtype");
+  if (!op->type.starts_with("fill_") || dtype_attr == nullptr ||
+      dtype_attr->type_var.empty()) {
+    return;
+  }
+  const DataType dtype = FillDataType(*op, *dtype_attr, vars);
+  for (auto& [name, value] : op->attrs) {
+    if (name == "value") {
+      const Scalar given = value.ConvertedLike(Scalar()).Get<Scalar>();
+      if (const auto meant = IntendedFillValue(given, dtype)) value = *meant;
+    } else if (name == "str_value" && !(value == "")) {
+      const Scalar given = Scalar::Parse(value.Get<std::string>());
+      if (const auto meant = IntendedFillValue(given, dtype)) {
+        value = meant->ToString();
+      }
+    }
+  }
+}
+
+}  // namespace
+
+OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
+                    const PaddleVars& vars) {
+  const std::shared_ptr<const OpSchema> schema = GetOp(saved.type())->schema;
+  OpDesc op{.type = saved.type()};
+  for (const wire::Attr& attr : saved.attrs()) {
+    const std::string& name = attr.name();
+    if (name.ends_with(kExactSuffix)) {
+      op.attrs[name.substr(0, name.size() - kExactSuffix.size())] =
+          ReadAttribute(attr);
+    } else {
+      op.attrs.try_emplace(name, ReadAttribute(attr));
+    }
+  }
+  UpgradeOp(saved_version, &op);
+  op.inputs = ReadSlots(saved.inputs(), schema->inputs, "input");
+  op.outputs = ReadSlots(saved.outputs(), schema->outputs, "output");
+  std::erase_if(op.attrs, [&](const auto& attr) {
+    const auto& [name, value] = attr;
+    if (schema->FindAttr(name) != nullptr) return false;
+    OARLOCK_ENFORCE(
+        !IsFusionSwitchedOn(name, value),
+        errors::Unimplemented("%s=%s fuses it for one of Paddle's back ends; "
+                              "export the model without that optimisation",
+                              name, value));
+    return true;
+  });
+  MendFillValue(*schema, vars, &op);
+  return op;
+}
+
+}  // namespace oarlock::formats

@@ -1,0 +1,22 @@
+#ifndef OARLOCK_FORMATS_PADDLE_OP_READER_H_
+#define OARLOCK_FORMATS_PADDLE_OP_READER_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "oarlock/formats/paddle.pb.h"
+#include "oarlock/framework/program.h"
+
+namespace oarlock::formats {
+
+using PaddleVars = std::map<std::string, const wire::Var*>;
+
+// The operator at its current version, with only what it declares. Throws if
+// leaving out the rest would change its meaning.
+OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
+                    const PaddleVars& vars);
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_PADDLE_OP_READER_H_

@@ -1,0 +1,31 @@
+// Paddle's protobuf programs.
+
+#ifndef OARLOCK_FORMATS_PADDLE_PROGRAM_H_
+#define OARLOCK_FORMATS_PADDLE_PROGRAM_H_
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "oarlock/formats/staged_files.h"
+#include "oarlock/framework/program.h"
+
+namespace oarlock::formats {
+
+// What Paddle's schema cannot say goes where Paddle does not look.
+// A note on a variable: its declaration, as a text program spells the type.
+inline constexpr std::string_view kTypeNote = "oarlock.type";
+// Ends the name of the attribute that holds another's value without loss.
+inline constexpr std::string_view kExactSuffix = "@exact";
+
+// `bytes` are what `path` holds. The weights are looked for beside it.
+Program ReadPaddleProgram(const std::string& bytes,
+                          const std::filesystem::path& path);
+
+// Stages `path` and its .pdiparams.
+void StagePaddleProgram(const Program& program,
+                        const std::filesystem::path& path, StagedFiles* files);
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_PADDLE_PROGRAM_H_

@@ -1,0 +1,153 @@
+#include "oarlock/formats/paddle_weights.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "oarlock/formats/input_file.h"
+#include "oarlock/formats/within.h"
+
+namespace oarlock::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint32_t kRecordVersion = 0;
+constexpr uint64_t kMostLodLevels = 16;
+
+void CheckRecord(bool condition) {
+  OARLOCK_ENFORCE(condition,
+                  errors::InvalidArgument("it is not a Paddle tensor record"));
+}
+
+LoD ReadLod(InputFile& file) {
+  const auto levels = file.Read<uint64_t>();
+  CheckRecord(levels <= kMostLodLevels);
+  LoD lod(levels);
+  for (std::vector<size_t>& offsets : lod) {
+    const auto bytes = file.Read<uint64_t>();
+    CheckRecord(bytes % sizeof(uint64_t) == 0);
+    for (uint64_t i = 0; i < bytes / sizeof(uint64_t); ++i) {
+      offsets.push_back(file.Read<uint64_t>());
+    }
+  }
+  return lod;
+}
+
+void ReadRecord(InputFile& file, VarDesc* var) {
+  Within("parameter '" + var->name + "'", [&] {
+    CheckRecord(file.Read<uint32_t>() == kRecordVersion);
+    LoD lod = ReadLod(file);
+    CheckRecord(file.Read<uint32_t>() == kRecordVersion);
+    wire::TensorType type;
+    CheckRecord(type.ParseFromString(file.ReadBytes(file.Read<uint32_t>())) &&
+                type.has_dtype());
+    VarDesc stored;
+    ReadTensorType(type, &stored);
+    OARLOCK_ENFORCE(
+        stored.dtype == var->dtype && Compatible(stored.dims, var->dims),
+        errors::InvalidArgument("it is declared %s%s, but stored as %s%s",
+                                var->dtype, var->dims, stored.dtype,
+                                stored.dims));
+    Tensor value = file.ReadTensor(stored.dtype, stored.dims);
+    value.set_lod(std::move(lod));
+    *var = VarDesc::Constant(var->name, std::move(value));
+  });
+}
+
+void ReadRecords(const fs::path& path, const std::vector<VarDesc*>& vars) {
+  Within(path.string(), [&] {
+    InputFile file(path);
+    for (VarDesc* var : vars) ReadRecord(file, var);
+    OARLOCK_ENFORCE_EQ(
+        file.remaining(), 0,
+        errors::InvalidArgument("%d bytes are left after the last parameter: "
+                                "these are not this program's weights",
+                                file.remaining()));
+  });
+}
+
+// A broken link counts, so that it is reported rather than passed over.
+bool IsThere(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+std::optional<fs::path> FindCombinedFile(const fs::path& program_path) {
+  const fs::path folder = program_path.parent_path();
+  const std::vector<fs::path> candidates = {
+      fs::path(program_path).replace_extension(".pdiparams"),
+      folder / absl::StrReplaceAll(program_path.filename().string(),
+                                   {{"model", "params"}}),
+      folder / "__params__", folder / "params"};
+  for (const fs::path& path : candidates) {
+    if (path != program_path && IsThere(path)) return path;
+    // Other weights in the folder would be another model's.
+    if (program_path.extension() == ".pdmodel") break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void ReadTensorType(const wire::TensorType& type, VarDesc* var) {
+  var->dtype = DataTypeFromCode(type.dtype());
+  var->dims = DDim(type.dims().begin(), type.dims().end());
+}
+
+void WriteTensorType(DataType dtype, const DDim& dims, wire::TensorType* type) {
+  type->set_dtype(static_cast<int>(dtype));
+  for (const Dim dim : dims) type->add_dims(dim);
+}
+
+void ReadPaddleWeights(const fs::path& program_path,
+                       std::vector<VarDesc*> parameters) {
+  if (parameters.empty()) return;
+  // Records have no names: a combined file holds them in this order.
+  std::ranges::sort(parameters, {}, &VarDesc::name);
+  if (const auto combined = FindCombinedFile(program_path)) {
+    ReadRecords(*combined, parameters);
+    return;
+  }
+  std::vector<fs::path> paths;
+  for (const VarDesc* var : parameters) {
+    paths.push_back(Within(program_path.string(), [&] {
+      return PathInside(program_path.parent_path(), var->name);
+    }));
+  }
+  if (std::ranges::none_of(paths, IsThere)) return;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    ReadRecords(paths[i], {parameters[i]});
+  }
+}
+
+void StagePaddleWeights(std::vector<const VarDesc*> constants,
+                        const fs::path& path, StagedFiles* files) {
+  std::ranges::sort(constants, {}, &VarDesc::name);
+  files->Begin(path);
+  for (const VarDesc* var : constants) {
+    const Tensor& value = var->value;
+    OARLOCK_ENFORCE_LE(
+        value.lod().size(), kMostLodLevels,
+        errors::OutOfRange("'%s' has %d LoD levels; the most is %d", var->name,
+                           value.lod().size(), kMostLodLevels));
+    files->WriteNumber(kRecordVersion);
+    files->WriteNumber<uint64_t>(value.lod().size());
+    for (const std::vector<size_t>& offsets : value.lod()) {
+      files->WriteNumber<uint64_t>(offsets.size() * sizeof(uint64_t));
+      for (const uint64_t offset : offsets) files->WriteNumber(offset);
+    }
+    files->WriteNumber(kRecordVersion);
+    wire::TensorType type;
+    WriteTensorType(value.dtype(), value.dims(), &type);
+    const std::string type_bytes = type.SerializeAsString();
+    files->WriteNumber<uint32_t>(type_bytes.size());
+    files->Write(type_bytes);
+    files->WriteElements(value);
+  }
+}
+
+}  // namespace oarlock::formats

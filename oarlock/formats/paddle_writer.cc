@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "oarlock/formats/paddle_op_writer.h"
+#include "oarlock/formats/paddle_program.h"
+#include "oarlock/formats/paddle_weights.h"
+#include "oarlock/formats/text_types.h"
+#include "oarlock/framework/registry.h"
+
+namespace oarlock::formats {
+namespace {
+
+// 2.6.0, the first release that reads all that is written here.
+constexpr int64_t kPaddleRelease = 2'006'000;
+
+// Paddle requires outputs, such as XShape, that a program may leave out here.
+// An empty name has InferTypes() make one up.
+Program WithEveryOutput(Program program) {
+  for (OpDesc& op : program.main().ops) {
+    if (!HasOp(op.type)) continue;
+    const auto schema = GetOp(op.type)->schema;
+    for (const SlotSchema& slot : schema->outputs) {
+      if (slot.dispensable && !slot.duplicable &&
+          op.outputs[slot.name].empty()) {
+        op.outputs[slot.name] = {""};
+      }
+    }
+  }
+  return program;
+}
+
+// Where a name is assigned twice, InferTypes() leaves it with the first value.
+// Outputs get theirs back, by a swap unless the first value is a feed.
+void RestoreOutputNames(const Program& original, Program* typed) {
+  std::set<std::string> fed(typed->inputs.begin(), typed->inputs.end());
+  for (const VarDesc& var : typed->main().vars) {
+    if (var.persistable && !var.value.IsInitialized()) fed.insert(var.name);
+  }
+  std::map<std::string, std::string> new_names;
+  std::set<std::string> merged;
+  for (size_t i = 0; i < original.outputs.size(); ++i) {
+    const std::string& name = original.outputs[i];
+    if (typed->outputs[i] == name) continue;
+    new_names[typed->outputs[i]] = name;
+    if (fed.contains(name)) {
+      merged.insert(typed->outputs[i]);
+    } else {
+      new_names[name] = typed->outputs[i];
+    }
+  }
+  const auto rename = [&](std::string& name) {
+    if (new_names.contains(name)) name = new_names.at(name);
+  };
+  std::erase_if(typed->main().vars,
+                [&](const VarDesc& var) { return merged.contains(var.name); });
+  for (VarDesc& var : typed->main().vars) rename(var.name);
+  for (OpDesc& op : typed->main().ops) {
+    for (VariableNameMap* slots : {&op.inputs, &op.outputs}) {
+      for (auto& [slot, names] : *slots) std::ranges::for_each(names, rename);
+    }
+  }
+  typed->outputs = original.outputs;
+}
+
+class Writer {
+ public:
+  explicit Writer(const Program& program)
+      : typed_(InferTypes(WithEveryOutput(program))),
+        block_(saved_.add_blocks()) {
+    RestoreOutputNames(program, &typed_);
+    block_->set_index(0);
+    block_->set_parent(-1);
+    saved_.mutable_release()->set_number(kPaddleRelease);
+    WriteVars(program);
+    WriteOps();
+  }
+
+  void Stage(const std::filesystem::path& path, StagedFiles* files) const {
+    OARLOCK_ENFORCE_LE(
+        saved_.ByteSizeLong(), std::numeric_limits<int>::max(),
+        errors::OutOfRange("a Paddle program must be smaller than 2 GiB"));
+    StagePaddleWeights(
+        constants_, std::filesystem::path(path).replace_extension(".pdiparams"),
+        files);
+    files->Begin(path);
+    files->Write(saved_.SerializeAsString());
+  }
+
+ private:
+  void WriteVars(const Program& original) {
+    std::map<std::string, const VarDesc*> declared;
+    for (const VarDesc& var : original.main().vars) {
+      if (!var.value.IsInitialized()) declared[var.name] = &var;
+    }
+    for (const VarDesc& var : typed_.main().vars) {
+      dtypes_[var.name] = var.dtype;
+      wire::Var* saved =
+          AddVar(var.name, wire::VarType::DENSE, var.persistable);
+      wire::VarType::Dense* dense = saved->mutable_type()->mutable_dense();
+      WriteTensorType(var.dtype, var.dims, dense->mutable_tensor());
+      dense->set_lod_level(var.lod_level);
+      if (var.value.IsInitialized()) {
+        constants_.push_back(&var);
+      } else if (declared.contains(var.name)) {
+        wire::Var::Note* note = saved->add_notes();
+        note->set_name(std::string(kTypeNote));
+        note->set_type(wire::Attr::STRING);
+        note->set_text(TypeSyntax().Print(*declared.at(var.name)));
+      }
+    }
+  }
+
+  void WriteOps() {
+    const std::string feed = AddHolder("feed", wire::VarType::FEED_HOLDER);
+    const std::string fetch = AddHolder("fetch", wire::VarType::FETCH_HOLDER);
+    for (int i = 0; i < std::ssize(typed_.inputs); ++i) {
+      AddOp({"feed",
+             {{"X", {feed}}},
+             {{"Out", {typed_.inputs[i]}}},
+             {{"col", i}}});
+    }
+    std::set<std::string> types;
+    for (const OpDesc& op : typed_.main().ops) {
+      AddOp(op);
+      types.insert(op.type);
+    }
+    for (int i = 0; i < std::ssize(typed_.outputs); ++i) {
+      AddOp({"fetch",
+             {{"X", {typed_.outputs[i]}}},
+             {{"Out", {fetch}}},
+             {{"col", i}}});
+    }
+    for (const std::string& type : types) {
+      wire::OpVersions::Entry* entry =
+          saved_.mutable_op_versions()->add_entries();
+      entry->set_op_type(type);
+      entry->mutable_version()->set_number(GetOp(type)->version());
+    }
+  }
+
+  wire::Var* AddVar(const std::string& name, int kind, bool persistable) {
+    wire::Var* var = block_->add_vars();
+    var->set_name(name);
+    var->mutable_type()->set_kind(kind);
+    var->set_persistable(persistable);
+    return var;
+  }
+
+  std::string AddHolder(std::string name, int kind) {
+    while (dtypes_.contains(name)) name += '_';
+    AddVar(name, kind, /*persistable=*/true);
+    return name;
+  }
+
+  void AddOp(const OpDesc& op) {
+    WritePaddleOp(
+        op, [&](const std::string& name) { return dtypes_.at(name); },
+        block_->add_ops());
+  }
+
+  Program typed_;
+  wire::Program saved_;
+  wire::Block* block_;
+  std::map<std::string, DataType> dtypes_;
+  std::vector<const VarDesc*> constants_;
+};
+
+}  // namespace
+
+void StagePaddleProgram(const Program& program,
+                        const std::filesystem::path& path, StagedFiles* files) {
+  Writer(program).Stage(path, files);
+}
+
+}  // namespace oarlock::formats

@@ -1,0 +1,30 @@
+// Finds a program's file, and tells what it holds.
+
+#ifndef OARLOCK_FORMATS_PROGRAM_FILE_H_
+#define OARLOCK_FORMATS_PROGRAM_FILE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace oarlock::formats {
+
+enum class ProgramFormat : uint8_t { kText, kPaddle };
+
+struct ProgramFile {
+  std::filesystem::path path;
+  ProgramFormat format;
+  std::string bytes;
+};
+
+// By the extension, in any letter case.
+std::optional<ProgramFormat> FormatByName(const std::filesystem::path& path);
+
+// Reads a file, or the one program in a folder. Throws for a format that has
+// no reader, and names it.
+ProgramFile ReadProgramFile(const std::filesystem::path& path);
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_PROGRAM_FILE_H_

@@ -1,0 +1,113 @@
+#include "oarlock/formats/safetensors.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/str_join.h"
+#include "nlohmann/json.hpp"
+#include "oarlock/formats/quoting.h"
+#include "oarlock/formats/within.h"
+
+namespace oarlock::formats {
+namespace {
+
+using Json = nlohmann::json;
+
+// The format's own limit.
+constexpr uint64_t kLongestHeader = 100'000'000;
+
+std::string TypeCode(DataType dtype) {
+  if (dtype == DataType::kBool) return "BOOL";
+  if (dtype == DataType::kUInt8) return "U8";
+  if (dtype == DataType::kFloat8E4M3Fn) return "F8_E4M3";
+  if (dtype == DataType::kBFloat16) return "BF16";
+  return (kIntegerTypes.contains(dtype) ? "I" : "F") +
+         std::to_string(8 * SizeOf(dtype));
+}
+
+std::vector<int64_t> Sizes(const Json& list) {
+  std::vector<int64_t> sizes;
+  for (const Json& item : list) {
+    OARLOCK_ENFORCE(item.is_number_unsigned(),
+                    errors::InvalidArgument("its header has an invalid size"));
+    sizes.push_back(Scalar(item.get<uint64_t>()).To<int64_t>());
+  }
+  return sizes;
+}
+
+}  // namespace
+
+SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)
+    : path_(path.string()),
+      file_(Within(path_, [&] { return InputFile(path); })) {
+  Within(path_, [&] { ReadHeader(); });
+}
+
+void SafetensorsReader::ReadHeader() {
+  const auto size = file_.Read<uint64_t>();
+  const Error foreign = errors::InvalidArgument("it is not a safetensors file");
+  OARLOCK_ENFORCE_LE(size, kLongestHeader, foreign);
+  const Json header =
+      Json::parse(file_.ReadBytes(size), nullptr, /*allow_exceptions=*/false);
+  OARLOCK_ENFORCE(header.is_object(), foreign);
+  data_start_ = sizeof(size) + size;
+  for (const auto& item : header.items()) {
+    if (item.key() == kSafetensorsMetadata) continue;
+    const Json& entry = item.value();
+    const std::vector<int64_t> offsets = Sizes(entry.at("data_offsets"));
+    OARLOCK_ENFORCE(offsets.size() == 2 && offsets[0] <= offsets[1], foreign);
+    entries_[item.key()] = {.dtype = entry.at("dtype").get<std::string>(),
+                            .shape = Sizes(entry.at("shape")),
+                            .begin = static_cast<uint64_t>(offsets[0]),
+                            .end = static_cast<uint64_t>(offsets[1])};
+  }
+}
+
+Tensor SafetensorsReader::Read(const VarDesc& var) {
+  return Within(path_ + ": '" + var.name + "'", [&] {
+    const auto found = entries_.find(Escaped(var.name));
+    OARLOCK_ENFORCE(found != entries_.end(),
+                    errors::NotFound("the file has no such tensor"));
+    const Entry& entry = found->second;
+    OARLOCK_ENFORCE(
+        entry.dtype == TypeCode(var.dtype) &&
+            entry.shape == var.dims.ToVector(),
+        errors::InvalidArgument("it is declared %s%s, but stored as %s[%s]",
+                                var.dtype, var.dims, entry.dtype,
+                                absl::StrJoin(entry.shape, ", ")));
+    file_.Seek(data_start_ + entry.begin);
+    Tensor tensor = file_.ReadTensor(var.dtype, var.dims);
+    OARLOCK_ENFORCE_EQ(
+        entry.end - entry.begin, tensor.byte_size(),
+        errors::InvalidArgument("its offsets span %d bytes, but it needs %d",
+                                entry.end - entry.begin, tensor.byte_size()));
+    return tensor;
+  });
+}
+
+void StageSafetensors(std::vector<const VarDesc*> constants,
+                      const std::filesystem::path& path, StagedFiles* files) {
+  // The format allows no gaps, so only this order aligns every tensor.
+  std::ranges::stable_sort(constants, std::greater(), [](const VarDesc* var) {
+    return SizeOf(var->value.dtype());
+  });
+  Json entries = Json::object();
+  uint64_t offset = 0;
+  for (const VarDesc* var : constants) {
+    // JSON cannot hold every name as it is.
+    Json& entry = entries[Escaped(var->name)];
+    entry["dtype"] = TypeCode(var->value.dtype());
+    entry["shape"] = var->value.dims().ToVector();
+    entry["data_offsets"] = {offset, offset + var->value.byte_size()};
+    offset += var->value.byte_size();
+  }
+  std::string header = entries.dump();
+  header.append((8 - (header.size() % 8)) % 8, ' ');
+
+  files->Begin(path);
+  files->WriteNumber<uint64_t>(header.size());
+  files->Write(header);
+  for (const VarDesc* var : constants) files->WriteElements(var->value);
+}
+
+}  // namespace oarlock::formats

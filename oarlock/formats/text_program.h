@@ -1,0 +1,33 @@
+// The .oar format, with the constants that stand outside the text.
+
+#ifndef OARLOCK_FORMATS_TEXT_PROGRAM_H_
+#define OARLOCK_FORMATS_TEXT_PROGRAM_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "oarlock/framework/program.h"
+
+namespace oarlock::formats {
+
+inline constexpr int kTextFormatVersion = 1;
+// Larger constants are no use to a reader.
+inline constexpr int64_t kMostInlineElements = 16;
+
+// `folder` is where to find a weights file.
+Program ParseText(std::string_view text, std::string_view source_name,
+                  const std::optional<std::filesystem::path>& folder);
+
+// Writes "..." for the constants that are not inline, and names `weights_file`
+// as their home unless it is empty.
+std::string PrintText(const Program& program,
+                      const std::function<bool(const VarDesc&)>& is_inline,
+                      std::string_view weights_file = {});
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_TEXT_PROGRAM_H_
