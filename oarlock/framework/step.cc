@@ -5,6 +5,7 @@
 
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/tensor_access.h"
+#include "oarlock/platform/host_memory.h"
 
 namespace oarlock {
 namespace {
@@ -74,7 +75,9 @@ bool InferRunShapes(const OpCall& call) {
   bool all_known = true;
   for (const Tensor* output : call.Outputs()) {
     if (output->dims().is_known()) {
-      output->byte_size();  // Throws on overflow.
+      // Before a kernel spends time preparing for what cannot be.
+      const size_t bytes = output->byte_size();
+      if (output->place().is_cpu()) CheckHostMemoryFor(bytes);
     } else {
       all_known = false;
     }

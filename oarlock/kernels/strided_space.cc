@@ -1,7 +1,6 @@
 #include "oarlock/kernels/strided_space.h"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 
 namespace oarlock::kernels {
@@ -11,8 +10,9 @@ StridedSpace StridedSpace::Make(const DDim& dims, const Strides& dense,
   std::array<int, kMaxRank> all_axes{};
   const std::span axes = std::span(all_axes).first(dims.size());
   std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::stable_sort(axes, std::greater(),
-                           [&](int axis) { return dense[axis]; });
+  // Axes tie only where one has size 1, and that one is dropped.
+  std::sort(axes.begin(), axes.end(),
+            [&](int a, int b) { return dense[a] > dense[b]; });
 
   StridedSpace space;
   space.operand_count = static_cast<int>(operands.size());
@@ -41,6 +41,14 @@ bool StridedSpace::is_flat() const {
   return rank == 1 &&
          std::all_of(strides.begin(), strides.begin() + operand_count,
                      [](const Strides& operand) { return operand[0] == 1; });
+}
+
+Strides BroadcastStrides(const DDim& dims, const Strides& own, int first_axis) {
+  Strides strides{};
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] != 1) strides[first_axis + axis] = own[axis];
+  }
+  return strides;
 }
 
 }  // namespace oarlock::kernels

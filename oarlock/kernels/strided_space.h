@@ -46,6 +46,10 @@ struct StridedSpace {
   std::array<Strides, kMaxOperands> strides{};
 };
 
+// The strides of an operand of `dims` along an output's axes, from `first_axis`
+// on: its own, but 0 wherever it has size 1 or no axis.
+Strides BroadcastStrides(const DDim& dims, const Strides& own, int first_axis);
+
 }  // namespace oarlock::kernels
 
 #endif  // OARLOCK_KERNELS_STRIDED_SPACE_H_

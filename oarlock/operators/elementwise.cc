@@ -91,13 +91,18 @@ void BroadcastOp::InferShape(InferShapeContext* ctx) const {
 
 namespace internal {
 
+MapOperand LinedUp(const Tensor& tensor, int first_axis) {
+  return {&tensor, kernels::BroadcastStrides(tensor.dims(), tensor.strides(),
+                                             first_axis)};
+}
+
 std::vector<MapOperand> BroadcastOperands(const ExecutionContext& ctx) {
   const int rank = ctx.Output("Out")->dims().size();
   std::vector<MapOperand> operands;
   for (const std::string_view slot : kSlots) {
     if (!ctx.HasInput(slot)) break;
     const Tensor* input = ctx.Input(slot);
-    operands.push_back({input, FirstAxis(ctx, input->dims(), rank)});
+    operands.push_back(LinedUp(*input, FirstAxis(ctx, input->dims(), rank)));
   }
   return operands;
 }
@@ -105,14 +110,8 @@ std::vector<MapOperand> BroadcastOperands(const ExecutionContext& ctx) {
 kernels::StridedSpace MapSpace(std::span<const MapOperand> operands,
                                const Tensor& out) {
   std::array<Strides, kernels::kMaxOperands> lined_up{};
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const auto [tensor, first_axis] = operands[i];
-    const Strides strides = tensor->strides();
-    for (int axis = 0; axis < tensor->dims().size(); ++axis) {
-      if (tensor->dims()[axis] != 1)
-        lined_up[i][first_axis + axis] = strides[axis];
-    }
-  }
+  for (size_t i = 0; i < operands.size(); ++i)
+    lined_up[i] = operands[i].strides;
   return kernels::StridedSpace::Make(
       out.dims(), out.strides(), std::span(lined_up).first(operands.size()));
 }

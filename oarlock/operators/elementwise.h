@@ -53,11 +53,14 @@ class BroadcastOp : public OperatorWithKernel {
 // The rest is how the macro works, and may change.
 namespace internal {
 
-// An input whose axis 0 lines up with axis `first_axis` of the output.
 struct MapOperand {
   const Tensor* tensor;
-  int first_axis;
+  // Along the axes of the output.
+  Strides strides;
 };
+
+// `tensor`, with its axis 0 at `first_axis` of the output.
+MapOperand LinedUp(const Tensor& tensor, int first_axis);
 
 // Inputs X, Y and Z, lined up as BroadcastOp has them.
 std::vector<MapOperand> BroadcastOperands(const ExecutionContext& ctx);

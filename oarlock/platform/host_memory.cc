@@ -31,19 +31,24 @@ size_t MemoryLimit() {
 
 }  // namespace
 
-std::shared_ptr<void> AllocateHostMemory(size_t bytes) {
+void CheckHostMemoryFor(size_t bytes, size_t in_use) {
   static const size_t limit = MemoryLimit();
-  const size_t in_use = live_bytes.load(std::memory_order_relaxed);
+  OARLOCK_ENFORCE_LE(
+      bytes, limit - std::min(in_use, limit),
+      errors::ResourceExhausted(
+          "out of memory: %d bytes are needed, and %d of %d are free", bytes,
+          limit - std::min(in_use, limit), limit));
+}
+
+std::shared_ptr<void> AllocateHostMemory(size_t bytes) {
+  CheckHostMemoryFor(bytes, live_bytes.load(std::memory_order_relaxed));
   const bool is_huge = bytes >= kHugePage;
   void* block = nullptr;
-  OARLOCK_ENFORCE(
-      bytes <= limit - std::min(in_use, limit) &&
-          posix_memalign(&block,
-                         is_huge ? kHugePage : DeviceContext::kAlignment,
-                         std::max<size_t>(bytes, 1)) == 0,
-      errors::ResourceExhausted(
-          "out of memory: %d bytes are needed, and %d of %d are in use", bytes,
-          in_use, limit));
+  OARLOCK_ENFORCE_EQ(
+      posix_memalign(&block, is_huge ? kHugePage : DeviceContext::kAlignment,
+                     std::max<size_t>(bytes, 1)),
+      0,
+      errors::ResourceExhausted("out of memory: %d bytes are needed", bytes));
   if (is_huge) madvise(block, bytes, MADV_HUGEPAGE);
   live_bytes.fetch_add(bytes, std::memory_order_relaxed);
   return {block, [bytes](void* freed) {

@@ -6,6 +6,9 @@
 
 namespace oarlock {
 
+// Throws unless `bytes` fit beside `in_use` others.
+void CheckHostMemoryFor(size_t bytes, size_t in_use = 0);
+
 // Uninitialised memory, aligned for any vector. Linux grants more than it has
 // and kills the process later, so this throws once the blocks alive together
 // would exceed what the machine or its container can hold.

@@ -1,0 +1,49 @@
+// Batches of matrix products, into dense row-major results.
+
+#ifndef OARLOCK_KERNELS_CPU_MATMUL_H_
+#define OARLOCK_KERNELS_CPU_MATMUL_H_
+
+#include <cstdint>
+
+#include "oarlock/kernels/cpu/copy.h"
+#include "oarlock/kernels/cpu/packed_weights.h"
+#include "oarlock/kernels/cpu/row_products.h"
+#include "oarlock/kernels/strided_space.h"
+
+namespace oarlock::kernels {
+
+// Dense matrices, one after another, each stored as it is or transposed.
+struct MatrixStack {
+  int64_t matrix_size() const { return rows * columns; }
+  MatrixStrides strides() const {
+    return is_transposed ? MatrixStrides{1, rows} : MatrixStrides{columns, 1};
+  }
+
+  int64_t count;
+  int64_t rows;
+  int64_t columns;
+  bool is_transposed;
+};
+
+// alpha * a * b
+struct Matmul {
+  MatrixStack a;
+  MatrixStack b;
+  // For each result, which matrix of `a` and of `b` it takes.
+  StridedSpace batch;
+  float alpha;
+};
+
+// float32 multiplies untransposed `a` by packed `b`. Sizes are in elements.
+int64_t PackedSize(const MatrixStack& b);
+void Pack(const MatrixStack& b, const float* data, float* packed);
+void Untranspose(const CPUDeviceContext& cpu, const MatrixStack& a,
+                 const float* data, float* out);
+RowProducts PlanProducts(const Matmul& matmul);
+
+void MultiplyDoubles(const CPUDeviceContext& cpu, const Matmul& matmul,
+                     const double* a, const double* b, double* out);
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_CPU_MATMUL_H_

@@ -1,0 +1,31 @@
+#ifndef OARLOCK_KERNELS_CPU_POOLING_H_
+#define OARLOCK_KERNELS_CPU_POOLING_H_
+
+#include <cstdint>
+
+#include "oarlock/kernels/window.h"
+#include "oarlock/platform/device_context.h"
+
+namespace oarlock::kernels {
+
+struct Pooling {
+  int64_t images;
+  int64_t channels;
+  Windows windows;
+  // The greatest, or else the mean.
+  bool is_max;
+  // The cells divide the image evenly, whatever the windows' size and stride.
+  bool is_adaptive;
+  // Whether the mean counts padding.
+  bool counts_padding;
+};
+
+// Channels-last, for float and double. NaN wins a maximum. A cell that is all
+// padding has the least finite number as its maximum.
+template <typename T>
+void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
+          T* output);
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_CPU_POOLING_H_

@@ -1,0 +1,54 @@
+#ifndef OARLOCK_KERNELS_CPU_ROW_PRODUCTS_H_
+#define OARLOCK_KERNELS_CPU_ROW_PRODUCTS_H_
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "oarlock/kernels/activation.h"
+#include "oarlock/kernels/cpu/micro_kernels.h"
+#include "oarlock/kernels/cpu/packed_weights.h"
+#include "oarlock/platform/device_context.h"
+
+namespace oarlock::kernels {
+
+// A box of output rows, such as images x height x width, with the same taps.
+// Offsets and steps are in elements.
+struct RowRegion {
+  int64_t input_offset = 0;
+  int64_t weights_offset = 0;
+  int64_t output_offset = 0;
+  std::array<int64_t, 3> counts = {1, 1, 1};
+  std::array<int64_t, 3> input_steps = {};
+  std::array<int64_t, 3> output_steps = {};
+  Taps taps = {};
+};
+
+// The one driver of matrix products and of every kind of convolution: it feeds
+// regions to the micro-kernels, a block of rows at a time, on all threads.
+class RowProducts {
+ public:
+  RowProducts(const PanelLayout& layout, bool is_depthwise,
+              const Activation& activation)
+      : layout_(layout), is_depthwise_(is_depthwise), activation_(activation) {}
+
+  void Add(const RowRegion& region);
+
+  // float64 takes plain loops, and no activation.
+  template <typename T>
+  void Run(const CPUDeviceContext& cpu, const T* input, const T* packed_weights,
+           T* output) const;
+
+ private:
+  PanelLayout layout_;
+  bool is_depthwise_;
+  Activation activation_;
+  std::vector<RowRegion> regions_;
+  // The index of each region's first block, and then the number of blocks.
+  std::vector<int64_t> first_blocks_ = {0};
+  double multiplications_ = 0;
+};
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_CPU_ROW_PRODUCTS_H_

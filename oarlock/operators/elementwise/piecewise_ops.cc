@@ -1,0 +1,150 @@
+#include <vector>
+
+#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/elementwise/piecewise.h"
+
+namespace oarlock {
+
+using kernels::Activation;
+using kernels::Clamp;
+
+namespace {
+
+// On the CPU, float32 runs as it would inside a convolution.
+class Piecewise {
+ public:
+  explicit Piecewise(const OpContext& ctx)
+      : activation_(*AsActivation(ctx.Type(), [&](const char* name) {
+          return ctx.Attr<float>(name);
+        })) {}
+
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    const Activation& a = activation_;
+    if (a.kind == Activation::Kind::kLeaky) return x < 0 ? a.slope * x : x;
+    if (a.kind == Activation::Kind::kRamp) x = (a.slope * x) + a.offset;
+    return Clamp<T>(x, a.low, a.high);
+  }
+
+  void Loop(const float* x, float* out, int64_t count) const {
+    kernels::VectorActivate(activation_, x, out, count);
+  }
+
+ private:
+  Activation activation_;
+};
+
+struct Relu6 : Piecewise {
+  using Piecewise::Piecewise;
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    maker.AddAttr<float>("threshold", "The greatest result.").SetDefault(6);
+  }
+};
+
+struct LeakyRelu : Piecewise {
+  using Piecewise::Piecewise;
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    maker.AddAttr<float>("alpha", "The slope below zero.").SetDefault(0.02F);
+  }
+};
+
+struct HardSigmoid : Piecewise {
+  using Piecewise::Piecewise;
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    maker.AddAttr<float>("slope", "The slope of the ramp.").SetDefault(0.2F);
+    maker.AddAttr<float>("offset", "The result at zero.").SetDefault(0.5F);
+  }
+};
+
+// Keeps its own formula, since 1 / scale as a float would cost float64 digits.
+class HardSwish : public Piecewise {
+ public:
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    maker.AddAttr<float>("threshold", "The top of the clamp.").SetDefault(6);
+    maker.AddAttr<float>("scale", "The divisor.").SetDefault(6).GreaterThan(0);
+    maker.AddAttr<float>("offset", "The shift inside the clamp.").SetDefault(3);
+  }
+
+  explicit HardSwish(const OpContext& ctx)
+      : Piecewise(ctx),
+        threshold_(ctx.Attr<float>("threshold")),
+        scale_(ctx.Attr<float>("scale")),
+        offset_(ctx.Attr<float>("offset")) {}
+
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return x * (Clamp<T>(x + offset_, 0, threshold_) / scale_);
+  }
+
+ private:
+  float threshold_;
+  float scale_;
+  float offset_;
+};
+
+REGISTER_ELEMENTWISE_OP(relu, Piecewise, "max(X, 0). NaN stays NaN.",
+                        kFloatTypes);
+REGISTER_ELEMENTWISE_OP(relu6, Relu6, "clamp(X, 0, threshold).", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(leaky_relu, LeakyRelu,
+                        "X, times alpha where it is negative.", kFloatTypes);
+REGISTER_OP_VERSION(leaky_relu)
+    .AddCheckpoint(
+        "Allowed any alpha.",
+        OpVersionDesc().BugfixWithBehaviorChanged(
+            "It was max(X, alpha * X), which differs for alpha above 1."));
+REGISTER_ELEMENTWISE_OP(hard_sigmoid, HardSigmoid,
+                        "clamp(slope * X + offset, 0, 1).", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(hard_swish, HardSwish,
+                        "X * clamp(X + offset, 0, threshold) / scale.",
+                        kFloatTypes);
+
+}  // namespace
+
+std::optional<Activation> AsActivation(
+    std::string_view type, const std::function<float(const char*)>& attr) {
+  using Kind = Activation::Kind;
+  if (type == "relu") return Activation{.kind = Kind::kClamp, .low = 0};
+  if (type == "relu6") {
+    return Activation{
+        .kind = Kind::kClamp, .low = 0, .high = attr("threshold")};
+  }
+  if (type == "leaky_relu") {
+    return Activation{.kind = Kind::kLeaky, .slope = attr("alpha")};
+  }
+  if (type == "hard_sigmoid") {
+    return Activation{Kind::kRamp, attr("slope"), attr("offset"), 0, 1};
+  }
+  if (type == "hard_swish") {
+    const float scale = attr("scale");
+    return Activation{Kind::kGatedRamp, 1 / scale, attr("offset") / scale, 0,
+                      attr("threshold") / scale};
+  }
+  return std::nullopt;
+}
+
+void AddActivationAttr(OpProtoAndCheckerMaker& maker) {
+  maker
+      .AddAttr<std::vector<float>>("activation",
+                                   "[kind, slope, offset, low, high]")
+      .AddCustomChecker([](const std::vector<float>& fields) {
+        constexpr auto kLastKind = static_cast<float>(Activation::Kind::kLeaky);
+        OARLOCK_ENFORCE(
+            fields.size() == 5 && fields[0] >= 0 && fields[0] <= kLastKind,
+            errors::InvalidArgument("describes no activation"));
+      });
+}
+
+Attribute ToAttribute(const Activation& activation) {
+  return std::vector<float>{static_cast<float>(activation.kind),
+                            activation.slope, activation.offset, activation.low,
+                            activation.high};
+}
+
+Activation ActivationAttr(const OpContext& ctx) {
+  const auto& fields = ctx.Attr<std::vector<float>>("activation");
+  return {static_cast<Activation::Kind>(static_cast<int>(fields[0])), fields[1],
+          fields[2], fields[3], fields[4]};
+}
+
+}  // namespace oarlock

@@ -1,0 +1,231 @@
+// Unary operators with scalar parameters, which tensors may give at run time.
+
+#include <limits>
+#include <memory>
+#include <string>
+
+#include "oarlock/kernels/activation.h"
+#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/operators/elementwise.h"
+
+namespace oarlock {
+namespace {
+
+using kernels::Activation;
+
+// A float attribute, or the one-element input that overrides it.
+class Parameter {
+ public:
+  Parameter(const ExecutionContext& ctx, const char* attr, const char* slot)
+      : value_(ctx.Attr<float>(attr)), tensor_(ctx.Input(slot)) {
+    OARLOCK_ENFORCE(
+        tensor_ == nullptr || tensor_->numel() == 1,
+        errors::InvalidArgument("%s must have one element, but has shape %s",
+                                slot, tensor_->dims()));
+  }
+
+  Scalar Get() const { return tensor_ == nullptr ? value_ : tensor_->at(0); }
+
+ private:
+  Scalar value_;
+  const Tensor* tensor_;
+};
+
+// Maps X to Out by the functor that `make()` returns for each run.
+template <typename Device, typename T, typename Make>
+Launch PrepareWith(const ExecutionContext& ctx, Make make) {
+  using Functor = decltype(make());
+  const auto functor = std::make_shared<Functor>();
+  const internal::MapOperand x = internal::LinedUp(*ctx.Input("X"), 0);
+  return [functor, make,
+          launch = internal::MapOf<Functor, T>::Prepare(
+              ctx.device_context<Device>(), *functor, {&x, 1},
+              ctx.Output("Out"))] {
+    *functor = make();
+    launch();
+  };
+}
+
+// (x + before) * scale + after
+template <typename C>
+struct Affine {
+  OARLOCK_HOST_DEVICE C operator()(C x) const {
+    // Unsigned, so that integers wrap.
+    using Wide = std::conditional_t<std::is_integral_v<C>, uint64_t, C>;
+    return static_cast<C>(((Wide(x) + Wide(before)) * Wide(scale)) +
+                          Wide(after));
+  }
+
+  C before;
+  C scale;
+  C after;
+};
+
+class ScaleMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kNumberTypes);
+    AddInput("X", "The operand.").OfType("T");
+    AddInput("ScaleTensor", "One element, which overrides `scale`.")
+        .OfType(kNumberTypes)
+        .OnHost()
+        .AsDispensable();
+    AddOutput("Out", "The result for each element.").OfType("T");
+    AddAttr<float>("scale", "The factor.").SetDefault(1);
+    AddAttr<float>("bias", "The addend.").SetDefault(0);
+    AddAttr<bool>("bias_after_scale", "Whether to multiply first.")
+        .SetDefault(true);
+    AddComment(
+        "scale * X + bias, or scale * (X + bias). For integers, both "
+        "parameters are truncated first, and the result wraps.");
+  }
+};
+
+template <typename Device, typename T>
+class ScaleKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    using C = ComputeType<T>;
+    const C bias = Scalar(ctx.Attr<float>("bias")).To<C>();
+    const bool is_after = ctx.Attr<bool>("bias_after_scale");
+    // Adding -0 changes nothing, not even the sign of a zero.
+    const auto nothing = static_cast<C>(-0.0F);
+    return PrepareWith<Device, T>(ctx, [=, scale = Parameter(ctx, "scale",
+                                                             "ScaleTensor")] {
+      return Affine<C>{is_after ? nothing : bias, scale.Get().template To<C>(),
+                       is_after ? bias : nothing};
+    });
+  }
+};
+
+template <typename C>
+struct Clip {
+  OARLOCK_HOST_DEVICE C operator()(C x) const {
+    return kernels::Clamp(x, low, high);
+  }
+  void Loop(const float* x, float* out, int64_t count) const
+    requires std::is_same_v<C, float>
+  {
+    kernels::VectorActivate(
+        {.kind = Activation::Kind::kClamp, .low = low, .high = high}, x, out,
+        count);
+  }
+
+  C low;
+  C high;
+};
+
+class ClipMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    constexpr float kInfinity = std::numeric_limits<float>::infinity();
+    AddTypeVar("T", kFloatTypes | kIndexTypes);
+    AddInput("X", "The operand.").OfType("T");
+    AddInput("Min", "One element, which overrides `min`.")
+        .OfType(kNumberTypes)
+        .OnHost()
+        .AsDispensable();
+    AddInput("Max", "One element, which overrides `max`.")
+        .OfType(kNumberTypes)
+        .OnHost()
+        .AsDispensable();
+    AddOutput("Out", "The result for each element.").OfType("T");
+    AddAttr<float>("min", "The least result.").SetDefault(-kInfinity);
+    AddAttr<float>("max", "The greatest result.").SetDefault(kInfinity);
+    AddComment("clamp(X, min, max). NaN stays NaN.");
+  }
+};
+
+template <typename Device, typename T>
+class ClipKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return PrepareWith<Device, T>(ctx, [min = Parameter(ctx, "min", "Min"),
+                                        max = Parameter(ctx, "max", "Max")] {
+      const Clip<C> clip = {Bound(min.Get()), Bound(max.Get())};
+      OARLOCK_ENFORCE_LE(clip.low, clip.high,
+                         errors::InvalidArgument("min %s is above max %s",
+                                                 min.Get(), max.Get()));
+      return clip;
+    });
+  }
+
+ private:
+  using C = ComputeType<T>;
+
+  // One beyond the dtype's range is no bound at all.
+  static C Bound(const Scalar& bound) {
+    return bound.FitsIn(kDataTypeOf<C>) ? bound.To<C>()
+                                        : Cast<C>(bound.To<double>());
+  }
+};
+
+class DropoutMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kFloatTypes);
+    AddInput("X", "The operand.").OfType("T");
+    AddOutput("Out", "The result for each element.").OfType("T");
+    AddOutput("Mask", "Empty, since nothing is dropped.")
+        .OfType(kTypes<uint8_t>)
+        .AsDispensable();
+    AddAttr<float>("dropout_prob", "The share that training dropped.")
+        .SetDefault(0.5F)
+        .AddCustomChecker([](float share) {
+          OARLOCK_ENFORCE(
+              share >= 0 && share <= 1,
+              errors::InvalidArgument("must be from 0 to 1, got %s", share));
+        });
+    AddAttr<std::string>("dropout_implementation",
+                         "downgrade_in_infer multiplies by 1 - dropout_prob; "
+                         "upscale_in_train copies.")
+        .SetDefault("downgrade_in_infer")
+        .InEnum({"downgrade_in_infer", "upscale_in_train"});
+    AddAttr<bool>("is_test", "Must be true.").InEnum({true});
+    AddComment("Dropout as inference has it.");
+  }
+};
+
+class DropoutOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    ctx->ShareDim("X", "Out");
+    ctx->ShareLoD("X", "Out");
+    ctx->SetOutputDim("Mask", {0});
+  }
+};
+
+template <typename Device, typename T>
+class DropoutKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    using C = ComputeType<T>;
+    const bool copies =
+        ctx.Attr<std::string>("dropout_implementation") == "upscale_in_train";
+    const C kept = copies ? 1 : 1 - C{ctx.Attr<float>("dropout_prob")};
+    return PrepareWith<Device, T>(
+        ctx, [kept] { return Affine<C>{-0.0F, kept, -0.0F}; });
+  }
+};
+
+REGISTER_OPERATOR(scale, UnchangedShapeOp, ScaleMaker);
+REGISTER_OP_KERNELS(scale, ScaleKernel, kNumberTypes);
+
+REGISTER_OPERATOR(clip, UnchangedShapeOp, ClipMaker);
+REGISTER_OP_KERNELS(clip, ClipKernel, kFloatTypes | kIndexTypes);
+REGISTER_OP_VERSION(clip).AddCheckpoint("Let tensors give the bounds.",
+                                        OpVersionDesc()
+                                            .NewInput("Min", "Overrides min.")
+                                            .NewInput("Max", "Overrides max."));
+
+REGISTER_OPERATOR(dropout, DropoutOp, DropoutMaker);
+REGISTER_OP_KERNELS(dropout, DropoutKernel, kFloatTypes);
+
+}  // namespace
+}  // namespace oarlock

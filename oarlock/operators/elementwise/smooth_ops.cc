@@ -1,0 +1,73 @@
+// The unary operators built on exponentials and roots.
+
+#include <cmath>
+
+#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/operators/elementwise.h"
+
+namespace oarlock {
+namespace {
+
+struct Exp {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return std::exp(x);
+  }
+  static void Loop(const float* x, float* out, int64_t count) {
+    kernels::VectorExp(0, x, out, count);
+  }
+};
+
+struct Sqrt {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return std::sqrt(x);
+  }
+};
+
+struct Tanh {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return std::tanh(x);
+  }
+  static void Loop(const float* x, float* out, int64_t count) {
+    kernels::VectorTanh(x, out, count);
+  }
+};
+
+struct Sigmoid {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return 1 / (1 + std::exp(-x));
+  }
+  static void Loop(const float* x, float* out, int64_t count) {
+    kernels::VectorSigmoid(x, out, count);
+  }
+};
+
+struct Swish {
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    maker.AddAttr<float>("beta", "The steepness of the gate.").SetDefault(1);
+  }
+  explicit Swish(const OpContext& ctx) : beta(ctx.Attr<float>("beta")) {}
+
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return x * Sigmoid()(beta * x);
+  }
+  void Loop(const float* x, float* out, int64_t count) const {
+    kernels::VectorSwish(beta, x, out, count);
+  }
+
+  float beta;
+};
+
+REGISTER_ELEMENTWISE_OP(exp, Exp, "e to the power of X.", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(sqrt, Sqrt, "The square root of X.", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(tanh, Tanh, "The hyperbolic tangent of X.",
+                        kFloatTypes);
+REGISTER_ELEMENTWISE_OP(sigmoid, Sigmoid, "1 / (1 + exp(-X)).", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(swish, Swish, "X * sigmoid(beta * X).", kFloatTypes);
+
+}  // namespace
+}  // namespace oarlock

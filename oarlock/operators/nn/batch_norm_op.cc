@@ -1,0 +1,206 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/nn/image.h"
+
+namespace oarlock {
+namespace {
+
+constexpr std::array kParameters = {"Scale", "Bias", "Mean", "Variance"};
+constexpr std::array kStatistics = {"MeanOut", "VarianceOut", "SavedMean",
+                                    "SavedVariance"};
+
+class BatchNormMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kWideFloatTypes);
+    AddInput("X", "A batch of at least 2 dims.").OfType("T");
+    AddInput("Scale", "The factor for each channel.").OfType("T");
+    AddInput("Bias", "The addend for each channel.").OfType("T");
+    AddInput("Mean", "The running mean of each channel.").OfType("T");
+    AddInput("Variance", "The running variance of each channel.").OfType("T");
+    AddInput("MomentumTensor", "One element, which overrides `momentum`.")
+        .OfType(kWideFloatTypes)
+        .OnHost()
+        .AsDispensable();
+    AddOutput("Y", "X, normalised.").OfType("T");
+    AddOutput("MeanOut", "Mean, updated if the batch's was used.")
+        .OfType("T")
+        .AsDispensable();
+    AddOutput("VarianceOut", "Variance, likewise.").OfType("T").AsDispensable();
+    AddOutput("SavedMean", "The mean that was used.")
+        .OfType("T")
+        .AsDispensable();
+    AddOutput("SavedVariance", "1 / sqrt(variance + epsilon), as used.")
+        .OfType("T")
+        .AsDispensable();
+    AddOutput("ReserveSpace", "Empty.").OfType("T").AsDispensable();
+    AddAttr<float>("epsilon", "Added to the variance.")
+        .SetDefault(1e-5F)
+        .EqualGreaterThan(0);
+    AddAttr<float>("momentum", "The old values' share in an update.")
+        .SetDefault(0.9F);
+    AddAttr<bool>("is_test",
+                  "Whether to use Mean and Variance, not the batch's own.")
+        .SetDefault(false);
+    AddAttr<bool>("use_global_stats", "Whether to use them in any case.")
+        .SetDefault(false);
+    AddAttr<bool>("trainable_statistics", "Whether to disregard `is_test`.")
+        .SetDefault(false);
+    AddDataFormatAttr(*this, "data_layout");
+    AddComment(
+        "Scale * (X - mean) / sqrt(variance + epsilon) + Bias, by channel.");
+  }
+};
+
+int ChannelAxis(const OpContext& ctx, const DDim& x) {
+  OARLOCK_ENFORCE_GE(
+      x.size(), 2, errors::InvalidArgument("X of shape %s has no channels", x));
+  return HasChannelsLast(ctx, "data_layout") ? x.size() - 1 : 1;
+}
+
+class BatchNormOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    DDim x = ctx->GetInputDim("X");
+    Dim& channels = x[ChannelAxis(*ctx, x)];
+    for (const char* slot : kParameters) {
+      const DDim dims = ctx->GetInputDim(slot);
+      OARLOCK_ENFORCE(
+          Compatible(dims, {channels}),
+          errors::InvalidArgument("%s must have shape [%s], but has %s", slot,
+                                  channels, dims));
+      channels = Merge(channels, dims[0]);
+    }
+    ctx->SetOutputDim("Y", x);
+    ctx->ShareLoD("X", "Y");
+    for (const char* slot : kStatistics) ctx->SetOutputDim(slot, {channels});
+    ctx->SetOutputDim("ReserveSpace", {0});
+  }
+};
+
+struct MulAdd {
+  template <typename T>
+  T operator()(T x, T scale, T shift) const {
+    return (x * scale) + shift;
+  }
+  static void Loop(const float* x, const float* scale, const float* shift,
+                   float* out, int64_t count) {
+    kernels::VectorMulAdd(x, scale, shift, out, count);
+  }
+};
+
+// Reduces each run's parameters to a scale and a shift for every channel.
+template <typename T>
+class ChannelFactors {
+ public:
+  explicit ChannelFactors(const ExecutionContext& ctx)
+      : x_(ctx.Input("X")),
+        axis_(ChannelAxis(ctx, x_->dims())),
+        channels_(x_->dims()[axis_]),
+        epsilon_(ctx.Attr<float>("epsilon")),
+        momentum_(ctx.Attr<float>("momentum")),
+        momentum_tensor_(ctx.Input("MomentumTensor")),
+        uses_batch_(!ctx.Attr<bool>("use_global_stats") &&
+                    (!ctx.Attr<bool>("is_test") ||
+                     ctx.Attr<bool>("trainable_statistics"))),
+        scales_(kDataTypeOf<T>, {channels_}),
+        shifts_(kDataTypeOf<T>, {channels_}) {
+    for (size_t i = 0; i < parameters_.size(); ++i) {
+      parameters_[i] = ctx.Input(kParameters[i]);
+      statistics_[i] = ctx.Output(kStatistics[i]);
+    }
+  }
+
+  std::array<internal::MapOperand, 3> Operands() const {
+    return {internal::LinedUp(*x_, 0), internal::LinedUp(scales_, axis_),
+            internal::LinedUp(shifts_, axis_)};
+  }
+
+  void Update() {
+    const auto [scale, bias, old_mean, old_variance] = parameters_;
+    const double kept = momentum_tensor_ == nullptr
+                            ? momentum_
+                            : momentum_tensor_->at(0).To<double>();
+    for (int64_t c = 0; c < channels_; ++c) {
+      double running_mean = old_mean->template data<T>()[c];
+      double running_variance = old_variance->template data<T>()[c];
+      double mean = running_mean;
+      double variance = running_variance;
+      if (uses_batch_ && x_->numel() > 0) {
+        mean = BatchMean(c, [](double x) { return x; });
+        variance =
+            BatchMean(c, [mean](double x) { return (x - mean) * (x - mean); });
+        running_mean = std::lerp(mean, running_mean, kept);
+        running_variance = std::lerp(variance, running_variance, kept);
+      }
+      const double inverse = 1 / std::sqrt(variance + epsilon_);
+      const double factor = scale->template data<T>()[c] * inverse;
+      scales_.data<T>()[c] = static_cast<T>(factor);
+      shifts_.data<T>()[c] =
+          static_cast<T>(bias->template data<T>()[c] - (mean * factor));
+      const std::array results = {running_mean, running_variance, mean,
+                                  inverse};
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (statistics_[i] != nullptr)
+          statistics_[i]->template data<T>()[c] = static_cast<T>(results[i]);
+      }
+    }
+  }
+
+ private:
+  template <typename Function>
+  double BatchMean(int64_t channel, const Function& function) const {
+    const int64_t run = x_->strides()[axis_];
+    const int64_t count = x_->numel();
+    const T* x = x_->data<T>();
+    double sum = 0;
+    for (int64_t first = channel * run; first < count;
+         first += channels_ * run) {
+      for (int64_t i = first; i < first + run; ++i) sum += function(x[i]);
+    }
+    return sum * static_cast<double>(channels_) / static_cast<double>(count);
+  }
+
+  const Tensor* x_;
+  int axis_;
+  int64_t channels_;
+  double epsilon_;
+  double momentum_;
+  const Tensor* momentum_tensor_;
+  bool uses_batch_;
+  std::array<const Tensor*, kParameters.size()> parameters_{};
+  std::array<Tensor*, kStatistics.size()> statistics_{};
+  Tensor scales_;
+  Tensor shifts_;
+};
+
+template <typename T>
+class BatchNormKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const auto factors = std::make_shared<ChannelFactors<T>>(ctx);
+    return [factors, apply = internal::MapOf<MulAdd, T>::Prepare(
+                         ctx.device_context<CPUDeviceContext>(), mul_add_,
+                         factors->Operands(), ctx.Output("Y"))] {
+      factors->Update();
+      apply();
+    };
+  }
+
+ private:
+  MulAdd mul_add_;
+};
+
+REGISTER_OPERATOR(batch_norm, BatchNormOp, BatchNormMaker);
+REGISTER_OP_KERNELS(batch_norm, BatchNormKernel, kWideFloatTypes);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,56 @@
+// What the operators on batches of 2-D images share.
+
+#ifndef OARLOCK_OPERATORS_NN_IMAGE_H_
+#define OARLOCK_OPERATORS_NN_IMAGE_H_
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/framework/op_registry.h"
+#include "oarlock/kernels/window.h"
+
+namespace oarlock {
+
+// A string attribute that says where the channels are among the dims.
+void AddDataFormatAttr(OpProtoAndCheckerMaker& maker, std::string_view name);
+bool HasChannelsLast(const OpContext& ctx, std::string_view attr);
+
+struct ImageDims {
+  // Throws unless `dims` has rank 4.
+  static ImageDims From(const DDim& dims, bool channels_last);
+  DDim ToDims(bool channels_last) const;
+
+  Dim images;
+  Dim channels;
+  // Height, then width.
+  std::array<Dim, 2> size;
+};
+
+// For operators whose kernels need the channels innermost in memory, wherever
+// attribute `data_format` has them among the dims.
+class ChannelsLastOp : public OperatorWithKernel {
+ public:
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override;
+};
+
+// An attribute of one positive number each for height and width.
+void AddPairAttr(OpProtoAndCheckerMaker& maker, std::string_view name,
+                 std::string_view comment);
+
+// Declares `strides`, `paddings`, `padding_algorithm` and `data_format`.
+void AddWindowAttrs(OpProtoAndCheckerMaker& maker);
+
+// The window that those attributes give along `axis` of the image, with no
+// output size yet. SAME padding makes the dilation 1, as in Paddle.
+kernels::Window WindowOf(const OpContext& ctx, int axis, int64_t input,
+                         int64_t size, int64_t dilation = 1);
+
+// How many positions the window has; with `ceil`, one more if that covers more
+// of the image. Throws if it has none.
+int64_t CountPositions(const kernels::Window& window, bool ceil = false);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_OPERATORS_NN_IMAGE_H_
