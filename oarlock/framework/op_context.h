@@ -131,6 +131,10 @@ class InferShapeContext : public OpContext {
   void ShareDim(std::string_view input, std::string_view output) const {
     SetOutputDim(output, GetInputDim(input));
   }
+  // Before run time only the number of levels is known, and each is empty.
+  const LoD& GetInputLoD(std::string_view slot) const {
+    return InputAt(slot, 0).lod();
+  }
   void ShareLoD(std::string_view input, std::string_view output,
                 size_t input_index = 0, size_t output_index = 0) const;
 
