@@ -1,9 +1,10 @@
-// Fill(device, value, out, count) writes `count` copies of `value`.
+// Writes `count` copies of a value, on the CPU or with CUDA.
 
 #ifndef OARLOCK_KERNELS_FILL_H_
 #define OARLOCK_KERNELS_FILL_H_
 
 #include <cstdint>
+#include <type_traits>
 
 #include "oarlock/kernels/cpu/fill.h"
 #include "oarlock/kernels/for_each_index.h"
@@ -11,24 +12,31 @@
 namespace oarlock::kernels {
 
 template <typename T>
-void Fill(const CPUDeviceContext& cpu, T value, T* out, int64_t count) {
-  FillElements(cpu, &value, sizeof(T), out, count);
-}
-
-#ifdef __CUDACC__
-template <typename T>
 struct FillElement {
-  OARLOCK_HOST_DEVICE void operator()(int64_t i) const { out[i] = value; }
+  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
+    out[i * stride] = value;
+  }
 
   T value;
   T* out;
+  int64_t stride;
 };
 
-template <typename T>
-void Fill(const CUDADeviceContext& gpu, T value, T* out, int64_t count) {
-  ForEachIndex(gpu, count, FillElement<T>{value, out});
+// The copies are `stride` elements apart.
+template <typename Device, typename T>
+void FillStrided(const Device& device, T value, T* out, int64_t count,
+                 int64_t stride) {
+  ForEachIndex(device, count, FillElement<T>{value, out, stride});
 }
-#endif
+
+template <typename Device, typename T>
+void Fill(const Device& device, T value, T* out, int64_t count) {
+  if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
+    FillElements(device, &value, sizeof(T), out, count);
+  } else {
+    FillStrided(device, value, out, count, 1);
+  }
+}
 
 }  // namespace oarlock::kernels
 

@@ -56,6 +56,48 @@ class FillConstantOp : public OperatorWithKernel {
   }
 };
 
+class BatchSizeLikeOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddInput("Input", "Gives the batch size.").ShapeOnly();
+    AddAttr<std::vector<int64_t>>("shape", "The shape, but for that size.");
+    AddAttr<int>("input_dim_idx", "The batch axis of Input.").SetDefault(0);
+    AddAttr<int>("output_dim_idx", "The batch axis of Out.").SetDefault(0);
+    DeclareConstant(this);
+    AddComment(
+        "Makes a tensor filled with one value, with one size taken from Input. "
+        "If Input has a LoD, the size of its axis 0 counts as the number of "
+        "sequences in the last level.");
+  }
+};
+
+class BatchSizeLikeOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    CheckFitsDtype(*ctx, "the value", ValueAttribute(*ctx));
+    const auto& shape = ctx->Attr<std::vector<int64_t>>("shape");
+    IntList sizes(shape.begin(), shape.end());
+    sizes[DDim(shape).Axis(ctx->Attr<int>("output_dim_idx"))] = BatchSize(*ctx);
+    ctx->SetOutputDim("Out", ShapeOf(sizes));
+  }
+
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
+    OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
+    if (ctx.Attr<bool>("force_cpu")) type.place_ = CPUPlace();
+    return type;
+  }
+
+ private:
+  static Dim BatchSize(const InferShapeContext& ctx) {
+    const DDim input = ctx.GetInputDim("Input");
+    const int axis = input.Axis(ctx.Attr<int>("input_dim_idx"));
+    const LoD& lod = ctx.GetInputLoD("Input");
+    if (axis != 0 || lod.empty()) return input[axis];
+    return ctx.IsRuntime() ? Dim(lod.back().size() - 1) : Dim();
+  }
+};
+
 template <typename Device, typename T>
 class FillConstantKernel : public PreparedKernel<T> {
  public:
@@ -80,6 +122,11 @@ REGISTER_OP_VERSION(fill_constant)
                    OpVersionDesc().NewInput("ValueTensor", "The value."))
     .AddCheckpoint("The program can choose the place.",
                    OpVersionDesc().NewAttr("place_type", "The place.", -1));
+
+REGISTER_OP_WITHOUT_GRADIENT(fill_constant_batch_size_like, BatchSizeLikeOp,
+                             BatchSizeLikeOpMaker);
+REGISTER_OP_KERNELS(fill_constant_batch_size_like, FillConstantKernel,
+                    kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

@@ -1,0 +1,217 @@
+#include "oarlock/operators/builder.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <string_view>
+
+#include "oarlock/framework/graph.h"
+
+namespace oarlock {
+namespace {
+
+uint64_t NewBuilderId() {
+  static std::atomic<uint64_t> next = 0;
+  return next++;
+}
+
+// For the operators that would refuse the number only later, in their kernels.
+void CheckFits(std::string_view type, std::string_view name,
+               const ProgramBuilder::Operand& operand, DataType dtype) {
+  const Scalar* value = std::get_if<Scalar>(&operand);
+  OARLOCK_ENFORCE(
+      value == nullptr || !kAllTypes.contains(dtype) || value->FitsIn(dtype),
+      errors::InvalidArgument("%s: %s %s does not fit in %s", type, name,
+                              *value, dtype));
+}
+
+}  // namespace
+
+class ProgramBuilder::State {
+ public:
+  struct InputAxis {
+    Var input;
+    int axis;
+  };
+
+  // Such as "linspace_0". The caller's own names seldom look like that.
+  std::string NewName(const std::string& stem) {
+    std::string name;
+    do {
+      name = stem + "_" + std::to_string(name_counts[stem]++);
+    } while (graph.UnusedName(name) != name);
+    return name;
+  }
+
+  // Unlike an address, never that of a later builder.
+  const uint64_t id = NewBuilderId();
+  Graph graph;
+  std::map<std::string, int64_t> name_counts;
+  // Where each named dimension first appears.
+  std::map<std::string_view, InputAxis> named_dims;
+};
+
+ProgramBuilder::ProgramBuilder() : state_(std::make_unique<State>()) {}
+ProgramBuilder::ProgramBuilder(ProgramBuilder&& other) noexcept = default;
+ProgramBuilder& ProgramBuilder::operator=(ProgramBuilder&& other) noexcept =
+    default;
+ProgramBuilder::~ProgramBuilder() = default;
+
+Var ProgramBuilder::Input(const std::string& name, DataType dtype,
+                          const DDim& dims, int lod_level) {
+  OARLOCK_ENFORCE(!name.empty(),
+                  errors::InvalidArgument("an input's name is empty"));
+  const VarDesc desc = {name, dtype, dims, lod_level};
+  state().graph.AddInput(desc);
+  Var input(state().id, desc);
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (!dims[axis].is_named()) continue;
+    state().named_dims.emplace(dims[axis].name(),
+                               State::InputAxis{input, axis});
+  }
+  return input;
+}
+
+Var ProgramBuilder::Constant(const Tensor& value) {
+  OARLOCK_ENFORCE(value.IsInitialized(),
+                  errors::InvalidArgument("a constant must have elements"));
+  const VarDesc desc = VarDesc::Constant(state().NewName("constant"), value);
+  state().graph.AddParameter(desc);
+  return {state().id, desc};
+}
+
+Var ProgramBuilder::Op(const std::string& type, const Inputs& inputs,
+                       const AttributeMap& attrs) {
+  const auto op = GetOp(type);
+  const std::vector<SlotSchema>& outputs = op->schema->outputs;
+  OARLOCK_ENFORCE(!outputs.empty(),
+                  errors::InvalidArgument("%s has no outputs", type));
+  return OpWithResults(type, inputs, attrs, {outputs.front().name}).front();
+}
+
+std::vector<Var> ProgramBuilder::OpWithResults(
+    const std::string& type, const Inputs& inputs, const AttributeMap& attrs,
+    const std::vector<std::string>& output_slots) {
+  OpDesc op{.type = type, .attrs = attrs};
+  for (const auto& [slot, var] : inputs) op.inputs[slot].push_back(NameOf(var));
+  std::vector<std::string> names;
+  for (const std::string& slot : output_slots) {
+    names.push_back(op.outputs[slot].emplace_back(state().NewName(type)));
+  }
+  // The operator may insist on outputs that the caller has no use for.
+  const auto info = GetOp(type);
+  for (const SlotSchema& slot : info->schema->outputs) {
+    if (!slot.dispensable && !op.outputs.contains(slot.name)) {
+      op.outputs[slot.name] = {state().NewName(type)};
+    }
+  }
+  Graph& graph = state().graph;
+  graph.AddOp(op);
+  std::vector<Var> results;
+  for (const std::string& name : names) {
+    results.push_back(Var(state().id, graph.Describe(graph.Find(name))));
+  }
+  return results;
+}
+
+Var ProgramBuilder::Full(const Shape& shape, const Operand& value,
+                         DataType dtype) {
+  Inputs inputs;
+  AttributeMap attrs = {{"dtype", dtype}};
+  if (const Var* tensor = std::get_if<Var>(&value)) {
+    inputs.emplace_back("ValueTensor", *tensor);
+  } else {
+    attrs["value"] = std::get<Scalar>(value);
+  }
+  if (const Var* tensor = std::get_if<Var>(&shape.value_)) {
+    inputs.emplace_back("ShapeTensor", *tensor);
+    return Op("fill_constant", inputs, attrs);
+  }
+
+  const DDim& sizes = std::get<DDim>(shape.value_);
+  const auto is_available = [&](Dim size) {
+    return size.is_known() || state().named_dims.contains(size.name());
+  };
+  OARLOCK_ENFORCE(
+      sizes.has_rank() && std::ranges::all_of(sizes, is_available),
+      errors::InvalidArgument("Full: each size in %s must be a number that is "
+                              "not negative, or a named dimension of an input",
+                              sizes));
+  if (sizes.is_known()) {
+    attrs["shape"] = sizes.ToVector();
+  } else {
+    for (const Dim size : sizes) {
+      inputs.emplace_back("ShapeTensorList", VarFor(size));
+    }
+  }
+  return Op("fill_constant", inputs, attrs);
+}
+
+Var ProgramBuilder::FullLike(const Var& x, const Operand& value,
+                             DataType dtype) {
+  const DataType result = dtype == DataType::kUndefined ? x.dtype() : dtype;
+  if (const Scalar* number = std::get_if<Scalar>(&value)) {
+    CheckFits("fill_any_like", "the value", value, result);
+    return Op("fill_any_like", {{"X", x}},
+              {{"value", *number}, {"dtype", dtype}});
+  }
+  return Full(Op("shape64", {{"Input", x}}), value, result);
+}
+
+Var ProgramBuilder::Linspace(const Operand& start, const Operand& stop,
+                             const Operand& num, DataType dtype) {
+  CheckFits("linspace", "Start", start, dtype);
+  CheckFits("linspace", "Stop", stop, dtype);
+  return Op(
+      "linspace",
+      {{"Start", VarFor(start)}, {"Stop", VarFor(stop)}, {"Num", VarFor(num)}},
+      {{"dtype", dtype}});
+}
+
+Var ProgramBuilder::ConstantOfShape(const Var& shape, const Tensor& value) {
+  AttributeMap attrs;
+  if (value.IsInitialized()) {
+    OARLOCK_ENFORCE_EQ(
+        value.numel(), 1,
+        errors::InvalidArgument("constant_of_shape: the value must have one "
+                                "element, but has shape %s",
+                                value.dims()));
+    attrs = {{"value", value.CopyTo(CPUPlace()).at(0)},
+             {"dtype", value.dtype()}};
+  }
+  return Op("constant_of_shape", {{"Shape", shape}}, attrs);
+}
+
+void ProgramBuilder::Output(const Var& var) {
+  state().graph.AddOutput(NameOf(var));
+}
+
+Program ProgramBuilder::Build() const { return state().graph.ToProgram(); }
+
+ProgramBuilder::State& ProgramBuilder::state() const {
+  OARLOCK_ENFORCE_NOT_NULL(
+      state_, errors::PreconditionNotMet("the builder has been moved from"));
+  return *state_;
+}
+
+const std::string& ProgramBuilder::NameOf(const Var& var) const {
+  OARLOCK_ENFORCE_EQ(
+      var.builder_, state().id,
+      errors::InvalidArgument("'%s' belongs to another builder", var.name()));
+  return var.name();
+}
+
+Var ProgramBuilder::VarFor(const Operand& operand) {
+  if (const Var* var = std::get_if<Var>(&operand)) return *var;
+  const auto& number = std::get<Scalar>(operand);
+  return Constant(Tensor::FromValues(number.dtype(), {1}, {number}));
+}
+
+Var ProgramBuilder::VarFor(Dim size) {
+  if (size.is_known()) return VarFor(Scalar(int64_t{size}));
+  const auto& [input, axis] = state().named_dims.at(size.name());
+  return Op("slice", {{"Input", Op("shape64", {{"Input", input}})}},
+            {{"axes", 0}, {"starts", axis}, {"ends", axis + 1}});
+}
+
+}  // namespace oarlock
