@@ -13,6 +13,33 @@ function(add_test_program name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+# Sanitizers bring their own malloc.
+if(NOT OARLOCK_SANITIZE)
+  add_test_program(allocation_tests allocation)
+endif()
+
 add_test_program(operator_tests operators)
-add_test_program(framework_tests framework platform kernels)
+target_link_libraries(operator_tests PRIVATE hwy::hwy)
+set_source_files_properties(operators/instruction_set.cc PROPERTIES
+  COMPILE_DEFINITIONS $<TARGET_PROPERTY:oarlock,COMPILE_DEFINITIONS>)
+foreach(skipped 1 2 3)
+  add_test(NAME operator_tests_narrower_${skipped} COMMAND operator_tests --gtest_brief=1)
+  set_tests_properties(operator_tests_narrower_${skipped} PROPERTIES
+    ENVIRONMENT OARLOCK_TEST_NARROWER=${skipped})
+endforeach()
+
+add_test_program(framework_tests framework platform)
+target_link_libraries(framework_tests PRIVATE Eigen3::Eigen)
+set_source_files_properties(framework/include_rules_test.cc PROPERTIES
+  COMPILE_DEFINITIONS OARLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
 add_test_program(threading_tests threading)
+
+add_test_program(format_tests formats models)
+
+add_test_program(cli_tests cli)
+if(TARGET cli_tests)
+  add_dependencies(cli_tests oarlock_cli)
+  target_compile_definitions(cli_tests PRIVATE OARLOCK_BIN="$<TARGET_FILE:oarlock_cli>")
+  target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
+endif()

@@ -1,0 +1,98 @@
+#include <vector>
+
+#include "oarlock/testing/op_test.h"
+
+namespace oarlock {
+namespace {
+
+struct Product {
+  int rows;
+  int depth;
+  int columns;
+  // For each result, the matrix of X and of Y.
+  std::vector<std::pair<int, int>> pairs = {{0, 0}};
+  bool transpose_x = false;
+  bool transpose_y = false;
+  double alpha = 1;
+};
+
+void Check(OpTest& test, const DDim& x_dims, const DDim& y_dims,
+           const DDim& out_dims, const Product& p) {
+  const auto x = test.RandomInput("X", x_dims);
+  const auto y = test.RandomInput("Y", y_dims);
+  std::vector<double> out;
+  for (const auto& [a, b] : p.pairs) {
+    for (int i = 0; i < p.rows; ++i) {
+      for (int j = 0; j < p.columns; ++j) {
+        double sum = 0;
+        for (int k = 0; k < p.depth; ++k) {
+          sum += x[(a * p.rows * p.depth) +
+                   (p.transpose_x ? (k * p.rows) + i : (i * p.depth) + k)] *
+                 y[(b * p.depth * p.columns) +
+                   (p.transpose_y ? (j * p.depth) + k : (k * p.columns) + j)];
+        }
+        out.push_back(p.alpha * sum);
+      }
+    }
+  }
+  test.Expect("Out", out_dims, out);
+}
+
+OP_TEST(matmul_v2, MultipliesKnownMatrices) {
+  test.Input("X", {2, 2}, {1, 2, 3, 4});
+  test.Input("Y", {2, 2}, {5, 6, 7, 8});
+  test.Expect("Out", {2, 2}, {19, 22, 43, 50});
+}
+
+OP_TEST(matmul_v2, SpansSeveralTiles) {
+  Check(test, {70, 67}, {67, 75}, {70, 75}, {70, 67, 75});
+}
+
+OP_TEST(matmul_v2, BroadcastsBatches) {
+  Check(test, {2, 1, 3, 4}, {3, 4, 5}, {2, 3, 3, 5},
+        {3, 4, 5, {{0, 0}, {0, 1}, {0, 2}, {1, 0}, {1, 1}, {1, 2}}});
+}
+
+OP_TEST(matmul_v2, TransposesBoth) {
+  test.Attr("trans_x", true);
+  test.Attr("trans_y", true);
+  Check(test, {2, 4, 3}, {5, 4}, {2, 3, 5},
+        {3, 4, 5, {{0, 0}, {1, 0}}, true, true});
+}
+
+OP_TEST(matmul_v2, TakesAVectorOnTheLeft) {
+  Check(test, {4}, {2, 4, 3}, {2, 3}, {1, 4, 3, {{0, 0}, {0, 1}}});
+}
+
+OP_TEST(matmul_v2, TakesAVectorOnTheRight) {
+  Check(test, {3, 4}, {4}, {3}, {3, 4, 1});
+}
+OP_TEST(matmul_v2, TakesTwoVectors) { Check(test, {9}, {9}, {}, {1, 9, 1}); }
+OP_TEST(matmul_v2, SumsNothingToZero) {
+  Check(test, {2, 0}, {0, 3}, {2, 3}, {2, 0, 3});
+}
+
+OP_TEST(matmul_v2, RefusesMismatchedSizes, kTypes<float>) {
+  test.RandomInput("X", {2, 3});
+  test.RandomInput("Y", {4, 5});
+  test.ExpectError("X [2, 3] has 3 columns, but Y [4, 5] has 4 rows");
+}
+
+OP_TEST(matmul, ScalesByAlpha) {
+  test.Attr("transpose_Y", true);
+  test.Attr("alpha", 0.5);
+  Check(test, {3, 4}, {17, 4}, {3, 17}, {3, 4, 17, {{0, 0}}, false, true, 0.5});
+}
+
+OP_TEST(mul, FlattensAtTheFirstDim) {
+  Check(test, {2, 3, 2, 2}, {12, 5}, {2, 5}, {2, 12, 5});
+}
+
+OP_TEST(mul, KeepsTheUnflattenedDims) {
+  test.Attr("x_num_col_dims", 2);
+  test.Attr("y_num_col_dims", 2);
+  Check(test, {2, 3, 4}, {2, 2, 5, 2}, {2, 3, 5, 2}, {6, 4, 10});
+}
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <vector>
+
+#include "oarlock/testing/op_test.h"
+
+namespace oarlock {
+namespace {
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kInf = std::numeric_limits<double>::infinity();
+
+// 1 2 3
+// 4 5 6
+// 7 8 9
+void PoolGrid(OpTest& test, const char* type, int size, int stride) {
+  test.Input("X", {1, 1, 3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+  test.Attr("pooling_type", type);
+  test.Attr("ksize", {size, size});
+  test.Attr("strides", {stride, stride});
+}
+
+OP_TEST(pool2d, TakesTheMaximum) {
+  PoolGrid(test, "max", 2, 1);
+  test.Expect("Out", {1, 1, 2, 2}, {5, 6, 8, 9});
+}
+
+OP_TEST(pool2d, CeilModeAddsAClippedWindow) {
+  PoolGrid(test, "avg", 2, 2);
+  test.Attr("ceil_mode", true);
+  test.Attr("exclusive", false);
+  test.Expect("Out", {1, 1, 2, 2}, {3, 4.5, 7.5, 9});
+}
+
+OP_TEST(pool2d, ExclusiveLeavesPaddingOut) {
+  PoolGrid(test, "avg", 2, 2);
+  test.Attr("paddings", {1, 1});
+  test.Expect("Out", {1, 1, 2, 2}, {1, 2.5, 5.5, 7});
+}
+
+OP_TEST(pool2d, InclusiveCountsPadding) {
+  PoolGrid(test, "avg", 2, 2);
+  test.Attr("paddings", {1, 1});
+  test.Attr("exclusive", false);
+  test.Expect("Out", {1, 1, 2, 2}, {0.25, 1.25, 2.75, 7});
+}
+
+OP_TEST(pool2d, SamePaddingGoesAtTheEnd) {
+  PoolGrid(test, "max", 2, 2);
+  test.Attr("padding_algorithm", "SAME");
+  test.Expect("Out", {1, 1, 2, 2}, {5, 6, 8, 9});
+}
+
+OP_TEST(pool2d, AdaptiveCellsOverlap) {
+  PoolGrid(test, "avg", 2, 5);
+  test.Attr("adaptive", true);
+  test.Expect("Out", {1, 1, 2, 2}, {3, 4, 6, 7});
+}
+
+OP_TEST(pool2d, GivesOneWindowToASlightlySmallImage) {
+  PoolGrid(test, "max", 4, 2);
+  test.Expect("Out", {1, 1, 1, 1}, {9});
+}
+
+OP_TEST(pool2d, RefusesAMuchSmallerImage, kTypes<float>) {
+  PoolGrid(test, "max", 5, 2);
+  test.ExpectError("too small");
+}
+
+OP_TEST(pool2d, GlobalIgnoresKsize) {
+  const auto x = test.RandomInput("X", {2, 29, 25, 31});
+  test.Attr("pooling_type", "avg");
+  test.Attr("ksize", {-1, -1});
+  test.Attr("global_pooling", true);
+  std::vector<double> means;
+  for (auto plane = x.begin(); plane != x.end(); plane += 25 * 31) {
+    means.push_back(std::accumulate(plane, plane + (25 * 31), 0.0) / (25 * 31));
+  }
+  test.Expect("Out", {2, 29, 1, 1}, means);
+}
+
+OP_TEST(pool2d, TakesChannelsLast) {
+  const auto x = test.RandomInput("X", {1, 1, 3, 29}, -2, -1);
+  test.Attr("pooling_type", "max");
+  test.Attr("ksize", {1, 3});
+  test.Attr("data_format", "NHWC");
+  std::vector<double> greatest(29);
+  for (int c = 0; c < 29; ++c)
+    greatest[c] = std::max({x[c], x[29 + c], x[58 + c]});
+  test.Expect("Out", {1, 1, 1, 29}, greatest);
+}
+
+OP_TEST(pool2d, KeepsNanWhereverItIs) {
+  test.Input("X", {1, 4, 1, 3},
+             {kNan, 1, 2, 1, kNan, 2, 1, 2, kNan, -kInf, -kInf, -kInf});
+  test.Attr("pooling_type", "max");
+  test.Attr("ksize", {1, 3});
+  test.Expect("Out", {1, 4, 1, 1}, {kNan, kNan, kNan, -kInf});
+}
+
+}  // namespace
+}  // namespace oarlock
