@@ -22,7 +22,9 @@ add_custom_command(OUTPUT ${paddle_messages}.cc ${paddle_messages}.h
   COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR} --cpp_out=${generated}
           ${CMAKE_CURRENT_SOURCE_DIR}/formats/paddle.proto
   DEPENDS formats/paddle.proto VERBATIM)
-target_sources(oarlock PRIVATE ${paddle_messages}.cc ${paddle_messages}.h)
+add_custom_target(oarlock_generated DEPENDS ${paddle_messages}.h)
+add_dependencies(oarlock oarlock_generated)
+target_sources(oarlock PRIVATE ${paddle_messages}.cc)
 target_include_directories(oarlock SYSTEM PRIVATE ${generated})
 
 if(OARLOCK_CUDA)

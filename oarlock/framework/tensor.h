@@ -110,7 +110,7 @@ class Tensor {
   template <Element T>
   std::vector<T> ToVector() const {
     const Tensor host = place_.is_cpu() ? *this : CopyTo(CPUPlace());
-    return {host.data<T>(), host.data<T>() + host.numel()};
+    return std::vector<T>(host.data<T>(), host.data<T>() + host.numel());
   }
   Tensor CopyTo(Place place) const;
 

@@ -28,6 +28,12 @@ inline std::string ErrorOf(const std::function<void()>& action) {
   return "no error";
 }
 
+// Matches a function that throws an Error with all of `texts` in its message.
+template <typename... Texts>
+auto ThrowsError(const Texts&... texts) {
+  return testing::ThrowsMessage<Error>(AllOf(testing::_, HasSubstr(texts)...));
+}
+
 inline CompiledProgram Compile(std::string_view text,
                                const ExecutorOptions& options = {}) {
   return Executor(options).Compile(ParseProgram(text));
