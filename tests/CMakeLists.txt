@@ -2,12 +2,10 @@
 function(add_test_program name)
   list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE
     Oarlock::op_test GTest::gmock absl::flat_hash_map absl::strings)
+  target_compile_definitions(${name} PRIVATE OARLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Tests are slow to compile and quick to run.
   target_compile_options(${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
@@ -30,16 +28,12 @@ endforeach()
 
 add_test_program(framework_tests framework platform)
 target_link_libraries(framework_tests PRIVATE Eigen3::Eigen)
-set_source_files_properties(framework/include_rules_test.cc PROPERTIES
-  COMPILE_DEFINITIONS OARLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_test_program(threading_tests threading)
-
 add_test_program(format_tests formats models)
+add_test_program(kit_tests testing)
 
 add_test_program(cli_tests cli)
-if(TARGET cli_tests)
-  add_dependencies(cli_tests oarlock_cli)
-  target_compile_definitions(cli_tests PRIVATE OARLOCK_BIN="$<TARGET_FILE:oarlock_cli>")
-  target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
-endif()
+add_dependencies(cli_tests oarlock_cli)
+target_compile_definitions(cli_tests PRIVATE OARLOCK_BIN="$<TARGET_FILE:oarlock_cli>")
+target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)

@@ -67,12 +67,39 @@ void RestoreOutputNames(const Program& original, Program* typed) {
   typed->outputs = original.outputs;
 }
 
+// Paddle's batch_norm updates its running statistics in place. Where anything
+// else could see that happen, it is given a copy to update.
+void UpdateStatisticsInPlace(Program* typed) {
+  std::map<std::string, int> readers;
+  for (const std::string& name : typed->outputs) ++readers[name];
+  for (const OpDesc& op : typed->main().ops) {
+    for (const auto& [slot, names] : op.inputs) {
+      for (const std::string& name : names) ++readers[name];
+    }
+  }
+  std::vector<OpDesc> ops;
+  for (OpDesc& op : typed->main().ops) {
+    for (const std::string slot : {"Mean", "Variance"}) {
+      if (op.type != "batch_norm") break;
+      std::string& before = op.inputs.at(slot).front();
+      std::string& after = op.outputs.at(slot + "Out").front();
+      if (readers[before] == 1 && readers[after] == 0) after = before;
+      if (before == after) continue;
+      ops.push_back({"assign", {{"X", {before}}}, {{"Out", {after}}}});
+      before = after;
+    }
+    ops.push_back(std::move(op));
+  }
+  typed->main().ops = std::move(ops);
+}
+
 class Writer {
  public:
   explicit Writer(const Program& program)
       : typed_(InferTypes(WithEveryOutput(program))),
         block_(saved_.add_blocks()) {
     RestoreOutputNames(program, &typed_);
+    UpdateStatisticsInPlace(&typed_);
     block_->set_index(0);
     block_->set_parent(-1);
     saved_.mutable_release()->set_number(kPaddleRelease);

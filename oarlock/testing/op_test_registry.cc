@@ -45,8 +45,6 @@ class FunctionTest : public testing::Test {
 
 void AddTest(const std::string& suite, const std::string& name,
              internal::SourceLine where, const std::function<void()>& body) {
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): GoogleTest owns
-  // it.
   testing::RegisterTest(
       suite.c_str(), name.c_str(), nullptr, nullptr, where.file, where.line,
       [body]() -> testing::Test* { return new FunctionTest(body); });
@@ -63,7 +61,10 @@ void RunOnKernel(const CaseSource& source, const OpKernelType& kernel) {
     GetDeviceContext(kernel.place_);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kUnavailable) throw;
-    GTEST_SKIP() << error.what();
+    // Said hundreds of times, it would bury the failures.
+    static auto* const said = new std::set<std::string>;
+    if (said->insert(error.what()).second) GTEST_SKIP() << error.what();
+    GTEST_SKIP();
   }
   RunOpCase(source.For(kernel));
 }

@@ -24,11 +24,11 @@ struct SingleOp {
   Program ToProgram(InputMode mode) const;
   std::vector<Tensor> Feeds(InputMode mode) const;
 
-  std::string type;
-  std::vector<std::pair<std::string, Tensor>> inputs;
-  AttributeMap attrs;
+  std::string type = {};
+  std::vector<std::pair<std::string, Tensor>> inputs = {};
+  AttributeMap attrs = {};
   // Once for each tensor. The operator's other required outputs go unread.
-  std::vector<std::string> output_slots;
+  std::vector<std::string> output_slots = {};
 };
 
 // The largest difference that a kernel in `dtype` may be from the true result,

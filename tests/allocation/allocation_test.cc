@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "tests/framework/test_support.h"
+#include "tests/support/programs.h"
 
 namespace {
 

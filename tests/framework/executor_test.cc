@@ -1,6 +1,6 @@
 #include "oarlock/framework/executor.h"
 
-#include "tests/framework/test_support.h"
+#include "tests/support/programs.h"
 
 namespace oarlock {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "oarlock/framework/fluid.h"
-#include "tests/framework/test_support.h"
+#include "tests/support/programs.h"
 
 namespace oarlock::operators {
 namespace {

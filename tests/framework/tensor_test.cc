@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "oarlock/framework/arena_layout.h"
-#include "tests/framework/test_support.h"
+#include "tests/support/programs.h"
 
 namespace oarlock {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "oarlock/formats/io.h"
 #include "oarlock/framework/executor.h"
-#include "tests/framework/test_support.h"
+#include "tests/support/programs.h"
 
 namespace oarlock {
 namespace {
@@ -28,7 +28,8 @@ class Builder : public testing::Test {
 };
 
 TEST_F(Builder, FullTakesAnIntegerAndIsFloat32) {
-  EXPECT_THAT(Evaluate(builder.Full(2, 7)).ToVector<float>(), ElementsAre(7, 7));
+  EXPECT_THAT(Evaluate(builder.Full(2, 7)).ToVector<float>(),
+              ElementsAre(7, 7));
 }
 
 TEST_F(Builder, FullMakesA0DTensor) {
@@ -95,8 +96,9 @@ TEST_F(Builder, ConstantOfShapeTakesItsDtypeFromTheValue) {
 }
 
 TEST_F(Builder, GivesSeveralResults) {
-  const std::vector<Var> halves = builder.OpWithResults(
-      "split", {{"X", builder.Linspace(1, 4, 4)}}, {{"num", 2}}, {"Out", "Out"});
+  const std::vector<Var> halves =
+      builder.OpWithResults("split", {{"X", builder.Linspace(1, 4, 4)}},
+                            {{"num", 2}}, {"Out", "Out"});
   EXPECT_THAT(Evaluate(halves[1]).ToVector<float>(), ElementsAre(3, 4));
 }
 

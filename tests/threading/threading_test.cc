@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "oarlock/platform/device_context.h"
-#include "tests/framework/test_support.h"
+#include "tests/support/programs.h"
 
 namespace oarlock {
 namespace {

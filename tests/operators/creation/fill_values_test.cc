@@ -10,7 +10,7 @@
 
 #include "oarlock/framework/executor.h"
 #include "oarlock/operators/builder.h"
-#include "tests/framework/test_support.h"
+#include "tests/support/programs.h"
 
 namespace oarlock {
 namespace {

@@ -24,7 +24,8 @@ void ExpectDistribution(std::vector<double> draws, double (*cdf)(double),
   std::ranges::sort(draws);
   double distance = 0;
   for (int i = 0; i < kDraws; ++i) {
-    distance = std::max(distance, std::abs(cdf(draws[i]) - ((i + 0.5) / kDraws)));
+    distance =
+        std::max(distance, std::abs(cdf(draws[i]) - ((i + 0.5) / kDraws)));
   }
   EXPECT_LT(distance, (1.95 / std::sqrt(kDraws)) + slack);
 }
@@ -35,8 +36,8 @@ double SlackOf(DataType dtype) { return SizeOf(dtype) == 2 ? 0x1p-7 : 0; }
 TEST(Philox, GivesTheKnownAnswers) {
   EXPECT_THAT(kernels::Philox(0, {0, 0, 0, 0}),
               ElementsAre(0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8));
-  EXPECT_THAT(kernels::Philox(0x299f31d0a4093822, {0x243f6a88, 0x85a308d3,
-                                                   0x13198a2e, 0x03707344}),
+  EXPECT_THAT(kernels::Philox(0x299f31d0a4093822,
+                              {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}),
               ElementsAre(0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1));
 }
 
@@ -84,7 +85,7 @@ OP_TEST(uniform_random, RefusesADiagonalPastTheEnd, kTypes<float>) {
 
 OP_TEST(uniform_random, RefusesCrossedBounds, kTypes<float>) {
   test.Attr("min", 2);
-  test.ExpectError("min 2 is above max 1");
+  test.ExpectError("min 2.0 is above max 1.0");
 }
 
 OP_TEST(gaussian_random, IsNormal) {

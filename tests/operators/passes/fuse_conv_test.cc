@@ -2,7 +2,8 @@
 #include <cmath>
 #include <string>
 
-#include "tests/framework/test_support.h"
+#include "oarlock/testing/single_op.h"
+#include "tests/support/programs.h"
 
 namespace oarlock {
 namespace {
@@ -23,9 +24,11 @@ std::vector<std::string> Optimized(const std::string& body) {
   const auto actual = optimized.Run(feeds);
   const auto expected = Compile(text, {.optimize = false}).Run(feeds);
   for (size_t i = 0; i < expected.size(); ++i) {
-    EXPECT_THAT(actual[i].ToVector<float>(),
-                testing::Pointwise(testing::FloatNear(1e-5),
-                                   expected[i].ToVector<float>()));
+    EXPECT_EQ(actual[i].dims(), expected[i].dims());
+    for (int64_t j = 0; j < expected[i].numel(); ++j) {
+      EXPECT_PRED4(IsNear, actual[i].at(j), expected[i].at(j),
+                   DataType::kFloat32, Tolerance(DataType::kFloat32));
+    }
   }
   std::vector<std::string> types;
   for (const StepInfo& step : optimized.steps()) {

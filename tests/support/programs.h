@@ -1,5 +1,5 @@
-#ifndef TESTS_FRAMEWORK_TEST_SUPPORT_H_
-#define TESTS_FRAMEWORK_TEST_SUPPORT_H_
+#ifndef TESTS_SUPPORT_PROGRAMS_H_
+#define TESTS_SUPPORT_PROGRAMS_H_
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -58,4 +58,4 @@ inline std::vector<std::string> StepsOf(const CompiledProgram& program) {
 
 }  // namespace oarlock
 
-#endif  // TESTS_FRAMEWORK_TEST_SUPPORT_H_
+#endif  // TESTS_SUPPORT_PROGRAMS_H_

@@ -1,0 +1,30 @@
+"""How long programs take to compile."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import OARLOCK, Comparison, in_turns, write_chain_of_adds
+
+
+def compile_ms(program: Path) -> float:
+    report = subprocess.check_output([OARLOCK, "bench", program, "--runs=1", "--json"])
+    return float(json.loads(report)["compile_ms"])
+
+
+def peak_mb(program: Path) -> float:
+    # A child of this process would inherit its peak, so a small one measures.
+    command = ["time", "-f", "%M", OARLOCK, "bench", str(program), "--runs=1"]
+    return int(subprocess.run(command, capture_output=True, check=True).stderr) / 1024
+
+
+def scaling(scratch: Path) -> Iterator[Comparison]:
+    empty, small, large = (
+        write_chain_of_adds(length, scratch) for length in (1, 10_000, 100_000)
+    )
+    times = in_turns(lambda: compile_ms(large), lambda: compile_ms(small))
+    yield Comparison("Compiling 100,000 operators", "ms", *times, "10,000 operators")
+    floor = peak_mb(empty)
+    peaks = in_turns(lambda: peak_mb(large) - floor, lambda: peak_mb(small) - floor)
+    yield Comparison("Peak memory for that", "MB", *peaks, "10,000 operators")

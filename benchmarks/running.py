@@ -1,0 +1,101 @@
+"""How long programs take to run, against ONNX Runtime and PyTorch."""
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from harness import (
+    Comparison,
+    in_turns,
+    median_ms,
+    oarlock_median_ms,
+    write_chain_of_adds,
+)
+
+MODEL_SHAPES = {
+    "ppocr_mobile_v2_cls": (1, 3, 48, 192),
+    "ppocr_v3_det": (1, 3, 640, 640),
+}
+
+
+def session(model: bytes, threads: int, optimize: bool) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Or its idle threads would take a core from our turn.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if not optimize:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def models(scratch: Path) -> Iterator[Comparison]:
+    if "OARLOCK_MODELS" not in os.environ:
+        print("Skipping the models: OARLOCK_MODELS is not set.", file=sys.stderr)
+        return
+    folder = Path(os.environ["OARLOCK_MODELS"])
+    for name, shape in MODEL_SHAPES.items():
+        image = np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32)
+        np.save(scratch / "x.npy", image)
+        twin = (folder / "onnx-twins" / f"{name}.onnx").read_bytes()
+        for threads in (1, 2):
+            peer = session(twin, threads, optimize=True)
+            options = ["-i", f"x={scratch / 'x.npy'}", "--threads", str(threads)]
+            times = in_turns(
+                partial(oarlock_median_ms, folder / name, *options),
+                partial(median_ms, partial(peer.run, None, {"x": image})),
+            )
+            size = "x".join(map(str, shape))
+            what = f"`{name}`, {size}, {threads} thread{'s' * (threads > 1)}"
+            yield Comparison(what, "ms", *times, "ONNX Runtime")
+
+
+def chain(scratch: Path) -> Iterator[Comparison]:
+    length = 1000
+    nodes = [
+        onnx.helper.make_node("Add", [f"v{i}", "y"], [f"v{i + 1}"])
+        for i in range(length)
+    ]
+    first, addend, last = (
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [4])
+        for name in ("v0", "y", f"v{length}")
+    )
+    model = onnx.helper.make_model_gen_version(
+        onnx.helper.make_graph(nodes, "chain", [first, addend], [last]),
+        opset_imports=[onnx.helper.make_opsetid("", 17)],
+    )
+    peer = session(model.SerializeToString(), threads=1, optimize=False)
+    feeds = dict.fromkeys(("v0", "y"), np.ones(4, np.float32))
+    program = write_chain_of_adds(length, scratch)
+    times = in_turns(
+        lambda: 1000 * oarlock_median_ms(program, "--threads", "1", "--no-optimize"),
+        lambda: 1000 * median_ms(lambda: peer.run(None, feeds)),
+    )
+    yield Comparison("1,000 four-element adds, not fused", "µs", *times, "ONNX Runtime")
+
+
+def fill(scratch: Path) -> Iterator[Comparison]:
+    import torch  # Slow to import, and only this needs it.
+
+    count = 256 * 2**20 // 4
+    program = scratch / "fill.oar"
+    # The value is fed, so that nothing can be done ahead of time.
+    program.write_text(
+        "input value: float32[]\n"
+        f"y = fill_constant(ValueTensor=value, shape=[{count}])\n"
+        "output y"
+    )
+    buffer = torch.empty(count)
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        times = in_turns(
+            partial(oarlock_median_ms, program, "--threads", str(threads)),
+            lambda: median_ms(lambda: buffer.fill_(1.5)),
+        )
+        what = f"Filling 256 MB, {threads} thread{'s' * (threads > 1)}"
+        yield Comparison(what, "ms", *times, "PyTorch")

@@ -1,0 +1,96 @@
+// OARLOCK_MODELS names a folder with one folder per model. Each holds
+// input_N.npy and, from other software, expected_N.npy or crosscheck_N.npy.
+
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "tests/support/files.h"
+#include "tests/support/programs.h"
+
+namespace oarlock {
+namespace {
+
+namespace fs = std::filesystem;
+
+double LargestDifference(const Tensor& a, const Tensor& b) {
+  if (a.dims() != b.dims()) return INFINITY;
+  double largest = 0;
+  for (int64_t i = 0; i < a.numel(); ++i) {
+    const double difference = std::abs(a.data<float>()[i] - b.data<float>()[i]);
+    if (!(difference <= largest)) largest = difference;
+    if (std::isnan(largest)) break;
+  }
+  return largest;
+}
+
+class PublishedModel : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    const char* models = std::getenv("OARLOCK_MODELS");
+    if (models == nullptr) GTEST_SKIP() << "OARLOCK_MODELS is not set";
+    folder = fs::path(models) / GetParam();
+    program = LoadProgram(folder);
+    feeds = {{program.inputs[0], ReadNpy(folder / "input_0.npy")}};
+  }
+
+  void ExpectReferenceOutputs(const ExecutorOptions& options) const {
+    const std::vector<Tensor> outputs = Executor(options).Run(program, feeds);
+    ASSERT_FALSE(outputs.empty());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::string suffix = "_" + std::to_string(i) + ".npy";
+      const fs::path expected = folder / ("expected" + suffix);
+      const Tensor reference = ReadNpy(
+          fs::exists(expected) ? expected : folder / ("crosscheck" + suffix));
+      EXPECT_LE(LargestDifference(outputs[i], reference), 1e-4) << i;
+    }
+  }
+
+  fs::path folder;
+  Program program;
+  Scope feeds;
+};
+
+TEST_P(PublishedModel, MatchesOnOneThread) {
+  ExpectReferenceOutputs({.threads = 1});
+}
+
+TEST_P(PublishedModel, MatchesOnTwoThreads) {
+  ExpectReferenceOutputs({.threads = 2});
+}
+
+TEST_P(PublishedModel, MatchesWithoutPasses) {
+  ExpectReferenceOutputs({.optimize = false});
+}
+
+TEST_P(PublishedModel, MatchesWithCuda) {
+  if (ErrorOf([] { Tensor(DataType::kBool, {}, CUDAPlace(0)); }) !=
+      "no error") {
+    GTEST_SKIP() << "there is no GPU";
+  }
+  ExpectReferenceOutputs({.place = CUDAPlace(0)});
+}
+
+TEST_P(PublishedModel, GivesTheSameBitsAfterSaving) {
+  const std::vector<Tensor> expected = Executor().Run(program, feeds);
+  for (const char* name : {"m.oar", "m.pdmodel"}) {
+    const ScratchFolder scratch;
+    Save(program, scratch / name);
+    const auto outputs = Executor().Run(LoadProgram(scratch.path()), feeds);
+    ASSERT_EQ(outputs.size(), expected.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      EXPECT_EQ(LargestDifference(outputs[i], expected[i]), 0) << name;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, PublishedModel,
+                         testing::Values("ppocr_mobile_v2_cls", "ppocr_v3_det",
+                                         "facemask_ssd_fluid",
+                                         "mtcnn_rnet_fluid",
+                                         "fit_a_line_fluid"),
+                         [](const auto& info) { return info.param; });
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,61 @@
+"""Networks that PaddlePaddle exports run here, and go back to it."""
+
+import numpy as np
+import paddle
+import pytest
+import safetensors.numpy
+from paddle.vision import models
+from paddle_runs_saved_test import paddle_outputs
+
+NETWORKS = {
+    "mobilenet_v1": lambda: models.mobilenet_v1(scale=0.25),
+    "mobilenet_v2": lambda: models.mobilenet_v2(scale=0.5),
+    "mobilenet_v3": models.mobilenet_v3_small,
+    "resnet": models.resnet18,
+    "shufflenet": models.shufflenet_v2_x0_25,
+    "squeezenet": models.squeezenet1_1,
+}
+
+
+def export(network, image, prefix):
+    """Saves the network, and returns what it makes of the image."""
+    # Running statistics that fit keep the signal alive through random weights.
+    for layer in network.sublayers():
+        if hasattr(layer, "_momentum"):
+            layer._momentum = 0.0
+    network(paddle.to_tensor(image))
+    network.eval()
+    spec = paddle.static.InputSpec([None, *image.shape[1:]], name="x")
+    expected = network(paddle.to_tensor(image)).numpy()
+    paddle.jit.save(network, str(prefix), [spec])
+    return expected
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_network(name, oarlock, oarlock_outputs, tmp_path):
+    paddle.disable_static()
+    paddle.seed(1)
+    feeds = {"x": np.random.default_rng(1).standard_normal((4, 3, 96, 96), "float32")}
+    expected = export(NETWORKS[name](), feeds["x"], tmp_path / "exported")
+    # Rounding grows with depth, and with the size of the result.
+    tolerance = 1e-3 * np.abs(expected).max()
+
+    [actual] = oarlock_outputs("exported.pdmodel", feeds)
+    np.testing.assert_allclose(actual, expected, atol=tolerance, strict=True)
+
+    oarlock("convert", "exported.pdmodel", "text.oar")
+    oarlock("convert", "text.oar", "saved.pdmodel")
+    [returned] = paddle_outputs(tmp_path / "saved", feeds)
+    np.testing.assert_allclose(returned, expected, atol=tolerance, strict=True)
+
+
+def test_the_safetensors_library_reads_saved_weights(oarlock, tmp_path):
+    values = np.arange(101)
+    dtypes = ["int8", "float16", "float64"]
+    (tmp_path / "in.oar").write_text(
+        "\n".join(f"const {t}: {t}[101] = {values.tolist()}" for t in dtypes)
+    )
+    oarlock("convert", "in.oar", "out.oar")
+    weights = safetensors.numpy.load_file(tmp_path / "out.safetensors")
+    for dtype in dtypes:
+        np.testing.assert_array_equal(weights[dtype], values.astype(dtype), strict=True)
