@@ -33,7 +33,17 @@ def floats(*values):
 IMAGE = (2, 4, 7, 6)
 ALGORITHMS = ["EXPLICIT", "SAME", "VALID"]
 RESIZES = ["nearest_interp_v2", "bilinear_interp_v2"]
-UNARY = "exp hard_sigmoid hard_swish leaky_relu relu relu6 sigmoid swish tanh".split()
+UNARY = [
+    "exp",
+    "hard_sigmoid",
+    "hard_swish",
+    "leaky_relu",
+    "relu",
+    "relu6",
+    "sigmoid",
+    "swish",
+    "tanh",
+]
 
 CONVOLUTIONS = [
     *grid(
