@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(Oarlock VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS oarlock/platform/version.h version REGEX "define OARLOCK_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(Oarlock VERSION ${version} LANGUAGES CXX)
 
 include(CheckLanguage)
 check_language(CUDA)
@@ -14,10 +18,12 @@ option(OARLOCK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(OARLOCK_WERROR "Treat warnings as errors" OFF)
 set(OARLOCK_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
+include(cmake/OarlockOperators.cmake)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(oarlock)
+include(cmake/install.cmake)
 if(OARLOCK_TESTS)
   enable_testing()
   add_subdirectory(tests)

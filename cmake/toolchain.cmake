@@ -18,9 +18,6 @@ if(OARLOCK_CUDA)
   endif()
   set(CMAKE_CUDA_STANDARD 20)
   enable_language(CUDA)
-  # CMake 3.25.1, Debian 12's, does not know that nvcc has C++20.
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
 find_program(CCACHE ccache)
@@ -31,6 +28,10 @@ endif()
 
 set(host_options -Wall -Wextra -fno-semantic-interposition -fno-math-errno
     -fno-trapping-math -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# A parent project that names no build type should still get fast kernels.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  list(APPEND host_options -O2)
+endif()
 if(OARLOCK_WERROR)
   list(APPEND host_options -Werror)
   add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)

@@ -33,11 +33,15 @@ class Command {
   virtual std::vector<Option> Options() = 0;
   // Throws to fail. What it writes is shown only if it succeeds.
   virtual void Run(std::ostream& out) = 0;
+  // For a command that has run to its end with bad news: why it fails.
+  virtual std::string Verdict() const { return ""; }
 };
 
 std::unique_ptr<Command> MakeBenchCommand();
+std::unique_ptr<Command> MakeCheckOpCommand();
 std::unique_ptr<Command> MakeConvertCommand();
 std::unique_ptr<Command> MakeInspectCommand();
+std::unique_ptr<Command> MakeNewOpCommand();
 std::unique_ptr<Command> MakeOpsCommand();
 std::unique_ptr<Command> MakeRunCommand();
 

@@ -85,20 +85,6 @@ Tensor Narrowed(const Tensor& wide, DataType dtype) {
   return narrow;
 }
 
-DDim ParseShape(const std::string& text) {
-  DDim dims;
-  if (text.empty()) return dims;
-  for (const absl::string_view item : absl::StrSplit(text, ',')) {
-    int64_t size = 0;
-    OARLOCK_ENFORCE(
-        absl::SimpleAtoi(item, &size) && size >= 0,
-        errors::InvalidArgument(
-            "--shape takes sizes such as 1,3,48,192, not '%s'", text));
-    dims.push_back(size);
-  }
-  return dims;
-}
-
 using NamedSizes = std::map<std::string_view, int64_t>;
 
 void NoteNamedSizes(const DDim& declared, const DDim& actual,
@@ -148,6 +134,20 @@ Tensor RandomTensor(DataType dtype, const DDim& dims, std::mt19937& random) {
 }
 
 }  // namespace
+
+DDim ParseShape(const std::string& text) {
+  DDim dims;
+  if (text.empty()) return dims;
+  for (const absl::string_view item : absl::StrSplit(text, ',')) {
+    int64_t size = 0;
+    OARLOCK_ENFORCE(
+        absl::SimpleAtoi(item, &size) && size >= 0,
+        errors::InvalidArgument(
+            "--shape takes sizes such as 1,3,48,192, not '%s'", text));
+    dims.push_back(size);
+  }
+  return dims;
+}
 
 Scope ReadFeeds(const Program& program, const std::vector<std::string>& files) {
   Scope feeds;

@@ -11,6 +11,9 @@
 
 namespace oarlock::cli {
 
+// Reads "1,3,48,192", or "" for a 0-D shape.
+DDim ParseShape(const std::string& text);
+
 // Reads each "NAME=FILE.npy".
 Scope ReadFeeds(const Program& program, const std::vector<std::string>& files);
 

@@ -9,9 +9,11 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
-#include "glog/logging.h"
+#include "absl/strings/str_cat.h"
 #include "oarlock/cli/command.h"
 #include "oarlock/formats/quoting.h"
+#include "oarlock/framework/plugin.h"
+#include "oarlock/platform/version.h"
 
 namespace oarlock::cli {
 namespace {
@@ -31,6 +33,8 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"ops", "List the operators, or describe one", MakeOpsCommand},
     {"bench", "Time a program from feed to fetch", MakeBenchCommand},
     {"convert", "Save a program in another format", MakeConvertCommand},
+    {"new-op", "Start a project for a new operator", MakeNewOpCommand},
+    {"check-op", "Test an operator from its schema", MakeCheckOpCommand},
 });
 
 void AddOption(const Option& option, CLI::App* app) {
@@ -49,11 +53,8 @@ void AddOption(const Option& option, CLI::App* app) {
       option.target);
 }
 
-// Warnings go to stderr as plain lines, and no log files are written.
-void SetUpLogging() {
-  FLAGS_logtostderr = true;
-  FLAGS_log_prefix = false;
-  google::InitGoogleLogging("oarlock");
+Option PluginOption(std::vector<std::string>* paths) {
+  return {"--plugin", "FILE", "Load a library of operators first", paths};
 }
 
 int Fail(std::string_view message, int status) {
@@ -62,16 +63,24 @@ int Fail(std::string_view message, int status) {
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Runs, inspects and converts tensor programs.", "oarlock");
-  app.set_version_flag("--version", "oarlock " OARLOCK_VERSION);
+  CLI::App app("Runs tensor programs, and helps to write their operators.",
+               "oarlock");
+  app.set_version_flag(
+      "--version",
+      absl::StrCat("oarlock ", OARLOCK_VERSION_MAJOR, ".",
+                   OARLOCK_VERSION_MINOR, ".", OARLOCK_VERSION_PATCH));
   app.require_subcommand(0, 1);
   std::map<const CLI::App*, std::unique_ptr<Command>> commands;
+  // Those before the command's name, and those after it.
+  std::array<std::vector<std::string>, 2> plugins;
+  AddOption(PluginOption(&plugins[0]), &app);
   for (const CommandEntry& entry : kCommands) {
     CLI::App* parser = app.add_subcommand(entry.name, entry.summary);
     commands[parser] = entry.make();
     for (const Option& option : commands[parser]->Options()) {
       AddOption(option, parser);
     }
+    AddOption(PluginOption(&plugins[1]), parser);
   }
   try {
     app.parse(argc, argv);
@@ -85,10 +94,15 @@ int Main(int argc, char** argv) {
     return kUsageError;
   }
 
+  for (const std::vector<std::string>& paths : plugins) {
+    for (const std::string& path : paths) LoadOpLibrary(path);
+  }
+  Command& command = *commands.at(app.get_subcommands().front());
   std::ostringstream out;
-  commands.at(app.get_subcommands().front())->Run(out);
+  command.Run(out);
   std::cout << out.view() << std::flush;
-  return std::cout ? 0 : Fail("cannot write to standard output", kFailure);
+  if (!std::cout) return Fail("cannot write to standard output", kFailure);
+  return command.Verdict().empty() ? 0 : Fail(command.Verdict(), kFailure);
 }
 
 }  // namespace
@@ -98,7 +112,6 @@ int main(int argc, char** argv) {
   namespace cli = oarlock::cli;
   // Past a limit on file size, a write then fails and can be undone.
   std::signal(SIGXFSZ, SIG_IGN);
-  cli::SetUpLogging();
   try {
     return cli::Main(argc, argv);
   } catch (const std::bad_alloc&) {

@@ -7,155 +7,125 @@ namespace oarlock::formats {
 namespace {
 
 using wire::Attr;
+using wire::Number;
 
-Scalar ReadScalar(const wire::Scalar& scalar, const std::string& name) {
-  switch (scalar.type()) {
-    case wire::Scalar::BOOL:
-      return scalar.bool_value();
-    case wire::Scalar::LONG:
-      return scalar.long_value();
-    case wire::Scalar::DOUBLE:
-      return scalar.double_value();
-    default:
-      throw errors::Unimplemented("attribute '%s' is not a real number", name);
+Scalar ReadNumber(const Number& number, const std::string& name) {
+  switch (number.type) {
+    case Number::kBool:
+      return number.bool_value;
+    case Number::kLong:
+      return number.long_value;
+    case Number::kDouble:
+      return number.double_value;
   }
+  throw errors::Unimplemented("attribute '%s' is not a real number", name);
 }
 
-void WriteScalar(Scalar value, wire::Scalar* scalar) {
+Number NumberOf(Scalar value) {
   if (value.dtype() == DataType::kBool) {
-    scalar->set_type(wire::Scalar::BOOL);
-    scalar->set_bool_value(value.To<bool>());
-  } else if (value.dtype() == DataType::kInt64) {
-    scalar->set_type(wire::Scalar::LONG);
-    scalar->set_long_value(value.To<int64_t>());
-  } else {
-    scalar->set_type(wire::Scalar::DOUBLE);
-    scalar->set_double_value(value.To<double>());
+    return {.type = Number::kBool, .bool_value = value.To<bool>()};
   }
+  if (value.dtype() == DataType::kInt64) {
+    return {.type = Number::kLong, .long_value = value.To<int64_t>()};
+  }
+  return {.type = Number::kDouble, .double_value = value.To<double>()};
 }
 
-template <typename Field>
-Attribute ReadList(const Field& field) {
-  return std::vector<typename Field::value_type>(field.begin(), field.end());
+Attr AttrOf(bool value) { return {.type = Attr::kBool, .bool_value = value}; }
+Attr AttrOf(int value) { return {.type = Attr::kInt, .int_value = value}; }
+Attr AttrOf(int64_t value) {
+  return {.type = Attr::kLong, .long_value = value};
 }
-
-// Each call sets the value's field, and returns the type that says which.
-struct ValueWriter {
-  Attr::Type operator()(bool value) const {
-    attr->set_bool_value(value);
-    return Attr::BOOL;
-  }
-  Attr::Type operator()(int value) const {
-    attr->set_int_value(value);
-    return Attr::INT;
-  }
-  Attr::Type operator()(int64_t value) const {
-    attr->set_long_value(value);
-    return Attr::LONG;
-  }
-  Attr::Type operator()(float value) const {
-    attr->set_float_value(value);
-    return Attr::FLOAT;
-  }
-  Attr::Type operator()(double value) const {
-    attr->set_double_value(value);
-    return Attr::DOUBLE;
-  }
-  Attr::Type operator()(Scalar value) const {
-    WriteScalar(value, attr->mutable_scalar());
-    return Attr::SCALAR;
-  }
-  Attr::Type operator()(const std::string& value) const {
-    attr->set_string_value(value);
-    return Attr::STRING;
-  }
-  Attr::Type operator()(const std::vector<bool>& list) const {
-    for (const bool item : list) attr->add_bools(item);
-    return Attr::BOOLS;
-  }
-  Attr::Type operator()(const std::vector<int>& list) const {
-    for (const int item : list) attr->add_ints(item);
-    return Attr::INTS;
-  }
-  Attr::Type operator()(const std::vector<int64_t>& list) const {
-    for (const int64_t item : list) attr->add_longs(item);
-    return Attr::LONGS;
-  }
-  Attr::Type operator()(const std::vector<float>& list) const {
-    for (const float item : list) attr->add_floats(item);
-    return Attr::FLOATS;
-  }
-  Attr::Type operator()(const std::vector<double>& list) const {
-    for (const double item : list) attr->add_doubles(item);
-    return Attr::DOUBLES;
-  }
-  Attr::Type operator()(const std::vector<Scalar>& list) const {
-    for (const Scalar item : list) WriteScalar(item, attr->add_scalars());
-    return Attr::SCALARS;
-  }
-  Attr::Type operator()(const std::vector<std::string>& list) const {
-    for (const std::string& item : list) attr->add_strings(item);
-    return Attr::STRINGS;
-  }
-
-  Attr* attr;
-};
+Attr AttrOf(float value) {
+  return {.type = Attr::kFloat, .float_value = value};
+}
+Attr AttrOf(double value) {
+  return {.type = Attr::kDouble, .double_value = value};
+}
+Attr AttrOf(Scalar value) {
+  return {.type = Attr::kNumber, .number = NumberOf(value)};
+}
+Attr AttrOf(const std::string& value) {
+  return {.type = Attr::kString, .string_value = value};
+}
+Attr AttrOf(const std::vector<bool>& list) {
+  return {.type = Attr::kBools, .bools = list};
+}
+Attr AttrOf(const std::vector<int>& list) {
+  return {.type = Attr::kInts, .ints = list};
+}
+Attr AttrOf(const std::vector<int64_t>& list) {
+  return {.type = Attr::kLongs, .longs = list};
+}
+Attr AttrOf(const std::vector<float>& list) {
+  return {.type = Attr::kFloats, .floats = list};
+}
+Attr AttrOf(const std::vector<double>& list) {
+  return {.type = Attr::kDoubles, .doubles = list};
+}
+Attr AttrOf(const std::vector<Scalar>& list) {
+  Attr attr{.type = Attr::kNumbers};
+  for (const Scalar item : list) attr.numbers.push_back(NumberOf(item));
+  return attr;
+}
+Attr AttrOf(const std::vector<std::string>& list) {
+  return {.type = Attr::kStrings, .strings = list};
+}
 
 }  // namespace
 
 Attribute ReadAttribute(const Attr& attr) {
-  switch (attr.type()) {
-    case Attr::BOOL:
-      return attr.bool_value();
-    case Attr::INT:
-      return attr.int_value();
-    case Attr::LONG:
-      return attr.long_value();
-    case Attr::FLOAT:
-      return attr.float_value();
-    case Attr::DOUBLE:
-      return attr.double_value();
-    case Attr::SCALAR:
-      return ReadScalar(attr.scalar(), attr.name());
-    case Attr::STRING:
-      return attr.string_value();
-    case Attr::BOOLS:
-      return ReadList(attr.bools());
-    case Attr::INTS:
-      return ReadList(attr.ints());
-    case Attr::LONGS:
-      return ReadList(attr.longs());
-    case Attr::FLOATS:
-      return ReadList(attr.floats());
-    case Attr::DOUBLES:
-      return ReadList(attr.doubles());
-    case Attr::STRINGS:
-      return ReadList(attr.strings());
-    case Attr::SCALARS: {
+  switch (attr.type) {
+    case Attr::kBool:
+      return attr.bool_value.value_or(false);
+    case Attr::kInt:
+      return attr.int_value.value_or(0);
+    case Attr::kLong:
+      return attr.long_value.value_or(0);
+    case Attr::kFloat:
+      return attr.float_value.value_or(0);
+    case Attr::kDouble:
+      return attr.double_value.value_or(0);
+    case Attr::kNumber:
+      return ReadNumber(attr.number.value_or(Number()), attr.name);
+    case Attr::kString:
+      return attr.string_value.value_or("");
+    case Attr::kBools:
+      return attr.bools;
+    case Attr::kInts:
+      return attr.ints;
+    case Attr::kLongs:
+      return attr.longs;
+    case Attr::kFloats:
+      return attr.floats;
+    case Attr::kDoubles:
+      return attr.doubles;
+    case Attr::kStrings:
+      return attr.strings;
+    case Attr::kNumbers: {
       std::vector<Scalar> list;
-      for (const wire::Scalar& item : attr.scalars()) {
-        list.push_back(ReadScalar(item, attr.name()));
+      for (const Number& item : attr.numbers) {
+        list.push_back(ReadNumber(item, attr.name));
       }
       return list;
     }
-    case Attr::VAR:
-    case Attr::VARS:
+    case Attr::kVar:
+    case Attr::kVars:
       throw errors::Unimplemented(
-          "attribute '%s' takes its value from a variable (type %s), which is "
-          "not supported",
-          attr.name(), attr.type() == Attr::VAR ? "VAR" : "VARS");
-    default:
-      throw errors::Unimplemented(
-          "attribute '%s' is of Paddle's type %d, which is not supported",
-          attr.name(), attr.type());
+          "attribute '%s' takes its value from a variable, which is not "
+          "supported",
+          attr.name);
   }
+  throw errors::Unimplemented(
+      "attribute '%s' is of Paddle's type %d, which is not supported",
+      attr.name, attr.type);
 }
 
-void AddAttribute(const std::string& name, const Attribute& value,
-                  wire::Op* op) {
-  Attr* attr = op->add_attrs();
-  attr->set_name(name);
-  attr->set_type(std::visit(ValueWriter{attr}, value.value()));
+Attr WriteAttribute(const std::string& name, const Attribute& value) {
+  Attr attr =
+      std::visit([](const auto& held) { return AttrOf(held); }, value.value());
+  attr.name = name;
+  return attr;
 }
 
 }  // namespace oarlock::formats

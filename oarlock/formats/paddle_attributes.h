@@ -5,15 +5,14 @@
 
 #include <string>
 
-#include "oarlock/formats/paddle.pb.h"
+#include "oarlock/formats/paddle_messages.h"
 #include "oarlock/framework/attribute.h"
 
 namespace oarlock::formats {
 
 // Throws for a type that an Attribute cannot hold.
 Attribute ReadAttribute(const wire::Attr& attr);
-void AddAttribute(const std::string& name, const Attribute& value,
-                  wire::Op* op);
+wire::Attr WriteAttribute(const std::string& name, const Attribute& value);
 
 }  // namespace oarlock::formats
 

@@ -13,16 +13,16 @@
 namespace oarlock::formats {
 namespace {
 
-VariableNameMap ReadSlots(
-    const google::protobuf::RepeatedPtrField<wire::Slot>& saved,
-    const std::vector<SlotSchema>& declared, std::string_view role) {
+VariableNameMap ReadSlots(const std::vector<wire::Slot>& saved,
+                          const std::vector<SlotSchema>& declared,
+                          std::string_view role) {
   VariableNameMap slots;
   for (const wire::Slot& slot : saved) {
-    if (slot.vars().empty()) continue;
+    if (slot.vars.empty()) continue;
     OARLOCK_ENFORCE(
-        std::ranges::count(declared, slot.name(), &SlotSchema::name) != 0,
-        errors::Unimplemented("%s %s is not supported", role, slot.name()));
-    slots[slot.name()].assign(slot.vars().begin(), slot.vars().end());
+        std::ranges::count(declared, slot.name, &SlotSchema::name) != 0,
+        errors::Unimplemented("%s %s is not supported", role, slot.name));
+    slots[slot.name] = slot.vars;
   }
   return slots;
 }
@@ -66,8 +66,9 @@ DataType FillDataType(const OpDesc& op, const AttrSchema& attr,
   const auto input = op.inputs.find(attr.inherits_from);
   if (input == op.inputs.end()) return DataType::kUndefined;
   const auto var = vars.find(input->second.front());
-  if (var == vars.end()) return DataType::kUndefined;
-  return DataTypeFromCode(var->second->type().dense().tensor().dtype());
+  if (var == vars.end() || !var->second->type.dense)
+    return DataType::kUndefined;
+  return DataTypeFromCode(var->second->type.dense->tensor.dtype);
 }
 
 void MendFillValue(const OpSchema& schema, const PaddleVars& vars, OpDesc* op) {
@@ -94,10 +95,10 @@ void MendFillValue(const OpSchema& schema, const PaddleVars& vars, OpDesc* op) {
 
 OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
                     const PaddleVars& vars) {
-  const std::shared_ptr<const OpSchema> schema = GetOp(saved.type())->schema;
-  OpDesc op{.type = saved.type()};
-  for (const wire::Attr& attr : saved.attrs()) {
-    const std::string& name = attr.name();
+  const std::shared_ptr<const OpSchema> schema = GetOp(saved.type)->schema;
+  OpDesc op{.type = saved.type};
+  for (const wire::Attr& attr : saved.attrs) {
+    const std::string& name = attr.name;
     if (name.ends_with(kExactSuffix)) {
       op.attrs[name.substr(0, name.size() - kExactSuffix.size())] =
           ReadAttribute(attr);
@@ -106,8 +107,8 @@ OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
     }
   }
   UpgradeOp(saved_version, &op);
-  op.inputs = ReadSlots(saved.inputs(), schema->inputs, "input");
-  op.outputs = ReadSlots(saved.outputs(), schema->outputs, "output");
+  op.inputs = ReadSlots(saved.inputs, schema->inputs, "input");
+  op.outputs = ReadSlots(saved.outputs, schema->outputs, "output");
   std::erase_if(op.attrs, [&](const auto& attr) {
     const auto& [name, value] = attr;
     if (schema->FindAttr(name) != nullptr) return false;

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "oarlock/formats/paddle.pb.h"
+#include "oarlock/formats/paddle_messages.h"
 #include "oarlock/framework/program.h"
 
 namespace oarlock::formats {

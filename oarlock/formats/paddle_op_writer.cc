@@ -91,24 +91,21 @@ void MoveValuesToTheirList(AttributeMap* attrs) {
   attrs->at(lists.at(dtype)) = values;
 }
 
-void WriteSlots(const VariableNameMap& slots,
-                google::protobuf::RepeatedPtrField<wire::Slot>* saved) {
-  for (const auto& [name, vars] : slots) {
-    wire::Slot* slot = saved->Add();
-    slot->set_name(name);
-    for (const std::string& var : vars) slot->add_vars(var);
-  }
+std::vector<wire::Slot> WriteSlots(const VariableNameMap& slots) {
+  std::vector<wire::Slot> saved;
+  for (const auto& [name, vars] : slots) saved.push_back({name, vars});
+  return saved;
 }
 
 }  // namespace
 
-void WritePaddleOp(const OpDesc& op,
-                   const std::function<DataType(const std::string&)>& dtype_of,
-                   wire::Op* saved) {
-  saved->set_type(op.type);
-  WriteSlots(op.inputs, saved->mutable_inputs());
-  WriteSlots(op.outputs, saved->mutable_outputs());
-
+wire::Op WritePaddleOp(
+    const OpDesc& op,
+    const std::function<DataType(const std::string&)>& dtype_of) {
+  wire::Op saved{op.type, WriteSlots(op.inputs), WriteSlots(op.outputs)};
+  const auto add = [&](const std::string& name, const Attribute& value) {
+    saved.attrs.push_back(WriteAttribute(name, value));
+  };
   AttributeMap attrs = op.attrs;
   if (op.type == "fill_constant" ||
       op.type == "fill_constant_batch_size_like") {
@@ -116,16 +113,17 @@ void WritePaddleOp(const OpDesc& op,
   } else if (op.type == "assign_value") {
     MoveValuesToTheirList(&attrs);
   } else if (op.type == "cast") {
-    AddAttribute("in_dtype", dtype_of(op.inputs.at("X").front()), saved);
+    add("in_dtype", dtype_of(op.inputs.at("X").front()));
   }
   for (const auto& [name, exact] : op.attrs) {
     const Attribute narrowed =
         Narrowed(attrs.at(name), PaddleModel(op.type, name, exact));
-    AddAttribute(name, narrowed, saved);
+    add(name, narrowed);
     if (!IsSameValue(narrowed, exact)) {
-      AddAttribute(name + std::string(kExactSuffix), exact, saved);
+      add(name + std::string(kExactSuffix), exact);
     }
   }
+  return saved;
 }
 
 }  // namespace oarlock::formats

@@ -4,16 +4,16 @@
 #include <functional>
 #include <string>
 
-#include "oarlock/formats/paddle.pb.h"
+#include "oarlock/formats/paddle_messages.h"
 #include "oarlock/framework/program.h"
 
 namespace oarlock::formats {
 
 // Writes `op`, as InferTypes() gives it, in the form that Paddle insists on.
 // Any attribute whose value this changes is also kept as it was.
-void WritePaddleOp(const OpDesc& op,
-                   const std::function<DataType(const std::string&)>& dtype_of,
-                   wire::Op* saved);
+wire::Op WritePaddleOp(
+    const OpDesc& op,
+    const std::function<DataType(const std::string&)>& dtype_of);
 
 }  // namespace oarlock::formats
 

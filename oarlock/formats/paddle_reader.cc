@@ -9,6 +9,7 @@
 #include "oarlock/formats/paddle_op_reader.h"
 #include "oarlock/formats/paddle_program.h"
 #include "oarlock/formats/paddle_weights.h"
+#include "oarlock/formats/protobuf.h"
 #include "oarlock/formats/text_types.h"
 #include "oarlock/formats/within.h"
 #include "oarlock/framework/registry.h"
@@ -20,18 +21,17 @@ namespace {
 class Columns {
  public:
   // `slots` are the side of `op` that does not face Paddle's holder.
-  void Add(const wire::Op& op,
-           const google::protobuf::RepeatedPtrField<wire::Slot>& slots) {
-    OARLOCK_ENFORCE(slots.size() == 1 && slots[0].vars_size() == 1,
+  void Add(const wire::Op& op, const std::vector<wire::Slot>& slots) {
+    OARLOCK_ENFORCE(slots.size() == 1 && slots[0].vars.size() == 1,
                     errors::InvalidArgument("it must have one variable"));
     int column = 0;
-    for (const wire::Attr& attr : op.attrs()) {
-      if (attr.name() != "col") continue;
+    for (const wire::Attr& attr : op.attrs) {
+      if (attr.name != "col") continue;
       column = ReadAttribute(attr).ConvertedLike(0).Get<int>();
     }
-    OARLOCK_ENFORCE(by_column_.emplace(column, slots[0].vars(0)).second,
+    OARLOCK_ENFORCE(by_column_.emplace(column, slots[0].vars[0]).second,
                     errors::AlreadyExists("column %d is used twice", column));
-    names_.insert(slots[0].vars(0));
+    names_.insert(slots[0].vars[0]);
   }
 
   bool contains(const std::string& name) const { return names_.contains(name); }
@@ -49,14 +49,14 @@ class Columns {
 
 void CheckSupported(const wire::Program& saved) {
   OARLOCK_ENFORCE_EQ(
-      saved.blocks_size(), 1,
+      saved.blocks.size(), 1,
       errors::Unimplemented("the program has %d blocks, but control flow is "
                             "not supported, so it must have one",
-                            saved.blocks_size()));
+                            saved.blocks.size()));
   std::set<std::string> missing;
-  for (const wire::Op& op : saved.blocks(0).ops()) {
-    if (op.type() != "feed" && op.type() != "fetch" && !HasOp(op.type())) {
-      missing.insert(op.type());
+  for (const wire::Op& op : saved.blocks[0].ops) {
+    if (op.type != "feed" && op.type != "fetch" && !HasOp(op.type)) {
+      missing.insert(op.type);
     }
   }
   OARLOCK_ENFORCE(missing.empty(),
@@ -65,28 +65,27 @@ void CheckSupported(const wire::Program& saved) {
 }
 
 bool IsParameter(const wire::Var& var) {
-  const int kind = var.type().kind();
-  return var.persistable() && kind != wire::VarType::FEED_HOLDER &&
-         kind != wire::VarType::FETCH_HOLDER && kind != wire::VarType::READER &&
-         kind != wire::VarType::RAW;
+  const int kind = var.type.kind;
+  return var.persistable && kind != wire::VarType::kFeedHolder &&
+         kind != wire::VarType::kFetchHolder &&
+         kind != wire::VarType::kReader && kind != wire::VarType::kRaw;
 }
 
 const std::string* FindTypeNote(const wire::Var& var) {
-  for (const wire::Var::Note& note : var.notes()) {
-    if (note.name() == kTypeNote) return &note.text();
+  for (const wire::Note& note : var.notes) {
+    if (note.name == kTypeNote) return &note.text;
   }
   return nullptr;
 }
 
 VarDesc ReadVar(const wire::Var& saved, bool is_input) {
-  VarDesc var{.name = saved.name(),
-              .lod_level = saved.type().dense().lod_level(),
+  OARLOCK_ENFORCE(saved.type.kind == wire::VarType::kDense && saved.type.dense,
+                  errors::Unimplemented("it is not a dense tensor"));
+  VarDesc var{.name = saved.name,
+              .lod_level = saved.type.dense->lod_level,
               .resizable = is_input,
               .persistable = !is_input && IsParameter(saved)};
-  OARLOCK_ENFORCE(saved.type().kind() == wire::VarType::DENSE &&
-                      saved.type().dense().tensor().has_dtype(),
-                  errors::Unimplemented("it is not a dense tensor"));
-  ReadTensorType(saved.type().dense().tensor(), &var);
+  ReadTensorType(saved.type.dense->tensor, &var);
   if (const std::string* note = FindTypeNote(saved)) {
     Lexer lexer(*note, kTypeNote);
     TypeSyntax().Parse(lexer, &var);
@@ -97,19 +96,19 @@ VarDesc ReadVar(const wire::Var& saved, bool is_input) {
 class Reader {
  public:
   Reader(const wire::Program& saved, const std::filesystem::path& path)
-      : block_(saved.blocks(0)), path_(path) {
-    for (const wire::OpVersions::Entry& entry : saved.op_versions().entries()) {
-      versions_[entry.op_type()] = entry.version().number();
+      : block_(saved.blocks[0]), path_(path) {
+    for (const wire::OpVersion& entry : saved.op_versions.entries) {
+      versions_[entry.op_type] = entry.version.number;
     }
-    for (const wire::Var& var : block_.vars()) vars_[var.name()] = &var;
+    for (const wire::Var& var : block_.vars) vars_[var.name] = &var;
   }
 
   Program Read() && {
-    for (int i = 0; i < block_.ops_size(); ++i) {
-      const wire::Op& op = block_.ops(i);
+    for (int i = 0; i < std::ssize(block_.ops); ++i) {
+      const wire::Op& op = block_.ops[i];
       const std::string origin =
           absl::StrCat(path_.filename().string(), ", operator ", i);
-      Within(origin + ": " + op.type(), [&] { ReadOp(op, origin); });
+      Within(origin + ": " + op.type, [&] { ReadOp(op, origin); });
     }
     program_.inputs = feeds_.InOrder();
     program_.outputs = fetches_.InOrder();
@@ -119,12 +118,12 @@ class Reader {
 
  private:
   void ReadOp(const wire::Op& saved, const std::string& origin) {
-    if (saved.type() == "feed") {
-      feeds_.Add(saved, saved.outputs());
-    } else if (saved.type() == "fetch") {
-      fetches_.Add(saved, saved.inputs());
+    if (saved.type == "feed") {
+      feeds_.Add(saved, saved.outputs);
+    } else if (saved.type == "fetch") {
+      fetches_.Add(saved, saved.inputs);
     } else {
-      OpDesc op = ReadPaddleOp(saved, versions_[saved.type()], vars_);
+      OpDesc op = ReadPaddleOp(saved, versions_[saved.type], vars_);
       op.origin = origin;
       // A program's outputs are its variables' last values.
       for (const auto& [slot, names] : op.outputs) {
@@ -170,15 +169,14 @@ class Reader {
 
 Program ReadPaddleProgram(const std::string& bytes,
                           const std::filesystem::path& path) {
-  wire::Program saved;
+  const auto saved = protobuf::Decode<wire::Program>(bytes);
   Within(path.string(), [&] {
-    OARLOCK_ENFORCE(saved.ParseFromString(bytes) && !saved.blocks().empty() &&
-                        saved.blocks(0).has_parent(),
+    OARLOCK_ENFORCE(saved && !saved->blocks.empty() && saved->blocks[0].parent,
                     errors::InvalidArgument(
                         "it is not a Paddle program, or it is truncated"));
-    CheckSupported(saved);
+    CheckSupported(*saved);
   });
-  return Reader(saved, path).Read();
+  return Reader(*saved, path).Read();
 }
 
 }  // namespace oarlock::formats

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "oarlock/formats/input_file.h"
+#include "oarlock/formats/protobuf.h"
 #include "oarlock/formats/within.h"
 
 namespace oarlock::formats {
@@ -42,11 +43,11 @@ void ReadRecord(InputFile& file, VarDesc* var) {
     CheckRecord(file.Read<uint32_t>() == kRecordVersion);
     LoD lod = ReadLod(file);
     CheckRecord(file.Read<uint32_t>() == kRecordVersion);
-    wire::TensorType type;
-    CheckRecord(type.ParseFromString(file.ReadBytes(file.Read<uint32_t>())) &&
-                type.has_dtype());
+    const auto type = protobuf::Decode<wire::TensorType>(
+        file.ReadBytes(file.Read<uint32_t>()));
+    CheckRecord(type && type->dtype >= 0);
     VarDesc stored;
-    ReadTensorType(type, &stored);
+    ReadTensorType(*type, &stored);
     OARLOCK_ENFORCE(
         stored.dtype == var->dtype && Compatible(stored.dims, var->dims),
         errors::InvalidArgument("it is declared %s%s, but stored as %s%s",
@@ -94,13 +95,12 @@ std::optional<fs::path> FindCombinedFile(const fs::path& program_path) {
 }  // namespace
 
 void ReadTensorType(const wire::TensorType& type, VarDesc* var) {
-  var->dtype = DataTypeFromCode(type.dtype());
-  var->dims = DDim(type.dims().begin(), type.dims().end());
+  var->dtype = DataTypeFromCode(type.dtype);
+  var->dims = DDim(type.dims);
 }
 
-void WriteTensorType(DataType dtype, const DDim& dims, wire::TensorType* type) {
-  type->set_dtype(static_cast<int>(dtype));
-  for (const Dim dim : dims) type->add_dims(dim);
+wire::TensorType WriteTensorType(DataType dtype, const DDim& dims) {
+  return {static_cast<int>(dtype), dims.ToVector()};
 }
 
 void ReadPaddleWeights(const fs::path& program_path,
@@ -141,9 +141,8 @@ void StagePaddleWeights(std::vector<const VarDesc*> constants,
       for (const uint64_t offset : offsets) files->WriteNumber(offset);
     }
     files->WriteNumber(kRecordVersion);
-    wire::TensorType type;
-    WriteTensorType(value.dtype(), value.dims(), &type);
-    const std::string type_bytes = type.SerializeAsString();
+    const std::string type_bytes =
+        protobuf::Encode(WriteTensorType(value.dtype(), value.dims()));
     files->WriteNumber<uint32_t>(type_bytes.size());
     files->Write(type_bytes);
     files->WriteElements(value);

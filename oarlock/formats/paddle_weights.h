@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "oarlock/formats/paddle.pb.h"
+#include "oarlock/formats/paddle_messages.h"
 #include "oarlock/formats/staged_files.h"
 #include "oarlock/framework/program.h"
 
@@ -14,7 +14,7 @@ namespace oarlock::formats {
 
 // Sets the dtype and dims of `var`.
 void ReadTensorType(const wire::TensorType& type, VarDesc* var);
-void WriteTensorType(DataType dtype, const DDim& dims, wire::TensorType* type);
+wire::TensorType WriteTensorType(DataType dtype, const DDim& dims);
 
 // Makes constants of `parameters`, unless the program came without weights.
 void ReadPaddleWeights(const std::filesystem::path& program_path,

@@ -9,6 +9,7 @@
 #include "oarlock/formats/paddle_op_writer.h"
 #include "oarlock/formats/paddle_program.h"
 #include "oarlock/formats/paddle_weights.h"
+#include "oarlock/formats/protobuf.h"
 #include "oarlock/formats/text_types.h"
 #include "oarlock/framework/registry.h"
 
@@ -96,29 +97,28 @@ void UpdateStatisticsInPlace(Program* typed) {
 class Writer {
  public:
   explicit Writer(const Program& program)
-      : typed_(InferTypes(WithEveryOutput(program))),
-        block_(saved_.add_blocks()) {
+      : typed_(InferTypes(WithEveryOutput(program))) {
     RestoreOutputNames(program, &typed_);
     UpdateStatisticsInPlace(&typed_);
-    block_->set_index(0);
-    block_->set_parent(-1);
-    saved_.mutable_release()->set_number(kPaddleRelease);
     WriteVars(program);
     WriteOps();
   }
 
   void Stage(const std::filesystem::path& path, StagedFiles* files) const {
+    const std::string bytes = protobuf::Encode(saved_);
     OARLOCK_ENFORCE_LE(
-        saved_.ByteSizeLong(), std::numeric_limits<int>::max(),
+        bytes.size(), std::numeric_limits<int>::max(),
         errors::OutOfRange("a Paddle program must be smaller than 2 GiB"));
     StagePaddleWeights(
         constants_, std::filesystem::path(path).replace_extension(".pdiparams"),
         files);
     files->Begin(path);
-    files->Write(saved_.SerializeAsString());
+    files->Write(bytes);
   }
 
  private:
+  wire::Block& block() { return saved_.blocks.front(); }
+
   void WriteVars(const Program& original) {
     std::map<std::string, const VarDesc*> declared;
     for (const VarDesc& var : original.main().vars) {
@@ -126,25 +126,23 @@ class Writer {
     }
     for (const VarDesc& var : typed_.main().vars) {
       dtypes_[var.name] = var.dtype;
-      wire::Var* saved =
-          AddVar(var.name, wire::VarType::DENSE, var.persistable);
-      wire::VarType::Dense* dense = saved->mutable_type()->mutable_dense();
-      WriteTensorType(var.dtype, var.dims, dense->mutable_tensor());
-      dense->set_lod_level(var.lod_level);
+      const wire::DenseType dense{WriteTensorType(var.dtype, var.dims),
+                                  var.lod_level};
+      wire::Var saved{
+          var.name, {wire::VarType::kDense, dense}, var.persistable};
       if (var.value.IsInitialized()) {
         constants_.push_back(&var);
       } else if (declared.contains(var.name)) {
-        wire::Var::Note* note = saved->add_notes();
-        note->set_name(std::string(kTypeNote));
-        note->set_type(wire::Attr::STRING);
-        note->set_text(TypeSyntax().Print(*declared.at(var.name)));
+        saved.notes.push_back({std::string(kTypeNote),
+                               TypeSyntax().Print(*declared.at(var.name))});
       }
+      block().vars.push_back(std::move(saved));
     }
   }
 
   void WriteOps() {
-    const std::string feed = AddHolder("feed", wire::VarType::FEED_HOLDER);
-    const std::string fetch = AddHolder("fetch", wire::VarType::FETCH_HOLDER);
+    const std::string feed = AddHolder("feed", wire::VarType::kFeedHolder);
+    const std::string fetch = AddHolder("fetch", wire::VarType::kFetchHolder);
     for (int i = 0; i < std::ssize(typed_.inputs); ++i) {
       AddOp({"feed",
              {{"X", {feed}}},
@@ -163,36 +161,23 @@ class Writer {
              {{"col", i}}});
     }
     for (const std::string& type : types) {
-      wire::OpVersions::Entry* entry =
-          saved_.mutable_op_versions()->add_entries();
-      entry->set_op_type(type);
-      entry->mutable_version()->set_number(GetOp(type)->version());
+      saved_.op_versions.entries.push_back({type, {GetOp(type)->version()}});
     }
   }
 
-  wire::Var* AddVar(const std::string& name, int kind, bool persistable) {
-    wire::Var* var = block_->add_vars();
-    var->set_name(name);
-    var->mutable_type()->set_kind(kind);
-    var->set_persistable(persistable);
-    return var;
-  }
-
-  std::string AddHolder(std::string name, int kind) {
+  std::string AddHolder(std::string name, wire::VarType::Kind kind) {
     while (dtypes_.contains(name)) name += '_';
-    AddVar(name, kind, /*persistable=*/true);
+    block().vars.push_back({.name = name, .type = {kind}, .persistable = true});
     return name;
   }
 
   void AddOp(const OpDesc& op) {
-    WritePaddleOp(
-        op, [&](const std::string& name) { return dtypes_.at(name); },
-        block_->add_ops());
+    block().ops.push_back(WritePaddleOp(
+        op, [&](const std::string& name) { return dtypes_.at(name); }));
   }
 
   Program typed_;
-  wire::Program saved_;
-  wire::Block* block_;
+  wire::Program saved_{.blocks = {{.parent = -1}}, .release = {kPaddleRelease}};
   std::map<std::string, DataType> dtypes_;
   std::vector<const VarDesc*> constants_;
 };

@@ -88,8 +88,8 @@ Tensor SafetensorsReader::Read(const VarDesc& var) {
 void StageSafetensors(std::vector<const VarDesc*> constants,
                       const std::filesystem::path& path, StagedFiles* files) {
   // The format allows no gaps, so only this order aligns every tensor.
-  std::ranges::stable_sort(constants, std::greater(), [](const VarDesc* var) {
-    return SizeOf(var->value.dtype());
+  std::ranges::sort(constants, std::greater(), [](const VarDesc* var) {
+    return std::pair(SizeOf(var->value.dtype()), std::string_view(var->name));
   });
   Json entries = Json::object();
   uint64_t offset = 0;

@@ -89,7 +89,8 @@ void StagedFiles::CreateFolder(const fs::path& folder) {
   fs::path partial;
   for (const fs::path& part : folder) {
     std::error_code error;
-    if (fs::exists(partial /= part, error)) continue;
+    partial /= part;
+    if (fs::exists(partial, error)) continue;
     if (fs::create_directory(partial, error)) new_folders_.push_back(partial);
     CheckWritten(partial, error);
   }

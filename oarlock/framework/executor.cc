@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "glog/logging.h"
 #include "oarlock/framework/plan.h"
+#include "oarlock/platform/logging.h"
 
 namespace oarlock {
 namespace {
@@ -33,9 +33,9 @@ void WarnOfFallbacks(const Plan& plan, Place place) {
   for (const Step& step : plan.steps) {
     if (step.is_fallback) types.insert(step.node.op->type);
   }
-  LOG_IF(WARNING, !types.empty())
-      << "these operators have no kernel for " << place
-      << " and fall back to the CPU: " << absl::StrJoin(types, ", ");
+  if (types.empty()) return;
+  LogWarning("these operators have no kernel for " + place.ToString() +
+             " and fall back to the CPU: " + absl::StrJoin(types, ", "));
 }
 
 }  // namespace
@@ -65,7 +65,8 @@ CompiledProgram Executor::Compile(const Program& program) const {
   // An absent device is an error even if every step would fall back.
   GetDeviceContext(options_.place);
   auto plan = std::make_shared<Plan>(MakePlan(program, options_));
-  CreateKernels(options_.threads, plan.get());
+  CreateKernels(std::make_unique<CPUDeviceContext>(options_.threads),
+                plan.get());
   WarnOfFallbacks(*plan, options_.place);
   return CompiledProgram(std::move(plan));
 }

@@ -84,6 +84,7 @@ void RequireAttrBound(AttrSchema* attr, Scalar bound, bool may_equal) {
 }
 
 void RequireAttrOneOf(AttrSchema* attr, std::vector<Attribute> choices) {
+  attr->choices = choices;
   AddAttrChecker(attr, [choices = std::move(choices)](const Attribute& value) {
     OARLOCK_ENFORCE(
         std::ranges::find(choices, value) != choices.end(),
@@ -135,6 +136,11 @@ void OpProtoAndCheckerMaker::AddComment(std::string_view comment) {
 }
 
 void OpProtoAndCheckerMaker::MarkRandom() { schema_->is_random = true; }
+
+void OpProtoAndCheckerMaker::AddSample(const std::vector<SampleInput>& inputs,
+                                       const AttributeMap& attrs) {
+  schema_->samples.push_back({inputs, attrs});
+}
 
 AttrSchema* OpProtoAndCheckerMaker::DeclareAttr(std::string_view name,
                                                 std::string_view comment,

@@ -12,6 +12,7 @@
 
 #include "oarlock/framework/attribute.h"
 #include "oarlock/platform/data_type.h"
+#include "oarlock/platform/ddim.h"
 #include "oarlock/platform/errors.h"
 
 namespace oarlock {
@@ -111,6 +112,13 @@ class DtypeAttrBuilder {
   AttrSchema* attr_;
 };
 
+// A tensor of a sample. Without `values`, it gets random ones.
+struct SampleInput {
+  std::string slot;
+  DDim dims;
+  std::vector<Scalar> values = {};
+};
+
 // The one declaration from which an operator's checks, dtype inference, kernel
 // choice, reference page and test matrix all follow.
 class OpProtoAndCheckerMaker {
@@ -138,6 +146,11 @@ class OpProtoAndCheckerMaker {
 
   // Equal inputs can give other outputs, so it never runs ahead of time.
   void MarkRandom();
+
+  // A valid use for `oarlock check-op` to start from, if it would not guess
+  // one. It fills in the required inputs and attributes that are left out.
+  void AddSample(const std::vector<SampleInput>& inputs,
+                 const AttributeMap& attrs = {});
 
  private:
   friend struct OpSchema;

@@ -13,6 +13,7 @@
 #include "oarlock/framework/op_version.h"      // IWYU pragma: export
 #include "oarlock/framework/operator.h"        // IWYU pragma: export
 #include "oarlock/platform/cuda_device_context.h"
+#include "oarlock/platform/version.h"
 
 // REGISTER_OPERATOR(name, classes...): an OperatorWithKernel and a maker, and
 // optionally a VarTypeInference and EmptyGradOpMaker, in any order.
@@ -52,8 +53,26 @@
 
 #define OARLOCK_INTERNAL_PASTE2(a, b) a##b
 #define OARLOCK_INTERNAL_PASTE(a, b) OARLOCK_INTERNAL_PASTE2(a, b)
+#define OARLOCK_INTERNAL_TEXT2(a) #a
+#define OARLOCK_INTERNAL_TEXT(a) OARLOCK_INTERNAL_TEXT2(a)
+
+// LoadOpLibrary() looks for this text in a file before it loads it.
+#define OARLOCK_INTERNAL_ABI                                                  \
+  "<built for Oarlock " OARLOCK_INTERNAL_TEXT(                                \
+      OARLOCK_VERSION_MAJOR) "." OARLOCK_INTERNAL_TEXT(OARLOCK_VERSION_MINOR) \
+      OARLOCK_INTERNAL_STDLIB ">"
+#if defined(_LIBCPP_VERSION)
+#define OARLOCK_INTERNAL_STDLIB " with libc++"
+#elif defined(_GLIBCXX_DEBUG)
+#define OARLOCK_INTERNAL_STDLIB " with _GLIBCXX_DEBUG"
+#elif !_GLIBCXX_USE_CXX11_ABI
+#define OARLOCK_INTERNAL_STDLIB " with _GLIBCXX_USE_CXX11_ABI=0"
+#else
+#define OARLOCK_INTERNAL_STDLIB ""
+#endif
+
 #define OARLOCK_INTERNAL_HERE \
-  ::oarlock::internal::SourceLine(__FILE__, __LINE__)
+  ::oarlock::internal::SourceLine(__FILE__, __LINE__, OARLOCK_INTERNAL_ABI)
 #define OARLOCK_INTERNAL_REGISTER(...)                       \
   [[maybe_unused]] static const auto OARLOCK_INTERNAL_PASTE( \
       kOarlockRegistered, __COUNTER__) = ::oarlock::internal::__VA_ARGS__
@@ -72,10 +91,12 @@ namespace oarlock::internal {
 // these never throw: a fault is kept, and thrown by whatever needs the entry.
 
 struct SourceLine {
-  constexpr SourceLine(const char* in_file, int at_line)
-      : file(in_file), line(at_line) {}
+  constexpr SourceLine(const char* in_file, int at_line, const char* for_abi)
+      : file(in_file), line(at_line), abi(for_abi) {}
   const char* file;
   int line;
+  // Never read. Passing it keeps the text in the binary.
+  const char* abi;
 };
 
 template <typename Base>

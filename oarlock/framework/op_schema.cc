@@ -47,6 +47,10 @@ void CheckDeclarations(const OpSchema& schema) {
   for (const AttrSchema& attr : schema.attrs) {
     if (!attr.inherits_from.empty()) schema.GetInput(attr.inherits_from);
   }
+  for (const OpSample& sample : schema.samples) {
+    for (const SampleInput& input : sample.inputs) schema.GetInput(input.slot);
+    for (const auto& [name, value] : sample.attrs) schema.GetAttr(name);
+  }
 }
 
 }  // namespace

@@ -36,6 +36,8 @@ struct AttrSchema {
   Attribute model = {};
   bool has_default = false;
   std::vector<std::function<void(const Attribute&)>> checkers = {};
+  // Empty unless these are the only values that it takes.
+  std::vector<Attribute> choices = {};
   // For a dtype attribute: the variable it sets, and the input that -1 means.
   std::string type_var = {};
   std::string inherits_from = {};
@@ -44,6 +46,11 @@ struct AttrSchema {
 struct TypeVarSchema {
   std::string name;
   DataTypeSet allowed;
+};
+
+struct OpSample {
+  std::vector<SampleInput> inputs = {};
+  AttributeMap attrs = {};
 };
 
 struct OpSchema {
@@ -69,6 +76,7 @@ struct OpSchema {
   std::vector<SlotSchema> inputs;
   std::vector<SlotSchema> outputs;
   std::vector<AttrSchema> attrs;
+  std::vector<OpSample> samples;
   bool is_random = false;
 };
 

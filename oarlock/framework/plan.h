@@ -53,7 +53,7 @@ struct Plan {
 Plan MakePlan(const Program& program, const ExecutorOptions& options);
 
 // Opens the devices, moves constants to them and constructs the kernels.
-void CreateKernels(int threads, Plan* plan);
+void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan);
 
 // Runs the shape rule of `call` on the dims that its inputs have now. Returns
 // false if it leaves the size of some output to the kernel.

@@ -6,7 +6,9 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "oarlock/framework/node.h"
 #include "oarlock/platform/text.h"
 
 namespace oarlock {
@@ -25,7 +27,9 @@ struct Fault {
   Error error;
 };
 
-struct Entries {
+}  // namespace
+
+struct RegistryEntries {
   std::map<std::string, std::shared_ptr<const OpInfo>, std::less<>> ops;
   std::map<std::string, DeviceInfo, std::less<>> devices;
   std::map<std::pair<Conversion, std::string>, internal::KernelFactory>
@@ -34,8 +38,12 @@ struct Entries {
   std::vector<Fault> faults;
 };
 
+namespace {
+
+using Entries = RegistryEntries;
+
 struct Registry {
-  // Recursive, since RegisterAtomically() holds it around registrations.
+  // Recursive, since a device that is being opened may look things up.
   std::recursive_mutex mutex;
   Entries entries;
   std::map<std::string, std::unique_ptr<DeviceContext>> open_devices;
@@ -65,8 +73,15 @@ Error Duplicate(std::string_view what, std::string_view first,
                                first, Text(second));
 }
 
-template <typename Change>
-bool Record(std::string_view op_type, const Change& change) {
+// Set within CaptureRegistrations().
+thread_local Registrations* captured = nullptr;
+
+// `change` may be kept for later, so it must own what it uses.
+bool Record(std::string_view op_type, std::function<void(Entries&)> change) {
+  if (captured != nullptr) {
+    captured->push_back(std::move(change));
+    return true;
+  }
   const Locked registry;
   try {
     change(registry->entries);
@@ -76,15 +91,41 @@ bool Record(std::string_view op_type, const Change& change) {
   return true;
 }
 
-template <typename Change>
-bool ChangeOp(std::string_view type, const Change& change) {
-  return Record(type, [&](Entries& entries) {
+bool ChangeOp(std::string_view type, std::function<void(OpInfo&)> change) {
+  return Record(type, [type = std::string(type),
+                       change = std::move(change)](Entries& entries) {
     const auto old = entries.ops.find(type);
     OpInfo info = old == entries.ops.end() ? OpInfo() : *old->second;
     info.type = type;
     change(info);
-    entries.ops[std::string(type)] = std::make_shared<OpInfo>(std::move(info));
+    entries.ops[type] = std::make_shared<OpInfo>(std::move(info));
   });
+}
+
+// All of an operator that REGISTER_OPERATOR gives.
+OpInfo Define(std::string_view type, const internal::OperatorParts& parts,
+              OpProtoAndCheckerMaker& maker, SourceLine where) {
+  OpInfo info;
+  try {
+    info.schema = std::make_shared<OpSchema>(OpSchema::From(maker));
+    info.op = parts.op();
+    if (parts.var_type_inference != nullptr) {
+      info.var_type_inference = parts.var_type_inference();
+    }
+  } catch (...) {
+    RethrowIn(absl::StrCat("the maker of ", std::string(type),
+                           ", registered at ", Text(where)));
+  }
+  return info;
+}
+
+void CheckIsDefined(const OpInfo& info) {
+  OARLOCK_ENFORCE(
+      info.op, errors::NotFound(
+                   "operator '%s' is named at %s, but has no REGISTER_OPERATOR",
+                   info.type,
+                   info.kernels.empty() ? info.version_where
+                                        : info.kernels.front().where));
 }
 
 void ThrowFaultOf(const Entries& entries, std::string_view op_type) {
@@ -107,27 +148,25 @@ namespace internal {
 
 bool AddOperator(std::string_view type, const OperatorParts& parts,
                  OpProtoAndCheckerMaker& maker, SourceLine where) noexcept {
-  return ChangeOp(type, [&](OpInfo& info) {
-    if (info.op) throw Duplicate("operator " + info.type, info.where, where);
-    info.where = Text(where);
-    try {
-      info.schema = std::make_shared<OpSchema>(OpSchema::From(maker));
-    } catch (const Error& error) {
-      throw error.In(absl::StrCat("the maker of ", info.type,
-                                  ", registered at ", info.where));
-    }
-    info.op = parts.op();
-    if (parts.var_type_inference != nullptr) {
-      info.var_type_inference = parts.var_type_inference();
-    }
-    info.stops_gradient = parts.stops_gradient;
-  });
+  try {
+    return ChangeOp(type, [defined = Define(type, parts, maker, where), parts,
+                           where](OpInfo& info) {
+      if (info.op) throw Duplicate("operator " + info.type, info.where, where);
+      info.where = Text(where);
+      info.schema = defined.schema;
+      info.op = defined.op;
+      info.var_type_inference = defined.var_type_inference;
+      info.stops_gradient = parts.stops_gradient;
+    });
+  } catch (const Error& error) {
+    return Record(type, [error](Entries&) { throw Error(error); });
+  }
 }
 
 bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
                DataLayout layout, LibraryType library, KernelFactory create,
                SourceLine where) noexcept {
-  return ChangeOp(type, [&](OpInfo& info) {
+  return ChangeOp(type, [=, device = std::string(device)](OpInfo& info) {
     const OpKernelType key(dtype, Place(device), layout, library);
     for (const KernelInfo& kernel : info.kernels) {
       OpKernelType overlapping = kernel.key;
@@ -137,7 +176,7 @@ bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
       }
       if (overlapping == key) {
         throw Duplicate(
-            Format("kernel %s of %s", {FormatArg(key), FormatArg(type)}),
+            Format("kernel %s of %s", {FormatArg(key), FormatArg(info.type)}),
             kernel.where, where);
       }
     }
@@ -147,7 +186,7 @@ bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
 
 VersionRegistrar::VersionRegistrar(const char* type, SourceLine where) noexcept
     : type_(type) {
-  ChangeOp(type, [&](OpInfo& info) {
+  ChangeOp(type, [where](OpInfo& info) {
     if (!info.version_where.empty()) {
       throw Duplicate("the version of " + info.type, info.version_where, where);
     }
@@ -157,15 +196,16 @@ VersionRegistrar::VersionRegistrar(const char* type, SourceLine where) noexcept
 
 const VersionRegistrar& VersionRegistrar::AddCheckpoint(
     std::string_view note, const OpVersionDesc& desc) const noexcept {
-  ChangeOp(type_, [&](OpInfo& info) {
-    info.checkpoints.push_back({std::string(note), desc});
-  });
+  ChangeOp(type_,
+           [checkpoint = Checkpoint{std::string(note), desc}](OpInfo& info) {
+             info.checkpoints.push_back(checkpoint);
+           });
   return *this;
 }
 
 bool AddDevice(std::string_view name, DeviceFactory create,
                SourceLine where) noexcept {
-  return Record("", [&](Entries& entries) {
+  return Record("", [=, name = std::string(name)](Entries& entries) {
     OARLOCK_ENFORCE(
         !Place(name).is_cpu(),
         errors::AlreadyExists("device cpu, at %s, is built in", Text(where)));
@@ -179,13 +219,13 @@ bool AddDevice(std::string_view name, DeviceFactory create,
 
 bool AddPass(std::string_view name, int order, Pass pass,
              SourceLine where) noexcept {
-  return Record("", [&](Entries& entries) {
+  return Record("", [=, name = std::string(name)](Entries& entries) {
     for (const PassInfo& other : entries.passes) {
       if (other.name == name) {
         throw Duplicate("pass " + other.name, other.where, where);
       }
     }
-    entries.passes.push_back({order, std::string(name), pass, Text(where)});
+    entries.passes.push_back({order, name, pass, Text(where)});
     std::ranges::sort(entries.passes, {}, [](const PassInfo& info) {
       return std::tie(info.order, info.name);
     });
@@ -215,13 +255,7 @@ std::shared_ptr<const OpInfo> GetOp(std::string_view type) {
   OARLOCK_ENFORCE(found != entries.ops.end(),
                   errors::NotFound("unknown operator '%s'%s", type,
                                    DidYouMean(type, Keys(entries.ops))));
-  const OpInfo& info = *found->second;
-  OARLOCK_ENFORCE(
-      info.op,
-      errors::NotFound(
-          "operator '%s' is named at %s, but has no REGISTER_OPERATOR", type,
-          info.kernels.empty() ? info.version_where
-                               : info.kernels.front().where));
+  CheckIsDefined(*found->second);
   return found->second;
 }
 
@@ -244,10 +278,15 @@ std::vector<PassInfo> AllPasses() {
 void CheckPlace(Place place) {
   const Locked registry;
   ThrowFaultOf(registry->entries, "");
+  std::string others;
+  for (const auto& [name, device] : registry->entries.devices) {
+    if (name == place.device()) return;
+    if (name != CUDADeviceContext::kDevice) others += ", " + name;
+  }
   OARLOCK_ENFORCE(
-      place == CPUPlace() || place.device() == CUDADeviceContext::kDevice ||
-          registry->entries.devices.contains(place.device()),
-      errors::NotFound("unknown place '%s'; write cpu, cuda or cuda:N", place));
+      place == CPUPlace() || place.device() == CUDADeviceContext::kDevice,
+      errors::NotFound("unknown place '%s'; write cpu%s, cuda or cuda:N", place,
+                       others));
 }
 
 const DeviceContext& GetDeviceContext(Place place) {
@@ -283,23 +322,32 @@ internal::KernelFactory FindConversion(Conversion conversion, Place place) {
   return found == conversions.end() ? nullptr : found->second;
 }
 
-void RegisterAtomically(const std::function<void()>& register_all) {
+Registrations CaptureRegistrations(const std::function<void()>& register_all) {
+  Registrations registrations;
+  const absl::Cleanup restore =
+      [outer = std::exchange(captured, &registrations)] { captured = outer; };
+  register_all();
+  return registrations;
+}
+
+void ApplyAtomically(const Registrations& registrations) {
   const Locked registry;
-  Entries& entries = registry->entries;
-  Entries before = entries;
-  try {
-    register_all();
-    if (entries.faults.size() > before.faults.size()) {
-      throw Error(entries.faults[before.faults.size()].error);
+  Entries entries = registry->entries;
+  for (const auto& change : registrations) change(entries);
+  for (const auto& [type, info] : entries.ops) {
+    const auto old = registry->entries.ops.find(type);
+    if (old == registry->entries.ops.end()) {
+      CheckIsDefined(*info);
+      continue;
     }
-    // Finds kernels whose operator does not exist.
-    for (const auto& [type, info] : entries.ops) {
-      if (!before.ops.contains(type)) GetOp(type);
-    }
-  } catch (...) {
-    entries = std::move(before);
-    throw;
+    // Programs saved afterwards would not load without the newcomer.
+    OARLOCK_ENFORCE(
+        info->version_where == old->second->version_where,
+        errors::InvalidArgument(
+            "%s gives a version to %s, which is defined elsewhere: at %s",
+            info->version_where, type, info->where));
   }
+  registry->entries = std::move(entries);
 }
 
 }  // namespace oarlock

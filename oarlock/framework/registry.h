@@ -77,9 +77,15 @@ bool AddConversion(Conversion conversion, std::string_view device,
 // Null if that device has none.
 internal::KernelFactory FindConversion(Conversion conversion, Place place);
 
-// Runs `register_all`. If that throws, or any of its registrations is faulty,
-// puts the registry back as it was and throws.
-void RegisterAtomically(const std::function<void()>& register_all);
+// Changes to the registry that have yet to be made.
+struct RegistryEntries;
+using Registrations = std::vector<std::function<void(RegistryEntries&)>>;
+
+// Runs `register_all`, and returns what this thread registers meanwhile instead
+// of applying it.
+Registrations CaptureRegistrations(const std::function<void()>& register_all);
+// Applies all of them or, throwing the first fault, none.
+void ApplyAtomically(const Registrations& registrations);
 
 }  // namespace oarlock
 

@@ -34,20 +34,20 @@ Launch CheckedCompute(const OpKernelBase& kernel, const OpCall& call) {
               inferred[i], output->dims()));
       const bool is_sized = output->dims().is_known();
       if (is_sized && output->numel() == 0) Allocate(output);
-      OARLOCK_ENFORCE(is_sized && output->IsInitialized(),
-                      errors::PreconditionNotMet(
-                          "InferShape() left an output of shape %s open, and "
-                          "the kernel did "
-                          "not call mutable_data<T>(dims, place) on it",
-                          inferred[i]));
+      OARLOCK_ENFORCE(
+          is_sized && output->IsInitialized(),
+          errors::PreconditionNotMet(
+              "InferShape() left an output of shape %s open, and "
+              "the kernel did not call mutable_data<T>(dims, place) on it",
+              inferred[i]));
     }
   };
 }
 
 }  // namespace
 
-void CreateKernels(int threads, Plan* plan) {
-  plan->cpu = std::make_unique<CPUDeviceContext>(threads);
+void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan) {
+  plan->cpu = std::move(cpu);
   for (Step& step : plan->steps) {
     const Place place = step.key.place_;
     step.device = place.is_cpu() ? plan->cpu.get() : &GetDeviceContext(place);

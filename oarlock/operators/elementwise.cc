@@ -2,26 +2,14 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
+
+#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {
 
 constexpr std::array<std::string_view, kernels::kMaxOperands> kSlots = {
     "X", "Y", "Z"};
-
-// nullopt if no run can broadcast the two.
-std::optional<Dim> BroadcastDim(Dim a, Dim b) {
-  if (a == 1) return b;
-  if (b == 1) return a;
-  const auto may_be_one = [](Dim dim) { return Compatible(dim, 1); };
-  if (!Compatible(a, b) && !may_be_one(a) && !may_be_one(b))
-    return std::nullopt;
-  // A size that cannot be 1 is the result, whatever the other turns out to be.
-  if (!may_be_one(a)) return may_be_one(b) ? a : Merge(a, b);
-  if (!may_be_one(b)) return b;
-  return a.is_named() && a.name() == b.name() ? a : Dim();
-}
 
 // Paddle's binary operators have an attribute, `axis`, at which the operand of
 // lower rank starts. -1, or no such attribute, lines up the last axes.
@@ -52,21 +40,6 @@ DDim Padded(const DDim& dims, int first_axis, int rank) {
 }
 
 }  // namespace
-
-DDim BroadcastDims(const DDim& a, const DDim& b) {
-  const int rank = std::max(a.size(), b.size());
-  const DDim left = Padded(a, rank - a.size(), rank);
-  const DDim right = Padded(b, rank - b.size(), rank);
-  DDim dims;
-  for (int axis = 0; axis < rank; ++axis) {
-    const std::optional<Dim> dim = BroadcastDim(left[axis], right[axis]);
-    if (!dim) {
-      throw errors::InvalidArgument("shapes %s and %s do not broadcast", a, b);
-    }
-    dims.push_back(*dim);
-  }
-  return dims;
-}
 
 void BroadcastOp::InferShape(InferShapeContext* ctx) const {
   DDim out = ctx->GetInputDim("X");

@@ -41,9 +41,6 @@
 
 namespace oarlock {
 
-// The shape that both broadcast to, as in NumPy. Throws if there is none.
-DDim BroadcastDims(const DDim& a, const DDim& b);
-
 // Gives Out the shape that inputs X, Y and Z broadcast to, and the LoD of X.
 class BroadcastOp : public OperatorWithKernel {
  public:
@@ -106,7 +103,9 @@ struct MapCall<Functor, T, std::index_sequence<kIndex...>> {
     }
   }
 
-  static constexpr kernels::MapLoop kLoop = {&Run, sizeof(T), sizeof(Out)};
+  // Not a constant: the loader would merge those of two plugins whose functors
+  // have one name.
+  static kernels::MapLoop Loop() { return {&Run, sizeof(T), sizeof(Out)}; }
 
   // One element's work, for devices that give each its own thread.
   struct Element {
@@ -126,7 +125,7 @@ struct MapCall<Functor, T, std::index_sequence<kIndex...>> {
   static Launch Prepare(const Device& device, const Functor& functor,
                         std::span<const MapOperand> operands, Tensor* out) {
     if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
-      return PrepareMap(device, operands, out, kLoop, &functor);
+      return PrepareMap(device, operands, out, Loop(), &functor);
     } else {
       return
           [&device, &functor, out, space = MapSpace(operands, *out),

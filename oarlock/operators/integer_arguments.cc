@@ -96,36 +96,6 @@ int ReadAxis(const ExecutionContext& ctx, const DDim& dims) {
                                    : ctx.Attr<int>("axis"));
 }
 
-void CheckOneElement(const InferShapeContext& ctx, std::string_view slot) {
-  for (const DDim& dims : ctx.GetInputsDim(slot)) {
-    for (const Dim dim : dims) {
-      OARLOCK_ENFORCE(
-          Compatible(dim, 1),
-          errors::InvalidArgument(
-              "input %s must have one element, but has shape %s", slot, dims));
-    }
-  }
-}
-
-SymbolicInt ReadInt(const InferShapeContext& ctx, std::string_view slot) {
-  CheckOneElement(ctx, slot);
-  const std::optional<IntList> ints = ctx.GetInputInts(slot);
-  return ints ? ints->front() : SymbolicInt();
-}
-
-DDim ShapeOf(const std::optional<IntList>& sizes) {
-  if (!sizes) return DDim::UnknownRank();
-  DDim dims;
-  for (const SymbolicInt& size : *sizes) {
-    OARLOCK_ENFORCE_GE(
-        size.value().value_or(0), 0,
-        errors::InvalidArgument("dimension %d of the shape is negative: %d",
-                                dims.size(), *size.value()));
-    dims.push_back(size.dim());
-  }
-  return dims;
-}
-
 void ForwardInts(const InferShapeContext& ctx, std::string_view input) {
   if (ctx.IsRuntime()) return;
   if (auto ints = ctx.GetInputInts(input)) {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "oarlock/framework/op_registry.h"
+#include "oarlock/operators/shape_rules.h"  // IWYU pragma: export
 
 namespace oarlock {
 
@@ -36,14 +36,6 @@ struct IntListArgument {
 void DeclareAxis(OpProtoAndCheckerMaker* maker, std::string_view comment);
 std::optional<int> ReadAxis(const InferShapeContext& ctx, const DDim& dims);
 int ReadAxis(const ExecutionContext& ctx, const DDim& dims);
-
-// Throws unless each tensor in `slot` can have one element, at any rank.
-void CheckOneElement(const InferShapeContext& ctx, std::string_view slot);
-// The one integer in `slot`, which DecidesShape().
-SymbolicInt ReadInt(const InferShapeContext& ctx, std::string_view slot);
-
-// Throws for a negative size. Without `sizes`, the rank is unknown.
-DDim ShapeOf(const std::optional<IntList>& sizes);
 
 // For an operator whose Out holds the elements of `input`, in their order.
 void ForwardInts(const InferShapeContext& ctx, std::string_view input);

@@ -46,8 +46,9 @@ class CPUDeviceContext final : public DeviceContext {
   static constexpr std::string_view kDevice = "cpu";
   static constexpr int kMaxThreads = 256;
 
-  // 0 threads stands for one per core that the process may use.
-  explicit CPUDeviceContext(int threads = 1);
+  // 0 threads stands for one per core that the process may use. Tests set
+  // `shares_all`, so that small inputs are split as large ones would be.
+  explicit CPUDeviceContext(int threads = 1, bool shares_all = false);
 
   int threads() const { return threads_; }
 
@@ -72,16 +73,16 @@ class CPUDeviceContext final : public DeviceContext {
   void CopyToHost(const void* from, void* to, size_t bytes) const override;
 
  private:
-  static bool WorthSharing(int64_t count, int64_t cost) {
-    // About as long as handing work to a spinning thread and hearing back.
-    constexpr double kLeastWork = 1 << 15;
+  bool WorthSharing(int64_t count, int64_t cost) const {
     return count > 1 &&
-           static_cast<double>(count) * static_cast<double>(cost) >= kLeastWork;
+           static_cast<double>(count) * static_cast<double>(cost) >=
+               least_work_;
   }
   void Share(int64_t count, const void* body,
              void (*call)(const void*, int64_t, int64_t)) const;
 
   int threads_;
+  double least_work_;
 };
 
 }  // namespace oarlock

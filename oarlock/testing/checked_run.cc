@@ -3,109 +3,178 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
+#include <memory>
 #include <utility>
 
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/tensor_access.h"
+#include "oarlock/testing/guarded_tensor.h"
 
 namespace oarlock {
 namespace {
 
 using internal::TensorAccess;
-using Bytes = std::vector<uint8_t>;
+using enum KernelFault::Kind;
 
-constexpr size_t kGuardBytes = 4 * DeviceContext::kAlignment;
 // A result can equal one of them, but not both. As floats, the first is NaN.
 constexpr std::array<uint8_t, 2> kPoisons = {0xFF, 0xA5};
 
-Bytes BytesOf(const Tensor& tensor) {
-  const Tensor host = tensor.CopyTo(CPUPlace());
-  const auto* data = static_cast<const uint8_t*>(host.raw_data());
-  return {data, data + host.byte_size()};
-}
-
-// Memory for one output, with a guard band on each side.
-class GuardedOutput {
+// Runs one step once with each poison, and compares.
+class StepCheck {
  public:
-  GuardedOutput(Tensor* output, std::string slot)
-      : output_(output),
-        slot_(std::move(slot)),
-        unwritten_(output->numel(), true) {}
-
-  void Poison(uint8_t poison) {
-    const size_t size = output_->byte_size();
-    const Bytes bytes(size + (2 * kGuardBytes), poison);
-    block_ = Tensor::FromVector({bytes.size()}, bytes).CopyTo(output_->place());
-    TensorAccess::BorrowMemory(block_.data<uint8_t>() + kGuardBytes, size,
-                               output_);
-  }
-
-  void Inspect(uint8_t poison) {
-    const Bytes bytes = BytesOf(block_);
-    const auto is_poison = [&](size_t first, size_t count) {
-      return std::ranges::all_of(std::span(bytes).subspan(first, count),
-                                 [&](uint8_t byte) { return byte == poison; });
-    };
-    OARLOCK_ENFORCE(
-        is_poison(0, kGuardBytes),
-        errors::OutOfRange("the kernel wrote before output %s", slot_));
-    OARLOCK_ENFORCE(is_poison(bytes.size() - kGuardBytes, kGuardBytes),
-                    errors::OutOfRange(
-                        "the kernel wrote past the end of output %s", slot_));
-    const size_t size = SizeOf(output_->dtype());
-    for (size_t i = 0; i < unwritten_.size(); ++i) {
-      if (!is_poison(kGuardBytes + (i * size), size)) unwritten_[i] = false;
-    }
-  }
-
-  // Leaves the output with memory of its own.
-  void Finish() {
-    const auto first = std::find(unwritten_.begin(), unwritten_.end(), true);
-    OARLOCK_ENFORCE(first == unwritten_.end(),
-                    errors::PreconditionNotMet(
-                        "the kernel left element %d of output %s unwritten",
-                        first - unwritten_.begin(), slot_));
-    *output_ = output_->CopyTo(output_->place());
-  }
-
- private:
-  Tensor* output_;
-  std::string slot_;
-  Tensor block_;
-  std::vector<bool> unwritten_;
-};
-
-void RunStep(const Step& step, const OpCall& call) {
-  const Node& node = step.node;
-  InferRunShapes(call);
-  const Launch launch = PrepareStep(step, call);
-
-  std::vector<GuardedOutput> outputs;
-  for (int slot = 0; slot < std::ssize(node.schema().outputs); ++slot) {
-    for (Tensor* output : call.TensorsOf(node.Output(slot))) {
-      if (output->dims().is_known()) {
-        outputs.emplace_back(output, node.schema().outputs[slot].name);
+  StepCheck(const Plan& plan, const Step& step, const OpCall& call)
+      : must_repeat_(!step.node.schema().is_random && call.place.is_cpu() &&
+                     plan.cpu->threads() == 1) {
+    InferRunShapes(call);
+    launch_ = PrepareStep(step, call);
+    const Node& node = step.node;
+    Tensor* const* tensor = call.tensors.data();
+    node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+      Input& input = inputs_
+                         .try_emplace(id, Input{{*tensor, "input " + slot.name},
+                                                **tensor,
+                                                BytesOf(**tensor)})
+                         .first->second;
+      input.is_read |= slot.use != InputUse::kShapeOnly;
+      input.is_constant = plan.values[id].is_foldable;
+      ++tensor;
+    });
+    for (int slot = 0; slot < std::ssize(node.schema().outputs); ++slot) {
+      for (Tensor* output : call.TensorsOf(node.Output(slot))) {
+        outputs_.push_back(
+            {{output, "output " + node.schema().outputs[slot].name},
+             output->dims()});
       }
     }
   }
-  const auto inputs = call.TensorsOf(node.Inputs());
-  std::vector<Bytes> before;
-  for (const Tensor* input : inputs) before.push_back(BytesOf(*input));
 
-  for (const uint8_t poison : kPoisons) {
-    for (GuardedOutput& output : outputs) output.Poison(poison);
-    if (launch) launch();
-    for (GuardedOutput& output : outputs) output.Inspect(poison);
-    size_t index = 0;
-    node.ForEachInput([&](const SlotSchema& slot, ValueId /*id*/) {
-      OARLOCK_ENFORCE(
-          BytesOf(*inputs[index]) == before[index],
-          errors::PreconditionNotMet("the kernel changed input %s", slot.name));
-      ++index;
-    });
+  void Run() {
+    const bool is_sized =
+        std::ranges::all_of(outputs_, &DDim::is_known, &Output::inferred);
+    // This tells the sizes that only the kernel knows.
+    if (!is_sized) RunWith(kPoisons[0]);
+    for (Output& output : outputs_) output.results.clear();
+    for (const uint8_t poison : kPoisons) RunWith(poison);
+    for (const Output& output : outputs_) {
+      CheckResults(output);
+      Tensor& tensor = output.guard.tensor();
+      tensor = tensor.CopyTo(tensor.place());
+    }
+    for (auto& [id, input] : inputs_) {
+      Overwrite(input.contents, &input.original);
+      input.guard.tensor() = input.original;
+    }
   }
-  for (GuardedOutput& output : outputs) output.Finish();
-}
+
+ private:
+  struct Input {
+    GuardedTensor guard;
+    Tensor original;
+    Bytes contents;
+    bool is_read = false;
+    bool is_constant = false;
+  };
+  struct Output {
+    GuardedTensor guard;
+    DDim inferred;
+    // One for each poison.
+    std::vector<Bytes> results = {};
+  };
+
+  void RunWith(uint8_t poison) {
+    std::vector<Bytes> given;
+    for (auto& [id, input] : inputs_) {
+      const Bytes poisoned(input.contents.size(), poison);
+      input.guard.Arm(poison, given.emplace_back(input.is_read ? input.contents
+                                                               : poisoned));
+      // Only a constant's data stay where Prepare() saw them.
+      if (!input.is_constant) Overwrite(poisoned, &input.original);
+    }
+    std::vector<Output*> armed;
+    for (Output& output : outputs_) {
+      if (!output.guard.tensor().dims().is_known()) continue;
+      armed.emplace_back(&output)->guard.Arm(poison);
+    }
+    RunKernel();
+    for (Output* output : armed) {
+      output->results.push_back(output->guard.Inspect());
+    }
+    auto expected = given.begin();
+    for (const auto& [id, input] : inputs_) {
+      OARLOCK_ENFORCE(input.guard.Inspect() == *expected++,
+                      KernelFault(kStrayWrite, errors::PreconditionNotMet(
+                                                   "the kernel changed %s",
+                                                   input.guard.name())));
+    }
+  }
+
+  void RunKernel() const {
+    try {
+      if (launch_) launch_();
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::kPreconditionNotMet) CheckShapes();
+      throw;
+    }
+    CheckShapes();
+  }
+
+  void CheckShapes() const {
+    for (const Output& output : outputs_) {
+      const DDim& dims = output.guard.tensor().dims();
+      OARLOCK_ENFORCE(
+          dims.is_known(),
+          KernelFault(
+              kWrongShape,
+              errors::PreconditionNotMet(
+                  "neither InferShape() nor the kernel gave %s its size",
+                  output.guard.name())));
+      OARLOCK_ENFORCE(
+          Compatible(output.inferred, dims),
+          KernelFault(kWrongShape,
+                      errors::PreconditionNotMet(
+                          "%s is inferred as %s, but the kernel made it %s",
+                          output.guard.name(), output.inferred, dims)));
+    }
+  }
+
+  void CheckResults(const Output& output) const {
+    const size_t size = SizeOf(output.guard.tensor().dtype());
+    const auto element = [&](int run, size_t offset) {
+      return std::span(output.results[run]).subspan(offset, size);
+    };
+    const auto is_poison = [&](int run, size_t offset) {
+      return std::ranges::count(element(run, offset), kPoisons[run]) ==
+             static_cast<int64_t>(size);
+    };
+    if (output.results[0] == output.results[1]) return;
+    const size_t bytes =
+        std::min(output.results[0].size(), output.results[1].size());
+    for (size_t at = 0; at < bytes; at += size) {
+      OARLOCK_ENFORCE(
+          !is_poison(0, at) || !is_poison(1, at),
+          KernelFault(kUnwrittenOutput,
+                      errors::PreconditionNotMet(
+                          "the kernel left element %d of %s unwritten",
+                          at / size, output.guard.name())));
+    }
+    OARLOCK_ENFORCE(
+        !must_repeat_,
+        KernelFault(kStrayRead,
+                    errors::PreconditionNotMet(
+                        "%s differs between two runs on equal inputs: the "
+                        "kernel reads an output before writing it, "
+                        "reads outside its inputs, keeps a data pointer from "
+                        "Prepare(), or lacks MarkRandom()",
+                        output.guard.name())));
+  }
+
+  // Not so on threads and devices, which may add up in any order.
+  bool must_repeat_;
+  Launch launch_;
+  std::map<ValueId, Input> inputs_;
+  std::vector<Output> outputs_;
+};
 
 Tensor InLayout(const Tensor& tensor, DataLayout layout) {
   Tensor copy = tensor.CopyTo(CPUPlace());
@@ -138,7 +207,9 @@ std::vector<Tensor> CheckedRun(const Program& program,
     if (var.value.IsInitialized()) var.value = InLayout(var.value, layout);
   }
   Plan plan = MakePlan(copy, options);
-  CreateKernels(options.threads, &plan);
+  CreateKernels(
+      std::make_unique<CPUDeviceContext>(options.threads, /*shares_all=*/true),
+      &plan);
   const auto tensor_of = [&](ValueId id) { return &plan.values[id].tensor; };
   for (size_t i = 0; i < feeds.size(); ++i) {
     *tensor_of(plan.feeds.at(i)) = feeds[i].CopyTo(CPUPlace());
@@ -151,7 +222,9 @@ std::vector<Tensor> CheckedRun(const Program& program,
     call.device = step.device;
     call.workspace = &workspace;
     try {
-      RunStep(step, call);
+      StepCheck(plan, step, call).Run();
+    } catch (const KernelFault& fault) {
+      throw KernelFault(fault.kind(), fault.In(step.node.Where()));
     } catch (...) {
       RethrowIn(step.node.Where());
     }

@@ -30,7 +30,7 @@ struct OpCase {
   SingleOp use = {};
   std::vector<Expectation> expectations = {};
   std::optional<std::string> error = {};
-  std::mt19937 random{1};  // NOLINT(cert-msc*): tests must repeat.
+  std::mt19937 random{1};
 };
 
 // Runs the case in every way that op_test.h lists, reporting to GoogleTest.

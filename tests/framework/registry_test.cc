@@ -25,7 +25,7 @@ class IdleKernel : public OpKernel<T> {
 };
 
 std::string ErrorOfRegistering(const std::function<void()>& registrations) {
-  return ErrorOf([&] { RegisterAtomically(registrations); });
+  return ErrorOf([&] { ApplyAtomically(CaptureRegistrations(registrations)); });
 }
 
 std::string ErrorOfOp(const OpDesc& op) {

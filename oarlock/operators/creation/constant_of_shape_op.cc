@@ -22,10 +22,7 @@ class ConstantOfShapeOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     CheckFitsDtype(*ctx, "the value", ctx->Attr<Scalar>("value"));
-    const DDim dims = ctx->GetInputDim("Shape");
-    OARLOCK_ENFORCE_EQ(dims.size(), 1,
-                       errors::InvalidArgument(
-                           "input Shape must be 1-D, but has shape %s", dims));
+    MatchInputDim(*ctx, "Shape", {Dim()});
     ctx->SetOutputDim("Out", ShapeOf(ctx->GetInputInts("Shape")));
   }
 };

@@ -27,12 +27,7 @@ class LinspaceOp : public OperatorWithKernel {
   void InferShape(InferShapeContext* ctx) const override {
     CheckOneElement(*ctx, "Start");
     CheckOneElement(*ctx, "Stop");
-    const SymbolicInt num = ReadInt(*ctx, "Num");
-    OARLOCK_ENFORCE_GE(
-        num.value().value_or(0), 0,
-        errors::InvalidArgument("Num, the number of points, is negative: %d",
-                                *num.value()));
-    ctx->SetOutputDim("Out", {num.dim()});
+    ctx->SetOutputDim("Out", {ReadSize(*ctx, "Num")});
   }
 };
 

@@ -16,6 +16,7 @@ class ReshapeOpMaker : public SameElementsOpMaker {
   void Make() override {
     SameElementsOpMaker::Make();
     kShape.Declare(this, "the new shape");
+    AddSample({{"X", {3, 4}}}, {{"shape", {-1, 2}}});
     AddComment(
         "Gives a tensor another shape. In it, 0 stands for the size that X has "
         "on that axis, if it has the axis, and one -1 for whatever size keeps "

@@ -23,6 +23,7 @@ class SliceOpMaker : public OpProtoAndCheckerMaker {
     AddAttr<std::vector<int>>("decrease_axis",
                               "Axes to remove, which must be left with size 1.")
         .SetDefault({});
+    AddSample({{"Input", {4, 5}}}, {{"axes", 1}, {"starts", 1}, {"ends", -1}});
     AddComment(
         "Cuts a window out of a tensor. A negative index counts from the end, "
         "and one beyond either end stops there. On an axis that is removed, "

@@ -19,6 +19,7 @@ class SplitOpMaker : public OpProtoAndCheckerMaker {
     AddAttr<int>("num", "How many equal parts, or 0 if sections are given.")
         .SetDefault(0)
         .EqualGreaterThan(0);
+    AddSample({{"X", {3, 4}}}, {{"axis", 1}, {"num", 2}});
     AddComment("Cuts a tensor into parts along an axis.");
   }
 };

@@ -7,6 +7,7 @@
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/nn/image.h"
+#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {
@@ -70,12 +71,7 @@ class BatchNormOp : public OperatorWithKernel {
     DDim x = ctx->GetInputDim("X");
     Dim& channels = x[ChannelAxis(*ctx, x)];
     for (const char* slot : kParameters) {
-      const DDim dims = ctx->GetInputDim(slot);
-      OARLOCK_ENFORCE(
-          Compatible(dims, {channels}),
-          errors::InvalidArgument("%s must have shape [%s], but has %s", slot,
-                                  channels, dims));
-      channels = Merge(channels, dims[0]);
+      channels = MatchInputDim(*ctx, slot, {channels})[0];
     }
     ctx->SetOutputDim("Y", x);
     ctx->ShareLoD("X", "Y");

@@ -19,6 +19,7 @@ class ConvMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     Declare(kWideFloatTypes);
+    AddSamples({});
     AddComment(kTransposed
                    ? "The transpose of a 2-D convolution, which enlarges "
                      "an image by the stride."
@@ -50,6 +51,18 @@ class ConvMaker : public OpProtoAndCheckerMaker {
     }
   }
 
+  // A dense filter and a depthwise one.
+  void AddSamples(AttributeMap attrs) {
+    attrs["paddings"] = {1, 0};
+    const DDim image = {2, 4, 7, 6};
+    AddSample({{"Input", image},
+               {"Filter", kTransposed ? DDim{4, 5, 3, 3} : DDim{5, 4, 3, 3}}},
+              attrs);
+    attrs["strides"] = {2, 1};
+    attrs["groups"] = 4;
+    AddSample({{"Input", image}, {"Filter", {4, 1, 3, 3}}}, attrs);
+  }
+
  private:
   void AddOptionalPair(std::string_view name, std::string_view comment) {
     AddAttr<std::vector<int>>(name, comment)
@@ -69,6 +82,9 @@ class FusedConvMaker : public ConvMaker<kTransposed> {
   void Make() override {
     this->Declare(kTypes<float>);
     AddActivationAttr(*this);
+    this->AddSamples(
+        {{"activation", ToAttribute({.kind = kernels::Activation::Kind::kLeaky,
+                                     .slope = 0.1F})}});
     this->AddComment(
         "A convolution and the activation after it. The compiler "
         "makes it, and may change it: programs should not use it.");

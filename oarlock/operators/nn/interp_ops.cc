@@ -57,6 +57,7 @@ class InterpMaker : public OpProtoAndCheckerMaker {
         .SetDefault(1)
         .InEnum({0, 1});
     AddDataFormatAttr(*this, "data_layout");
+    AddSample({{"X", {2, 3, 4, 5}}}, {{"out_h", 7}, {"out_w", 3}});
     AddComment(
         "Resizes by " + method +
         " interpolation, to the size that the first of "

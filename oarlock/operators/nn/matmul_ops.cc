@@ -4,7 +4,7 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/matmul.h"
-#include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {

@@ -30,6 +30,8 @@ class PoolMaker : public OpProtoAndCheckerMaker {
         .SetDefault(true);
     AddAttr<bool>("ceil_mode", "Whether a last window may hang over the end.")
         .SetDefault(false);
+    AddSample({{"X", {2, 3, 7, 6}}},
+              {{"ksize", {3, 2}}, {"strides", {2, 2}}, {"paddings", {1, 0}}});
     AddComment(
         "The greatest value or the mean of each window of each channel. "
         "NaN wins a maximum.");

@@ -1,0 +1,127 @@
+#include "oarlock/testing/trial_variants.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "oarlock/testing/trial_search.h"
+
+namespace oarlock {
+namespace {
+
+// Past the least that ParallelFor() shares out.
+constexpr double kLargeCount = 40'000;
+
+// A size of 1 seldom stands for any other.
+std::set<int64_t> SizesIn(const Trial& trial) {
+  std::set<int64_t> sizes;
+  for (const Trial::Input& input : trial.inputs) {
+    if (!input.IsOnHost()) sizes.insert(input.dims.begin(), input.dims.end());
+  }
+  sizes.erase(sizes.begin(), sizes.upper_bound(1));
+  return sizes;
+}
+
+// Sizes that were equal stay so, as the operator may insist on that.
+Trial Resized(Trial trial, int64_t from, int64_t to) {
+  for (Trial::Input& input : trial.inputs) {
+    for (int axis = 0; axis < input.dims.size() && !input.IsOnHost(); ++axis) {
+      if (input.dims[axis] == from) input.dims[axis] = to;
+    }
+  }
+  return trial;
+}
+
+// Likewise, all inputs shaped like the first change together.
+void AddReshaped(Trial trial, const DDim& dims, std::vector<Trial>* variants) {
+  const auto first =
+      std::ranges::find(trial.inputs, false, &Trial::Input::IsOnHost);
+  if (first == trial.inputs.end() || first->dims.size() == dims.size()) return;
+  const DDim old = first->dims;
+  for (Trial::Input& input : trial.inputs) {
+    if (!input.IsOnHost() && input.dims == old) input.dims = dims;
+  }
+  variants->push_back(std::move(trial));
+}
+
+void AddWithOptionalInputs(const Trial& trial, const Announce& announce,
+                           std::vector<Trial>* variants) {
+  OpSample sample{.attrs = trial.attrs};
+  for (const Trial::Input& input : trial.inputs) {
+    sample.inputs.push_back({input.slot->name, input.dims, input.values});
+  }
+  for (const SlotSchema& slot : trial.op->schema->inputs) {
+    if (std::ranges::count(trial.inputs, &slot, &Trial::Input::slot) > 0)
+      continue;
+    try {
+      variants->push_back(
+          CompleteSample(trial.op, sample, announce, slot.name));
+    } catch (const Error&) {
+      // No guess suits it. A sample in the maker can say what would.
+      continue;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Trial> DegenerateVariants(const Trial& trial) {
+  std::vector<Trial> variants;
+  AddReshaped(trial, DDim(), &variants);
+  for (const int64_t size : SizesIn(trial)) {
+    variants.push_back(Resized(trial, size, 0));
+  }
+  for (size_t i = 0; i < trial.inputs.size(); ++i) {
+    if (trial.inputs[i].slot->use != InputUse::kDecidesShape) continue;
+    variants.emplace_back(trial).inputs[i].values = {0};
+  }
+  return variants;
+}
+
+std::vector<Trial> LargeVariants(const Trial& trial) {
+  std::vector<Trial> variants;
+  for (const int64_t size : SizesIn(trial)) {
+    double factor = kLargeCount;
+    for (const Trial::Input& input : trial.inputs) {
+      const auto axes = static_cast<double>(
+          std::count(input.dims.begin(), input.dims.end(), size));
+      if (axes == 0 || input.IsOnHost()) continue;
+      const auto count = static_cast<double>(input.dims.numel());
+      factor = std::min(factor, std::pow(kLargeCount / count, 1 / axes));
+    }
+    if (factor < 2) continue;
+    // An odd multiple divides as the size did, and leaves vector loops a tail.
+    variants.push_back(
+        Resized(trial, size, size * ((static_cast<int64_t>(factor) + 1) | 1)));
+  }
+  return variants;
+}
+
+std::vector<Trial> OptionVariants(const Trial& trial,
+                                  const Announce& announce) {
+  std::vector<Trial> variants;
+  for (const DDim& dims : {DDim{5}, DDim{3, 4, 5}, DDim{2, 3, 4, 5}}) {
+    AddReshaped(trial, dims, &variants);
+  }
+  AddWithOptionalInputs(trial, announce, &variants);
+
+  const OpSchema& schema = *trial.op->schema;
+  Trial fewer = trial;
+  std::erase_if(fewer.output_slots, [&](const std::string& slot) {
+    return schema.outputs[schema.GetOutput(slot)].dispensable;
+  });
+  if (fewer.output_slots != trial.output_slots) variants.push_back(fewer);
+
+  const AttributeMap attrs = schema.CheckAttrs(trial.attrs);
+  for (const AttrSchema& attr : schema.attrs) {
+    const std::vector<Attribute> flags = {false, true};
+    for (const Attribute& value :
+         attr.model.TypeName() == "bool" ? flags : attr.choices) {
+      if (value == attrs.at(attr.name)) continue;
+      variants.emplace_back(trial).attrs[attr.name] = value;
+    }
+  }
+  return variants;
+}
+
+}  // namespace oarlock
