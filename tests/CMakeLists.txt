@@ -26,14 +26,27 @@ foreach(skipped 1 2 3)
     ENVIRONMENT OARLOCK_TEST_NARROWER=${skipped})
 endforeach()
 
-add_test_program(framework_tests framework platform)
+add_test_program(framework_tests docs framework platform)
 target_link_libraries(framework_tests PRIVATE Eigen3::Eigen)
 
 add_test_program(threading_tests threading)
 add_test_program(format_tests formats models)
 add_test_program(kit_tests testing)
 
+add_subdirectory(plugins)
 add_test_program(cli_tests cli)
-add_dependencies(cli_tests oarlock_cli)
-target_compile_definitions(cli_tests PRIVATE OARLOCK_BIN="$<TARGET_FILE:oarlock_cli>")
+add_dependencies(cli_tests oarlock_cli test_plugins)
+target_compile_definitions(cli_tests PRIVATE
+  OARLOCK_BIN="$<TARGET_FILE:oarlock_cli>"
+  OARLOCK_PLUGIN_DIR="$<TARGET_FILE_DIR:sound_plugin>")
 target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
+
+add_test(NAME built_in_operators_pass_check_op COMMAND oarlock_cli check-op)
+
+# It builds as users do, so without the sanitizers' libraries.
+if(NOT OARLOCK_SANITIZE)
+  add_test(NAME installed_package
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/installed_test.sh
+            ${PROJECT_BINARY_DIR} $<$<BOOL:${OARLOCK_CUDA}>:--cuda>)
+  set_tests_properties(installed_package PROPERTIES COST 100)
+endif()

@@ -35,7 +35,7 @@ void GuardedTensor::Arm(uint8_t poison, const Bytes& contents) {
   poison_ = poison;
   const size_t size = tensor_->byte_size();
   Bytes bytes(size + (2 * kBandBytes), poison);
-  std::ranges::copy(contents, bytes.begin() + kBandBytes);
+  std::copy_n(contents.data(), contents.size(), &bytes[kBandBytes]);
   Tensor& block = blocks_.emplace_back(DataType::kUInt8, DDim{bytes.size()},
                                        tensor_->place());
   Overwrite(bytes, &block);

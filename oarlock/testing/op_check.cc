@@ -128,6 +128,7 @@ class Checker {
   }
 
   void CheckFrom(const Trial& base) {
+    racing_dtype_ = base.dtype;
     CheckDtypes(base);
     const std::vector<Trial> options = OptionVariants(base, announce_);
     for (const Trial& variant : options) {
@@ -137,8 +138,9 @@ class Checker {
                                    const auto& check) {
       for (const Trial& variant : variants) {
         const DtypeChoice choice = DtypeChoicesOf(variant)[0];
-        for (const DataType dtype : choice.declared.ToVector())
+        for (const DataType dtype : (choice.declared - broken_).ToVector()) {
           check(choice.Apply(variant, dtype));
+        }
       }
     };
     const auto check_if_valid = [&](const Trial& trial) {
@@ -203,7 +205,7 @@ class Checker {
         if (!is_free && dtype != base.dtype) continue;
         const Trial trial = choice.Apply(base, dtype);
         if (choice.declared.contains(dtype)) {
-          Check(trial, kDeclaredRun);
+          if (!Check(trial, kDeclaredRun) && choice.picks_kernel) broken_ = broken_ | DataTypeSet{dtype};
         } else {
           CheckRefused(trial);
         }
@@ -281,6 +283,7 @@ class Checker {
         kThreads, trial,
         [&] {
           check_agrees(RunFed(use, On(kCpu, kSeveralThreads)));
+          if (trial.dtype != racing_dtype_) return;
           Runner runner(Executor(On(kCpu, kSeveralThreads))
                             .Compile(use.ToProgram(InputMode::kFed)));
           const std::vector<Tensor> feeds = use.Feeds(InputMode::kFed);
@@ -325,6 +328,10 @@ class Checker {
   const Announce& announce_;
   std::vector<CheckResult> results_ = Claims();
   std::vector<Device> devices_;
+  // Variants would only report the same failure again.
+  DataTypeSet broken_;
+  // Races take many runs to show, and seldom depend on the dtype.
+  DataType racing_dtype_ = DataType::kUndefined;
 };
 
 // A plugin widens an operator's dtypes by adding a kernel. In the operator's

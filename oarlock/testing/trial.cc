@@ -22,8 +22,8 @@ constexpr auto kRanges =
     std::to_array<Range>({{-1, 2}, {0.5, 2}, {0.05, 0.95}});
 
 double RandomValue(const Trial::Input& input, Range range,
-                   std::mt19937& random) {
-  const double unit = static_cast<double>(random()) * 0x1p-32;
+                   std::minstd_rand& random) {
+  const double unit = static_cast<double>(random()) * 0x1p-31;
   if (input.dtype == DataType::kBool || input.IsIndex()) return unit < 0.5;
   const double value = range.low + (unit * (range.high - range.low));
   if (!kIntegerTypes.contains(input.dtype)) return value;
@@ -41,7 +41,7 @@ T Converted(Scalar value) {
 }
 
 Tensor TensorOf(const Trial::Input& input, int value_range,
-                std::mt19937& random) {
+                std::minstd_rand& random) {
   // Given data may be of no use once converted, as 0.1 is to divide integers.
   const bool keeps_values =
       !input.values.empty() &&
@@ -81,7 +81,7 @@ DtypeChoice ChoiceOfKernel(const Trial& trial) {
 
 SingleOp Trial::WithValues() const {
   SingleOp use{.type = op->type, .attrs = attrs, .output_slots = output_slots};
-  std::mt19937 random;
+  std::minstd_rand random(20261);
   for (const Input& input : inputs) {
     use.inputs.emplace_back(input.slot->name,
                             TensorOf(input, value_range, random));

@@ -32,7 +32,20 @@ Trial Resized(Trial trial, int64_t from, int64_t to) {
   return trial;
 }
 
-// Likewise, all inputs shaped like the first change together.
+// As an outer product of large inputs has.
+bool HasHugeOutput(const Trial& trial) {
+  try {
+    const Program typed =
+        InferTypes(trial.WithValues().ToProgram(InputMode::kConstant));
+    return std::ranges::any_of(typed.main().vars, [](const VarDesc& var) {
+      return var.dims.numel() > 25 * kLargeCount;
+    });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// All inputs shaped like the first change together.
 void AddReshaped(Trial trial, const DDim& dims, std::vector<Trial>* variants) {
   const auto first =
       std::ranges::find(trial.inputs, false, &Trial::Input::IsOnHost);
@@ -89,10 +102,15 @@ std::vector<Trial> LargeVariants(const Trial& trial) {
       const auto count = static_cast<double>(input.dims.numel());
       factor = std::min(factor, std::pow(kLargeCount / count, 1 / axes));
     }
-    if (factor < 2) continue;
-    // An odd multiple divides as the size did, and leaves vector loops a tail.
-    variants.push_back(
-        Resized(trial, size, size * ((static_cast<int64_t>(factor) + 1) | 1)));
+    for (; factor >= 2; factor = std::sqrt(factor)) {
+      // An odd multiple divides as the size did, and leaves vector loops a
+      // tail.
+      Trial large =
+          Resized(trial, size, size * ((static_cast<int64_t>(factor) + 1) | 1));
+      if (HasHugeOutput(large)) continue;
+      variants.push_back(std::move(large));
+      break;
+    }
   }
   return variants;
 }

@@ -131,6 +131,29 @@ TEST_F(Commands, ConvertKeepsTheResults) {
   EXPECT_THAT(Refusal("convert p.oar c/m.onnx"), HasSubstr(".oar or .pdmodel"));
 }
 
+// tests/package builds what it writes.
+TEST_F(Commands, NewOpRefusesBadNamesAndOverwritesNothing) {
+  folder.Write("d/CMakeLists.txt", "mine");
+  EXPECT_THAT(Refusal("new-op twice d"), HasSubstr("CMakeLists.txt exists"));
+  EXPECT_THAT(Refusal("new-op relu e"), HasSubstr("'relu' already"));
+  for (const std::string name : {"my-op", "2x", "../up", "a b", "a)", ""}) {
+    EXPECT_THAT(Refusal("new-op '" + name + "' e"), HasSubstr("cannot name"));
+  }
+}
+
+// A build without CUDA cannot tell whether the rows of its kernels are right.
+TEST_F(Commands, OpsPrintsTheReferenceInTheDocs) {
+  const std::string current = Output("ops --markdown");
+  const std::string cuda_row = "| Kernel | `cuda`";
+  const bool has_cuda = current.find(cuda_row) != std::string::npos;
+  std::string committed;
+  std::ifstream page(OARLOCK_SOURCE_DIR "/docs/operators.md");
+  for (std::string line; std::getline(page, line);) {
+    if (has_cuda || !line.starts_with(cuda_row)) committed += line + '\n';
+  }
+  EXPECT_TRUE(committed == current) << "docs/operators.md is stale: ./dev docs";
+}
+
 TEST_F(Commands, RunEveryExample) {
   int examples = 0;
   for (const auto& entry :

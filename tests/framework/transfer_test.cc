@@ -1,38 +1,11 @@
 // Transfers and fallback, through a device that any machine has.
 
-#include <algorithm>
-
 #include "oarlock/framework/op_registry.h"
+#include "tests/support/mirror_device.h"
 #include "tests/support/programs.h"
 
 namespace oarlock {
 namespace {
-
-// Keeps every bit flipped, so that a missing transfer gives wrong numbers.
-class MirrorDevice : public DeviceContext {
- public:
-  static constexpr std::string_view kDevice = "mirror";
-
-  explicit MirrorDevice(int index) : DeviceContext(Place(kDevice, index)) {}
-
-  std::shared_ptr<void> Allocate(size_t bytes) const override {
-    return cpu_.Allocate(bytes);
-  }
-  void Copy(const void* from, void* to, size_t bytes) const override {
-    cpu_.Copy(from, to, bytes);
-  }
-  void CopyFromHost(const void* from, void* to, size_t bytes) const override {
-    const auto* source = static_cast<const std::byte*>(from);
-    std::transform(source, source + bytes, static_cast<std::byte*>(to),
-                   [](std::byte byte) { return ~byte; });
-  }
-  void CopyToHost(const void* from, void* to, size_t bytes) const override {
-    CopyFromHost(from, to, bytes);
-  }
-
- private:
-  CPUDeviceContext cpu_;
-};
 
 class AddToMaker : public OpProtoAndCheckerMaker {
  public:

@@ -14,6 +14,15 @@
 
 namespace oarlock {
 
+// The library that tests/plugins/NAME_plugin.cc is built into.
+inline std::string PluginPath(const std::string& name) {
+  return OARLOCK_PLUGIN_DIR "/lib" + name + "_plugin.so";
+}
+
+inline std::string WithPlugin(const std::string& name) {
+  return " --plugin '" + PluginPath(name) + "'";
+}
+
 struct Outcome {
   int status;
   std::string out;

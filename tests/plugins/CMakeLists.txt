@@ -1,0 +1,19 @@
+add_custom_target(test_plugins)
+add_compile_options(-O0)
+
+foreach(name clashing faulty future sound)
+  oarlock_add_plugin(${name}_plugin ${name}_plugin.cc)
+  add_dependencies(test_plugins ${name}_plugin)
+endforeach()
+
+# These are built without the helper, whose care would hide what they test.
+function(add_bare_plugin name source)
+  add_library(${name}_plugin MODULE ${source})
+  target_link_libraries(${name}_plugin PRIVATE Oarlock::oarlock)
+  target_compile_definitions(${name}_plugin PRIVATE ${ARGN})
+  add_dependencies(test_plugins ${name}_plugin)
+endfunction()
+add_bare_plugin(incomplete incomplete_plugin.cc)
+add_bare_plugin(idle idle_plugin.cc)
+add_bare_plugin(namesake namesake_plugin.cc)
+add_bare_plugin(other_namesake namesake_plugin.cc OTHER)

@@ -1,0 +1,149 @@
+// Operators that take running sums of the rows of X. All but `running_sum` have
+// one fault, after which they are named.
+
+#include <algorithm>
+#include <csignal>
+#include <vector>
+
+#include "oarlock/framework/op_registry.h"
+#include "tests/support/mirror_device.h"
+
+namespace oarlock {
+namespace {
+
+constexpr DataTypeSet kDeclared = kTypes<float16, float, double>;
+
+class Maker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kDeclared);
+    AddInput("X", "").OfType("T");
+    AddOutput("Out", "").OfType("T");
+    AddOutput("Spare", "").OfType("T").AsDispensable();
+    AddAttr<bool>("quick", "").SetDefault(false);
+  }
+};
+
+class Op : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    DDim dims = ctx->GetInputDim("X");
+    if (ctx->Type() == "counts_with_minus_one" && dims.size() == 2) {
+      dims[0] = std::abs(dims[0]);
+    }
+    ctx->SetOutputDim("Out", dims);
+    ctx->SetOutputDim("Spare", {0});
+  }
+};
+
+template <typename T>
+class Kernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const auto is = [&](const char* name) { return ctx.Type() == name; };
+    const Tensor& input = *ctx.Input("X");
+    const DDim& dims = input.dims();
+    const int64_t columns = dims.empty() && !is("needs_an_axis")
+                                ? 1
+                                : int64_t{dims[dims.size() - 1]};
+    const int64_t count = input.numel();
+    const T* x = input.data<T>();
+    T* out = ctx.Output("Out")->data<T>();
+    const bool is_lossy = is("sums_in_its_dtype");
+    const bool forgets_begin = is("starts_each_range_at_zero");
+    const T last = out[count - 1];
+
+    ctx.device_context<CPUDeviceContext>().ParallelFor(
+        count / columns, columns, [&](int64_t begin, int64_t end) {
+          for (int64_t row = begin; row < end; ++row) {
+            const T* in = x + ((forgets_begin ? row - begin : row) * columns);
+            double sum = 0;
+            for (int64_t i = 0; i < columns; ++i) {
+              sum += in[i];
+              out[(row * columns) + i] = static_cast<T>(sum);
+              if (is_lossy) sum = static_cast<T>(sum);
+            }
+          }
+        });
+
+    if (is("skips_an_element")) out[count - 1] = last;
+    if (is("skips_when_quick") && ctx.Attr<bool>("quick"))
+      out[count - 1] = last;
+    if (is("adds_to_its_output")) out[count - 1] = static_cast<T>(last + x[0]);
+    if (is("writes_past_the_end")) out[count] = x[0];
+    if (is("writes_to_its_input")) const_cast<T*>(x)[0] = out[count - 1];
+    if (is("reads_past_the_end")) out[0] = static_cast<T>(x[count] + 1);
+    if (is("resizes_its_output")) ctx.Output("Out")->Resize({count});
+    if (is("needs_its_spare") && ctx.Output("Spare") == nullptr)
+      std::raise(SIGSEGV);
+  }
+};
+
+// Its output has an element even when X has none.
+class FirstOp : public Op {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    Op::InferShape(ctx);
+    ctx->SetOutputDim("Out", {});
+  }
+};
+template <typename T>
+class FirstKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    *ctx.Output("Out")->data<T>() = ctx.Input("X")->ToVector<T>().at(0);
+  }
+};
+REGISTER_OPERATOR(needs_an_element, FirstOp, Maker);
+REGISTER_OP_KERNELS(needs_an_element, FirstKernel, kDeclared);
+
+template <typename T>
+class StaleKernel : public PreparedKernel<T> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return [x = ctx.Input("X")->data<T>(), out = ctx.Output("Out")] {
+      for (int64_t i = 0; i < out->numel(); ++i)
+        out->data<T>()[i] = static_cast<T>(x[i] + 1);
+    };
+  }
+};
+REGISTER_OPERATOR(keeps_a_pointer, Op, Maker);
+REGISTER_OP_KERNELS(keeps_a_pointer, StaleKernel, kDeclared);
+
+class CopyOnDevice : public OpKernel<float> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    ctx.device_context().Copy(ctx.Input("X")->raw_data(),
+                              ctx.Output("Out")->raw_data(),
+                              ctx.Input("X")->byte_size());
+  }
+};
+REGISTER_DEVICE(MirrorDevice);
+REGISTER_OP_DEVICE_KERNEL(differs_on_a_device, MirrorDevice, CopyOnDevice);
+
+#define REGISTER_RUNNING_SUM(name)    \
+  REGISTER_OPERATOR(name, Op, Maker); \
+  REGISTER_OP_KERNELS(name, Kernel, kDeclared)
+
+REGISTER_RUNNING_SUM(running_sum);
+REGISTER_RUNNING_SUM(adds_to_its_output);
+REGISTER_RUNNING_SUM(counts_with_minus_one);
+REGISTER_RUNNING_SUM(differs_on_a_device);
+REGISTER_RUNNING_SUM(hides_a_kernel);
+REGISTER_RUNNING_SUM(needs_an_axis);
+REGISTER_RUNNING_SUM(needs_its_spare);
+REGISTER_RUNNING_SUM(reads_past_the_end);
+REGISTER_RUNNING_SUM(resizes_its_output);
+REGISTER_RUNNING_SUM(skips_an_element);
+REGISTER_RUNNING_SUM(skips_when_quick);
+REGISTER_RUNNING_SUM(starts_each_range_at_zero);
+REGISTER_RUNNING_SUM(sums_in_its_dtype);
+REGISTER_RUNNING_SUM(writes_past_the_end);
+REGISTER_RUNNING_SUM(writes_to_its_input);
+
+REGISTER_OP_CPU_KERNEL(hides_a_kernel, Kernel<bfloat16>);
+REGISTER_OPERATOR(lacks_a_kernel, Op, Maker);
+REGISTER_OP_KERNELS(lacks_a_kernel, Kernel, kWideFloatTypes);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,3 @@
+// A shared library that registers nothing.
+
+int Answer() { return 42; }
