@@ -12,6 +12,7 @@ BENCHMARKS = {
     "chain": running.chain,
     "fill": running.fill,
     "scaling": compiling.scaling,
+    "operators": compiling.operators,
 }
 
 

@@ -43,10 +43,12 @@ target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
 
 add_test(NAME built_in_operators_pass_check_op COMMAND oarlock_cli check-op)
 
-# It builds as users do, so without the sanitizers' libraries.
+# These build as users do, so without the sanitizers' libraries.
 if(NOT OARLOCK_SANITIZE)
   add_test(NAME installed_package
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/installed_test.sh
             ${PROJECT_BINARY_DIR} $<$<BOOL:${OARLOCK_CUDA}>:--cuda>)
   set_tests_properties(installed_package PROPERTIES COST 100)
+  add_test(NAME compiler_errors_for_mistakes
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/mistakes_test.sh ${CMAKE_CXX_COMPILER})
 endif()

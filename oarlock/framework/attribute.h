@@ -85,6 +85,39 @@ class Attribute {
   Variant value_;
 };
 
+namespace internal {
+
+template <typename T, typename... Held>
+consteval bool IsOneOf(const std::variant<Held...>* /*variant*/) {
+  return (std::is_same_v<T, Held> || ...);
+}
+template <typename T>
+inline constexpr bool kIsAttributeType =
+    IsOneOf<T>(static_cast<const Attribute::Variant*>(nullptr));
+
+// Its parameter is no type, so that a kernel template's mistake is told once.
+template <bool kIsValid>
+constexpr void CheckAttributeType() {
+  static_assert(
+      kIsValid,
+      "an attribute is a bool, int, int64_t, float, double, Scalar or "
+      "std::string, or a std::vector of one of those; for a value of "
+      "a kernel's T, declare a Scalar and read it with To<T>()");
+}
+
+// An attribute of type T, to stand for that type.
+template <typename T>
+Attribute ModelOf(const T& value = T()) {
+  CheckAttributeType<kIsAttributeType<T>>();
+  if constexpr (kIsAttributeType<T>) {
+    return value;
+  } else {
+    return {};
+  }
+}
+
+}  // namespace internal
+
 std::ostream& operator<<(std::ostream& out, const Attribute& attribute);
 
 using AttributeMap = std::map<std::string, Attribute, std::less<>>;

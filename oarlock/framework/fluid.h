@@ -55,7 +55,7 @@ inline bool is_gpu_place(Place place) { return place.device() == "cuda"; }
 
 #define BOOST_GET_CONST(Type, attribute) ((attribute).Get<Type>())
 #define PADDLE_GET_CONST BOOST_GET_CONST
-#define PADDLE_THROW(error) throw(error)
+#define PADDLE_THROW(error) throw ::oarlock::internal::ToThrow(error)
 #define PADDLE_ENFORCE OARLOCK_ENFORCE
 #define PADDLE_ENFORCE_NOT_NULL OARLOCK_ENFORCE_NOT_NULL
 #define PADDLE_ENFORCE_EQ OARLOCK_ENFORCE_EQ

@@ -14,6 +14,9 @@ void RethrowIn(std::string_view where) {
     throw errors::ResourceExhausted("out of memory").In(where);
   } catch (const std::exception& error) {
     throw errors::External("%s", error.what()).In(where);
+  } catch (...) {
+    throw errors::External("it threw something that is no std::exception")
+        .In(where);
   }
 }
 

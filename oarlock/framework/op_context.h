@@ -43,8 +43,10 @@ class OpContext {
   template <typename T>
   const T& Attr(std::string_view name) const {
     const Attribute& attr = GetAttr(name);
-    if (const T* value = std::get_if<T>(&attr.value())) return *value;
-    ThrowWrongAttrType(name, Attribute(T()));
+    if constexpr (internal::kIsAttributeType<T>) {
+      if (const T* value = std::get_if<T>(&attr.value())) return *value;
+    }
+    ThrowWrongAttrType(name, internal::ModelOf<T>());
   }
 
   DataType GetInputDataType(std::string_view slot, size_t index = 0) const {

@@ -38,6 +38,7 @@ class SlotBuilder {
   SlotBuilder& OfType(std::string_view type_var);
   // Its dtype is any of these, whatever the other slots have.
   SlotBuilder& OfType(DataTypeSet dtypes);
+  SlotBuilder& OfType(DataType dtype) { return OfType(DataTypeSet{dtype}); }
 
   // Only its dims, dtype and LoD are read, so it is never copied or cast.
   SlotBuilder& ShapeOnly();
@@ -66,7 +67,7 @@ class TypedAttrChecker {
 
   // Without a default, programs must give the attribute.
   TypedAttrChecker& SetDefault(const T& value) {
-    internal::SetAttrDefault(attr_, Attribute(value));
+    internal::SetAttrDefault(attr_, internal::ModelOf(value));
     return *this;
   }
   template <std::same_as<DataType> Code>
@@ -135,7 +136,8 @@ class OpProtoAndCheckerMaker {
 
   template <typename T>
   TypedAttrChecker<T> AddAttr(std::string_view name, std::string_view comment) {
-    return TypedAttrChecker<T>(DeclareAttr(name, comment, Attribute(T())));
+    return TypedAttrChecker<T>(
+        DeclareAttr(name, comment, internal::ModelOf<T>()));
   }
   // An int attribute that holds a dtype's code, and sets `type_var`.
   DtypeAttrBuilder AddDtypeAttr(std::string_view name,

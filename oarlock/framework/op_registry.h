@@ -33,12 +33,14 @@
   OARLOCK_INTERNAL_REGISTER(RegisterKernelList<__VA_ARGS__>( \
       #op_type, Device::kDevice, OARLOCK_INTERNAL_HERE))
 
-// REGISTER_OP_KERNELS(name, Kernel, dtypes): a kernel for each of a set of
-// dtypes. `Kernel` is a class or a Kernel<T>, both for the CPU, or a
-// Kernel<Device, T>, for the CPU and, where nvcc compiles the file, CUDA.
-#define REGISTER_OP_KERNELS(op_type, Kernel, ...)                          \
-  OARLOCK_INTERNAL_REGISTER(RegisterKernelSet<Kernel, (__VA_ARGS__).bits>( \
-      #op_type, OARLOCK_INTERNAL_DEVICES(), OARLOCK_INTERNAL_HERE))
+// REGISTER_OP_KERNELS(name, Kernel, dtypes): a kernel for each dtype of a set,
+// such as kFloatTypes, or of a list, such as `float, double`. `Kernel` is a
+// class or a Kernel<T>, both for the CPU, or a Kernel<Device, T>, for the CPU
+// and, where nvcc compiles the file, CUDA.
+#define REGISTER_OP_KERNELS(op_type, Kernel, ...)                      \
+  OARLOCK_INTERNAL_REGISTER(                                           \
+      RegisterKernelSet<Kernel, OARLOCK_INTERNAL_DTYPES(__VA_ARGS__)>( \
+          #op_type, OARLOCK_INTERNAL_DEVICES(), OARLOCK_INTERNAL_HERE))
 
 // REGISTER_OP_VERSION(name).AddCheckpoint(note, OpVersionDesc()...)...;
 #define REGISTER_OP_VERSION(op_type) \
@@ -76,6 +78,7 @@
 #define OARLOCK_INTERNAL_REGISTER(...)                       \
   [[maybe_unused]] static const auto OARLOCK_INTERNAL_PASTE( \
       kOarlockRegistered, __COUNTER__) = ::oarlock::internal::__VA_ARGS__
+#define OARLOCK_INTERNAL_DTYPES(...) ::oarlock::internal::BitsOf<__VA_ARGS__>()
 #ifdef __CUDACC__
 #define OARLOCK_INTERNAL_DEVICES                               \
   ::oarlock::internal::DeviceList<::oarlock::CPUDeviceContext, \
@@ -129,10 +132,41 @@ class VersionRegistrar {
   const char* type_;
 };
 
+template <typename... T>
+consteval uint64_t BitsOf() {
+  static_assert(sizeof...(T) > 0,
+                "the macro's last argument, the dtypes, is missing");
+  static_assert((Element<T> && ...),
+                "each type in the list must be the C++ type of a dtype");
+  return DataTypeSet{DataTypeOf<T>()...}.bits;
+}
+template <auto kFirst, auto... kOthers>
+consteval uint64_t BitsOf() {
+  return (DataTypeSet{kFirst} | ... | DataTypeSet{kOthers}).bits;
+}
+
+// A class that fails a check is left alone, or its one message would drown in
+// the errors that follow from it.
+template <typename Base, typename Part>
+inline constexpr bool kIsUsable =
+    std::is_convertible_v<Part*, Base*> && !std::is_abstract_v<Part>;
+
 template <typename Base, typename Part>
 void SetIfDerived(Factory<Base>* factory) {
-  if constexpr (std::is_base_of_v<Base, Part>) {
+  if constexpr (kIsUsable<Base, Part>) {
     *factory = [] { return std::unique_ptr<Base>(new Part); };
+  } else if constexpr (std::is_base_of_v<Base, Part>) {
+    constexpr bool kIsWhole = !std::is_abstract_v<Part>;
+    static_assert(std::is_convertible_v<Part*, Base*>,
+                  "write `public` before the base class");
+    static_assert(kIsWhole || !std::is_same_v<Base, OpProtoAndCheckerMaker>,
+                  "a maker must define `void Make() override`");
+    static_assert(kIsWhole || !std::is_same_v<Base, OperatorWithKernel>,
+                  "an operator must define `void "
+                  "InferShape(InferShapeContext*) const override`");
+    static_assert(kIsWhole || !std::is_same_v<Base, VarTypeInference>,
+                  "a VarTypeInference must define `void "
+                  "operator()(InferVarTypeContext*) const override`");
   }
 }
 
@@ -175,9 +209,6 @@ bool RegisterOperator(std::string_view type, SourceLine where) {
 template <typename Kernel>
 std::unique_ptr<OpKernelBase> CreateKernel(
     [[maybe_unused]] const ExecutionContext& ctx) {
-  static_assert(!std::is_abstract_v<Kernel>,
-                "a kernel must define `void Compute(const ExecutionContext&) "
-                "const override`, or Prepare() if it is a PreparedKernel");
   if constexpr (std::is_constructible_v<Kernel, const ExecutionContext&>) {
     return std::unique_ptr<OpKernelBase>(new Kernel(ctx));
   } else {
@@ -185,22 +216,47 @@ std::unique_ptr<OpKernelBase> CreateKernel(
   }
 }
 
-template <typename Kernel, typename T>
-bool RegisterKernel(std::string_view type, std::string_view device,
+// Its parameters are no types, so that a mistake is told once, not per dtype.
+template <bool kIsDerived, bool kIsWhole>
+constexpr void CheckKernel() {
+  static_assert(kIsDerived,
+                "a kernel must derive from `public OpKernel<T>` or `public "
+                "PreparedKernel<T>`");
+  static_assert(kIsWhole,
+                "a kernel must define `void Compute(const ExecutionContext&) "
+                "const override`, or Prepare() if it is a PreparedKernel");
+}
+
+// T is void where the kernel's base class tells it.
+template <typename Kernel, typename T = void>
+void RegisterKernel(std::string_view type, std::string_view device,
                     SourceLine where) {
-  static_assert(std::is_base_of_v<OpKernelBase, Kernel>,
-                "a kernel must derive from OpKernel<T> or PreparedKernel<T>");
-  static_assert(Element<T>, "a kernel's T must be the C++ type of a dtype");
-  return AddKernel(type, device, DataTypeOf<T>(), Kernel::kLayout,
-                   Kernel::kLibrary, &CreateKernel<Kernel>, where);
+  CheckKernel<std::is_convertible_v<Kernel*, OpKernelBase*>,
+              !std::is_abstract_v<Kernel>>();
+  if constexpr (kIsUsable<OpKernelBase, Kernel>) {
+    using Chosen =
+        std::conditional_t<std::is_void_v<T>, typename Kernel::ELEMENT_TYPE, T>;
+    static_assert(Element<Chosen>,
+                  "a kernel's T must be the C++ type of a dtype");
+    AddKernel(type, device, DataTypeOf<Chosen>(), Kernel::kLayout,
+              Kernel::kLibrary, &CreateKernel<Kernel>, where);
+  }
 }
 
 template <typename... Kernels>
 bool RegisterKernelList(std::string_view type, std::string_view device,
                         SourceLine where) {
-  (RegisterKernel<Kernels, typename Kernels::ELEMENT_TYPE>(type, device, where),
-   ...);
+  (RegisterKernel<Kernels>(type, device, where), ...);
   return true;
+}
+
+template <template <typename...> typename Kernel, typename... Arguments>
+bool RegisterKernelList(Arguments... /*arguments*/) {
+  static_assert(sizeof...(Arguments) == 0,
+                "this macro takes kernels with their dtypes, as in "
+                "`Kernel<float>, Kernel<double>`; "
+                "REGISTER_OP_KERNELS takes a template and a set of dtypes");
+  return false;
 }
 
 template <typename... Devices>

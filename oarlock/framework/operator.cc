@@ -32,8 +32,9 @@ OpKernelType OperatorWithKernel::GetExpectedKernelType(
   OARLOCK_ENFORCE_EQ(
       found.size(), 1,
       errors::InvalidArgument(
-          "its inputs must share one dtype, but have {%s}; to allow that, the "
-          "operator needs a type variable or a GetExpectedKernelType()",
+          "its inputs have dtypes {%s}, so none picks the kernel; the operator "
+          "needs an input that is OfType() its first type variable, or a "
+          "GetExpectedKernelType()",
           dtypes));
   return {found.front(), call.place};
 }

@@ -99,6 +99,8 @@ using Launch = std::function<void()>;
 // kernel is not called when all its outputs are empty.
 class OpKernelBase {
  public:
+  using ELEMENT_TYPE = void;  // NOLINT(readability-identifier-naming)
+
   // Subclasses may hide these. Inputs are brought into the kernel's layout; one
   // of kAnyLayout gets the expected kernel type's, or else follows its inputs.
   static constexpr DataLayout kLayout = DataLayout::kNCHW;

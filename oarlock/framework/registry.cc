@@ -106,6 +106,10 @@ bool ChangeOp(std::string_view type, std::function<void(OpInfo&)> change) {
 OpInfo Define(std::string_view type, const internal::OperatorParts& parts,
               OpProtoAndCheckerMaker& maker, SourceLine where) {
   OpInfo info;
+  OARLOCK_ENFORCE(!type.starts_with('"'),
+                  errors::InvalidArgument(
+                      "%s: the macros take a name without quotes, not %s",
+                      Text(where), type));
   try {
     info.schema = std::make_shared<OpSchema>(OpSchema::From(maker));
     info.op = parts.op();
@@ -119,13 +123,16 @@ OpInfo Define(std::string_view type, const internal::OperatorParts& parts,
   return info;
 }
 
-void CheckIsDefined(const OpInfo& info) {
-  OARLOCK_ENFORCE(
-      info.op, errors::NotFound(
-                   "operator '%s' is named at %s, but has no REGISTER_OPERATOR",
-                   info.type,
-                   info.kernels.empty() ? info.version_where
-                                        : info.kernels.front().where));
+void CheckIsDefined(const Entries& entries, const OpInfo& info) {
+  if (info.op) return;
+  std::vector<std::string> defined;
+  for (const auto& [type, other] : entries.ops) {
+    if (other->op) defined.push_back(type);
+  }
+  throw errors::NotFound(
+      "operator '%s' is named at %s, but has no REGISTER_OPERATOR%s", info.type,
+      info.kernels.empty() ? info.version_where : info.kernels.front().where,
+      DidYouMean(info.type, defined));
 }
 
 void ThrowFaultOf(const Entries& entries, std::string_view op_type) {
@@ -255,7 +262,7 @@ std::shared_ptr<const OpInfo> GetOp(std::string_view type) {
   OARLOCK_ENFORCE(found != entries.ops.end(),
                   errors::NotFound("unknown operator '%s'%s", type,
                                    DidYouMean(type, Keys(entries.ops))));
-  CheckIsDefined(*found->second);
+  CheckIsDefined(entries, *found->second);
   return found->second;
 }
 
@@ -337,7 +344,7 @@ void ApplyAtomically(const Registrations& registrations) {
   for (const auto& [type, info] : entries.ops) {
     const auto old = registry->entries.ops.find(type);
     if (old == registry->entries.ops.end()) {
-      CheckIsDefined(*info);
+      CheckIsDefined(entries, *info);
       continue;
     }
     // Programs saved afterwards would not load without the newcomer.

@@ -23,7 +23,12 @@ Launch CheckedCompute(const OpKernelBase& kernel, const OpCall& call) {
   for (const Tensor* output : call.Outputs())
     inferred.push_back(output->dims());
   return [&kernel, &call, inferred = std::move(inferred)] {
-    kernel.Compute(ExecutionContext(call));
+    try {
+      kernel.Compute(ExecutionContext(call));
+    } catch (const Error& error) {
+      if (std::ranges::all_of(inferred, &DDim::has_rank)) throw;
+      throw error.In("with an output that InferShape() gave no shape");
+    }
     for (size_t i = 0; i < inferred.size(); ++i) {
       Tensor* output = call.Outputs()[i];
       OARLOCK_ENFORCE(

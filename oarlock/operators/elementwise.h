@@ -18,7 +18,9 @@
 //   static void AddAttrs(OpProtoAndCheckerMaker& maker);
 //   explicit Functor(const OpContext& ctx);  // Reads the attributes, once.
 //   void Loop(const float* x, ..., float* out, int64_t count) const;
-// The last replaces the CPU's loop for the dtypes that it takes.
+// The last replaces the CPU's loop for the dtypes that it takes. With two
+// inputs, an int attribute named `axis` is Paddle's: where the one of lower
+// rank starts in the other.
 
 #ifndef OARLOCK_OPERATORS_ELEMENTWISE_H_
 #define OARLOCK_OPERATORS_ELEMENTWISE_H_
@@ -35,9 +37,11 @@
 #include "oarlock/kernels/for_each_index.h"
 #include "oarlock/kernels/strided_space.h"
 
-#define REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, ...)               \
-  OARLOCK_INTERNAL_REGISTER(RegisterElementwise<Functor, (__VA_ARGS__).bits>( \
-      #op_type, comment, OARLOCK_INTERNAL_DEVICES(), OARLOCK_INTERNAL_HERE))
+#define REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, ...)           \
+  OARLOCK_INTERNAL_REGISTER(                                              \
+      RegisterElementwise<Functor, OARLOCK_INTERNAL_DTYPES(__VA_ARGS__)>( \
+          #op_type, comment, OARLOCK_INTERNAL_DEVICES(),                  \
+          OARLOCK_INTERNAL_HERE))
 
 namespace oarlock {
 
@@ -140,28 +144,39 @@ struct MapCall<Functor, T, std::index_sequence<kIndex...>> {
   }
 };
 
+// A result narrower than the arguments means that they were narrowed too.
+template <typename Functor, typename C, typename... Others>
+concept Maps = requires(const Functor& functor, C x, Others... others) {
+  requires std::is_arithmetic_v<
+      std::remove_cvref_t<decltype(functor(x, others...))>>;
+  requires std::is_same_v<decltype(functor(x, others...)), bool> ||
+               sizeof(functor(x, others...)) >= sizeof(C);
+};
+
+// 0 if the functor does not suit T.
 template <typename Functor, typename T>
 consteval size_t ArityOf() {
   using C = ComputeType<T>;
-  if constexpr (std::is_invocable_v<const Functor&, C>) return 1;
-  if constexpr (std::is_invocable_v<const Functor&, C, C>) return 2;
-  return 3;
+  if constexpr (Maps<Functor, C>) {
+    return 1;
+  } else if constexpr (Maps<Functor, C, C>) {
+    return 2;
+  } else {
+    return Maps<Functor, C, C, C> ? 3 : 0;
+  }
+}
+
+template <typename Functor, uint64_t kSet>
+consteval bool SuitsAll() {
+  bool suits = true;
+  ForEachDataType<kSet>(
+      [&]<typename T>() { suits &= ArityOf<Functor, T>() > 0; });
+  return suits;
 }
 
 template <typename Functor, typename T>
-struct CheckedArity {
-  using C = ComputeType<T>;
-  static_assert(
-      std::is_invocable_v<const Functor&, C> ||
-          std::is_invocable_v<const Functor&, C, C> ||
-          std::is_invocable_v<const Functor&, C, C, C>,
-      "an elementwise functor needs a const operator() that takes one, "
-      "two or three values of each dtype in the list");
-  using Indices = std::make_index_sequence<ArityOf<Functor, T>()>;
-};
-
-template <typename Functor, typename T>
-using MapOf = MapCall<Functor, T, typename CheckedArity<Functor, T>::Indices>;
+using MapOf =
+    MapCall<Functor, T, std::make_index_sequence<ArityOf<Functor, T>()>>;
 
 template <typename Functor>
 Functor MakeFunctor([[maybe_unused]] const OpContext& ctx) {
@@ -215,15 +230,23 @@ class ElementwiseMaker : public OpProtoAndCheckerMaker {
 template <typename Functor, uint64_t kSet, typename... Devices>
 bool RegisterElementwise(std::string_view type, std::string_view comment,
                          DeviceList<Devices...> /*all*/, SourceLine where) {
-  ForEachDataType<kSet>([&]<typename T>() {
-    (RegisterKernel<ElementwiseKernel<Functor, Devices, T>, T>(
-         type, Devices::kDevice, where),
-     ...);
-  });
-  OperatorParts parts;
-  SetIfDerived<OperatorWithKernel, BroadcastOp>(&parts.op);
-  ElementwiseMaker<Functor, kSet> maker(comment);
-  return AddOperator(type, parts, maker, where);
+  static_assert(
+      SuitsAll<Functor, kSet>(),
+      "an elementwise functor needs a public, const operator() that takes one, "
+      "two or three "
+      "values of each dtype in the list, and returns such a value or a bool");
+  if constexpr (SuitsAll<Functor, kSet>()) {
+    ForEachDataType<kSet>([&]<typename T>() {
+      (RegisterKernel<ElementwiseKernel<Functor, Devices, T>, T>(
+           type, Devices::kDevice, where),
+       ...);
+    });
+    OperatorParts parts;
+    SetIfDerived<OperatorWithKernel, BroadcastOp>(&parts.op);
+    ElementwiseMaker<Functor, kSet> maker(comment);
+    AddOperator(type, parts, maker, where);
+  }
+  return true;
 }
 
 }  // namespace internal

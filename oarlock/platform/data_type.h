@@ -150,7 +150,7 @@ inline constexpr DataTypeSet kAllTypes =
 // Calls `visit.template operator()<T>()` for each type of a set. It takes the
 // set's bits, since nvcc mishandles a class as a template argument.
 template <uint64_t kBits, typename Visitor>
-void ForEachDataType(const Visitor& visit) {
+constexpr void ForEachDataType(const Visitor& visit) {
   constexpr DataTypeSet kSet = DataTypeSet::FromBits(kBits);
 #define OARLOCK_INTERNAL_CASE(dtype, Type, name) \
   if constexpr (kSet.contains(DataType::dtype))  \

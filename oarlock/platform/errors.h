@@ -3,6 +3,7 @@
 #ifndef OARLOCK_PLATFORM_ERRORS_H_
 #define OARLOCK_PLATFORM_ERRORS_H_
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <ostream>
@@ -85,6 +86,15 @@ struct ErrorFactory {
   }
 };
 
+// What the enforce macros throw: an exception as it is, or a bare message.
+template <std::derived_from<std::exception> Exception>
+Exception ToThrow(const Exception& exception) {
+  return exception;
+}
+inline Error ToThrow(const std::string& message) {
+  return {ErrorCode::kInvalidArgument, message};
+}
+
 template <typename T>
 concept Number = std::is_integral_v<T> && !std::is_same_v<T, bool> &&
                  !std::is_same_v<T, char>;
@@ -133,7 +143,8 @@ inline constexpr internal::ErrorFactory InvalidArgument{
 
 // Each throws `error` unless its condition holds, and builds it only then.
 #define OARLOCK_ENFORCE(condition, error) \
-  (static_cast<bool>(condition) ? void() : throw(error))
+  (static_cast<bool>(condition) ? void()  \
+                                : throw ::oarlock::internal::ToThrow(error))
 #define OARLOCK_ENFORCE_NOT_NULL(pointer, error) \
   OARLOCK_ENFORCE((pointer) != nullptr, error)
 #define OARLOCK_ENFORCE_EQ(a, b, error) \

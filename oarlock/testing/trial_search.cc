@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <iterator>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -192,11 +193,13 @@ class Search {
     for (size_t distance = 0; distance <= farthest && !is_over_; ++distance) {
       Descend({start, {}}, 0, distance);
     }
-    OARLOCK_ENFORCE(best_, Error(*objection_));
-    return *best_;
+    OARLOCK_ENFORCE(found_, objections_.rbegin()->second);
+    return *found_;
   }
 
  private:
+  enum class Stage : uint8_t { kShapeRule, kEmptyOutputs, kKernel };
+
   // Tries every draft whose alternatives' ranks add up to `distance`.
   void Descend(const Draft& draft, size_t next, size_t distance) {
     if (next == guesses_.size()) {
@@ -215,32 +218,40 @@ class Search {
     is_over_ = ++tries_ == kMostGuesses;
     announce_(trial);
     if (const std::optional<Error> refusal = RefusalOf(trial)) {
-      if (!objection_) objection_ = trial.Blame(*refusal);
+      Object(Stage::kShapeRule, trial.Blame(*refusal));
       return;
     }
-    bool computes = true;
     try {
-      computes = std::ranges::any_of(RunOnSuitableValues(&trial, HomeOf(trial)),
-                                     &Tensor::numel);
-    } catch (const KernelFault&) {
-      // The use is valid, and the checks will report this.
-      computes = true;
+      const std::vector<Tensor> outputs =
+          RunOnSuitableValues(&trial, HomeOf(trial));
+      if (!outputs.empty() && std::ranges::none_of(outputs, &Tensor::numel)) {
+        Object(Stage::kEmptyOutputs,
+               trial.Blame(errors::InvalidArgument(
+                   "its outputs are empty, so no kernel is called")));
+        return;
+      }
+    } catch (const KernelFault& fault) {
+      // The use is valid all the same, and the checks will report this.
+      Object(Stage::kKernel, fault);
     } catch (const Error& error) {
-      // It got further than any that the shape rule refused.
-      if (!std::exchange(has_run_, true)) objection_ = trial.Blame(error);
+      Object(Stage::kKernel, trial.Blame(error));
       return;
     }
-    if (computes || !best_) best_ = std::move(trial);
-    is_over_ |= computes;
+    found_ = std::move(trial);
+    is_over_ = true;
+  }
+
+  // The most telling objection is the first of those that got furthest.
+  void Object(Stage stage, const Error& error) {
+    objections_.emplace(stage, error);
   }
 
   std::vector<Guess> guesses_;
   const Announce& announce_;
   int tries_ = 0;
-  bool has_run_ = false;
   bool is_over_ = false;
-  std::optional<Trial> best_;
-  std::optional<Error> objection_;
+  std::optional<Trial> found_;
+  std::map<Stage, Error> objections_;
 };
 
 }  // namespace

@@ -113,6 +113,11 @@ TEST(LoadOpLibrary, RefusesAnotherVersionBeforeRunningIt) {
       ThrowsError("libfuture_plugin.so", "built for Oarlock 98.76", "rebuild"));
 }
 
+TEST(LoadOpLibrary, RefusesAnotherStandardLibrary) {
+  EXPECT_THAT([] { LoadOpLibrary(PluginPath("old_abi")); },
+              ThrowsError("with _GLIBCXX_USE_CXX11_ABI=0"));
+}
+
 TEST(LoadOpLibrary, SpellsOutAMissingSymbol) {
   EXPECT_THAT(
       [] { LoadOpLibrary(PluginPath("incomplete")); },

@@ -70,6 +70,18 @@ TEST(Registry, AKernelNeedsAnOperator) {
               HasSubstr("has no REGISTER_OPERATOR"));
 }
 
+TEST(Registry, OnlyAnOperatorsOwnerGivesItVersions) {
+  EXPECT_THAT(ErrorOfRegistering([] { REGISTER_OP_VERSION(relu); }),
+              HasSubstr("a version to relu, which is defined elsewhere"));
+}
+
+TEST(Registry, RefusesANameInQuotes) {
+  EXPECT_THAT(ErrorOfRegistering([] {
+                REGISTER_OPERATOR("copy", UnchangedShapeOp, CopyMaker);
+              }),
+              HasSubstr("without quotes"));
+}
+
 TEST(Registry, SuggestsTheNearestName) {
   const VariableNameMap x = {{"X", {"x"}}};
   const VariableNameMap out = {{"Out", {"z"}}};

@@ -69,6 +69,10 @@ TEST(Errors, FormatAnyArgumentWithAnyLetter) {
   EXPECT_EQ(error.code(), ErrorCode::kOutOfRange);
 }
 
+TEST(Errors, EnforceMakesAnErrorOfABareMessage) {
+  EXPECT_THROW(OARLOCK_ENFORCE(false, "no"), Error);
+}
+
 TEST(Errors, EnforceComparesIntegersByValue) {
   EXPECT_NO_THROW(OARLOCK_ENFORCE_LT(-1, size_t{0}, errors::External("no")));
   EXPECT_THROW(OARLOCK_ENFORCE_GE(NAN, 0.0, errors::External("no")), Error);

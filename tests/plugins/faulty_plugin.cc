@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/operators/shape_rules.h"
 #include "tests/support/mirror_device.h"
 
 namespace oarlock {
@@ -109,6 +110,23 @@ class StaleKernel : public PreparedKernel<T> {
 };
 REGISTER_OPERATOR(keeps_a_pointer, Op, Maker);
 REGISTER_OP_KERNELS(keeps_a_pointer, StaleKernel, kDeclared);
+
+// With a Count of 0 its kernel is not called, which must not pass for running.
+class CountMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddInput("Count", "").OfType(DataType::kInt64).DecidesShape();
+    AddOutput("Out", "");
+  }
+};
+class CountOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    ctx->SetOutputDim("Out", {ReadSize(*ctx, "Count")});
+  }
+};
+REGISTER_OPERATOR(misnames_a_slot, CountOp, CountMaker);
+REGISTER_OP_CPU_KERNEL(misnames_a_slot, FirstKernel<int64_t>);
 
 class CopyOnDevice : public OpKernel<float> {
  public:

@@ -25,7 +25,7 @@ struct Shift {
 
   double by;
 };
-REGISTER_ELEMENTWISE_OP(shift, Shift, "X + by.", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(shift, Shift, "X + by.", float16, float, double);
 REGISTER_OP_VERSION(shift).AddCheckpoint("The amount can be chosen.",
                                          OpVersionDesc().NewAttr("by", "",
                                                                  10.0));

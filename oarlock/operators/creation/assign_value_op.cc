@@ -16,6 +16,7 @@ class AssignValueOpMaker : public OpProtoAndCheckerMaker {
     AddValues<int64_t>("int64_values");
     AddValues<float>("fp32_values");
     AddValues<double>("fp64_values");
+    AddSample({}, {{"shape", {1, 3}}, {"values", {1, 0, 1}}});
     AddComment(
         "Makes a tensor of the values in one of its lists, which must fit in "
         "the dtype. The other lists must be empty.");

@@ -1,0 +1,11 @@
+#include "oarlock/operators/elementwise.h"
+
+struct SquaredDifference {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x, T y) const {
+    return (x - y) * (x - y);
+  }
+};
+
+REGISTER_ELEMENTWISE_OP(squared_difference, SquaredDifference,
+                        "(X - Y) squared.", oarlock::kFloatTypes);
