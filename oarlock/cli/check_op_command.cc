@@ -72,8 +72,9 @@ class CheckOpCommand : public Command {
       const Tensor tensor = ReadNpy(path);
       SampleInput& input =
           sample.inputs.emplace_back(SampleInput{slot, tensor.dims()});
-      for (int64_t i = 0; i < tensor.numel(); ++i)
+      for (int64_t i = 0; i < tensor.numel(); ++i) {
         input.values.push_back(tensor.at(i));
+      }
     }
     for (const std::string& argument : shapes_) {
       const auto [slot, sizes] = Split(argument, "--shape SLOT=2,3");

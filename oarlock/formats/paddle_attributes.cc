@@ -17,6 +17,8 @@ Scalar ReadNumber(const Number& number, const std::string& name) {
       return number.long_value;
     case Number::kDouble:
       return number.double_value;
+    case Number::kNone:
+      break;
   }
   throw errors::Unimplemented("attribute '%s' is not a real number", name);
 }

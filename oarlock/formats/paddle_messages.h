@@ -12,7 +12,7 @@
 namespace oarlock::formats::wire {
 
 struct Number {
-  enum Type : int { kBool = 1, kLong = 2, kDouble = 3 };
+  enum Type : int { kNone = 0, kBool = 1, kLong = 2, kDouble = 3 };
 
   static void Fields(auto& number, auto field) {
     field(1, number.type);
@@ -21,7 +21,7 @@ struct Number {
     field(4, number.double_value);
   }
 
-  Type type = {};
+  Type type = kNone;
   bool bool_value = false;
   int64_t long_value = 0;
   double double_value = 0;
@@ -143,7 +143,7 @@ struct VarType {
     field(3, type.dense);
   }
 
-  Kind kind = {};
+  Kind kind = kDense;
   std::optional<DenseType> dense = {};
 };
 

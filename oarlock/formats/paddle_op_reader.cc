@@ -66,8 +66,9 @@ DataType FillDataType(const OpDesc& op, const AttrSchema& attr,
   const auto input = op.inputs.find(attr.inherits_from);
   if (input == op.inputs.end()) return DataType::kUndefined;
   const auto var = vars.find(input->second.front());
-  if (var == vars.end() || !var->second->type.dense)
+  if (var == vars.end() || !var->second->type.dense) {
     return DataType::kUndefined;
+  }
   return DataTypeFromCode(var->second->type.dense->tensor.dtype);
 }
 

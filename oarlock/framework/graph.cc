@@ -73,8 +73,9 @@ Graph::Graph(const Program& program) {
     try {
       for (const ValueId id : node.Outputs()) {
         const auto var = vars.find(values_[id].name);
-        if (var != vars.end())
+        if (var != vars.end()) {
           CheckDeclaration(*var->second, values_[id].tensor);
+        }
       }
     } catch (...) {
       RethrowIn(node.Where());
@@ -199,8 +200,9 @@ void Graph::Infer(Node* node) {
     const Dim count = output->dims().numel();
     is_foldable &= count.is_known() && count <= kMostFoldedElements;
   }
-  for (const ValueId id : node->Outputs())
+  for (const ValueId id : node->Outputs()) {
     values_[id].is_foldable = is_foldable;
+  }
 }
 
 void Graph::AddOutput(const std::string& name) {

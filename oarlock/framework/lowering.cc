@@ -119,8 +119,9 @@ class Lowering {
     const OpKernelType counts_as =
         node.op->op->GetKernelTypeForVar(slot.name, input, key);
     const bool on_host = slot.use != InputUse::kData;
-    if (counts_as.data_type_ != key.data_type_)
+    if (counts_as.data_type_ != key.data_type_) {
       type.data_type_ = key.data_type_;
+    }
     // No answer gets device memory to the host, or a kernel that knows nothing
     // of layouts an input that is not row-major.
     if (on_host || key.place_.is_cpu()) {

@@ -36,8 +36,9 @@ struct Node {
   template <typename Visitor>
   void ForEachInput(const Visitor& visit) const {
     for (int slot = 0; slot < input_slots(); ++slot) {
-      for (const ValueId value : Input(slot))
+      for (const ValueId value : Input(slot)) {
         visit(schema().inputs[slot], value);
+      }
     }
   }
 

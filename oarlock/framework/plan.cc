@@ -41,8 +41,9 @@ void HoistShapeArithmetic(Plan* plan) {
 }
 
 void FindLastUses(Plan* plan) {
-  for (const Value& value : plan->values)
+  for (const Value& value : plan->values) {
     plan->last_use.push_back(value.producer);
+  }
   for (int i = 0; i < std::ssize(plan->steps); ++i) {
     plan->steps[i].node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
       if (slot.use != InputUse::kShapeOnly) plan->last_use[id] = i;

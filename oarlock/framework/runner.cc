@@ -80,8 +80,9 @@ class Runner::State {
   }
 
   void Unbind() {
-    for (size_t i = 0; i < feeds_.size(); ++i)
+    for (size_t i = 0; i < feeds_.size(); ++i) {
       TensorAccess::DropMemory(&feed(i));
+    }
     for (size_t i = 0; i < plan_->fetches.size(); ++i) {
       TensorAccess::DropMemory(&fetch(i));
     }

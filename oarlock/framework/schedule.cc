@@ -121,8 +121,9 @@ void Schedule::AddStep(int step, Segment* segment) {
     segment->launches.push_back(std::move(launch));
     segment->steps.push_back(step);
   }
-  for (const auto& [fetch, before] : kept)
+  for (const auto& [fetch, before] : kept) {
     TensorAccess::ShareMemory(before, fetch);
+  }
 }
 
 void Schedule::AssignMemory(Segment* segment) {

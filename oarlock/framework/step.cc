@@ -20,8 +20,9 @@ void Allocate(Tensor* tensor) {
 // them; and what the shape rule left open, it must settle.
 Launch CheckedCompute(const OpKernelBase& kernel, const OpCall& call) {
   std::vector<DDim> inferred;
-  for (const Tensor* output : call.Outputs())
+  for (const Tensor* output : call.Outputs()) {
     inferred.push_back(output->dims());
+  }
   return [&kernel, &call, inferred = std::move(inferred)] {
     try {
       kernel.Compute(ExecutionContext(call));

@@ -83,8 +83,9 @@ std::vector<MapOperand> BroadcastOperands(const ExecutionContext& ctx) {
 kernels::StridedSpace MapSpace(std::span<const MapOperand> operands,
                                const Tensor& out) {
   std::array<Strides, kernels::kMaxOperands> lined_up{};
-  for (size_t i = 0; i < operands.size(); ++i)
+  for (size_t i = 0; i < operands.size(); ++i) {
     lined_up[i] = operands[i].strides;
+  }
   return kernels::StridedSpace::Make(
       out.dims(), out.strides(), std::span(lined_up).first(operands.size()));
 }

@@ -219,8 +219,9 @@ class ElementwiseMaker : public OpProtoAndCheckerMaker {
     });
     DeclareElementwise(*this, arity, DataTypeSet::FromBits(kSet), returns_bool,
                        comment_);
-    if constexpr (requires { Functor::AddAttrs(*this); })
+    if constexpr (requires { Functor::AddAttrs(*this); }) {
       Functor::AddAttrs(*this);
+    }
   }
 
  private:

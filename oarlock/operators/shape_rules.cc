@@ -10,8 +10,9 @@ std::optional<Dim> BroadcastDim(Dim a, Dim b) {
   if (a == 1) return b;
   if (b == 1) return a;
   const auto may_be_one = [](Dim dim) { return Compatible(dim, 1); };
-  if (!Compatible(a, b) && !may_be_one(a) && !may_be_one(b))
+  if (!Compatible(a, b) && !may_be_one(a) && !may_be_one(b)) {
     return std::nullopt;
+  }
   // A size that cannot be 1 is the result, whatever the other turns out to be.
   if (!may_be_one(a)) return may_be_one(b) ? a : Merge(a, b);
   if (!may_be_one(b)) return b;

@@ -49,7 +49,8 @@ class FormatArg {
  public:
   template <typename T>
   explicit FormatArg(const T& value)
-      : value_(&value), print_([](std::ostream& out, const void* erased) {
+      : value_(static_cast<const void*>(&value)),
+        print_([](std::ostream& out, const void* erased) {
           const T& typed = *static_cast<const T*>(erased);
           if constexpr (std::is_floating_point_v<T>) {
             PrintShortest(out, typed);

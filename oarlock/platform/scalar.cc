@@ -40,7 +40,7 @@ bool Fits(int64_t value) {
 template <typename T>
 std::errc ParseWhole(std::string_view text, T* value) {
   const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, *value);
+  const auto [stop, error] = std::from_chars(text.begin(), end, *value);
   return stop == end ? error : std::errc::invalid_argument;
 }
 

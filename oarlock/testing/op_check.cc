@@ -205,7 +205,9 @@ class Checker {
         if (!is_free && dtype != base.dtype) continue;
         const Trial trial = choice.Apply(base, dtype);
         if (choice.declared.contains(dtype)) {
-          if (!Check(trial, kDeclaredRun) && choice.picks_kernel) broken_ = broken_ | DataTypeSet{dtype};
+          if (!Check(trial, kDeclaredRun) && choice.picks_kernel) {
+            broken_ = broken_ | DataTypeSet{dtype};
+          }
         } else {
           CheckRefused(trial);
         }

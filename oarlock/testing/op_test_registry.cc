@@ -121,8 +121,9 @@ void RegisterOpTests() {
   AddTest("OpTests", "RunEveryKernelOfTheirOperators", OARLOCK_INTERNAL_HERE,
           [] {
             std::set<std::shared_ptr<const OpInfo>> ops;
-            for (const CaseSource& source : Sources())
+            for (const CaseSource& source : Sources()) {
               ops.insert(GetOp(source.op_type));
+            }
             EXPECT_EQ(KernelsWithoutCases({ops.begin(), ops.end()}),
                       std::vector<std::string>());
           });

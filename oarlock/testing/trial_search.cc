@@ -164,11 +164,13 @@ Trial StartFrom(const std::shared_ptr<const OpInfo>& op,
                 const OpSample& sample) {
   DataTypeSet dtypes;
   for (const KernelInfo& kernel : op->kernels) {
-    if (kernel.key.place_.is_cpu())
+    if (kernel.key.place_.is_cpu()) {
       dtypes = dtypes | DataTypeSet{kernel.key.data_type_};
+    }
   }
-  if (dtypes.empty() && !op->kernels.empty())
+  if (dtypes.empty() && !op->kernels.empty()) {
     dtypes = {op->kernels[0].key.data_type_};
+  }
   Trial trial{.op = op, .dtype = Plainest(dtypes), .attrs = sample.attrs};
   for (const SampleInput& input : sample.inputs) {
     const OpSchema& schema = *op->schema;

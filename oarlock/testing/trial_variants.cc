@@ -64,8 +64,9 @@ void AddWithOptionalInputs(const Trial& trial, const Announce& announce,
     sample.inputs.push_back({input.slot->name, input.dims, input.values});
   }
   for (const SlotSchema& slot : trial.op->schema->inputs) {
-    if (std::ranges::count(trial.inputs, &slot, &Trial::Input::slot) > 0)
+    if (std::ranges::count(trial.inputs, &slot, &Trial::Input::slot) > 0) {
       continue;
+    }
     try {
       variants->push_back(
           CompleteSample(trial.op, sample, announce, slot.name));
@@ -102,11 +103,12 @@ std::vector<Trial> LargeVariants(const Trial& trial) {
       const auto count = static_cast<double>(input.dims.numel());
       factor = std::min(factor, std::pow(kLargeCount / count, 1 / axes));
     }
-    for (; factor >= 2; factor = std::sqrt(factor)) {
+    while (factor >= 2) {
       // An odd multiple divides as the size did, and leaves vector loops a
       // tail.
       Trial large =
           Resized(trial, size, size * ((static_cast<int64_t>(factor) + 1) | 1));
+      factor = std::sqrt(factor);
       if (HasHugeOutput(large)) continue;
       variants.push_back(std::move(large));
       break;

@@ -92,8 +92,9 @@ TEST(Executor, OutputsShareMemoryWithNothing) {
   for (int run = 0; run < 2; ++run) {
     runner.Run(feeds, &outputs);
     std::vector<float> seen;
-    for (Tensor& output : outputs)
+    for (Tensor& output : outputs) {
       seen.push_back(std::exchange(*output.data<float>(), -1.0F));
+    }
     EXPECT_THAT(seen, ElementsAre(1, 5, 1, 1));
   }
 }

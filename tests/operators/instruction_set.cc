@@ -15,8 +15,9 @@ bool LeaveOutWidestTargets() {
   if (text == nullptr || !absl::SimpleAtoi(text, &count)) return false;
   int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
   // The widest is the lowest bit. The last one always stays.
-  for (; count > 0 && (targets & (targets - 1)) != 0; --count)
+  for (; count > 0 && (targets & (targets - 1)) != 0; --count) {
     targets &= targets - 1;
+  }
   hwy::SetSupportedTargetsForTest(targets);
   hwy::GetChosenTarget().Update(targets);
   return true;

@@ -68,15 +68,17 @@ class Kernel : public OpKernel<T> {
         });
 
     if (is("skips_an_element")) out[count - 1] = last;
-    if (is("skips_when_quick") && ctx.Attr<bool>("quick"))
+    if (is("skips_when_quick") && ctx.Attr<bool>("quick")) {
       out[count - 1] = last;
+    }
     if (is("adds_to_its_output")) out[count - 1] = static_cast<T>(last + x[0]);
     if (is("writes_past_the_end")) out[count] = x[0];
     if (is("writes_to_its_input")) const_cast<T*>(x)[0] = out[count - 1];
     if (is("reads_past_the_end")) out[0] = static_cast<T>(x[count] + 1);
     if (is("resizes_its_output")) ctx.Output("Out")->Resize({count});
-    if (is("needs_its_spare") && ctx.Output("Spare") == nullptr)
+    if (is("needs_its_spare") && ctx.Output("Spare") == nullptr) {
       std::raise(SIGSEGV);
+    }
   }
 };
 
@@ -103,8 +105,9 @@ class StaleKernel : public PreparedKernel<T> {
  public:
   Launch Prepare(const ExecutionContext& ctx) const override {
     return [x = ctx.Input("X")->data<T>(), out = ctx.Output("Out")] {
-      for (int64_t i = 0; i < out->numel(); ++i)
+      for (int64_t i = 0; i < out->numel(); ++i) {
         out->data<T>()[i] = static_cast<T>(x[i] + 1);
+      }
     };
   }
 };

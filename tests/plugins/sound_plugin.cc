@@ -91,8 +91,9 @@ class PickKernel : public OpKernel<T> {
   void Compute(const ExecutionContext& ctx) const override {
     const auto x = ctx.Input("X")->ToVector<T>();
     T* out = ctx.Output("Out")->mutable_data<T>(ctx.GetPlace());
-    for (const int64_t i : ctx.Input("Index")->ToVector<int64_t>())
+    for (const int64_t i : ctx.Input("Index")->ToVector<int64_t>()) {
       *out++ = x.at(i);
+    }
   }
 };
 REGISTER_OPERATOR(pick, PickOp, PickMaker);

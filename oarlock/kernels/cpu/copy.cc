@@ -21,8 +21,9 @@ void CopyMatrixOf(int64_t rows, int64_t columns, const void* from,
     } else if (strides.column == 0) {
       std::fill_n(target, columns, Item(*source));
     } else {
-      for (int64_t i = 0; i < columns; ++i)
+      for (int64_t i = 0; i < columns; ++i) {
         target[i] = source[i * strides.column];
+      }
     }
   }
 }

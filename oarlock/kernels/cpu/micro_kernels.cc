@@ -153,8 +153,9 @@ void RunTiles(const Operands& op) {
   constexpr int kRows = Tile::kBestRows;
   static_assert(RowBlock::kMostRows % kRows == 0);
   int row = 0;
-  for (; op.rows.count - row > 2; row += kRows)
+  for (; op.rows.count - row > 2; row += kRows) {
     Tile::template Run<kRows>(op, row);
+  }
   if (row < op.rows.count) Tile::template Run<2>(op, row);
 }
 

@@ -145,8 +145,9 @@ void PoolPixel(const Pooling& pooling, const T* image, Cell y, Cell x, T* out) {
          image + (((line * pooling.windows[1].input) + x.first) * channels),
          x.count, channels, out);
   }
-  if (!pooling.is_max)
+  if (!pooling.is_max) {
     Divide(static_cast<T>(y.divisor * x.divisor), channels, out);
+  }
 }
 
 }  // namespace

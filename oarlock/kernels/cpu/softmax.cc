@@ -38,8 +38,9 @@ void SoftmaxColumns(const T* x, int64_t size, int64_t stride, int64_t columns,
   std::array<double, kColumns> sums{};
   std::copy_n(x, columns, greatest.begin());
   for (int64_t at = 0; at < size * stride; at += stride) {
-    for (int64_t c = 0; c < columns; ++c)
+    for (int64_t c = 0; c < columns; ++c) {
       greatest[c] = std::max(greatest[c], x[at + c]);
+    }
   }
   for (int64_t at = 0; at < size * stride; at += stride) {
     for (int64_t c = 0; c < columns; ++c) out[at + c] = x[at + c] - greatest[c];
@@ -47,8 +48,9 @@ void SoftmaxColumns(const T* x, int64_t size, int64_t stride, int64_t columns,
     for (int64_t c = 0; c < columns; ++c) sums[c] += out[at + c];
   }
   for (int64_t at = 0; at < size * stride; at += stride) {
-    for (int64_t c = 0; c < columns; ++c)
+    for (int64_t c = 0; c < columns; ++c) {
       out[at + c] /= static_cast<T>(sums[c]);
+    }
   }
 }
 

@@ -143,8 +143,9 @@ class ChannelFactors {
       const std::array results = {running_mean, running_variance, mean,
                                   inverse};
       for (size_t i = 0; i < results.size(); ++i) {
-        if (statistics_[i] != nullptr)
+        if (statistics_[i] != nullptr) {
           statistics_[i]->template data<T>()[c] = static_cast<T>(results[i]);
+        }
       }
     }
   }

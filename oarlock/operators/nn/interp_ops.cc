@@ -100,8 +100,9 @@ std::array<SymbolicInt, 2> OutputSize(const InferShapeContext& ctx,
   const Tensor* scale = ctx.GetInputValue("Scale");
   if (scale == nullptr && ctx.HasInput("Scale")) return {};
   const std::array<float, 2> factors = Factors(ctx, scale);
-  if (factors[0] == 0)
+  if (factors[0] == 0) {
     return {int64_t{ctx.Attr<int>("out_h")}, int64_t{ctx.Attr<int>("out_w")}};
+  }
   std::array<SymbolicInt, 2> size;
   for (int axis = 0; axis < 2; ++axis) {
     if (!image.size[axis].is_known()) continue;
@@ -134,8 +135,9 @@ class InterpOp : public OperatorWithKernel {
   OpKernelType GetExpectedKernelType(
       const ExecutionContext& ctx) const override {
     OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
-    if (HasChannelsLast(ctx, "data_layout"))
+    if (HasChannelsLast(ctx, "data_layout")) {
       type.data_layout_ = DataLayout::kNCHW;
+    }
     return type;
   }
 };

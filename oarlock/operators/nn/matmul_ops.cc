@@ -132,8 +132,9 @@ class ProductOp : public OperatorWithKernel {
     for (const Dim dim : x.kept) out.push_back(dim);
     for (const Dim dim : y.kept) out.push_back(dim);
     ctx->SetOutputDim("Out", out);
-    if (y.batch.empty() && !x.is_transposed && !x.kept.empty())
+    if (y.batch.empty() && !x.is_transposed && !x.kept.empty()) {
       ctx->ShareLoD("X", "Out");
+    }
   }
 };
 
@@ -184,9 +185,10 @@ class FloatProductKernel : public PreparedKernel<float> {
             products = kernels::PlanProducts(matmul)] {
       auto* scratch = static_cast<float*>(workspace->raw_data());
       if (y_size > 0) kernels::Pack(matmul.b, y->data<float>(), scratch);
-      if (x_size > 0)
+      if (x_size > 0) {
         kernels::Untranspose(*cpu, matmul.a, x->data<float>(),
                              scratch + y_size);
+      }
       products.Run(*cpu, x_size > 0 ? scratch + y_size : x->data<float>(),
                    y_size > 0 ? scratch : packed_.data<float>(),
                    out->data<float>());

@@ -84,8 +84,9 @@ class Fusion {
         axis_(conv->attrs.at("data_format") == "NHWC" ? 3 : 1),
         scales_(flow.Desc(result()).dims[axis_], 1),
         shifts_(scales_.size()) {
-    if (bias != nullptr)
+    if (bias != nullptr) {
       std::copy_n(bias->data<float>(), shifts_.size(), shifts_.begin());
+    }
   }
 
   // Marks each absorbed operator by clearing its type, and adds new weights to
@@ -186,7 +187,7 @@ class Fusion {
     }
     const auto add = [&](const char* slot, Tensor value) {
       std::string name = absl::StrCat(result(), "@", slot);
-      while (flow_.Has(name)) name += "'";
+      while (flow_.Has(name)) name += '\'';
       conv_->inputs[slot] = {name};
       constants->push_back(VarDesc::Constant(name, std::move(value)));
     };

@@ -47,10 +47,12 @@ OP_TEST(uniform_random, IsUniformBelowItsUpperBound) {
   test.Attr("min", -1);
   test.Attr("max", 3);
   test.Attr("seed", 7);
-  test.ExpectThat("Out", {kDraws}, [slack = SlackOf(test.dtype())](auto draws) {
-    EXPECT_THAT(draws, Each(testing::AllOf(testing::Ge(-1), testing::Lt(3))));
-    ExpectDistribution(draws, [](double x) { return (x + 1) / 4; }, slack);
-  });
+  test.ExpectThat(
+      "Out", {kDraws}, [slack = SlackOf(test.dtype())](const auto& draws) {
+        EXPECT_THAT(draws,
+                    Each(testing::AllOf(testing::Ge(-1), testing::Lt(3))));
+        ExpectDistribution(draws, [](double x) { return (x + 1) / 4; }, slack);
+      });
 }
 
 OP_TEST(uniform_random, SpansMoreThanFloat64, kTypes<double>) {
@@ -59,7 +61,7 @@ OP_TEST(uniform_random, SpansMoreThanFloat64, kTypes<double>) {
   test.Attr("min", -1.5e308);
   test.Attr("max", 1.5e308);
   test.Attr("seed", 7);
-  test.ExpectThat("Out", {kDraws}, [](auto draws) {
+  test.ExpectThat("Out", {kDraws}, [](const auto& draws) {
     ExpectDistribution(
         draws, [](double x) { return ((x / 1.5e308) + 1) / 2; }, 0);
   });
@@ -94,12 +96,15 @@ OP_TEST(gaussian_random, IsNormal) {
   test.Attr("mean", 1);
   test.Attr("std", 2);
   test.Attr("seed", 7);
-  test.ExpectThat("Out", {kDraws}, [slack = SlackOf(test.dtype())](auto draws) {
-    ExpectDistribution(
-        draws,
-        [](double x) { return std::erfc((1 - x) / (2 * std::sqrt(2))) / 2; },
-        slack);
-  });
+  test.ExpectThat("Out", {kDraws},
+                  [slack = SlackOf(test.dtype())](const auto& draws) {
+                    ExpectDistribution(
+                        draws,
+                        [](double x) {
+                          return std::erfc((1 - x) / (2 * std::sqrt(2))) / 2;
+                        },
+                        slack);
+                  });
 }
 
 OP_TEST(gaussian_random, RefusesANegativeDeviation, kTypes<float>) {

@@ -72,8 +72,9 @@ void Check(OpTest& test, const Conv& c) {
       const Pair q = {
           (p[0] * c.strides[0]) + (tap[0] * c.dilations[0]) - c.paddings[0],
           (p[1] * c.strides[1]) + (tap[1] * c.dilations[1]) - c.paddings[2]};
-      if (q[0] < 0 || q[0] >= large[0] || q[1] < 0 || q[1] >= large[1])
+      if (q[0] < 0 || q[0] >= large[0] || q[1] < 0 || q[1] >= large[1]) {
         continue;
+      }
       if (c.is_transposed) {
         y[at(c.out, large, n, b, q)] += w[index] * x[at(c.in, small, n, a, p)];
       } else {

@@ -86,8 +86,9 @@ OP_TEST(pool2d, TakesChannelsLast) {
   test.Attr("ksize", {1, 3});
   test.Attr("data_format", "NHWC");
   std::vector<double> greatest(29);
-  for (int c = 0; c < 29; ++c)
+  for (int c = 0; c < 29; ++c) {
     greatest[c] = std::max({x[c], x[29 + c], x[58 + c]});
+  }
   test.Expect("Out", {1, 1, 1, 29}, greatest);
 }
 
