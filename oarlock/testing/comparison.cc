@@ -45,8 +45,9 @@ void CheckAgree(const std::string& slot, const Tensor& actual,
     const Scalar want = expected.at(i);
     const double scale = median / std::max(1.0, std::abs(want.To<double>()));
     if (IsNear(actual.at(i), want, actual.dtype(),
-               tolerance * std::max(1.0, scale)))
+               tolerance * std::max(1.0, scale))) {
       continue;
+    }
     OARLOCK_ENFORCE(
         spare-- > 0,
         errors::InvalidArgument("element %d of output %s is %s, against %s", i,

@@ -163,8 +163,9 @@ class Checker {
 
   void AddDevice(Place place) {
     if (place.is_cpu() ||
-        std::ranges::count(devices_, place, &Device::place) > 0)
+        std::ranges::count(devices_, place, &Device::place) > 0) {
       return;
+    }
     devices_.push_back({place, results_.size(), true});
     results_.push_back(
         {.claim = std::string(place.device()) + " agrees with the CPU",

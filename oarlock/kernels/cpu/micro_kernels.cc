@@ -129,8 +129,9 @@ struct ChannelTile {
     }
     ForEachVector(panel.columns, [&](auto d, int64_t c) OARLOCK_VECTOR_LAMBDA {
       hn::Vec<decltype(d)> sums[kRows];
-      OARLOCK_UNROLLED for (auto& sum : sums) sum =
-          hn::LoadU(d, panel.data + c);
+      OARLOCK_UNROLLED for (auto& sum : sums) {
+        sum = hn::LoadU(d, panel.data + c);
+      }
       ForEachTap(taps, [&](int64_t offset, int64_t row) OARLOCK_VECTOR_LAMBDA {
         const auto w = hn::LoadU(d, panel.data + (row * panel.stride) + c);
         OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {

@@ -213,8 +213,9 @@ bool FuseConv(Program* program, Place /*place*/) {
   for (OpDesc& op : block.ops) {
     // Inference has checked the weights only if the result has a rank.
     if (!IsConv(op.type) ||
-        !flow.Desc(op.outputs.at("Output").front()).dims.has_rank())
+        !flow.Desc(op.outputs.at("Output").front()).dims.has_rank()) {
       continue;
+    }
     const bool has_bias = op.inputs.contains("Bias");
     const Tensor* filter = flow.Constant(op, "Filter");
     const Tensor* bias = has_bias ? flow.Constant(op, "Bias") : nullptr;
