@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <exception>
@@ -13,6 +14,7 @@
 #include "oarlock/cli/command.h"
 #include "oarlock/formats/quoting.h"
 #include "oarlock/framework/plugin.h"
+#include "oarlock/platform/text.h"
 #include "oarlock/platform/version.h"
 
 namespace oarlock::cli {
@@ -81,6 +83,14 @@ int Main(int argc, char** argv) {
       AddOption(option, parser);
     }
     AddOption(PluginOption(&plugins[1]), parser);
+  }
+  std::vector<std::string> names;
+  for (const CommandEntry& entry : kCommands) names.emplace_back(entry.name);
+  if (argc > 1 && argv[1][0] != '-' &&
+      std::ranges::count(names, argv[1]) == 0) {
+    return Fail(absl::StrCat("unknown command '", argv[1], "'",
+                             DidYouMean(argv[1], names)),
+                kUsageError);
   }
   try {
     app.parse(argc, argv);

@@ -22,7 +22,7 @@ inline constexpr std::string_view kExactSuffix = "@exact";
 Program ReadPaddleProgram(const std::string& bytes,
                           const std::filesystem::path& path);
 
-// Stages `path` and its .pdiparams.
+// Stages `path` and, if it has constants, its .pdiparams.
 void StagePaddleProgram(const Program& program,
                         const std::filesystem::path& path, StagedFiles* files);
 

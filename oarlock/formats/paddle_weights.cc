@@ -9,7 +9,9 @@
 #include "absl/strings/str_replace.h"
 #include "oarlock/formats/input_file.h"
 #include "oarlock/formats/protobuf.h"
+#include "oarlock/formats/quoting.h"
 #include "oarlock/formats/within.h"
+#include "oarlock/platform/logging.h"
 
 namespace oarlock::formats {
 namespace {
@@ -118,7 +120,15 @@ void ReadPaddleWeights(const fs::path& program_path,
       return PathInside(program_path.parent_path(), var->name);
     }));
   }
-  if (std::ranges::none_of(paths, IsThere)) return;
+  if (std::ranges::none_of(paths, IsThere)) {
+    const fs::path usual =
+        program_path.extension() == ".pdmodel"
+            ? fs::path(program_path).replace_extension(".pdiparams")
+            : program_path.parent_path() / "__params__";
+    LogWarning(Printable("the program has no weights: there is no " +
+                         usual.string() + ", nor a file for each parameter"));
+    return;
+  }
   for (size_t i = 0; i < paths.size(); ++i) {
     ReadRecords(paths[i], {parameters[i]});
   }

@@ -109,9 +109,12 @@ class Writer {
     OARLOCK_ENFORCE_LE(
         bytes.size(), std::numeric_limits<int>::max(),
         errors::OutOfRange("a Paddle program must be smaller than 2 GiB"));
-    StagePaddleWeights(
-        constants_, std::filesystem::path(path).replace_extension(".pdiparams"),
-        files);
+    // A program that came without its weights must not wipe out any.
+    if (!constants_.empty()) {
+      StagePaddleWeights(
+          constants_,
+          std::filesystem::path(path).replace_extension(".pdiparams"), files);
+    }
     files->Begin(path);
     files->Write(bytes);
   }

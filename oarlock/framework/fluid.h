@@ -4,6 +4,7 @@
 #ifndef OARLOCK_FRAMEWORK_FLUID_H_
 #define OARLOCK_FRAMEWORK_FLUID_H_
 
+#include <compare>
 #include <cstdint>
 #include <initializer_list>
 #include <vector>
@@ -29,10 +30,35 @@ struct VarType {
                         INT32 = Type::kInt32, INT64 = Type::kInt64,
                         FP16 = Type::kFloat16, BF16 = Type::kBFloat16,
                         FP32 = Type::kFloat32, FP64 = Type::kFloat64;
+  enum class Kind : uint8_t { kTensor };
+  static constexpr Kind LOD_TENSOR = Kind::kTensor;
 };
 }  // namespace proto
 
+// Fluid's dtypes are plain numbers.
+constexpr bool operator==(DataType dtype, int code) {
+  return static_cast<int>(dtype) == code;
+}
+constexpr auto operator<=>(DataType dtype, int code) {
+  return static_cast<int>(dtype) <=> code;
+}
+
+namespace errors {
+inline constexpr internal::ErrorFactory Fatal{ErrorCode::kPreconditionNotMet};
+}  // namespace errors
+
 using LoDTensor = Tensor;
+
+inline void TensorCopy(const Tensor& from, Place place, Tensor* to) {
+  *to = from.CopyTo(place);
+}
+inline void TensorCopy(const Tensor& from, Place place,
+                       const DeviceContext& /*device*/, Tensor* to) {
+  TensorCopy(from, place, to);
+}
+inline void TensorCopySync(const Tensor& from, Place place, Tensor* to) {
+  TensorCopy(from, place, to);
+}
 
 inline DDim make_ddim(std::initializer_list<Dim> dims) { return dims; }
 template <typename T>
@@ -46,6 +72,9 @@ std::vector<T> vectorize(const DDim& dims) {
 inline int64_t product(const DDim& dims) { return dims.numel(); }
 inline DDim slice_ddim(const DDim& dims, int begin, int end) {
   return dims.Slice(begin, end);
+}
+inline DDim flatten_to_2d(const DDim& dims, int axis) {
+  return {dims.Slice(0, axis).numel(), dims.Slice(axis, dims.size()).numel()};
 }
 inline bool is_cpu_place(Place place) { return place.is_cpu(); }
 inline bool is_gpu_place(Place place) { return place.device() == "cuda"; }

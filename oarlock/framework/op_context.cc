@@ -44,18 +44,18 @@ const Attribute& OpContext::GetAttr(std::string_view name) const {
   return node.attrs.find(node.schema().GetAttr(name).name)->second;
 }
 
-std::span<Tensor* const> OpContext::Inputs(std::string_view slot) const {
+std::span<Tensor* const> OpContext::InputTensors(std::string_view slot) const {
   const Node& node = *call_->node;
   return call_->TensorsOf(node.Input(node.schema().GetInput(slot)));
 }
 
-std::span<Tensor* const> OpContext::Outputs(std::string_view slot) const {
+std::span<Tensor* const> OpContext::OutputTensors(std::string_view slot) const {
   const Node& node = *call_->node;
   return call_->TensorsOf(node.Output(node.schema().GetOutput(slot)));
 }
 
 const Tensor& OpContext::InputAt(std::string_view slot, size_t index) const {
-  const auto tensors = Inputs(slot);
+  const auto tensors = InputTensors(slot);
   OARLOCK_ENFORCE_LT(
       index, tensors.size(),
       errors::NotFound("input %s has %d tensors, so no tensor %d", slot,
@@ -72,25 +72,26 @@ void OpContext::ThrowWrongAttrType(std::string_view name,
 
 void InferVarTypeContext::SetOutputDataType(std::string_view slot,
                                             DataType dtype) const {
-  for (Tensor* output : Outputs(slot)) TensorAccess::dtype(*output) = dtype;
+  for (Tensor* output : OutputTensors(slot))
+    TensorAccess::dtype(*output) = dtype;
 }
 
 bool InferShapeContext::IsRuntime() const { return call().graph == nullptr; }
 
 std::vector<DDim> InferShapeContext::GetInputsDim(std::string_view slot) const {
   std::vector<DDim> dims;
-  for (const Tensor* input : Inputs(slot)) dims.push_back(input->dims());
+  for (const Tensor* input : InputTensors(slot)) dims.push_back(input->dims());
   return dims;
 }
 
 void InferShapeContext::SetOutputDim(std::string_view slot,
                                      const DDim& dims) const {
-  for (Tensor* output : Outputs(slot)) TensorAccess::dims(*output) = dims;
+  for (Tensor* output : OutputTensors(slot)) TensorAccess::dims(*output) = dims;
 }
 
 void InferShapeContext::SetOutputsDim(std::string_view slot,
                                       const std::vector<DDim>& dims) const {
-  const auto outputs = Outputs(slot);
+  const auto outputs = OutputTensors(slot);
   if (outputs.empty()) return;
   OARLOCK_ENFORCE_EQ(
       outputs.size(), dims.size(),
@@ -104,7 +105,7 @@ void InferShapeContext::SetOutputsDim(std::string_view slot,
 void InferShapeContext::ShareLoD(std::string_view input,
                                  std::string_view output, size_t input_index,
                                  size_t output_index) const {
-  const auto outputs = Outputs(output);
+  const auto outputs = OutputTensors(output);
   if (output_index >= outputs.size()) return;
   TensorAccess::lod(*outputs[output_index]) = InputAt(input, input_index).lod();
 }
@@ -125,7 +126,7 @@ std::optional<std::vector<SymbolicInt>> InferShapeContext::GetInputInts(
   if (!IsRuntime()) return call().graph->Ints(node.Input(input));
   CheckDecidesShape(node, input);
   std::vector<SymbolicInt> ints;
-  for (const Tensor* tensor : Inputs(slot)) {
+  for (const Tensor* tensor : InputTensors(slot)) {
     for (int64_t i = 0; i < tensor->numel(); ++i) {
       ints.emplace_back(tensor->at(i).To<int64_t>());
     }

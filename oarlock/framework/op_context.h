@@ -32,9 +32,11 @@ class OpContext {
   bool HasOutput(std::string_view slot) const;
   bool HasInputs(std::string_view slot) const { return HasInput(slot); }
   bool HasOutputs(std::string_view slot) const { return HasOutput(slot); }
-  size_t InputSize(std::string_view slot) const { return Inputs(slot).size(); }
+  size_t InputSize(std::string_view slot) const {
+    return InputTensors(slot).size();
+  }
   size_t OutputSize(std::string_view slot) const {
-    return Outputs(slot).size();
+    return OutputTensors(slot).size();
   }
 
   bool HasAttr(std::string_view name) const;
@@ -55,8 +57,8 @@ class OpContext {
 
  protected:
   const OpCall& call() const { return *call_; }
-  std::span<Tensor* const> Inputs(std::string_view slot) const;
-  std::span<Tensor* const> Outputs(std::string_view slot) const;
+  std::span<Tensor* const> InputTensors(std::string_view slot) const;
+  std::span<Tensor* const> OutputTensors(std::string_view slot) const;
   const Tensor& InputAt(std::string_view slot, size_t index) const;
 
  private:
@@ -75,6 +77,9 @@ class InferVarTypeContext : public OpContext {
 
   // Sets every tensor in the slot.
   void SetOutputDataType(std::string_view slot, DataType dtype) const;
+  // For Fluid's sake: every variable is a tensor.
+  template <typename Kind>
+  void SetOutputType(std::string_view /*slot*/, Kind /*kind*/) const {}
   void SyncTypeAndDataType(std::string_view input,
                            std::string_view output) const {
     SetOutputDataType(output, GetInputDataType(input));
@@ -122,6 +127,13 @@ class InferShapeContext : public OpContext {
     const OpContext* context;
   };
   AttrReader Attrs() const { return {this}; }
+  // Likewise: ctx->Inputs("X").size().
+  std::span<const Tensor* const> Inputs(std::string_view slot) const {
+    return InputTensors(slot);
+  }
+  std::span<const Tensor* const> Outputs(std::string_view slot) const {
+    return OutputTensors(slot);
+  }
 
   DDim GetInputDim(std::string_view slot) const {
     return InputAt(slot, 0).dims();
@@ -165,21 +177,21 @@ class ExecutionContext : public OpContext {
   // Null for a slot that is left out.
   template <std::same_as<Tensor> T = Tensor>
   const T* Input(std::string_view slot) const {
-    const auto tensors = Inputs(slot);
+    const auto tensors = InputTensors(slot);
     return tensors.empty() ? nullptr : tensors.front();
   }
   template <std::same_as<Tensor> T = Tensor>
   T* Output(std::string_view slot) const {
-    const auto tensors = Outputs(slot);
+    const auto tensors = OutputTensors(slot);
     return tensors.empty() ? nullptr : tensors.front();
   }
   template <std::same_as<Tensor> T = Tensor>
   std::span<const T* const> MultiInput(std::string_view slot) const {
-    return Inputs(slot);
+    return InputTensors(slot);
   }
   template <std::same_as<Tensor> T = Tensor>
   std::span<T* const> MultiOutput(std::string_view slot) const {
-    return Outputs(slot);
+    return OutputTensors(slot);
   }
 
   Place GetPlace() const;

@@ -33,6 +33,8 @@ class SlotBuilder {
   SlotBuilder& AsDuplicable();
   // An output that programs may leave out, but kernels always get.
   SlotBuilder& AsIntermediate();
+  // For Fluid's sake; it changes nothing.
+  SlotBuilder& AsExtra() { return *this; }
 
   // Its dtype is that type variable's.
   SlotBuilder& OfType(std::string_view type_var);
@@ -74,6 +76,9 @@ class TypedAttrChecker {
   TypedAttrChecker& SetDefault(Code dtype) {
     return SetDefault(static_cast<int>(dtype));
   }
+
+  // For Fluid's sake; it changes nothing.
+  TypedAttrChecker& AsExtra() { return *this; }
 
   // On a list, these bound each element.
   TypedAttrChecker& GreaterThan(Scalar bound) {

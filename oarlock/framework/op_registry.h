@@ -44,7 +44,7 @@
 
 // REGISTER_OP_VERSION(name).AddCheckpoint(note, OpVersionDesc()...)...;
 #define REGISTER_OP_VERSION(op_type) \
-  OARLOCK_INTERNAL_REGISTER(VersionRegistrar(#op_type, OARLOCK_INTERNAL_HERE))
+  OARLOCK_INTERNAL_DEFINE(VersionRegistrar(#op_type, OARLOCK_INTERNAL_HERE))
 
 // Adds a kind of device. `Device` is a DeviceContext that is built from the
 // device's index, and throws if the machine has no such device.
@@ -75,7 +75,9 @@
 
 #define OARLOCK_INTERNAL_HERE \
   ::oarlock::internal::SourceLine(__FILE__, __LINE__, OARLOCK_INTERNAL_ABI)
-#define OARLOCK_INTERNAL_REGISTER(...)                       \
+// The semicolon is the macro's own, as Fluid's needed none.
+#define OARLOCK_INTERNAL_REGISTER(...) OARLOCK_INTERNAL_DEFINE(__VA_ARGS__);
+#define OARLOCK_INTERNAL_DEFINE(...)                         \
   [[maybe_unused]] static const auto OARLOCK_INTERNAL_PASTE( \
       kOarlockRegistered, __COUNTER__) = ::oarlock::internal::__VA_ARGS__
 #define OARLOCK_INTERNAL_DTYPES(...) ::oarlock::internal::BitsOf<__VA_ARGS__>()
@@ -111,7 +113,6 @@ using DeviceFactory = std::unique_ptr<DeviceContext> (*)(int index);
 struct OperatorParts {
   Factory<OperatorWithKernel> op = nullptr;
   Factory<VarTypeInference> var_type_inference = nullptr;
-  bool stops_gradient = false;
 };
 
 bool AddOperator(std::string_view type, const OperatorParts& parts,
@@ -130,6 +131,7 @@ class VersionRegistrar {
 
  private:
   const char* type_;
+  SourceLine where_;
 };
 
 template <typename... T>
@@ -171,9 +173,9 @@ void SetIfDerived(Factory<Base>* factory) {
 }
 
 template <typename T>
-inline constexpr bool kStopsGradient = false;
+inline constexpr bool kIsEmptyGradMaker = false;
 template <typename Mode>
-inline constexpr bool kStopsGradient<EmptyGradOpMaker<Mode>> = true;
+inline constexpr bool kIsEmptyGradMaker<EmptyGradOpMaker<Mode>> = true;
 
 template <typename Base, typename... Parts>
 inline constexpr int kCountDerived =
@@ -184,7 +186,7 @@ bool RegisterOperator(std::string_view type, SourceLine where) {
   constexpr int kOps = kCountDerived<OperatorWithKernel, Parts...>;
   constexpr int kMakers = kCountDerived<OpProtoAndCheckerMaker, Parts...>;
   constexpr int kInferences = kCountDerived<VarTypeInference, Parts...>;
-  constexpr int kGradMakers = (int{kStopsGradient<Parts>} + ...);
+  constexpr int kGradMakers = (int{kIsEmptyGradMaker<Parts>} + ...);
   static_assert(kOps == 1,
                 "REGISTER_OPERATOR needs one class derived from "
                 "OperatorWithKernel, which holds the shape rule");
@@ -202,7 +204,6 @@ bool RegisterOperator(std::string_view type, SourceLine where) {
   Factory<OpProtoAndCheckerMaker> maker = nullptr;
   (SetIfDerived<OpProtoAndCheckerMaker, Parts>(&maker), ...);
   (SetIfDerived<VarTypeInference, Parts>(&parts.var_type_inference), ...);
-  parts.stops_gradient = kGradMakers > 0;
   return AddOperator(type, parts, *maker(), where);
 }
 

@@ -121,6 +121,7 @@ class OpKernel : public OpKernelBase {
 };
 
 // A kernel that looks up its tensors and works out its loops once per shape.
+// The launch writes into the outputs' memory, and never assigns to them.
 // T is void in one that serves several dtypes.
 template <typename T = void>
 class PreparedKernel : public OpKernel<T> {

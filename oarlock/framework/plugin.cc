@@ -2,13 +2,14 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdlib>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "oarlock/framework/node.h"
 #include "oarlock/framework/plugin_file.h"
@@ -31,26 +32,53 @@ Error LoaderError(std::string message) {
       name && message.starts_with("_Z") ? name.get() : message);
 }
 
+link_map* LibraryAt(const void* address) {
+  Dl_info info;
+  void* library = nullptr;
+  dladdr1(address, &info, &library, RTLD_DL_LINKMAP);
+  return static_cast<link_map*>(library);
+}
+
+// Loading a library also starts those that it links with. Their initialisers
+// run only once, so if it is refused, what they registered is kept for the next
+// attempt on it, or on one of them.
+struct Waiting {
+  link_map* loaded_for;
+  Registration registration;
+};
+
 void Load(const std::filesystem::path& path) {
   CheckPluginFile(path);
 
   // Recursive, since a plugin may load another as it starts.
   static auto* const mutex = new std::recursive_mutex;
-  // A library's initialisers run only once, so the registrations of one that
-  // was refused are kept for the next attempt.
-  static auto* const unapplied = new std::map<void*, Registrations>;
+  static auto* const waiting = new std::vector<Waiting>;
   const std::scoped_lock lock(*mutex);
 
-  void* library = nullptr;
-  Registrations captured = CaptureRegistrations([&] {
+  void* handle = nullptr;
+  const Registrations captured = CaptureRegistrations([&] {
     // A bare name would be looked for in the system's folders.
-    library =
+    handle =
         dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
   });
-  OARLOCK_ENFORCE_NOT_NULL(library, LoaderError(dlerror()));
-  ApplyAtomically(
-      unapplied->try_emplace(library, std::move(captured)).first->second);
-  unapplied->erase(library);
+  OARLOCK_ENFORCE_NOT_NULL(handle, LoaderError(dlerror()));
+  link_map* library = nullptr;
+  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library));
+  OARLOCK_ENFORCE(library != LibraryAt(static_cast<const void*>(&mutex)),
+                  errors::InvalidArgument("it is Oarlock itself"));
+  for (const Registration& registration : captured)
+    waiting->push_back({library, registration});
+
+  const auto is_due = [&](const Waiting& entry) {
+    return entry.loaded_for == library ||
+           LibraryAt(entry.registration.origin) == library;
+  };
+  Registrations due;
+  for (const Waiting& entry : *waiting) {
+    if (is_due(entry)) due.push_back(entry.registration);
+  }
+  ApplyAtomically(due);
+  std::erase_if(*waiting, is_due);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "oarlock/framework/attribute.h"
@@ -59,8 +60,12 @@ struct Program {
   std::vector<std::string> inputs = {};
   std::vector<std::string> outputs = {};
 
-  Block& main() { return blocks.at(0); }
-  const Block& main() const { return blocks.at(0); }
+  Block& main() { return const_cast<Block&>(std::as_const(*this).main()); }
+  const Block& main() const {
+    OARLOCK_ENFORCE(!blocks.empty(),
+                    errors::InvalidArgument("the program has no blocks"));
+    return blocks.front();
+  }
 };
 
 // Checks `program`, and returns it with every variable declared with its

@@ -77,9 +77,10 @@ Error Duplicate(std::string_view what, std::string_view first,
 thread_local Registrations* captured = nullptr;
 
 // `change` may be kept for later, so it must own what it uses.
-bool Record(std::string_view op_type, std::function<void(Entries&)> change) {
+bool Record(SourceLine where, std::string_view op_type,
+            std::function<void(Entries&)> change) {
   if (captured != nullptr) {
-    captured->push_back(std::move(change));
+    captured->push_back({where.file, std::move(change)});
     return true;
   }
   const Locked registry;
@@ -91,15 +92,17 @@ bool Record(std::string_view op_type, std::function<void(Entries&)> change) {
   return true;
 }
 
-bool ChangeOp(std::string_view type, std::function<void(OpInfo&)> change) {
-  return Record(type, [type = std::string(type),
-                       change = std::move(change)](Entries& entries) {
-    const auto old = entries.ops.find(type);
-    OpInfo info = old == entries.ops.end() ? OpInfo() : *old->second;
-    info.type = type;
-    change(info);
-    entries.ops[type] = std::make_shared<OpInfo>(std::move(info));
-  });
+bool ChangeOp(SourceLine where, std::string_view type,
+              std::function<void(OpInfo&)> change) {
+  return Record(
+      where, type,
+      [type = std::string(type), change = std::move(change)](Entries& entries) {
+        const auto old = entries.ops.find(type);
+        OpInfo info = old == entries.ops.end() ? OpInfo() : *old->second;
+        info.type = type;
+        change(info);
+        entries.ops[type] = std::make_shared<OpInfo>(std::move(info));
+      });
 }
 
 // All of an operator that REGISTER_OPERATOR gives.
@@ -156,24 +159,25 @@ namespace internal {
 bool AddOperator(std::string_view type, const OperatorParts& parts,
                  OpProtoAndCheckerMaker& maker, SourceLine where) noexcept {
   try {
-    return ChangeOp(type, [defined = Define(type, parts, maker, where), parts,
-                           where](OpInfo& info) {
-      if (info.op) throw Duplicate("operator " + info.type, info.where, where);
-      info.where = Text(where);
-      info.schema = defined.schema;
-      info.op = defined.op;
-      info.var_type_inference = defined.var_type_inference;
-      info.stops_gradient = parts.stops_gradient;
-    });
+    return ChangeOp(
+        where, type,
+        [defined = Define(type, parts, maker, where), where](OpInfo& info) {
+          if (info.op)
+            throw Duplicate("operator " + info.type, info.where, where);
+          info.where = Text(where);
+          info.schema = defined.schema;
+          info.op = defined.op;
+          info.var_type_inference = defined.var_type_inference;
+        });
   } catch (const Error& error) {
-    return Record(type, [error](Entries&) { throw Error(error); });
+    return Record(where, type, [error](Entries&) { throw Error(error); });
   }
 }
 
 bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
                DataLayout layout, LibraryType library, KernelFactory create,
                SourceLine where) noexcept {
-  return ChangeOp(type, [=, device = std::string(device)](OpInfo& info) {
+  return ChangeOp(where, type, [=, device = std::string(device)](OpInfo& info) {
     const OpKernelType key(dtype, Place(device), layout, library);
     for (const KernelInfo& kernel : info.kernels) {
       OpKernelType overlapping = kernel.key;
@@ -192,8 +196,8 @@ bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
 }
 
 VersionRegistrar::VersionRegistrar(const char* type, SourceLine where) noexcept
-    : type_(type) {
-  ChangeOp(type, [where](OpInfo& info) {
+    : type_(type), where_(where) {
+  ChangeOp(where, type, [where](OpInfo& info) {
     if (!info.version_where.empty()) {
       throw Duplicate("the version of " + info.type, info.version_where, where);
     }
@@ -203,7 +207,7 @@ VersionRegistrar::VersionRegistrar(const char* type, SourceLine where) noexcept
 
 const VersionRegistrar& VersionRegistrar::AddCheckpoint(
     std::string_view note, const OpVersionDesc& desc) const noexcept {
-  ChangeOp(type_,
+  ChangeOp(where_, type_,
            [checkpoint = Checkpoint{std::string(note), desc}](OpInfo& info) {
              info.checkpoints.push_back(checkpoint);
            });
@@ -212,7 +216,7 @@ const VersionRegistrar& VersionRegistrar::AddCheckpoint(
 
 bool AddDevice(std::string_view name, DeviceFactory create,
                SourceLine where) noexcept {
-  return Record("", [=, name = std::string(name)](Entries& entries) {
+  return Record(where, "", [=, name = std::string(name)](Entries& entries) {
     OARLOCK_ENFORCE(
         !Place(name).is_cpu(),
         errors::AlreadyExists("device cpu, at %s, is built in", Text(where)));
@@ -226,7 +230,7 @@ bool AddDevice(std::string_view name, DeviceFactory create,
 
 bool AddPass(std::string_view name, int order, Pass pass,
              SourceLine where) noexcept {
-  return Record("", [=, name = std::string(name)](Entries& entries) {
+  return Record(where, "", [=, name = std::string(name)](Entries& entries) {
     for (const PassInfo& other : entries.passes) {
       if (other.name == name) {
         throw Duplicate("pass " + other.name, other.where, where);
@@ -340,7 +344,7 @@ Registrations CaptureRegistrations(const std::function<void()>& register_all) {
 void ApplyAtomically(const Registrations& registrations) {
   const Locked registry;
   Entries entries = registry->entries;
-  for (const auto& change : registrations) change(entries);
+  for (const Registration& change : registrations) change.apply(entries);
   for (const auto& [type, info] : entries.ops) {
     const auto old = registry->entries.ops.find(type);
     if (old == registry->entries.ops.end()) {

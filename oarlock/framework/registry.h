@@ -41,7 +41,6 @@ struct OpInfo {
   std::shared_ptr<const OpSchema> schema;
   std::shared_ptr<const OperatorWithKernel> op;
   std::shared_ptr<const VarTypeInference> var_type_inference;
-  bool stops_gradient = false;
   std::vector<KernelInfo> kernels;
   std::vector<Checkpoint> checkpoints;
   std::string version_where;
@@ -77,9 +76,14 @@ bool AddConversion(Conversion conversion, std::string_view device,
 // Null if that device has none.
 internal::KernelFactory FindConversion(Conversion conversion, Place place);
 
-// Changes to the registry that have yet to be made.
 struct RegistryEntries;
-using Registrations = std::vector<std::function<void(RegistryEntries&)>>;
+// A change to the registry that has yet to be made.
+struct Registration {
+  // An address in the library that asks for it.
+  const void* origin;
+  std::function<void(RegistryEntries&)> apply;
+};
+using Registrations = std::vector<Registration>;
 
 // Runs `register_all`, and returns what this thread registers meanwhile instead
 // of applying it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/tensor_access.h"
 #include "oarlock/platform/host_memory.h"
@@ -16,39 +17,84 @@ void Allocate(Tensor* tensor) {
   tensor->mutable_data(tensor->place(), tensor->dtype());
 }
 
-// Later steps were planned for the inferred shapes, so Compute() is held to
-// them; and what the shape rule left open, it must settle.
-Launch CheckedCompute(const OpKernelBase& kernel, const OpCall& call) {
-  std::vector<DDim> inferred;
-  for (const Tensor* output : call.Outputs()) {
-    inferred.push_back(output->dims());
+// Calls Compute(), and holds it to what later steps were planned for: the
+// inferred shapes, and the memory that each output was given.
+class CheckedCompute {
+ public:
+  CheckedCompute(const OpKernelBase& kernel, const OpCall& call)
+      : kernel_(&kernel), call_(&call) {
+    for (const Tensor* output : call.Outputs()) planned_.push_back(*output);
   }
-  return [&kernel, &call, inferred = std::move(inferred)] {
+
+  void operator()() {
+    const auto outputs = call_->Outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (planned_[i].dims().is_known())
+        TensorAccess::ShareMemory(*outputs[i], &planned_[i]);
+    }
+    // Or the caller's outputs would seem shared, and not be reused.
+    const absl::Cleanup let_go = [&] {
+      for (Tensor& planned : planned_) TensorAccess::DropMemory(&planned);
+    };
+    Compute();
+    for (size_t i = 0; i < outputs.size(); ++i) Settle(planned_[i], outputs[i]);
+  }
+
+ private:
+  void Compute() const {
     try {
-      kernel.Compute(ExecutionContext(call));
+      kernel_->Compute(ExecutionContext(*call_));
     } catch (const Error& error) {
-      if (std::ranges::all_of(inferred, &DDim::has_rank)) throw;
-      throw error.In("with an output that InferShape() gave no shape");
+      for (size_t i = 0; i < planned_.size(); ++i) {
+        const DDim& dims = call_->Outputs()[i]->dims();
+        OARLOCK_ENFORCE(
+            dims.is_known(),
+            Error(error.code(),
+                  std::string(error.what()) +
+                      "; InferShape() left an output at " + dims.ToString() +
+                      ", where a negative size counts as unknown"));
+      }
+      throw;
     }
-    for (size_t i = 0; i < inferred.size(); ++i) {
-      Tensor* output = call.Outputs()[i];
-      OARLOCK_ENFORCE(
-          !inferred[i].is_known() || inferred[i] == output->dims(),
-          errors::PreconditionNotMet(
-              "the kernel resized an output from %s to %s; InferShape() must "
-              "leave unknown (-1) what only the kernel knows",
-              inferred[i], output->dims()));
-      const bool is_sized = output->dims().is_known();
-      if (is_sized && output->numel() == 0) Allocate(output);
-      OARLOCK_ENFORCE(
-          is_sized && output->IsInitialized(),
-          errors::PreconditionNotMet(
-              "InferShape() left an output of shape %s open, and "
-              "the kernel did not call mutable_data<T>(dims, place) on it",
-              inferred[i]));
+  }
+
+  void Settle(Tensor& planned, Tensor* output) const {
+    const bool was_sized = planned.dims().is_known();
+    if (output->dtype() != planned.dtype() ||
+        output->place() != planned.place() ||
+        (was_sized && output->dims() != planned.dims())) {
+      const DataType made =
+          std::exchange(TensorAccess::dtype(*output), planned.dtype());
+      TensorAccess::place(*output) = planned.place();
+      TensorAccess::DropMemory(output);
+      throw errors::PreconditionNotMet(
+          "the kernel turned an output of %s%s into %s%s; InferShape() must "
+          "leave unknown (-1) what only the kernel knows",
+          planned.dtype(), planned.dims(), made, output->dims());
     }
-  };
-}
+    const bool is_sized = output->dims().is_known();
+    if (is_sized && output->numel() == 0) Allocate(output);
+    OARLOCK_ENFORCE(
+        is_sized && output->IsInitialized(),
+        errors::PreconditionNotMet("InferShape() left an output of shape %s "
+                                   "open, and the kernel did not call "
+                                   "mutable_data<T>(dims, place) on it",
+                                   planned.dims()));
+    // It may share an input's elements, whose memory is about to be reused.
+    if (!was_sized) {
+      if (!TensorAccess::IsSoleOwner(*output))
+        *output = output->CopyTo(output->place());
+    } else if (output->raw_data() != planned.raw_data()) {
+      call_->device->Copy(output->raw_data(), planned.raw_data(),
+                          output->byte_size());
+      TensorAccess::ShareMemory(planned, output);
+    }
+  }
+
+  const OpKernelBase* kernel_;
+  const OpCall* call_;
+  std::vector<Tensor> planned_;
+};
 
 }  // namespace
 

@@ -113,6 +113,9 @@ class Tensor {
     return std::vector<T>(host.data<T>(), host.data<T>() + host.numel());
   }
   Tensor CopyTo(Place place) const;
+  // Fluid's name for assignment. Compute() may do either to an output, which
+  // then gets a copy of the elements.
+  Tensor& ShareDataWith(const Tensor& other) { return *this = other; }
 
  private:
   friend class internal::TensorAccess;

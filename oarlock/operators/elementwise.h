@@ -144,13 +144,16 @@ struct MapCall<Functor, T, std::index_sequence<kIndex...>> {
   }
 };
 
-// A result narrower than the arguments means that they were narrowed too.
+// A result narrower than the arguments means that they were narrowed too, and a
+// float from integers would be truncated.
 template <typename Functor, typename C, typename... Others>
 concept Maps = requires(const Functor& functor, C x, Others... others) {
   requires std::is_arithmetic_v<
       std::remove_cvref_t<decltype(functor(x, others...))>>;
   requires std::is_same_v<decltype(functor(x, others...)), bool> ||
                sizeof(functor(x, others...)) >= sizeof(C);
+  requires std::is_floating_point_v<C> ||
+               !std::is_floating_point_v<decltype(functor(x, others...))>;
 };
 
 // 0 if the functor does not suit T.

@@ -87,6 +87,23 @@ Dim& Dim::operator+=(Dim other) {
   return *this = sum;
 }
 
+Dim& Dim::operator-=(Dim other) {
+  if (other == 0) return *this;
+  if (!is_known() || !other.is_known()) return *this = Dim();
+  OARLOCK_ENFORCE_GE(
+      code_, other.code_,
+      errors::OutOfRange("the size %d - %d is negative", *this, other));
+  return *this = code_ - other.code_;
+}
+
+Dim& Dim::operator/=(Dim other) {
+  if (other == 1) return *this;
+  OARLOCK_ENFORCE(other != 0,
+                  errors::OutOfRange("the size %d is divided by 0", *this));
+  return *this =
+             is_known() && other.is_known() ? Dim(code_ / other.code_) : Dim();
+}
+
 Dim& Dim::operator*=(Dim other) {
   if (other == 1 || *this == 0) return *this;
   if (*this == 1 || other == 0) return *this = other;

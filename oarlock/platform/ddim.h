@@ -46,9 +46,12 @@ class Dim {
   int64_t min() const;
   int64_t max() const;
 
-  // Both keep what is not known unknown, and throw on overflow.
+  // These keep what is not known unknown, and throw if the result is no size.
+  // A negative number is unknown here too, so subtract with -=.
   Dim& operator+=(Dim other);
+  Dim& operator-=(Dim other);
   Dim& operator*=(Dim other);
+  Dim& operator/=(Dim other);
 
  private:
   // Below -1: an entry in the process-wide table of names.

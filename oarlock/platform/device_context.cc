@@ -8,13 +8,9 @@
 
 namespace oarlock {
 
-// About as long as handing work to a spinning thread and hearing back.
-constexpr double kLeastWorkToShare = 1 << 15;
-
-CPUDeviceContext::CPUDeviceContext(int threads, bool shares_all)
+CPUDeviceContext::CPUDeviceContext(int threads)
     : DeviceContext(CPUPlace()),
-      threads_(threads == 0 ? std::min(UsableCores(), kMaxThreads) : threads),
-      least_work_(shares_all ? 0 : kLeastWorkToShare) {
+      threads_(threads == 0 ? std::min(UsableCores(), kMaxThreads) : threads) {
   OARLOCK_ENFORCE(
       threads_ >= 1 && threads_ <= kMaxThreads,
       errors::InvalidArgument("threads must be from 1 to %d, or 0 for one per "

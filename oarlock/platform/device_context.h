@@ -41,14 +41,22 @@ class DeviceContext {
   Place place_;
 };
 
+namespace internal {
+// For tests: small inputs are split among threads as large ones would be.
+struct ShareEveryLoop {};
+}  // namespace internal
+
 class CPUDeviceContext final : public DeviceContext {
  public:
   static constexpr std::string_view kDevice = "cpu";
   static constexpr int kMaxThreads = 256;
 
-  // 0 threads stands for one per core that the process may use. Tests set
-  // `shares_all`, so that small inputs are split as large ones would be.
-  explicit CPUDeviceContext(int threads = 1, bool shares_all = false);
+  // 0 threads stands for one per core that the process may use.
+  explicit CPUDeviceContext(int threads = 1);
+  CPUDeviceContext(int threads, internal::ShareEveryLoop /*tag*/)
+      : CPUDeviceContext(threads) {
+    least_work_ = 0;
+  }
 
   int threads() const { return threads_; }
 
@@ -82,7 +90,8 @@ class CPUDeviceContext final : public DeviceContext {
              void (*call)(const void*, int64_t, int64_t)) const;
 
   int threads_;
-  double least_work_;
+  // About as long as handing work to a spinning thread and hearing back.
+  double least_work_ = 1 << 15;
 };
 
 }  // namespace oarlock

@@ -20,13 +20,19 @@ using enum KernelFault::Kind;
 // A result can equal one of them, but not both. As floats, the first is NaN.
 constexpr std::array<uint8_t, 2> kPoisons = {0xFF, 0xA5};
 
+constexpr size_t kScratchBytes = 32768;
+
 // Runs one step once with each poison, and compares.
 class StepCheck {
  public:
   StepCheck(const Plan& plan, const Step& step, const OpCall& call)
-      : must_repeat_(!step.node.schema().is_random && call.place.is_cpu() &&
+      : place_(call.place),
+        workspace_(call.workspace),
+        must_repeat_(!step.node.schema().is_random && call.place.is_cpu() &&
                      plan.cpu->threads() == 1) {
     InferRunShapes(call);
+    *workspace_ = scratch_;
+    workspace_->Resize({0});
     launch_ = PrepareStep(step, call);
     const Node& node = step.node;
     Tensor* const* tensor = call.tensors.data();
@@ -96,8 +102,17 @@ class StepCheck {
       if (!output.guard.tensor().dims().is_known()) continue;
       armed.emplace_back(&output)->guard.Arm(poison);
     }
+    Overwrite(Bytes(kScratchBytes, poison), &scratch_);
     RunKernel();
+    CheckWorkspace(poison);
     for (Output* output : armed) {
+      OARLOCK_ENFORCE(
+          !output->inferred.is_known() || output->guard.IsArmed(),
+          KernelFault(
+              kStrayWrite,
+              errors::PreconditionNotMet(
+                  "the kernel assigned to %s, which only Compute() may do",
+                  output->guard.name())));
       output->results.push_back(output->guard.Inspect());
     }
     auto expected = given.begin();
@@ -119,13 +134,24 @@ class StepCheck {
     CheckShapes();
   }
 
+  void CheckWorkspace(uint8_t poison) const {
+    if (workspace_->raw_data() != scratch_.raw_data()) return;
+    Bytes spare = BytesOf(scratch_);
+    std::fill_n(spare.begin(), workspace_->byte_size(), poison);
+    OARLOCK_ENFORCE(
+        spare == Bytes(kScratchBytes, poison),
+        KernelFault(kStrayWrite,
+                    errors::OutOfRange(
+                        "the kernel wrote past the end of its workspace")));
+  }
+
   void CheckShapes() const {
     for (const Output& output : outputs_) {
       const DDim& dims = output.guard.tensor().dims();
       OARLOCK_ENFORCE(
           dims.is_known(),
           KernelFault(
-              kWrongShape,
+              kUnsizedOutput,
               errors::PreconditionNotMet(
                   "neither InferShape() nor the kernel gave %s its size",
                   output.guard.name())));
@@ -169,6 +195,10 @@ class StepCheck {
                         output.guard.name())));
   }
 
+  Place place_;
+  Tensor* workspace_;
+  // Workspace() hands out the start of it, unless the kernel needs more.
+  Tensor scratch_{DataType::kUInt8, {kScratchBytes}, place_};
   // Not so on threads and devices, which may add up in any order.
   bool must_repeat_;
   Launch launch_;
@@ -207,9 +237,9 @@ std::vector<Tensor> CheckedRun(const Program& program,
     if (var.value.IsInitialized()) var.value = InLayout(var.value, layout);
   }
   Plan plan = MakePlan(copy, options);
-  CreateKernels(
-      std::make_unique<CPUDeviceContext>(options.threads, /*shares_all=*/true),
-      &plan);
+  CreateKernels(std::make_unique<CPUDeviceContext>(options.threads,
+                                                   internal::ShareEveryLoop()),
+                &plan);
   const auto tensor_of = [&](ValueId id) { return &plan.values[id].tensor; };
   for (size_t i = 0; i < feeds.size(); ++i) {
     *tensor_of(plan.feeds.at(i)) = feeds[i].CopyTo(CPUPlace());

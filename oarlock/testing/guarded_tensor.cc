@@ -43,6 +43,11 @@ void GuardedTensor::Arm(uint8_t poison, const Bytes& contents) {
                                        tensor_);
 }
 
+bool GuardedTensor::IsArmed() const {
+  return tensor_->IsInitialized() &&
+         tensor_->raw_data() == blocks_.back().data<uint8_t>() + kBandBytes;
+}
+
 Bytes GuardedTensor::Inspect() const {
   const Bytes bytes = BytesOf(blocks_.back());
   const Bytes band(kBandBytes, poison_);

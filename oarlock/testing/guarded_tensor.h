@@ -26,6 +26,8 @@ class GuardedTensor {
 
   // Moves it to new memory. Without `contents`, its elements are poison too.
   void Arm(uint8_t poison, const Bytes& contents = {});
+  // Whether it still has that memory.
+  bool IsArmed() const;
   // Its elements now. Throws a KernelFault if a band has been written to.
   Bytes Inspect() const;
 

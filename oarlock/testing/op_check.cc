@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
+#include "oarlock/testing/baseline.h"
 #include "oarlock/testing/checked_run.h"
-#include "oarlock/testing/comparison.h"
 #include "oarlock/testing/trial_search.h"
 #include "oarlock/testing/trial_variants.h"
 
@@ -17,11 +17,14 @@ enum Claim : uint8_t {
   kDeclaredRun,
   kOthersRefused,
   kDegenerate,
+  kVariants,
   kShapes,
   kWritten,
   kNoStrayWrite,
+  // These compare results.
   kNoStrayRead,
   kConstants,
+  kResizing,
   kPrecision,
   kThreads,
 };
@@ -29,13 +32,14 @@ enum Claim : uint8_t {
 std::vector<CheckResult> Claims() {
   return {{"declared dtypes run"},
           {.claim = "other dtypes are refused", .obstacle = "it takes all"},
-          {.claim = "0-D and zero-size inputs run or are refused",
-           .obstacle = "it has no such inputs"},
+          {"0-D and zero-size inputs run or are refused"},
+          {"other shapes and attributes run or are refused"},
           {"inferred shapes are the actual ones"},
           {"every output element is written"},
           {"nothing else is written"},
           {"only the inputs are read"},
           {"constant inputs agree with fed ones"},
+          {"one compiled program follows changing sizes"},
           {.claim = "low precision agrees with the widest dtype",
            .obstacle = "it has no two float dtypes"},
           {"many threads agree with one"}};
@@ -44,6 +48,7 @@ std::vector<CheckResult> Claims() {
 Claim ClaimOf(KernelFault::Kind kind) {
   switch (kind) {
     case KernelFault::Kind::kWrongShape:
+    case KernelFault::Kind::kUnsizedOutput:
       return kShapes;
     case KernelFault::Kind::kUnwrittenOutput:
       return kWritten;
@@ -55,21 +60,26 @@ Claim ClaimOf(KernelFault::Kind kind) {
   return kNoStrayRead;
 }
 
-// More than one, and not a power of two.
-constexpr int kSeveralThreads = 3;
-// Back to back, so that the helpers are awake and a race has its chance.
-constexpr int kRacingRuns = 20;
-constexpr double kOutliers = 0.001;
-constexpr Place kCpu = CPUPlace();
+// Whether an error from a kernel is a fair way to refuse a trial.
+using Excuse = bool (*)(const Trial& trial, const Error& error);
 
-ExecutorOptions On(Place place, int threads = 1) {
-  return {.place = place, .threads = threads, .optimize = false};
+bool Never(const Trial& /*trial*/, const Error& /*error*/) { return false; }
+bool Always(const Trial& /*trial*/, const Error& /*error*/) { return true; }
+
+// Only the kernel can tell that an index has nothing to point at.
+bool IfAnIndexMayDangle(const Trial& trial, const Error& /*error*/) {
+  const auto any_input = [&](const auto& holds) {
+    return std::ranges::any_of(trial.inputs, holds);
+  };
+  return any_input(
+             [](const auto& in) { return in.IsIndex() && !in.IsOnHost(); }) &&
+         any_input([](const auto& in) { return in.dims.numel() == 0; });
 }
 
-std::vector<Tensor> RunFed(const SingleOp& use,
-                           const ExecutorOptions& options) {
-  return CheckedRun(use.ToProgram(InputMode::kFed), options,
-                    use.Feeds(InputMode::kFed));
+// As opposed to a misspelt name, or an exception from a library.
+bool IfDeliberate(const Trial& /*trial*/, const Error& error) {
+  return error.code() != ErrorCode::kNotFound &&
+         error.code() != ErrorCode::kExternal;
 }
 
 bool HasKernel(const OpInfo& op, DataType dtype, Place place) {
@@ -80,40 +90,6 @@ bool HasKernel(const OpInfo& op, DataType dtype, Place place) {
 
 std::string FileOf(const std::string& where) {
   return where.substr(0, where.rfind(':'));
-}
-
-void CheckInference(const SingleOp& use, const std::vector<Tensor>& outputs) {
-  for (const InputMode mode : {InputMode::kFed, InputMode::kFedWithUnknownDims,
-                               InputMode::kConstant}) {
-    try {
-      const Program typed = InferTypes(use.ToProgram(mode));
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        const VarDesc& var = *typed.main().FindVar(typed.outputs[i]);
-        OARLOCK_ENFORCE(var.dtype == outputs[i].dtype() &&
-                            Compatible(var.dims, outputs[i].dims()),
-                        errors::InvalidArgument(
-                            "output %s is inferred as %s%s, but is %s%s",
-                            use.output_slots[i], var.dtype, var.dims,
-                            outputs[i].dtype(), outputs[i].dims()));
-      }
-    } catch (const Error& error) {
-      if (mode != InputMode::kFedWithUnknownDims) throw;
-      throw error.In("while the inputs' sizes are unknown (-1)");
-    }
-  }
-}
-
-// The very values of `narrow`, given to the kernel of dtype `wide`.
-SingleOp Widened(const Trial& trial, SingleOp narrow, DataType wide) {
-  narrow.attrs = DtypeChoicesOf(trial)[0].Apply(trial, wide).attrs;
-  for (size_t i = 0; i < trial.inputs.size(); ++i) {
-    if (!trial.inputs[i].follows) continue;
-    Tensor& tensor = narrow.inputs[i].second;
-    std::vector<Scalar> values(tensor.numel());
-    for (int64_t j = 0; j < std::ssize(values); ++j) values[j] = tensor.at(j);
-    tensor = Tensor::FromValues(wide, tensor.dims(), values);
-  }
-  return narrow;
 }
 
 class Checker {
@@ -128,28 +104,15 @@ class Checker {
   }
 
   void CheckFrom(const Trial& base) {
-    racing_dtype_ = base.dtype;
+    base_dtype_ = base.dtype;
     CheckDtypes(base);
-    const std::vector<Trial> options = OptionVariants(base, announce_);
-    for (const Trial& variant : options) {
-      if (variant.inputs.size() > base.inputs.size()) CheckDtypes(variant);
-    }
-    const auto in_each_dtype = [&](const std::vector<Trial>& variants,
-                                   const auto& check) {
-      for (const Trial& variant : variants) {
-        const DtypeChoice choice = DtypeChoicesOf(variant)[0];
-        for (const DataType dtype : (choice.declared - broken_).ToVector()) {
-          check(choice.Apply(variant, dtype));
-        }
-      }
-    };
-    const auto check_if_valid = [&](const Trial& trial) {
-      Check(trial, std::nullopt);
-    };
-    in_each_dtype(DegenerateVariants(base),
-                  [&](const Trial& trial) { CheckDegenerate(trial); });
-    in_each_dtype(options, check_if_valid);
-    in_each_dtype(LargeVariants(base), check_if_valid);
+    if (broken_.contains(base.dtype)) return;
+    for (const Trial& variant : SlotVariants(base, announce_))
+      CheckDtypes(variant);
+    CheckVariants(DegenerateVariants(base), kDegenerate, IfAnIndexMayDangle);
+    CheckVariants(ShapeVariants(base), kVariants, Never);
+    CheckVariants(AttrVariants(base), kVariants, IfDeliberate);
+    CheckVariants(LargeVariants(base, announce_), kVariants, Never, &base);
   }
 
   std::vector<CheckResult> TakeResults() { return std::move(results_); }
@@ -179,22 +142,26 @@ class Checker {
     }
   }
 
-  void Fail(size_t claim, const Error& error) {
-    if (results_[claim].failure.empty()) results_[claim].failure = error.what();
-  }
-
-  // Returns whether `check` threw nothing. Without a claim, only a kernel's
-  // fault counts against the operator.
-  bool Try(std::optional<size_t> claim, const Trial& trial,
-           const std::function<void()>& check, const std::string& how = "") {
+  // Returns whether `check` threw nothing. A kernel's fault goes against the
+  // claim of its kind, and any other error against `claim`.
+  bool Try(size_t claim, const Trial& trial, const std::string& how,
+           Excuse excuse, const std::function<void()>& check) {
+    const auto fail = [&](size_t broken, const Error& error) {
+      std::string& failure = results_[broken].failure;
+      if (failure.empty()) failure = trial.Blame(error, how).what();
+    };
     try {
       check();
-      if (claim) ++results_[*claim].passes;
+      ++results_[claim].passes;
       return true;
     } catch (const KernelFault& fault) {
-      Fail(ClaimOf(fault.kind()), trial.Blame(fault, how));
+      fail(ClaimOf(fault.kind()), fault);
     } catch (const Error& error) {
-      if (claim) Fail(*claim, trial.Blame(error, how));
+      if (excuse(trial, error)) {
+        ++results_[claim].passes;
+      } else {
+        fail(claim, error);
+      }
     }
     return false;
   }
@@ -205,136 +172,99 @@ class Checker {
       for (const DataType dtype : kAllTypes.ToVector()) {
         if (!is_free && dtype != base.dtype) continue;
         const Trial trial = choice.Apply(base, dtype);
-        if (choice.declared.contains(dtype)) {
-          if (!Check(trial, kDeclaredRun) && choice.picks_kernel) {
-            broken_ = broken_ | DataTypeSet{dtype};
-          }
-        } else {
-          CheckRefused(trial);
+        if (!choice.declared.contains(dtype)) {
+          // The executor refuses it, unless the operator has it cast.
+          Check(trial, kOthersRefused, "", Always);
+        } else if (!Check(trial, kDeclaredRun, "", Never) &&
+                   choice.picks_kernel) {
+          broken_ = broken_ | DataTypeSet{dtype};
         }
       }
     }
   }
 
-  void CheckRefused(const Trial& trial) {
-    // Without type variables, an operator may cast what it has no kernel for.
-    if (!Check(trial, std::nullopt) || op_->schema->type_vars.empty()) {
-      ++results_[kOthersRefused].passes;
-      return;
-    }
-    Fail(kOthersRefused, trial.Blame(errors::InvalidArgument("it runs")));
-  }
-
-  void CheckDegenerate(const Trial& trial) {
-    announce_(trial);
-    if (RefusalOf(trial)) {
-      ++results_[kDegenerate].passes;
-    } else if (std::ranges::any_of(trial.inputs, [](const Trial::Input& input) {
-                 return input.IsIndex() && !input.IsOnHost();
-               })) {
-      // Only the kernel can tell that an index has nothing to point at.
-      Check(trial, std::nullopt);
-      ++results_[kDegenerate].passes;
-    } else {
-      Check(trial, kDegenerate, ", which the shape rule accepts");
-    }
-  }
-
-  // Returns whether it ran. `must_run` is the claim that fails if it does not.
-  bool Check(Trial trial, std::optional<size_t> must_run,
-             const std::string& how = "") {
-    const Place home = HomeOf(trial);
-    const auto device = std::ranges::find(devices_, home, &Device::place);
-    if (device != devices_.end() && !device->is_present) return false;
-    announce_(trial);
-    std::vector<Tensor> outputs;
-    if (!Try(
-            must_run, trial,
-            [&] { outputs = RunOnSuitableValues(&trial, home); }, how)) {
-      return false;
-    }
-    ++results_[kWritten].passes;
-    ++results_[kNoStrayWrite].passes;
-    const SingleOp use = trial.WithValues();
-    Try(kShapes, trial, [&] { CheckInference(use, outputs); });
-    if (!op_->schema->is_random && home.is_cpu()) {
-      ++results_[kNoStrayRead].passes;
-      CompareRuns(trial, use, outputs);
-    }
-    for (const Device& other : devices_) {
-      if (other.is_present && home.is_cpu() &&
-          HasKernel(*op_, trial.dtype, other.place)) {
-        CompareDevice(trial, use, outputs, other);
+  // `smaller` is a trial from which they differ only in their sizes.
+  void CheckVariants(const std::vector<Trial>& variants, Claim claim,
+                     Excuse excuse, const Trial* smaller = nullptr) {
+    for (const Trial& variant : variants) {
+      const DtypeChoice choice = DtypeChoicesOf(variant)[0];
+      for (const DataType dtype : (choice.declared - broken_).ToVector()) {
+        const Trial trial = choice.Apply(variant, dtype);
+        announce_(trial);
+        if (RefusalOf(trial)) {
+          ++results_[claim].passes;
+          continue;
+        }
+        const auto baseline =
+            Check(trial, claim, ", which the shape rule accepts", excuse);
+        if (!baseline || smaller == nullptr || !IsComparable(trial) ||
+            !results_[kShapes].failure.empty()) {
+          continue;
+        }
+        Try(kResizing, trial, ", after a smaller run", Never,
+            [&] { baseline->CheckAfter(choice.Apply(*smaller, dtype)); });
       }
     }
-    return true;
   }
 
-  void CompareRuns(const Trial& trial, const SingleOp& use,
-                   const std::vector<Tensor>& outputs) {
-    const auto check_agrees = [&](const std::vector<Tensor>& others) {
-      CheckAgree(use.output_slots, others, outputs, {trial.dtype});
-    };
-    Try(
-        kConstants, trial,
-        [&] {
-          check_agrees(CheckedRun(use.ToProgram(InputMode::kConstant), On(kCpu),
-                                  {}, DataLayout::kNHWC));
-        },
-        ", as channels-last constants");
-    Try(
-        kThreads, trial,
-        [&] {
-          check_agrees(RunFed(use, On(kCpu, kSeveralThreads)));
-          if (trial.dtype != racing_dtype_) return;
-          Runner runner(Executor(On(kCpu, kSeveralThreads))
-                            .Compile(use.ToProgram(InputMode::kFed)));
-          const std::vector<Tensor> feeds = use.Feeds(InputMode::kFed);
-          std::vector<Tensor> raced;
-          for (int run = 0; run < kRacingRuns; ++run) {
-            runner.Run(feeds, &raced);
-            check_agrees(raced);
-          }
-        },
-        ", on " + std::to_string(kSeveralThreads) + " threads");
+  bool IsComparable(const Trial& trial) const {
+    return !op_->schema->is_random && HomeOf(trial).is_cpu();
+  }
 
-    for (const DataType wide : {DataType::kFloat64, DataType::kFloat32}) {
-      if (!HasKernel(*op_, wide, kCpu)) continue;
-      if (Tolerance(trial.dtype) <= Tolerance(wide)) break;
-      Try(
-          kPrecision, trial,
-          [&] {
-            CheckAgree(use.output_slots, outputs,
-                       RunFed(Widened(trial, use, wide), On(kCpu)),
-                       {trial.dtype, kOutliers});
-          },
-          ", against " + std::string(DataTypeName(wide)));
-      break;
+  // Nullopt unless it runs, which is what `claim` says.
+  std::optional<Baseline> Check(const Trial& trial, Claim claim,
+                                const std::string& how, Excuse excuse) {
+    const Place home = HomeOf(trial);
+    const auto device = std::ranges::find(devices_, home, &Device::place);
+    if (device != devices_.end() && !device->is_present) return std::nullopt;
+    announce_(trial);
+    std::optional<Baseline> baseline;
+    if (Try(claim, trial, how, excuse,
+            [&] { baseline.emplace(trial, home); })) {
+      ++results_[kWritten].passes;
+      ++results_[kNoStrayWrite].passes;
+      Compare(trial, *baseline);
     }
+    return baseline;
   }
 
-  void CompareDevice(const Trial& trial, const SingleOp& use,
-                     const std::vector<Tensor>& outputs, const Device& device) {
-    const bool is_random = op_->schema->is_random;
-    Try(
-        is_random ? size_t{kDeclaredRun} : device.claim, trial,
-        [&] {
-          const std::vector<Tensor> others = RunFed(use, On(device.place));
-          if (is_random) return;
-          CheckAgree(use.output_slots, others, outputs,
-                     {trial.dtype, Tolerance(trial.dtype) > 0 ? kOutliers : 0});
-        },
-        ", on " + device.place.ToString());
+  void Compare(const Trial& trial, const Baseline& baseline) {
+    const auto compare = [&](size_t claim, const std::string& how,
+                             const auto& check) {
+      Try(claim, trial, how, Never, check);
+    };
+    compare(kShapes, "", [&] { baseline.CheckInference(); });
+    for (const Device& device : devices_) {
+      if (device.is_present && HomeOf(trial).is_cpu() &&
+          HasKernel(*op_, trial.dtype, device.place)) {
+        compare(IsComparable(trial) ? device.claim : size_t{kDeclaredRun},
+                ", on " + device.place.ToString(),
+                [&] { baseline.CheckOn(device.place); });
+      }
+    }
+    if (!IsComparable(trial)) return;
+    ++results_[kNoStrayRead].passes;
+    compare(kConstants, ", as channels-last constants",
+            [&] { baseline.CheckAsConstants(); });
+    compare(kThreads, ", on several threads",
+            [&] { baseline.CheckOnThreads(trial.dtype == base_dtype_); });
+    const DataType wide = HasKernel(*op_, DataType::kFloat64, CPUPlace())
+                              ? DataType::kFloat64
+                              : DataType::kFloat32;
+    if (HasKernel(*op_, wide, CPUPlace()) &&
+        Tolerance(trial.dtype) > Tolerance(wide)) {
+      compare(kPrecision, ", against " + std::string(DataTypeName(wide)),
+              [&] { baseline.CheckAgainstWider(wide); });
+    }
   }
 
   std::shared_ptr<const OpInfo> op_;
   const Announce& announce_;
   std::vector<CheckResult> results_ = Claims();
   std::vector<Device> devices_;
+  DataType base_dtype_ = DataType::kUndefined;
   // Variants would only report the same failure again.
   DataTypeSet broken_;
-  // Races take many runs to show, and seldom depend on the dtype.
-  DataType racing_dtype_ = DataType::kUndefined;
 };
 
 // A plugin widens an operator's dtypes by adding a kernel. In the operator's

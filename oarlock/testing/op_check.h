@@ -19,7 +19,7 @@ struct CheckResult {
   // The first use on which it did not hold, and how.
   std::string failure = {};
   // Why it could not be tried, if it never was.
-  std::string obstacle = "no use got that far";
+  std::string obstacle = "no use came to it";
 };
 
 // Starts from `sample`, or else from the maker's samples, or else from guesses.

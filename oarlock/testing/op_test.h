@@ -31,7 +31,7 @@
   static void OarlockOpTest_##op_type##_##Name(::oarlock::OpTest& test); \
   OARLOCK_INTERNAL_REGISTER(                                             \
       AddOpTest(#op_type, #Name, &OarlockOpTest_##op_type##_##Name,      \
-                OARLOCK_INTERNAL_HERE __VA_OPT__(, ) __VA_ARGS__));      \
+                OARLOCK_INTERNAL_HERE __VA_OPT__(, ) __VA_ARGS__))       \
   static void OarlockOpTest_##op_type##_##Name(::oarlock::OpTest& test)
 
 namespace oarlock {

@@ -83,8 +83,12 @@ SingleOp Trial::WithValues() const {
   SingleOp use{.type = op->type, .attrs = attrs, .output_slots = output_slots};
   std::minstd_rand random(20261);
   for (const Input& input : inputs) {
-    use.inputs.emplace_back(input.slot->name,
-                            TensorOf(input, value_range, random));
+    Tensor tensor = TensorOf(input, value_range, random);
+    if (has_lod && !input.IsOnHost() && !input.dims.empty()) {
+      const size_t rows = int64_t{input.dims[0]};
+      tensor.set_lod({{0, (rows + 2) / 3, rows}});
+    }
+    use.inputs.emplace_back(input.slot->name, std::move(tensor));
   }
   return use;
 }
@@ -105,7 +109,7 @@ std::string Trial::ToString() const {
       next(name) << static_cast<DataType>(value.Get<int>());
     }
   }
-  return op->type + "(" + text.str() + ")";
+  return op->type + "(" + text.str() + (has_lod ? ") on two sequences" : ")");
 }
 
 Error Trial::Blame(const Error& error, const std::string& how) const {

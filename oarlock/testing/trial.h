@@ -45,6 +45,8 @@ struct Trial {
   std::vector<Input> inputs = {};
   AttributeMap attrs = {};
   std::vector<std::string> output_slots = {};
+  // Whether axis 0 of each data input is cut into sequences.
+  bool has_lod = false;
   // Each next one suits more operators: any sign, positive, and below one.
   int value_range = 0;
 };

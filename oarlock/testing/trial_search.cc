@@ -128,6 +128,25 @@ Guess AttrGuess(const AttrSchema& attr) {
   });
 }
 
+// A default of 0 or -1 often stands for a size that must be given.
+Guess DefaultGuess(const AttrSchema& attr) {
+  return GuessOf<int>({0, 3, 2}, [&attr](Draft& draft, int value) {
+    if (value != 0) draft.trial.attrs[attr.name] = value;
+  });
+}
+
+bool IsUnsetSize(const AttrSchema& attr) {
+  const std::string_view type = attr.model.TypeName();
+  return (type == "int" || type == "int64") && attr.name != "dtype" &&
+         attr.model.ConvertedLike(int64_t{0}).Get<int64_t>() <= 0;
+}
+
+Guess LodGuess() {
+  return GuessOf<bool>({false, true}, [](Draft& draft, bool has_lod) {
+    draft.trial.has_lod = has_lod;
+  });
+}
+
 Guess OutputGuess(const SlotSchema& slot) {
   const std::vector<int> counts =
       slot.duplicable ? std::vector{2, 1, 3, 4, 5} : std::vector{1};
@@ -139,7 +158,15 @@ Guess OutputGuess(const SlotSchema& slot) {
 
 std::vector<Guess> GuessesFor(const OpInfo& op, const OpSample& sample,
                               std::string_view also_input) {
-  std::vector<Guess> guesses = {ThemeGuess(sample)};
+  std::vector<Guess> guesses = {LodGuess()};
+  // At equal distances, later guesses are varied first.
+  for (const AttrSchema& attr : op.schema->attrs) {
+    if (attr.has_default && attr.type_var.empty() && IsUnsetSize(attr) &&
+        !sample.attrs.contains(attr.name)) {
+      guesses.push_back(DefaultGuess(attr));
+    }
+  }
+  guesses.push_back(ThemeGuess(sample));
   for (const SlotSchema& slot : op.schema->inputs) {
     if (std::ranges::count(sample.inputs, slot.name, &SampleInput::slot) == 0) {
       if (slot.dispensable && slot.name != also_input) continue;
@@ -233,8 +260,11 @@ class Search {
         return;
       }
     } catch (const KernelFault& fault) {
-      // The use is valid all the same, and the checks will report this.
-      Object(Stage::kKernel, fault);
+      // After any other fault the use is valid, and the checks will report it.
+      if (fault.kind() == KernelFault::Kind::kUnsizedOutput) {
+        Object(Stage::kKernel, trial.Blame(fault));
+        return;
+      }
     } catch (const Error& error) {
       Object(Stage::kKernel, trial.Blame(error));
       return;

@@ -1,6 +1,7 @@
 #include "oarlock/testing/trial_variants.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <set>
 
@@ -11,6 +12,7 @@ namespace {
 
 // Past the least that ParallelFor() shares out.
 constexpr double kLargeCount = 40'000;
+constexpr double kMediumCount = 2'000;
 
 // A size of 1 seldom stands for any other.
 std::set<int64_t> SizesIn(const Trial& trial) {
@@ -43,6 +45,54 @@ bool HasHugeOutput(const Trial& trial) {
   } catch (const Error&) {
     return false;
   }
+}
+
+// With `size` grown until some input has about `count` elements.
+Trial Enlarged(const Trial& trial, int64_t size, double count) {
+  double factor = count;
+  for (const Trial::Input& input : trial.inputs) {
+    const auto axes = static_cast<double>(
+        std::count(input.dims.begin(), input.dims.end(), size));
+    if (axes == 0 || input.IsOnHost()) continue;
+    const auto now = static_cast<double>(input.dims.numel());
+    factor = std::min(factor, std::pow(count / now, 1 / axes));
+  }
+  while (factor >= 2) {
+    // An odd multiple divides as the size did, and leaves vector loops a tail.
+    Trial large =
+        Resized(trial, size, size * ((static_cast<int64_t>(factor) + 1) | 1));
+    if (!HasHugeOutput(large)) return large;
+    factor = std::sqrt(factor);
+  }
+  return trial;
+}
+
+// Whether its time grows so fast that the large size would take minutes.
+bool IsSlow(Trial medium) {
+  constexpr std::chrono::milliseconds kQuick(3);
+  try {
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      const auto start = std::chrono::steady_clock::now();
+      RunOnSuitableValues(&medium, HomeOf(medium));
+      if (std::chrono::steady_clock::now() - start < kQuick) return false;
+    }
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<Attribute> OtherValues(const AttrSchema& attr,
+                                   const Attribute& value) {
+  const std::string_view type = value.TypeName();
+  if (!attr.choices.empty() || !attr.type_var.empty() || attr.name == "dtype")
+    return attr.choices;
+  if (type == "bool") return {false, true};
+  if (type == "string" || type.ends_with("[]")) return {};
+  const auto number = value.ConvertedLike(0.0).Get<double>();
+  if (type.starts_with("int"))
+    return {Cast<int>(number + 1), Cast<int>(number - 1)};
+  return {(number / 2) + (type == "scalar" ? 1 : 0.125)};
 }
 
 // All inputs shaped like the first change together.
@@ -92,53 +142,48 @@ std::vector<Trial> DegenerateVariants(const Trial& trial) {
   return variants;
 }
 
-std::vector<Trial> LargeVariants(const Trial& trial) {
-  std::vector<Trial> variants;
-  for (const int64_t size : SizesIn(trial)) {
-    double factor = kLargeCount;
-    for (const Trial::Input& input : trial.inputs) {
-      const auto axes = static_cast<double>(
-          std::count(input.dims.begin(), input.dims.end(), size));
-      if (axes == 0 || input.IsOnHost()) continue;
-      const auto count = static_cast<double>(input.dims.numel());
-      factor = std::min(factor, std::pow(kLargeCount / count, 1 / axes));
-    }
-    while (factor >= 2) {
-      // An odd multiple divides as the size did, and leaves vector loops a
-      // tail.
-      Trial large =
-          Resized(trial, size, size * ((static_cast<int64_t>(factor) + 1) | 1));
-      factor = std::sqrt(factor);
-      if (HasHugeOutput(large)) continue;
-      variants.push_back(std::move(large));
-      break;
-    }
-  }
-  return variants;
-}
-
-std::vector<Trial> OptionVariants(const Trial& trial,
-                                  const Announce& announce) {
+std::vector<Trial> ShapeVariants(const Trial& trial) {
   std::vector<Trial> variants;
   for (const DDim& dims : {DDim{5}, DDim{3, 4, 5}, DDim{2, 3, 4, 5}}) {
     AddReshaped(trial, dims, &variants);
   }
-  AddWithOptionalInputs(trial, announce, &variants);
+  for (size_t i = 1; i < trial.inputs.size(); ++i) {
+    const DDim& dims = trial.inputs[i].dims;
+    if (trial.inputs[i].IsOnHost() || dims.empty() || dims[0] < 3) continue;
+    variants.emplace_back(trial).inputs[i].dims[0] -= 1;
+  }
+  return variants;
+}
 
+std::vector<Trial> LargeVariants(const Trial& trial, const Announce& announce) {
+  std::vector<Trial> variants;
+  for (const int64_t size : SizesIn(trial)) {
+    const Trial medium = Enlarged(trial, size, kMediumCount);
+    announce(medium);
+    variants.push_back(IsSlow(medium) ? medium
+                                      : Enlarged(trial, size, kLargeCount));
+  }
+  return variants;
+}
+
+std::vector<Trial> SlotVariants(const Trial& trial, const Announce& announce) {
+  std::vector<Trial> variants;
+  AddWithOptionalInputs(trial, announce, &variants);
   const OpSchema& schema = *trial.op->schema;
   Trial fewer = trial;
   std::erase_if(fewer.output_slots, [&](const std::string& slot) {
     return schema.outputs[schema.GetOutput(slot)].dispensable;
   });
   if (fewer.output_slots != trial.output_slots) variants.push_back(fewer);
+  return variants;
+}
 
-  const AttributeMap attrs = schema.CheckAttrs(trial.attrs);
-  for (const AttrSchema& attr : schema.attrs) {
-    const std::vector<Attribute> flags = {false, true};
-    for (const Attribute& value :
-         attr.model.TypeName() == "bool" ? flags : attr.choices) {
-      if (value == attrs.at(attr.name)) continue;
-      variants.emplace_back(trial).attrs[attr.name] = value;
+std::vector<Trial> AttrVariants(const Trial& trial) {
+  std::vector<Trial> variants;
+  const OpSchema& schema = *trial.op->schema;
+  for (const auto& [name, value] : schema.CheckAttrs(trial.attrs)) {
+    for (const Attribute& other : OtherValues(schema.GetAttr(name), value)) {
+      if (other != value) variants.emplace_back(trial).attrs[name] = other;
     }
   }
   return variants;

@@ -33,7 +33,15 @@ const PlantedFault kFaults[] = {
     {"keeps_a_pointer", "only the inputs are read", "from Prepare()"},
     {"sums_in_its_dtype", "low precision", "against float64"},
     {"differs_on_a_device", "mirror agrees with the CPU", "on mirror:0"},
-    {"starts_each_range_at_zero", "many threads", "on 3 threads"},
+    {"starts_each_range_at_zero", "many threads", "on several threads"},
+    {"spoils_a_long_tail", "low precision", "is 0.0, against"},
+    {"throws_when_large", "other shapes and attributes", "accepts: 256"},
+    {"misnames_an_option", "other shapes and attributes",
+     "no attribute 'pace'"},
+    {"skips_on_an_axis", "every output element", "axis=2"},
+    {"overruns_its_workspace", "nothing else is written", "its workspace"},
+    {"counts_when_compiled", "one compiled program", "after a smaller run"},
+    {"trusts_its_shapes", "only the inputs are read", "Y=float16[3, 5]"},
 };
 
 class CheckOpFinds : public CommandTest,
@@ -69,7 +77,7 @@ TEST_F(CheckOp, NamesTheUseThatCrashes) {
 }
 
 TEST_F(CheckOp, WorksOutUndeclaredDtypesAndLateShapes) {
-  for (const std::string op : {"pick", "positives", "shift"}) {
+  for (const std::string op : {"pick", "positives", "shift", "sequence_fill"}) {
     EXPECT_THAT(Output("check-op " + op + WithPlugin("sound")),
                 HasSubstr("ok       low precision"));
   }

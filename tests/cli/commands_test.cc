@@ -80,6 +80,7 @@ TEST_F(Commands, RefuseBadOptions) {
   EXPECT_THAT(Refusal("run p.oar --place cuda:99"), HasSubstr("cuda:99"));
   EXPECT_THAT(Refusal("run p.oar --threads -1"), HasSubstr("--threads"));
   EXPECT_THAT(Refusal("run p.oar --fast"), HasSubstr("--fast"));
+  EXPECT_THAT(Refusal("inspekt p.oar"), HasSubstr("did you mean 'inspect'"));
   EXPECT_THAT(Refusal("run"), HasSubstr("PROGRAM"));
   EXPECT_THAT(Refusal(""), HasSubstr("inspect"));
 }
@@ -129,6 +130,16 @@ TEST_F(Commands, ConvertKeepsTheResults) {
   Output("convert a b/m.oar");
   EXPECT_EQ(Output("run b -i x=x.npy"), Output("run p.oar -i x=x.npy"));
   EXPECT_THAT(Refusal("convert p.oar c/m.onnx"), HasSubstr(".oar or .pdmodel"));
+}
+
+TEST_F(Commands, ConvertSparesWeightsWhenItHasNone) {
+  folder.Write("w.oar", "const w: float32[] = 1\noutput w");
+  Output("convert w.oar whole/m.pdmodel");
+  const std::string weights = ReadFile(folder / "whole/m.pdiparams");
+  folder.Write("bare/m.pdmodel", ReadFile(folder / "whole/m.pdmodel"));
+  EXPECT_THAT(Run("convert bare whole/m.pdmodel").err,
+              HasSubstr("there is no bare/m.pdiparams"));
+  EXPECT_EQ(ReadFile(folder / "whole/m.pdiparams"), weights);
 }
 
 // tests/package builds what it writes.

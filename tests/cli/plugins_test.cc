@@ -105,6 +105,11 @@ TEST(LoadOpLibrary, AClashLeavesTheRegistryAsItWas) {
                   .Run()[0]
                   .ToVector<float>(),
               ElementsAre(0.5));
+
+  // It came in with the one that was refused, and is sound by itself.
+  LoadOpLibrary(PluginPath("linked"));
+  EXPECT_TRUE(HasOp("plus_one"));
+  EXPECT_FALSE(HasOp("before_the_clash"));
 }
 
 TEST(LoadOpLibrary, RefusesAnotherVersionBeforeRunningIt) {

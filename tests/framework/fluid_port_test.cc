@@ -195,11 +195,99 @@ TEST(FluidPort, KernelsMaySizeWhatInferenceLeavesOpen) {
   EXPECT_EQ(outputs[1].dims(), DDim{0});
 }
 
+class ShareOpMaker : public framework::OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddInput("X", "");
+    AddOutput("Out", "");
+    AddAttr<bool>("late", "").SetDefault(false);
+    AddAttr<bool>("use_mkldnn", "").SetDefault(false).AsExtra();
+    AddAttr<int>("dtype", "").SetDefault(-1);
+  }
+};
+
+class ShareOp : public framework::OperatorWithKernel {
+ public:
+  void InferShape(framework::InferShapeContext* ctx) const override {
+    PADDLE_ENFORCE_EQ(ctx->Inputs("X").size(), 1,
+                      platform::errors::Fatal("no X"));
+    if (!ctx->Attrs().Get<bool>("late")) ctx->ShareDim("X", "Out");
+  }
+
+  framework::OpKernelType GetExpectedKernelType(
+      const framework::ExecutionContext& ctx) const override {
+    return {IndicateVarDataType(ctx, "X"), ctx.GetPlace(),
+            DataLayout::kAnyLayout,
+            ctx.Attr<bool>("use_mkldnn") ? LibraryType::kMKLDNN
+                                         : LibraryType::kPlain};
+  }
+};
+
+class ShareVarTypeInference : public framework::VarTypeInference {
+ public:
+  void operator()(framework::InferVarTypeContext* ctx) const override {
+    auto dtype = static_cast<framework::proto::VarType::Type>(
+        BOOST_GET_CONST(int, ctx->GetAttr("dtype")));
+    ctx->SetOutputType("Out", framework::proto::VarType::LOD_TENSOR);
+    ctx->SetOutputDataType("Out",
+                           dtype < 0 ? ctx->GetInputDataType("X") : dtype);
+  }
+};
+
+template <typename T, LibraryType kUsed = LibraryType::kPlain>
+class ShareKernel : public framework::OpKernel<T> {
+ public:
+  static constexpr LibraryType kLibrary = kUsed;
+
+  void Compute(const framework::ExecutionContext& ctx) const override {
+    ctx.Output<Tensor>("Out")->ShareDataWith(*ctx.Input<Tensor>("X"));
+  }
+};
+
+REGISTER_OPERATOR(fluid_share, ShareOp, ShareOpMaker, ShareVarTypeInference)
+REGISTER_OP_CPU_KERNEL(fluid_share, ShareKernel<float>, ShareKernel<double>,
+                       ShareKernel<double, LibraryType::kMKLDNN>)
+
+TEST(FluidPort, ASharedOutputOutlivesItsInput) {
+  for (const std::string late : {"false", "true"}) {
+    Runner runner(Compile(R"(
+        input x: float32[2]
+        a = scale(X=x)
+        shared = fluid_share(X=a, late=)" +
+                          late + R"()
+        b = scale(X=x, scale=100)
+        sum = elementwise_add(X=shared, Y=b)
+        fed = fluid_share(X=x, late=)" +
+                          late + R"()
+        output sum, fed)"));
+    std::vector<Tensor> outputs;
+    for (const float value : {1, 2}) {
+      const Tensor x = Floats({value, 0});
+      runner.Run({{"x", x}}, &outputs);
+      EXPECT_THAT(outputs[0].ToVector<float>(), ElementsAre(101 * value, 0));
+      EXPECT_NE(outputs[1].raw_data(), x.raw_data());
+    }
+  }
+}
+
+TEST(FluidPort, AMissingLibraryFallsBackToThePlainKernel) {
+  EXPECT_THAT(
+      StepsOf(Compile(R"(
+      input x: float32[2]
+      input y: float64[2]
+      a = fluid_share(X=x, use_mkldnn=true)
+      b = fluid_share(X=y, use_mkldnn=true)
+      c = fluid_share(X=y)
+      output a, b, c)")),
+      ElementsAre("fluid_share cpu/float32", "fluid_share cpu/float64/mkldnn",
+                  "fluid_share cpu/float64"));
+}
+
 TEST(FluidPort, KernelsMayNotContradictInference) {
   const auto program =
       Compile("input x: float32[2]\ny = fluid_misshapen(X=x)\noutput y");
   EXPECT_THAT(ErrorOf([&] { program.Run({{"x", Floats({1, -1})}}); }),
-              HasSubstr("resized an output from [2] to [1]"));
+              HasSubstr("output of float32[2] into float32[1]"));
 }
 
 }  // namespace

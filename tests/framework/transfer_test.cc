@@ -1,5 +1,7 @@
 // Transfers and fallback, through a device that any machine has.
 
+#include <algorithm>
+
 #include "oarlock/framework/op_registry.h"
 #include "tests/support/mirror_device.h"
 #include "tests/support/programs.h"
@@ -79,6 +81,21 @@ TEST(Transfers, FallBackToTheCpuVisibly) {
   EXPECT_THAT(relu.reason, HasSubstr("no mirror/float32 kernel"));
   EXPECT_THAT(program.Run({{"x", Floats({1, -2})}})[0].ToVector<float>(),
               ElementsAre(4, -4));
+}
+
+REGISTER_OP_DEVICE_KERNEL(depthwise_conv2d, MirrorDevice, MirrorAddKernel);
+
+TEST(Transfers, PassesLeaveADeviceTheOperatorsThatItHas) {
+  const auto steps = Executor(kOnMirror).Explain(ParseProgram(R"(
+      input x: float32[1, 1, 2, 2]
+      const w: float32[1, 1, 1, 1] = 2
+      a = depthwise_conv2d(Input=x, Filter=w)
+      b = relu(X=a)
+      c = conv2d(Input=b, Filter=w)
+      d = relu(X=c)
+      output d)"));
+  EXPECT_EQ(std::ranges::count(steps, "depthwise_conv2d", &StepInfo::type), 1);
+  EXPECT_EQ(std::ranges::count(steps, "activated_conv2d", &StepInfo::type), 1);
 }
 
 TEST(Transfers, CastWhenAskedButNeverAShapeOnlyInput) {

@@ -91,7 +91,7 @@ POOLS = [
         pooling_type=["max", "avg"],
         ksize=[[3, 3]],
         strides=[[2, 2]],
-        paddings=[[0, 0], [1, 1]],
+        paddings=[[0, 0], [1, 1], [0, 1, 1, 0]],
         ceil_mode=[False, True],
         exclusive=[False, True],
         data_format=["NCHW", "NHWC"],
@@ -102,6 +102,7 @@ POOLS = [
         pooling_type=["max", "avg"],
         ksize=[[3, 4]],
         padding_algorithm=ALGORITHMS[1:],
+        exclusive=[False, True],
     ),
     # Paddle's CPU kernel disregards `adaptive` when it takes the maximum.
     case("pool2d", X=IMAGE, pooling_type="avg", ksize=[3, 4], adaptive=True),

@@ -45,6 +45,14 @@ TEST(Dim, ArithmeticKeepsANameOnlyWhereItHolds) {
   EXPECT_EQ(DDim({batch, 3, -1}).ToString(), "[batch, 3, ?]");
 }
 
+TEST(Dim, SubtractsAndDividesWhatIsKnown) {
+  EXPECT_EQ((Dim(7) -= 2) /= 2, 2);
+  EXPECT_FALSE((Dim::Named("n") -= 1).is_named());
+  EXPECT_FALSE((Dim() /= 2).is_known());
+  EXPECT_THROW(Dim(1) -= 2, Error);
+  EXPECT_THROW(Dim(1) /= 0, Error);
+}
+
 TEST(DDim, CountsPast32BitsAndRefusesOverflow) {
   EXPECT_EQ(DDim({1 << 20, 1 << 20}).numel(), int64_t{1} << 40);
   EXPECT_THROW(DDim({INT64_MAX, 2}).numel(), Error);

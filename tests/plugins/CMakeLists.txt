@@ -6,6 +6,9 @@ foreach(name clashing faulty future sound)
   add_dependencies(test_plugins ${name}_plugin)
 endforeach()
 
+oarlock_add_plugin(linked_plugin namesake_plugin.cc)
+target_link_libraries(clashing_plugin PRIVATE linked_plugin)
+
 # These are built without the helper, whose care would hide what they test.
 function(add_bare_plugin name source)
   add_library(${name}_plugin MODULE ${source})

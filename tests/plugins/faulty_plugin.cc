@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <stdexcept>
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
@@ -22,6 +23,7 @@ class Maker : public OpProtoAndCheckerMaker {
     AddOutput("Out", "").OfType("T");
     AddOutput("Spare", "").OfType("T").AsDispensable();
     AddAttr<bool>("quick", "").SetDefault(false);
+    AddAttr<int>("axis", "").SetDefault(1);
   }
 };
 
@@ -72,6 +74,14 @@ class Kernel : public OpKernel<T> {
       out[count - 1] = last;
     }
     if (is("adds_to_its_output")) out[count - 1] = static_cast<T>(last + x[0]);
+    if (is("spoils_a_long_tail") && sizeof(T) == 2 && count > 256)
+      out[count - 1] = T{};
+    if (is("throws_when_large") && count > 256) throw std::out_of_range("256");
+    if (is("misnames_an_option") && ctx.Attr<bool>("quick"))
+      ctx.Attr<int>("pace");
+    if (is("skips_on_an_axis") && ctx.Attr<int>("axis") == 2)
+      out[count - 1] = last;
+    if (is("overruns_its_workspace")) ctx.Workspace(4)->data<uint8_t>()[4] = 0;
     if (is("writes_past_the_end")) out[count] = x[0];
     if (is("writes_to_its_input")) const_cast<T*>(x)[0] = out[count - 1];
     if (is("reads_past_the_end")) out[0] = static_cast<T>(x[count] + 1);
@@ -114,6 +124,41 @@ class StaleKernel : public PreparedKernel<T> {
 REGISTER_OPERATOR(keeps_a_pointer, Op, Maker);
 REGISTER_OP_KERNELS(keeps_a_pointer, StaleKernel, kDeclared);
 
+template <typename T>
+class EarlyCountKernel : public OpKernel<T> {
+ public:
+  explicit EarlyCountKernel(const ExecutionContext& ctx)
+      : count_(ctx.Input("X")->numel()) {}
+  void Compute(const ExecutionContext& ctx) const override {
+    std::copy_n(ctx.Input("X")->data<T>(), count_,
+                ctx.Output("Out")->data<T>());
+  }
+
+ private:
+  int64_t count_;
+};
+REGISTER_OPERATOR(counts_when_compiled, Op, Maker);
+REGISTER_OP_KERNELS(counts_when_compiled, EarlyCountKernel, kDeclared);
+
+class PairMaker : public Maker {
+ public:
+  void Make() override {
+    Maker::Make();
+    AddInput("Y", "").OfType("T");
+  }
+};
+template <typename T>
+class CopyYKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    Tensor* out = ctx.Output("Out");
+    for (int64_t i = 0; i < out->numel(); ++i)
+      out->data<T>()[i] = static_cast<T>(ctx.Input("Y")->data<T>()[i] + 1);
+  }
+};
+REGISTER_OPERATOR(trusts_its_shapes, Op, PairMaker);
+REGISTER_OP_KERNELS(trusts_its_shapes, CopyYKernel, kDeclared);
+
 // With a Count of 0 its kernel is not called, which must not pass for running.
 class CountMaker : public OpProtoAndCheckerMaker {
  public:
@@ -151,14 +196,19 @@ REGISTER_RUNNING_SUM(adds_to_its_output);
 REGISTER_RUNNING_SUM(counts_with_minus_one);
 REGISTER_RUNNING_SUM(differs_on_a_device);
 REGISTER_RUNNING_SUM(hides_a_kernel);
+REGISTER_RUNNING_SUM(misnames_an_option);
 REGISTER_RUNNING_SUM(needs_an_axis);
 REGISTER_RUNNING_SUM(needs_its_spare);
+REGISTER_RUNNING_SUM(overruns_its_workspace);
 REGISTER_RUNNING_SUM(reads_past_the_end);
 REGISTER_RUNNING_SUM(resizes_its_output);
 REGISTER_RUNNING_SUM(skips_an_element);
+REGISTER_RUNNING_SUM(skips_on_an_axis);
 REGISTER_RUNNING_SUM(skips_when_quick);
+REGISTER_RUNNING_SUM(spoils_a_long_tail);
 REGISTER_RUNNING_SUM(starts_each_range_at_zero);
 REGISTER_RUNNING_SUM(sums_in_its_dtype);
+REGISTER_RUNNING_SUM(throws_when_large);
 REGISTER_RUNNING_SUM(writes_past_the_end);
 REGISTER_RUNNING_SUM(writes_to_its_input);
 

@@ -127,6 +127,35 @@ class PositivesKernel : public OpKernel<T> {
 REGISTER_OPERATOR(positives, PositivesOp, PositivesMaker);
 REGISTER_OP_KERNELS(positives, PositivesKernel, kFloatTypes);
 
+// It needs sequences, and a width that has no usable default.
+class SequenceFillMaker : public PositivesMaker {
+ public:
+  void Make() override {
+    PositivesMaker::Make();
+    AddAttr<int>("width", "").SetDefault(-1);
+  }
+};
+class SequenceFillOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const LoD& lod = ctx->GetInputLoD("X");
+    OARLOCK_ENFORCE_EQ(lod.size(), 1, "X must hold sequences");
+    const int width = ctx->Attr<int>("width");
+    ctx->SetOutputDim(
+        "Out", {ctx->IsRuntime() ? Dim(lod[0].size() - 1) : Dim(), width});
+  }
+};
+template <typename T>
+class SequenceFillKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    Tensor* out = ctx.Output("Out");
+    std::fill_n(out->data<T>(), out->numel(), static_cast<T>(1));
+  }
+};
+REGISTER_OPERATOR(sequence_fill, SequenceFillOp, SequenceFillMaker);
+REGISTER_OP_KERNELS(sequence_fill, SequenceFillKernel, kFloatTypes);
+
 // Takes only what no guess would be.
 class FussyMaker : public PositivesMaker {
  public:

@@ -26,7 +26,9 @@ HWY_INLINE void Apply(float* out, int64_t count, const Function& function,
 template <typename V>
 HWY_INLINE V ExpOf(V x) {
   const hn::DFromV<V> d;
-  const V finite = hn::Min(hn::Max(x, hn::Set(d, -105.0F)), hn::Set(d, 100.0F));
+  const V finite =
+      hn::Min(hn::Max(hn::IfThenZeroElse(hn::IsNaN(x), x), hn::Set(d, -105.0F)),
+              hn::Set(d, 100.0F));
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, finite));
 }
 
@@ -118,8 +120,9 @@ void Swish(float beta, const float* x, float* out, int64_t count) {
 
 void Tanh(const float* x, float* out, int64_t count) {
   const auto tanh = [](auto v) OARLOCK_VECTOR_LAMBDA {
+    const auto number = hn::IfThenZeroElse(hn::IsNaN(v), v);
     return hn::IfThenElse(hn::IsNaN(v), v,
-                          hn::Tanh(hn::DFromV<decltype(v)>(), v));
+                          hn::Tanh(hn::DFromV<decltype(v)>(), number));
   };
   Apply(out, count, tanh, x);
 }

@@ -26,7 +26,9 @@ class PoolMaker : public OpProtoAndCheckerMaker {
         .SetDefault(false);
     AddAttr<bool>("adaptive", "Whether windows divide the image evenly.")
         .SetDefault(false);
-    AddAttr<bool>("exclusive", "Whether means leave the padding out.")
+    AddAttr<bool>("exclusive",
+                  "Whether means leave the padding out. If not, as much counts "
+                  "after the image as there is before it.")
         .SetDefault(true);
     AddAttr<bool>("ceil_mode", "Whether a last window may hang over the end.")
         .SetDefault(false);

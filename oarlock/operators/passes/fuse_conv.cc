@@ -1,6 +1,7 @@
 // Folds what follows a float32 convolution into it: constant biases and batch
 // norms into its weights, and then one activation.
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "oarlock/framework/pass.h"
+#include "oarlock/framework/registry.h"
 #include "oarlock/operators/elementwise/piecewise.h"
 
 namespace oarlock {
@@ -105,6 +107,8 @@ class Fusion {
       return next->attrs.at(name).Get<float>();
     });
     if (!activation) return;
+    // Errors should name what the program says.
+    conv_->origin += " (" + conv_->type + ")";
     conv_->type = IsTransposed(conv_->type) ? "activated_conv2d_transpose"
                                             : "activated_conv2d";
     conv_->attrs["activation"] = ToAttribute(*activation);
@@ -206,13 +210,22 @@ class Fusion {
   std::vector<double> shifts_;
 };
 
-bool FuseConv(Program* program, Place /*place*/) {
+// The fused operators are the CPU's, and would take the work from a device.
+bool RunsOnTheCpu(const OpDesc& op, Place place) {
+  const auto info = GetOp(op.type);
+  return place.is_cpu() ||
+         std::ranges::none_of(info->kernels, [&](const KernelInfo& kernel) {
+           return kernel.key.place_.device() == place.device();
+         });
+}
+
+bool FuseConv(Program* program, Place place) {
   Block& block = program->main();
   const Dataflow flow(program);
   std::vector<VarDesc> constants;
   for (OpDesc& op : block.ops) {
     // Inference has checked the weights only if the result has a rank.
-    if (!IsConv(op.type) ||
+    if (!IsConv(op.type) || !RunsOnTheCpu(op, place) ||
         !flow.Desc(op.outputs.at("Output").front()).dims.has_rank()) {
       continue;
     }

@@ -46,6 +46,14 @@ OP_TEST(pool2d, InclusiveCountsPadding) {
   test.Expect("Out", {1, 1, 2, 2}, {0.25, 1.25, 2.75, 7});
 }
 
+// As PaddlePaddle 2.6 computes it.
+OP_TEST(pool2d, InclusiveCountsOnlyAsMuchPaddingAsComesFirst) {
+  PoolGrid(test, "avg", 2, 2);
+  test.Attr("paddings", {0, 1, 0, 1});
+  test.Attr("exclusive", false);
+  test.Expect("Out", {1, 1, 2, 2}, {3, 4.5, 7.5, 9});
+}
+
 OP_TEST(pool2d, SamePaddingGoesAtTheEnd) {
   PoolGrid(test, "max", 2, 2);
   test.Attr("padding_algorithm", "SAME");

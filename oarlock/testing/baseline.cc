@@ -1,0 +1,166 @@
+#include "oarlock/testing/baseline.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "oarlock/testing/checked_run.h"
+
+namespace oarlock {
+namespace {
+
+// Neither side is the true result, and either may round more than once.
+constexpr double kTolerances = 4;
+// More than one, and not a power of two.
+constexpr int kSeveralThreads = 3;
+// Back to back, so that the helpers are awake.
+constexpr int kRacingRuns = 20;
+
+ExecutorOptions On(Place place, int threads = 1) {
+  return {.place = place, .threads = threads, .optimize = false};
+}
+
+std::vector<Tensor> RunFed(const SingleOp& use,
+                           const ExecutorOptions& options) {
+  return CheckedRun(use.ToProgram(InputMode::kFed), options,
+                    use.Feeds(InputMode::kFed));
+}
+
+double MedianMagnitude(const Tensor& tensor) {
+  constexpr int64_t kMostSampled = 255;
+  const int64_t count = tensor.numel();
+  std::vector<double> magnitudes;
+  for (int64_t i = 0; i < count; i += (count / kMostSampled) + 1) {
+    const auto value = tensor.at(i).To<double>();
+    if (std::isfinite(value)) magnitudes.push_back(std::abs(value));
+  }
+  std::ranges::sort(magnitudes);
+  return magnitudes.empty() ? 0 : magnitudes[magnitudes.size() / 2];
+}
+
+void CheckElements(const std::string& slot, const Tensor& actual,
+                   const Tensor& expected, double tolerance, bool may_step) {
+  constexpr int64_t kMargin = 256;
+  const double median = MedianMagnitude(expected);
+  const int64_t count = actual.numel();
+  for (int64_t i = 0; i < count; ++i) {
+    const Scalar want = expected.at(i);
+    const double scale = median / std::max(1.0, std::abs(want.To<double>()));
+    if (IsNear(actual.at(i), want, actual.dtype(),
+               tolerance * std::max(1.0, scale))) {
+      continue;
+    }
+    OARLOCK_ENFORCE(
+        std::exchange(may_step, false) && i >= kMargin && i < count - kMargin,
+        errors::InvalidArgument("element %d of output %s is %s, against %s", i,
+                                slot, actual.at(i), want));
+  }
+}
+
+}  // namespace
+
+Baseline::Baseline(Trial trial, Place place)
+    : trial_(std::move(trial)),
+      outputs_(RunOnSuitableValues(&trial_, place)),
+      use_(trial_.WithValues()) {}
+
+void Baseline::CheckInference() const {
+  for (const InputMode mode : {InputMode::kFed, InputMode::kFedWithUnknownDims,
+                               InputMode::kConstant}) {
+    try {
+      const Program typed = InferTypes(use_.ToProgram(mode));
+      for (size_t i = 0; i < outputs_.size(); ++i) {
+        const VarDesc& var = *typed.main().FindVar(typed.outputs[i]);
+        OARLOCK_ENFORCE(var.dtype == outputs_[i].dtype() &&
+                            Compatible(var.dims, outputs_[i].dims()),
+                        errors::InvalidArgument(
+                            "output %s is inferred as %s%s, but is %s%s",
+                            use_.output_slots[i], var.dtype, var.dims,
+                            outputs_[i].dtype(), outputs_[i].dims()));
+      }
+    } catch (const Error& error) {
+      if (mode != InputMode::kFedWithUnknownDims) throw;
+      throw error.In("while the inputs' sizes are unknown (-1)");
+    }
+  }
+}
+
+void Baseline::CheckAsConstants() const {
+  CheckAgree(CheckedRun(use_.ToProgram(InputMode::kConstant), On(CPUPlace()),
+                        {}, DataLayout::kNHWC),
+             outputs_);
+}
+
+void Baseline::CheckAfter(const Trial& earlier) const {
+  constexpr InputMode kMode = InputMode::kFedWithUnknownDims;
+  Trial first = earlier;
+  RunOnSuitableValues(&first, CPUPlace());
+  Runner runner(Executor(On(CPUPlace())).Compile(use_.ToProgram(kMode)));
+  std::vector<Tensor> outputs;
+  runner.Run(first.WithValues().Feeds(kMode), &outputs);
+  // Fresh memory might still hold the right results, from an earlier check.
+  outputs.clear();
+  for (const Tensor& expected : outputs_) {
+    Tensor& output = outputs.emplace_back(expected.dtype(), expected.dims());
+    std::memset(output.raw_data(), 1, output.byte_size());
+  }
+  runner.Run(use_.Feeds(kMode), &outputs);
+  CheckAgree(outputs, outputs_);
+}
+
+void Baseline::CheckOnThreads(bool look_for_races) const {
+  const ExecutorOptions options = On(CPUPlace(), kSeveralThreads);
+  CheckAgree(RunFed(use_, options), outputs_);
+  if (!look_for_races) return;
+  Runner runner(Executor(options).Compile(use_.ToProgram(InputMode::kFed)));
+  const std::vector<Tensor> feeds = use_.Feeds(InputMode::kFed);
+  std::vector<Tensor> outputs;
+  for (int run = 0; run < kRacingRuns; ++run) {
+    runner.Run(feeds, &outputs);
+    CheckAgree(outputs, outputs_);
+  }
+}
+
+void Baseline::CheckAgainstWider(DataType dtype) const {
+  SingleOp wide = use_;
+  wide.attrs = DtypeChoicesOf(trial_)[0].Apply(trial_, dtype).attrs;
+  for (size_t i = 0; i < wide.inputs.size(); ++i) {
+    if (!trial_.inputs[i].follows) continue;
+    const Tensor& narrow = use_.inputs[i].second;
+    std::vector<Scalar> values(narrow.numel());
+    for (int64_t j = 0; j < std::ssize(values); ++j) values[j] = narrow.at(j);
+    wide.inputs[i].second = Tensor::FromValues(dtype, narrow.dims(), values);
+    wide.inputs[i].second.set_lod(narrow.lod());
+  }
+  CheckAgree(outputs_, RunFed(wide, On(CPUPlace())), /*may_step=*/true);
+}
+
+void Baseline::CheckOn(Place device) const {
+  const std::vector<Tensor> outputs = RunFed(use_, On(device));
+  if (trial_.op->schema->is_random) return;
+  CheckAgree(outputs, outputs_, /*may_step=*/Tolerance(trial_.dtype) > 0);
+}
+
+void Baseline::CheckAgree(const std::vector<Tensor>& actual,
+                          const std::vector<Tensor>& expected,
+                          bool may_step) const {
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const std::string& slot = use_.output_slots[i];
+    const Tensor& a = actual[i];
+    const Tensor& b = expected[i];
+    OARLOCK_ENFORCE(
+        a.dims() == b.dims(),
+        errors::InvalidArgument("output %s has shape %s, against %s", slot,
+                                a.dims(), b.dims()));
+    if (a.dtype() == b.dtype() &&
+        std::memcmp(a.raw_data(), b.raw_data(), a.byte_size()) == 0) {
+      continue;
+    }
+    const double tolerance =
+        std::max(Tolerance(trial_.dtype), Tolerance(a.dtype()));
+    CheckElements(slot, a, b, kTolerances * tolerance, may_step);
+  }
+}
+
+}  // namespace oarlock
