@@ -65,7 +65,7 @@ const Tensor& OpContext::InputAt(std::string_view slot, size_t index) const {
 
 void OpContext::ThrowWrongAttrType(std::string_view name,
                                    const Attribute& requested) const {
-  throw errors::InvalidArgument(
+  throw errors::PreconditionNotMet(
       "attribute '%s' is declared as %s, but was read as %s", name,
       GetAttr(name).TypeName(), requested.TypeName());
 }

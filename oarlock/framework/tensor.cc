@@ -141,8 +141,8 @@ void Tensor::CheckCount(size_t count) const {
 }
 
 void Tensor::ThrowWrongType(DataType requested) const {
-  throw errors::InvalidArgument("a tensor of %s was accessed as %s", dtype_,
-                                requested);
+  throw errors::PreconditionNotMet("a tensor of %s was accessed as %s", dtype_,
+                                   requested);
 }
 
 void Tensor::ThrowNoData() const {

@@ -155,7 +155,8 @@ Dim DDim::numel() const {
 }
 
 int DDim::Axis(int64_t axis) const {
-  if (axis < -size_ || axis >= size_) ThrowNoSuchAxis(axis);
+  OARLOCK_ENFORCE(axis >= -size_ && axis < size_,
+                  errors::OutOfRange("shape %s has no axis %d", *this, axis));
   return static_cast<int>(axis < 0 ? axis + size_ : axis);
 }
 
@@ -179,7 +180,7 @@ std::string DDim::ToString() const {
 }
 
 void DDim::ThrowNoSuchAxis(int64_t axis) const {
-  throw errors::OutOfRange("shape %s has no axis %d", *this, axis);
+  throw errors::PreconditionNotMet("shape %s has no axis %d", *this, axis);
 }
 
 bool operator==(const DDim& a, const DDim& b) {

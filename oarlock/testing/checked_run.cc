@@ -149,13 +149,6 @@ class StepCheck {
     for (const Output& output : outputs_) {
       const DDim& dims = output.guard.tensor().dims();
       OARLOCK_ENFORCE(
-          dims.is_known(),
-          KernelFault(
-              kUnsizedOutput,
-              errors::PreconditionNotMet(
-                  "neither InferShape() nor the kernel gave %s its size",
-                  output.guard.name())));
-      OARLOCK_ENFORCE(
           Compatible(output.inferred, dims),
           KernelFault(kWrongShape,
                       errors::PreconditionNotMet(

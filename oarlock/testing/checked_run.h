@@ -15,8 +15,6 @@ class KernelFault : public Error {
   enum class Kind : uint8_t {
     // It disagrees with the shape rule.
     kWrongShape,
-    // Neither it nor the shape rule sizes an output.
-    kUnsizedOutput,
     kUnwrittenOutput,
     // Next to a tensor, or into an input.
     kStrayWrite,

@@ -48,7 +48,6 @@ std::vector<CheckResult> Claims() {
 Claim ClaimOf(KernelFault::Kind kind) {
   switch (kind) {
     case KernelFault::Kind::kWrongShape:
-    case KernelFault::Kind::kUnsizedOutput:
       return kShapes;
     case KernelFault::Kind::kUnwrittenOutput:
       return kWritten;
@@ -66,20 +65,23 @@ using Excuse = bool (*)(const Trial& trial, const Error& error);
 bool Never(const Trial& /*trial*/, const Error& /*error*/) { return false; }
 bool Always(const Trial& /*trial*/, const Error& /*error*/) { return true; }
 
-// Only the kernel can tell that an index has nothing to point at.
-bool IfAnIndexMayDangle(const Trial& trial, const Error& /*error*/) {
+// As opposed to one from misusing a tensor, a shape or a container.
+bool IfDeliberate(const Trial& trial, const Error& error) {
   const auto any_input = [&](const auto& holds) {
     return std::ranges::any_of(trial.inputs, holds);
   };
-  return any_input(
-             [](const auto& in) { return in.IsIndex() && !in.IsOnHost(); }) &&
-         any_input([](const auto& in) { return in.dims.numel() == 0; });
+  const bool index_may_dangle =
+      any_input(
+          [](const auto& in) { return in.IsIndex() && !in.IsOnHost(); }) &&
+      any_input([](const auto& in) { return in.dims.numel() == 0; });
+  return index_may_dangle || error.code() == ErrorCode::kInvalidArgument ||
+         error.code() == ErrorCode::kOutOfRange ||
+         error.code() == ErrorCode::kUnimplemented;
 }
 
-// As opposed to a misspelt name, or an exception from a library.
-bool IfDeliberate(const Trial& /*trial*/, const Error& error) {
-  return error.code() != ErrorCode::kNotFound &&
-         error.code() != ErrorCode::kExternal;
+// An attribute may name an axis that is not there, and be refused by that.
+bool UnlessMisspelt(const Trial& /*trial*/, const Error& error) {
+  return error.code() != ErrorCode::kNotFound;
 }
 
 bool HasKernel(const OpInfo& op, DataType dtype, Place place) {
@@ -109,10 +111,11 @@ class Checker {
     if (broken_.contains(base.dtype)) return;
     for (const Trial& variant : SlotVariants(base, announce_))
       CheckDtypes(variant);
-    CheckVariants(DegenerateVariants(base), kDegenerate, IfAnIndexMayDangle);
-    CheckVariants(ShapeVariants(base), kVariants, Never);
-    CheckVariants(AttrVariants(base), kVariants, IfDeliberate);
-    CheckVariants(LargeVariants(base, announce_), kVariants, Never, &base);
+    CheckVariants(DegenerateVariants(base), kDegenerate, IfDeliberate);
+    CheckVariants(ShapeVariants(base), kVariants, IfDeliberate);
+    CheckVariants(AttrVariants(base), kVariants, UnlessMisspelt);
+    CheckVariants(LargeVariants(base, announce_), kVariants, IfDeliberate,
+                  &base);
   }
 
   std::vector<CheckResult> TakeResults() { return std::move(results_); }

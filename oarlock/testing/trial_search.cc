@@ -260,11 +260,8 @@ class Search {
         return;
       }
     } catch (const KernelFault& fault) {
-      // After any other fault the use is valid, and the checks will report it.
-      if (fault.kind() == KernelFault::Kind::kUnsizedOutput) {
-        Object(Stage::kKernel, trial.Blame(fault));
-        return;
-      }
+      // The use is valid all the same, and the checks will report this.
+      Object(Stage::kKernel, fault);
     } catch (const Error& error) {
       Object(Stage::kKernel, trial.Blame(error));
       return;

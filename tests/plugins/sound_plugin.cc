@@ -119,6 +119,8 @@ class PositivesKernel : public OpKernel<T> {
  public:
   void Compute(const ExecutionContext& ctx) const override {
     auto values = ctx.Input("X")->ToVector<T>();
+    // A kernel's own refusal is no fault.
+    OARLOCK_ENFORCE(!values.empty(), errors::InvalidArgument("X is empty"));
     std::erase_if(values, [](T value) { return value <= 0; });
     std::ranges::copy(values, ctx.Output("Out")->mutable_data<T>(
                                   {values.size()}, ctx.GetPlace()));
