@@ -72,8 +72,9 @@ void OpContext::ThrowWrongAttrType(std::string_view name,
 
 void InferVarTypeContext::SetOutputDataType(std::string_view slot,
                                             DataType dtype) const {
-  for (Tensor* output : OutputTensors(slot))
+  for (Tensor* output : OutputTensors(slot)) {
     TensorAccess::dtype(*output) = dtype;
+  }
 }
 
 bool InferShapeContext::IsRuntime() const { return call().graph == nullptr; }

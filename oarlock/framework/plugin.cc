@@ -66,8 +66,9 @@ void Load(const std::filesystem::path& path) {
   dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library));
   OARLOCK_ENFORCE(library != LibraryAt(static_cast<const void*>(&mutex)),
                   errors::InvalidArgument("it is Oarlock itself"));
-  for (const Registration& registration : captured)
+  for (const Registration& registration : captured) {
     waiting->push_back({library, registration});
+  }
 
   const auto is_due = [&](const Waiting& entry) {
     return entry.loaded_for == library ||

@@ -162,8 +162,9 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
     return ChangeOp(
         where, type,
         [defined = Define(type, parts, maker, where), where](OpInfo& info) {
-          if (info.op)
+          if (info.op) {
             throw Duplicate("operator " + info.type, info.where, where);
+          }
           info.where = Text(where);
           info.schema = defined.schema;
           info.op = defined.op;

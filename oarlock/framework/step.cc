@@ -29,8 +29,9 @@ class CheckedCompute {
   void operator()() {
     const auto outputs = call_->Outputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (planned_[i].dims().is_known())
+      if (planned_[i].dims().is_known()) {
         TensorAccess::ShareMemory(*outputs[i], &planned_[i]);
+      }
     }
     // Or the caller's outputs would seem shared, and not be reused.
     const absl::Cleanup let_go = [&] {
@@ -82,8 +83,9 @@ class CheckedCompute {
                                    planned.dims()));
     // It may share an input's elements, whose memory is about to be reused.
     if (!was_sized) {
-      if (!TensorAccess::IsSoleOwner(*output))
+      if (!TensorAccess::IsSoleOwner(*output)) {
         *output = output->CopyTo(output->place());
+      }
     } else if (output->raw_data() != planned.raw_data()) {
       call_->device->Copy(output->raw_data(), planned.raw_data(),
                           output->byte_size());

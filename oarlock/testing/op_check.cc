@@ -109,8 +109,9 @@ class Checker {
     base_dtype_ = base.dtype;
     CheckDtypes(base);
     if (broken_.contains(base.dtype)) return;
-    for (const Trial& variant : SlotVariants(base, announce_))
+    for (const Trial& variant : SlotVariants(base, announce_)) {
       CheckDtypes(variant);
+    }
     CheckVariants(DegenerateVariants(base), kDegenerate, IfDeliberate);
     CheckVariants(ShapeVariants(base), kVariants, IfDeliberate);
     CheckVariants(AttrVariants(base), kVariants, UnlessMisspelt);

@@ -85,13 +85,15 @@ bool IsSlow(Trial medium) {
 std::vector<Attribute> OtherValues(const AttrSchema& attr,
                                    const Attribute& value) {
   const std::string_view type = value.TypeName();
-  if (!attr.choices.empty() || !attr.type_var.empty() || attr.name == "dtype")
+  if (!attr.choices.empty() || !attr.type_var.empty() || attr.name == "dtype") {
     return attr.choices;
+  }
   if (type == "bool") return {false, true};
   if (type == "string" || type.ends_with("[]")) return {};
   const auto number = value.ConvertedLike(0.0).Get<double>();
-  if (type.starts_with("int"))
+  if (type.starts_with("int")) {
     return {Cast<int>(number + 1), Cast<int>(number - 1)};
+  }
   return {(number / 2) + (type == "scalar" ? 1 : 0.125)};
 }
 

@@ -74,13 +74,16 @@ class Kernel : public OpKernel<T> {
       out[count - 1] = last;
     }
     if (is("adds_to_its_output")) out[count - 1] = static_cast<T>(last + x[0]);
-    if (is("spoils_a_long_tail") && sizeof(T) == 2 && count > 256)
+    if (is("spoils_a_long_tail") && sizeof(T) == 2 && count > 256) {
       out[count - 1] = T{};
+    }
     if (is("throws_when_large") && count > 256) throw std::out_of_range("256");
-    if (is("misnames_an_option") && ctx.Attr<bool>("quick"))
+    if (is("misnames_an_option") && ctx.Attr<bool>("quick")) {
       ctx.Attr<int>("pace");
-    if (is("skips_on_an_axis") && ctx.Attr<int>("axis") == 2)
+    }
+    if (is("skips_on_an_axis") && ctx.Attr<int>("axis") == 2) {
       out[count - 1] = last;
+    }
     if (is("overruns_its_workspace")) ctx.Workspace(4)->data<uint8_t>()[4] = 0;
     if (is("writes_past_the_end")) out[count] = x[0];
     if (is("writes_to_its_input")) const_cast<T*>(x)[0] = out[count - 1];
@@ -152,8 +155,9 @@ class CopyYKernel : public OpKernel<T> {
  public:
   void Compute(const ExecutionContext& ctx) const override {
     Tensor* out = ctx.Output("Out");
-    for (int64_t i = 0; i < out->numel(); ++i)
+    for (int64_t i = 0; i < out->numel(); ++i) {
       out->data<T>()[i] = static_cast<T>(ctx.Input("Y")->data<T>()[i] + 1);
+    }
   }
 };
 REGISTER_OPERATOR(trusts_its_shapes, Op, PairMaker);
