@@ -62,8 +62,8 @@ std::string Summary(const OpInfo& op) {
 std::map<std::string, DataTypeSet> DtypesByDevice(const OpInfo& op) {
   std::map<std::string, DataTypeSet> devices;
   for (const KernelInfo& kernel : op.kernels) {
-    DataTypeSet& dtypes = devices[Text(kernel.key.place_.device())];
-    dtypes = dtypes | DataTypeSet{kernel.key.data_type_};
+    const std::string device(kernel.key.place_.device());
+    devices[device] = op.KernelTypes(device);
   }
   return devices;
 }

@@ -246,13 +246,19 @@ bool AddPass(std::string_view name, int order, Pass pass,
 
 }  // namespace internal
 
-DataTypeSet OpInfo::AllowedTypes(int type_var) const {
-  DataTypeSet allowed = schema->type_vars[type_var].allowed;
-  if (type_var > 0) return allowed;
+DataTypeSet OpInfo::KernelTypes(std::string_view device) const {
+  DataTypeSet dtypes;
   for (const KernelInfo& kernel : kernels) {
-    allowed = allowed | DataTypeSet{kernel.key.data_type_};
+    if (device.empty() || kernel.key.place_.device() == device) {
+      dtypes = dtypes | DataTypeSet{kernel.key.data_type_};
+    }
   }
-  return allowed;
+  return dtypes;
+}
+
+DataTypeSet OpInfo::AllowedTypes(int type_var) const {
+  const DataTypeSet declared = schema->type_vars[type_var].allowed;
+  return type_var > 0 ? declared : declared | KernelTypes();
 }
 
 bool HasOp(std::string_view type) {

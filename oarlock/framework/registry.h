@@ -32,6 +32,8 @@ struct Checkpoint {
 // Never changes once it is handed out: a later registration replaces it.
 struct OpInfo {
   int version() const { return static_cast<int>(checkpoints.size()); }
+  // The dtypes that it has kernels for on that kind of device, or on any.
+  DataTypeSet KernelTypes(std::string_view device = {}) const;
   // What the maker allows. The variable that picks the kernel also allows any
   // dtype for which somebody has added one.
   DataTypeSet AllowedTypes(int type_var) const;

@@ -26,8 +26,8 @@ constexpr size_t kScratchBytes = 32768;
 class StepCheck {
  public:
   StepCheck(const Plan& plan, const Step& step, const OpCall& call)
-      : place_(call.place),
-        workspace_(call.workspace),
+      : workspace_(call.workspace),
+        scratch_(DataType::kUInt8, {kScratchBytes}, call.place),
         must_repeat_(!step.node.schema().is_random && call.place.is_cpu() &&
                      plan.cpu->threads() == 1) {
     InferRunShapes(call);
@@ -188,10 +188,9 @@ class StepCheck {
                         output.guard.name())));
   }
 
-  Place place_;
   Tensor* workspace_;
   // Workspace() hands out the start of it, unless the kernel needs more.
-  Tensor scratch_{DataType::kUInt8, {kScratchBytes}, place_};
+  Tensor scratch_;
   // Not so on threads and devices, which may add up in any order.
   bool must_repeat_;
   Launch launch_;

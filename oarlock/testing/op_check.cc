@@ -85,9 +85,7 @@ bool UnlessMisspelt(const Trial& /*trial*/, const Error& error) {
 }
 
 bool HasKernel(const OpInfo& op, DataType dtype, Place place) {
-  return std::ranges::any_of(op.kernels, [&](const KernelInfo& kernel) {
-    return kernel.key.data_type_ == dtype && kernel.key.place_ == place;
-  });
+  return op.KernelTypes(place.device()).contains(dtype);
 }
 
 std::string FileOf(const std::string& where) {

@@ -60,11 +60,7 @@ Tensor TensorOf(const Trial::Input& input, int value_range,
 
 // An operator without type variables declares its dtypes by its kernels.
 DtypeChoice ChoiceOfKernel(const Trial& trial) {
-  DtypeChoice choice{
-      .name = "the kernel", .declared = {}, .picks_kernel = true};
-  for (const KernelInfo& kernel : trial.op->kernels) {
-    choice.declared = choice.declared | DataTypeSet{kernel.key.data_type_};
-  }
+  DtypeChoice choice{.declared = trial.op->KernelTypes(), .picks_kernel = true};
   for (const Trial::Input& input : trial.inputs) {
     if (!input.follows) continue;
     choice.slots.push_back(input.slot->name);
@@ -133,7 +129,7 @@ std::vector<DtypeChoice> DtypeChoicesOf(const Trial& trial) {
   if (schema.type_vars.empty()) return {ChoiceOfKernel(trial)};
   std::vector<DtypeChoice> choices;
   for (int i = 0; i < std::ssize(schema.type_vars); ++i) {
-    choices.push_back({schema.type_vars[i].name, trial.op->AllowedTypes(i),
+    choices.push_back({trial.op->AllowedTypes(i),
                        /*picks_kernel=*/i == 0});
   }
   for (const AttrSchema& attr : schema.attrs) {
@@ -144,9 +140,8 @@ std::vector<DtypeChoice> DtypeChoicesOf(const Trial& trial) {
     const SlotSchema& slot = *input.slot;
     if (!slot.type_var.empty()) {
       choices[schema.FindTypeVar(slot.type_var)].slots.push_back(slot.name);
-    } else if (choices.back().name != "input " + slot.name) {
-      choices.push_back(
-          {"input " + slot.name, slot.dtypes, false, {slot.name}});
+    } else if (choices.back().slots != std::vector{slot.name}) {
+      choices.push_back({slot.dtypes, false, {slot.name}});
     }
   }
   return choices;

@@ -55,7 +55,6 @@ struct Trial {
 struct DtypeChoice {
   Trial Apply(Trial trial, DataType dtype) const;
 
-  std::string name;
   DataTypeSet declared;
   bool picks_kernel = false;
   std::vector<std::string> slots = {};

@@ -189,12 +189,7 @@ std::vector<Guess> GuessesFor(const OpInfo& op, const OpSample& sample,
 
 Trial StartFrom(const std::shared_ptr<const OpInfo>& op,
                 const OpSample& sample) {
-  DataTypeSet dtypes;
-  for (const KernelInfo& kernel : op->kernels) {
-    if (kernel.key.place_.is_cpu()) {
-      dtypes = dtypes | DataTypeSet{kernel.key.data_type_};
-    }
-  }
+  DataTypeSet dtypes = op->KernelTypes(CPUDeviceContext::kDevice);
   if (dtypes.empty() && !op->kernels.empty()) {
     dtypes = {op->kernels[0].key.data_type_};
   }
