@@ -58,7 +58,7 @@ target_compile_definitions(oarlock PRIVATE
 target_include_directories(oarlock SYSTEM PRIVATE ${OARLOCK_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(oarlock PRIVATE
   absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::strings
-  absl::synchronization Eigen3::Eigen hwy::hwy nlohmann_json::nlohmann_json
+  Eigen3::Eigen hwy::hwy nlohmann_json::nlohmann_json
   oarlock_glog Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(oarlock PRIVATE LINKER:-Bsymbolic-functions
   -Xlinker --version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -39,9 +39,7 @@ class InspectCommand : public Command {
 
   void Run(std::ostream& out) override {
     const Program program = LoadProgram(options_.path);
-    out << formats::PrintText(InferTypes(program), [](const VarDesc& var) {
-      return var.value.numel() <= formats::kMostInlineElements;
-    });
+    out << formats::PrintShortText(InferTypes(program));
     // Only the steps depend on the other two.
     if (kernels_ || options_.place || options_.no_optimize) {
       PrintSteps(options_.MakeExecutor().Explain(program), out);

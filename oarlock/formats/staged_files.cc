@@ -23,7 +23,8 @@ fs::path TemporaryBeside(const fs::path& path) {
 
 void CheckWritten(const fs::path& path, std::error_code error) {
   OARLOCK_ENFORCE(!error, errors::Unavailable("cannot write %s: %s",
-                                              path.string(), error.message()));
+                                              path.string(), error.message())
+                              .CausedBy(error));
 }
 
 }  // namespace

@@ -183,4 +183,10 @@ std::string PrintText(const Program& program,
   return text;
 }
 
+std::string PrintShortText(const Program& program) {
+  return PrintText(program, [](const VarDesc& var) {
+    return var.value.numel() <= kMostInlineElements;
+  });
+}
+
 }  // namespace oarlock::formats

@@ -28,6 +28,9 @@ std::string PrintText(const Program& program,
                       const std::function<bool(const VarDesc&)>& is_inline,
                       std::string_view weights_file = {});
 
+// For people to read: large constants are written "...".
+std::string PrintShortText(const Program& program);
+
 }  // namespace oarlock::formats
 
 #endif  // OARLOCK_FORMATS_TEXT_PROGRAM_H_

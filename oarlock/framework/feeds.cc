@@ -59,16 +59,21 @@ void CheckFeed(const VarDesc& input, const Tensor& feed, NamedSizes* seen) {
 
 }  // namespace
 
+Error NotFedError(const VarDesc& input) {
+  if (input.persistable) {
+    return errors::NotFound(
+        "parameter '%s' has no value: the program came "
+        "without its weights, and it was not fed",
+        input.name);
+  }
+  return errors::NotFound("input '%s' (%s%s) was not fed", input.name,
+                          input.dtype, input.dims);
+}
+
 const Tensor& FindFeed(const VarDesc& input, const Scope& scope) {
   const Tensor* feed = scope.FindVar(input.name);
-  if (feed != nullptr) return *feed;
-  OARLOCK_ENFORCE(
-      !input.persistable,
-      errors::NotFound("parameter '%s' has no value: the program came without "
-                       "its weights, and it was not fed",
-                       input.name));
-  throw errors::NotFound("input '%s' (%s%s) was not fed", input.name,
-                         input.dtype, input.dims);
+  OARLOCK_ENFORCE_NOT_NULL(feed, NotFedError(input));
+  return *feed;
 }
 
 void CheckFeeds(std::span<const VarDesc> inputs,

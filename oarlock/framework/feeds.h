@@ -8,6 +8,8 @@
 
 namespace oarlock {
 
+Error NotFedError(const VarDesc& input);
+
 // The tensor of `scope` for `input`. Throws if there is none.
 const Tensor& FindFeed(const VarDesc& input, const Scope& scope);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "oarlock/framework/dtype_inference.h"
@@ -117,22 +118,52 @@ ValueId Graph::Declare(const VarDesc& var) {
   return id;
 }
 
-const Node& Graph::AddOp(const OpDesc& op) {
+// With all but its results.
+Node Graph::StartNode(const OpDesc& op) const {
   Node node;
   node.origin =
       op.origin.empty() ? absl::StrCat("operator ", nodes_.size()) : op.origin;
-  const size_t old_size = values_.size();
-  std::vector<std::string> names;
   try {
     node.op = GetOp(op.type);
     node.attrs = node.schema().CheckAttrs(op.attrs);
     AddInputs(op, &node);
+  } catch (...) {
+    RethrowIn(node.op ? node.Where() : node.origin);
+  }
+  return node;
+}
+
+size_t Graph::CountResults(OpDesc op, const std::string& slot) {
+  Node node = StartNode(op);
+  op.outputs.clear();
+  for (const SlotSchema& output : node.schema().outputs) {
+    op.outputs[output.name] = {output.name};
+  }
+  const absl::Cleanup undo = [&, size = values_.size()] {
+    values_.resize(size);
+  };
+  std::map<std::string, size_t> counts;
+  try {
+    AddResults(op, &node);
+    Infer(&node, &counts);
+  } catch (...) {
+    RethrowIn(node.Where());
+  }
+  return counts[slot];
+}
+
+const Node& Graph::AddOp(const OpDesc& op) {
+  Node node = StartNode(op);
+  const size_t old_size = values_.size();
+  std::vector<std::string> names;
+  try {
     names = AddResults(op, &node);
     Infer(&node);
   } catch (...) {
     values_.resize(old_size);
-    RethrowIn(node.op ? node.Where() : node.origin);
+    RethrowIn(node.Where());
   }
+
   for (size_t i = 0; i < names.size(); ++i) {
     const auto id = static_cast<ValueId>(old_size + i);
     std::string& name = values_[id].name;
@@ -178,10 +209,11 @@ std::vector<std::string> Graph::AddResults(const OpDesc& op, Node* node) {
   return all_names;
 }
 
-void Graph::Infer(Node* node) {
+void Graph::Infer(Node* node, std::map<std::string, size_t>* result_counts) {
   OpCall call(*node, CPUPlace(),
               [&](ValueId id) { return &values_[id].tensor; });
   call.graph = this;
+  call.result_counts = result_counts;
   InferDataTypes(call, node);
 
   const auto all_inputs = [&](const auto& holds) {

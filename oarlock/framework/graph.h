@@ -37,6 +37,10 @@ class Graph {
   const Node& AddOp(const OpDesc& op);
   void AddOutput(const std::string& name);
 
+  // How many tensors the shape rule of `op` gives in output `slot`, or 0 if it
+  // does not say. The outputs that `op` names do not matter.
+  size_t CountResults(OpDesc op, const std::string& slot);
+
   // The value last assigned to `name`.
   ValueId Find(const std::string& name) const;
   // `name` if no value has had it, or else a variation of it.
@@ -57,9 +61,11 @@ class Graph {
 
  private:
   ValueId Declare(const VarDesc& var);
+  Node StartNode(const OpDesc& op) const;
   void AddInputs(const OpDesc& op, Node* node) const;
   std::vector<std::string> AddResults(const OpDesc& op, Node* node);
-  void Infer(Node* node);
+  void Infer(Node* node,
+             std::map<std::string, size_t>* result_counts = nullptr);
   OpDesc Describe(const Node& node) const;
   void Evaluate(const Node& node);
 

@@ -3,6 +3,7 @@
 #ifndef OARLOCK_FRAMEWORK_NODE_H_
 #define OARLOCK_FRAMEWORK_NODE_H_
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -90,6 +91,8 @@ struct OpCall {
   Place place;
   // Only during static inference.
   Graph* graph = nullptr;
+  // Only while a shape rule is asked how many results its lists have.
+  std::map<std::string, size_t>* result_counts = nullptr;
   // Only once kernels exist, and once they run.
   const DeviceContext* device = nullptr;
   Tensor* workspace = nullptr;

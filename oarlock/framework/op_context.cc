@@ -93,6 +93,10 @@ void InferShapeContext::SetOutputDim(std::string_view slot,
 void InferShapeContext::SetOutputsDim(std::string_view slot,
                                       const std::vector<DDim>& dims) const {
   const auto outputs = OutputTensors(slot);
+  if (call().result_counts != nullptr) {
+    (*call().result_counts)[std::string(slot)] = dims.size();
+    return;
+  }
   if (outputs.empty()) return;
   OARLOCK_ENFORCE_EQ(
       outputs.size(), dims.size(),

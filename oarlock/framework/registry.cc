@@ -9,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "oarlock/framework/node.h"
+#include "oarlock/platform/tables_mutex.h"
 #include "oarlock/platform/text.h"
 
 namespace oarlock {
@@ -43,8 +44,6 @@ namespace {
 using Entries = RegistryEntries;
 
 struct Registry {
-  // Recursive, since a device that is being opened may look things up.
-  std::recursive_mutex mutex;
   Entries entries;
   std::map<std::string, std::unique_ptr<DeviceContext>> open_devices;
 };
@@ -60,7 +59,7 @@ class Locked {
     return *registry;
   }
 
-  std::scoped_lock<std::recursive_mutex> lock_{Instance().mutex};
+  std::scoped_lock<std::recursive_mutex> lock_{TablesMutex()};
 };
 
 std::string Text(SourceLine where) {

@@ -92,8 +92,7 @@ Var ProgramBuilder::Op(const std::string& type, const Inputs& inputs,
 std::vector<Var> ProgramBuilder::OpWithResults(
     const std::string& type, const Inputs& inputs, const AttributeMap& attrs,
     const std::vector<std::string>& output_slots) {
-  OpDesc op{.type = type, .attrs = attrs};
-  for (const auto& [slot, var] : inputs) op.inputs[slot].push_back(NameOf(var));
+  OpDesc op = Describe(type, inputs, attrs);
   std::vector<std::string> names;
   for (const std::string& slot : output_slots) {
     names.push_back(op.outputs[slot].emplace_back(state().NewName(type)));
@@ -112,6 +111,13 @@ std::vector<Var> ProgramBuilder::OpWithResults(
     results.push_back(Var(state().id, graph.Describe(graph.Find(name))));
   }
   return results;
+}
+
+size_t ProgramBuilder::CountResults(const std::string& type,
+                                    const Inputs& inputs,
+                                    const AttributeMap& attrs,
+                                    const std::string& output_slot) {
+  return state().graph.CountResults(Describe(type, inputs, attrs), output_slot);
 }
 
 Var ProgramBuilder::Full(const Shape& shape, const Operand& value,
@@ -199,6 +205,13 @@ const std::string& ProgramBuilder::NameOf(const Var& var) const {
       var.builder_, state().id,
       errors::InvalidArgument("'%s' belongs to another builder", var.name()));
   return var.name();
+}
+
+OpDesc ProgramBuilder::Describe(const std::string& type, const Inputs& inputs,
+                                const AttributeMap& attrs) const {
+  OpDesc op{.type = type, .attrs = attrs};
+  for (const auto& [slot, var] : inputs) op.inputs[slot].push_back(NameOf(var));
+  return op;
 }
 
 Var ProgramBuilder::VarFor(const Operand& operand) {

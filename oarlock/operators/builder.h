@@ -89,6 +89,12 @@ class ProgramBuilder {
                                  const AttributeMap& attrs,
                                  const std::vector<std::string>& output_slots);
 
+  // How often to repeat `output_slot`, a list, for OpWithResults(). It is 0 if
+  // the shape rule leaves that to the caller.
+  size_t CountResults(const std::string& type, const Inputs& inputs,
+                      const AttributeMap& attrs,
+                      const std::string& output_slot);
+
   Var Full(const Shape& shape, const Operand& value,
            DataType dtype = DataType::kFloat32);
   // Without a dtype, it has that of `x`.
@@ -109,6 +115,8 @@ class ProgramBuilder {
 
   State& state() const;
   const std::string& NameOf(const Var& var) const;
+  OpDesc Describe(const std::string& type, const Inputs& inputs,
+                  const AttributeMap& attrs) const;
   Var VarFor(const Operand& operand);
   Var VarFor(Dim size);
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <sstream>
 
-#include "absl/synchronization/mutex.h"
 #include "oarlock/platform/errors.h"
+#include "oarlock/platform/tables_mutex.h"
 
 namespace oarlock {
 namespace {
@@ -27,7 +27,7 @@ class SymbolTable {
   }
 
   int64_t Intern(Symbol symbol) {
-    const absl::MutexLock lock(&mutex_);
+    const std::scoped_lock lock(TablesMutex());
     const auto [entry, added] =
         codes_.emplace(std::move(symbol), kFirstCode - std::ssize(symbols_));
     if (added) symbols_.push_back(&entry->first);
@@ -35,14 +35,13 @@ class SymbolTable {
   }
 
   const Symbol& Find(int64_t code) {
-    const absl::MutexLock lock(&mutex_);
+    const std::scoped_lock lock(TablesMutex());
     return *symbols_[kFirstCode - code];
   }
 
  private:
   static constexpr int64_t kFirstCode = -2;
 
-  absl::Mutex mutex_;
   std::map<Symbol, int64_t> codes_;
   std::vector<const Symbol*> symbols_;
 };

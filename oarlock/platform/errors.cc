@@ -7,7 +7,13 @@
 namespace oarlock {
 
 Error Error::In(std::string_view where) const {
-  return {code_, std::string(where) + ": " + what()};
+  return Error(code_, std::string(where) + ": " + what()).CausedBy(cause_);
+}
+
+Error Error::CausedBy(std::error_code cause) const {
+  Error error = *this;
+  error.cause_ = cause;
+  return error;
 }
 
 namespace internal {

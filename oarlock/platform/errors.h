@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <type_traits>
 #include <utility>
 
@@ -35,11 +36,16 @@ class Error : public std::runtime_error {
 
   ErrorCode code() const { return code_; }
 
+  // What the system reported, if that is the cause: a missing file, say.
+  std::error_code cause() const { return cause_; }
+  Error CausedBy(std::error_code cause) const;
+
   // The same error, reading "`where`: message".
   Error In(std::string_view where) const;
 
  private:
   ErrorCode code_;
+  std::error_code cause_;
 };
 
 namespace internal {

@@ -1,5 +1,6 @@
 #include "oarlock/platform/thread_pool.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 #include "hwy/cache_control.h"
 #include "oarlock/platform/errors.h"
+#include "oarlock/platform/tables_mutex.h"
 
 namespace oarlock {
 namespace {
@@ -38,12 +40,16 @@ int UsableCores() {
 }
 
 ThreadPool& ThreadPool::Shared() {
-  static auto* const pool = new ThreadPool;
+  static auto* const pool = [] {
+    pthread_atfork(nullptr, nullptr, [] { new (&Shared()) ThreadPool; });
+    return new ThreadPool;
+  }();
   return *pool;
 }
 
 void ThreadPool::Reserve(int threads) {
-  const absl::MutexLock lock(&mutex_);
+  if (helpers_ >= threads - 1) return;
+  const std::scoped_lock lock(TablesMutex());
   try {
     for (; helpers_ < threads - 1; ++helpers_) {
       std::thread([this] { Help(); }).detach();
@@ -55,6 +61,7 @@ void ThreadPool::Reserve(int threads) {
 }
 
 void ThreadPool::Run(int64_t count, int threads, Body body) {
+  Reserve(threads);
   if (busy_.exchange(true, std::memory_order_acquire)) {
     body(0, count);
     return;

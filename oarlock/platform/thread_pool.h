@@ -6,7 +6,6 @@
 #include <exception>
 
 #include "absl/functional/function_ref.h"
-#include "absl/synchronization/mutex.h"
 
 namespace oarlock {
 
@@ -17,13 +16,14 @@ int UsableCores();
 //
 // The caller offers seats, works through the loop itself, and then waits only
 // for the helpers that took a seat. So a loop never depends on a helper being
-// awake, or existing at all, as after fork(). A loop that finds the pool busy,
+// awake. A loop that finds the pool busy,
 // such as a nested one, runs on its caller alone.
 class ThreadPool {
  public:
   using Body = absl::FunctionRef<void(int64_t begin, int64_t end)>;
 
-  // Lives, with its helpers, as long as the process.
+  // Lives, with its helpers, as long as the process. The child of a fork()
+  // has a new one.
   static ThreadPool& Shared();
 
   // Starts helpers until a loop can use `threads` threads.
@@ -39,8 +39,7 @@ class ThreadPool {
   void TakeSeat();
   void RunChunks();
 
-  absl::Mutex mutex_;
-  int helpers_ = 0;
+  std::atomic<int> helpers_ = 0;
 
   // The loop: written by whoever set `busy_`, published through `seats_`.
   std::atomic<bool> busy_ = false;

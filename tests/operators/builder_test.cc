@@ -119,5 +119,14 @@ TEST_F(Builder, RefusesAnotherBuildersValue) {
               ThrowsError("another builder"));
 }
 
+TEST(Builder, CountsTheResultsOfAList) {
+  ProgramBuilder builder;
+  const Var x = builder.Input("x", DataType::kFloat32, {6});
+  EXPECT_EQ(builder.CountResults("split", {{"X", x}}, {{"num", 3}}, "Out"), 3);
+  EXPECT_THROW(builder.CountResults("split", {{"X", x}}, {{"num", 4}}, "Out"),
+               Error);
+  EXPECT_EQ(builder.Build().main().vars.size(), 1);
+}
+
 }  // namespace
 }  // namespace oarlock

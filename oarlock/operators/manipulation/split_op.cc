@@ -7,6 +7,7 @@ namespace oarlock {
 namespace {
 
 constexpr IntListArgument kSections = {"", "SectionsTensorList", "sections"};
+constexpr size_t kMostParts = 1 << 20;
 
 class SplitOpMaker : public OpProtoAndCheckerMaker {
  public:
@@ -68,13 +69,12 @@ class SplitOp : public OperatorWithKernel {
         (num > 0) == sections.empty(),
         errors::InvalidArgument("give either num or sections, and not both"));
     const size_t count = num + sections.size();
-    OARLOCK_ENFORCE_EQ(
-        count, ctx->OutputSize("Out"),
-        errors::InvalidArgument("it gives %d parts, but %d are named", count,
-                                ctx->OutputSize("Out")));
+    OARLOCK_ENFORCE_LE(count, kMostParts,
+                       errors::OutOfRange("it gives %d parts; the most is %d",
+                                          count, kMostParts));
     const std::optional<int> axis = ReadAxis(*ctx, x);
     if (!axis) {
-      ctx->SetOutputDim("Out", DDim::Unknown(x.size()));
+      ctx->SetOutputsDim("Out", std::vector(count, DDim::Unknown(x.size())));
       return;
     }
     const std::vector<Dim> sizes =

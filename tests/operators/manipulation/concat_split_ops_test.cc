@@ -145,7 +145,7 @@ OP_TEST(split, RefusesSectionsOfAnotherSum, kFloat) {
 OP_TEST(split, RefusesMorePartsThanAreNamed, kFloat) {
   test.Attr("num", INT32_MAX);
   test.Input("X", {0}, {});
-  test.ExpectError("2147483647 parts, but 1 are named");
+  test.ExpectError("2147483647 parts; the most is");
 }
 
 OP_TEST(split, NeedsNumOrSections, kFloat) {
