@@ -24,6 +24,10 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(oarlock)
 include(cmake/install.cmake)
+# Set when pip builds the wheel.
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(python)
+endif()
 if(OARLOCK_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -10,6 +10,7 @@ import running
 BENCHMARKS = {
     "models": running.models,
     "chain": running.chain,
+    "python": running.python_call,
     "fill": running.fill,
     "scaling": compiling.scaling,
     "operators": compiling.operators,

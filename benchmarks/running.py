@@ -17,6 +17,8 @@ from harness import (
     write_chain_of_adds,
 )
 
+import oarlock
+
 MODEL_SHAPES = {
     "ppocr_mobile_v2_cls": (1, 3, 48, 192),
     "ppocr_v3_det": (1, 3, 640, 640),
@@ -55,8 +57,7 @@ def models(scratch: Path) -> Iterator[Comparison]:
             yield Comparison(what, "ms", *times, "ONNX Runtime")
 
 
-def chain(scratch: Path) -> Iterator[Comparison]:
-    length = 1000
+def chain_session(length: int) -> ort.InferenceSession:
     nodes = [
         onnx.helper.make_node("Add", [f"v{i}", "y"], [f"v{i + 1}"])
         for i in range(length)
@@ -69,7 +70,23 @@ def chain(scratch: Path) -> Iterator[Comparison]:
         onnx.helper.make_graph(nodes, "chain", [first, addend], [last]),
         opset_imports=[onnx.helper.make_opsetid("", 17)],
     )
-    peer = session(model.SerializeToString(), threads=1, optimize=False)
+    return session(model.SerializeToString(), threads=1, optimize=False)
+
+
+def python_call(scratch: Path) -> Iterator[Comparison]:
+    model = oarlock.load(write_chain_of_adds(1, scratch), threads=1)
+    peer = chain_session(1)
+    feeds = dict.fromkeys(("v0", "y"), np.ones(4, np.float32))
+    times = in_turns(
+        lambda: 1000 * median_ms(lambda: model.run(feeds)),
+        lambda: 1000 * median_ms(lambda: peer.run(None, feeds)),
+    )
+    yield Comparison("One four-element add, from Python", "µs", *times, "ONNX Runtime")
+
+
+def chain(scratch: Path) -> Iterator[Comparison]:
+    length = 1000
+    peer = chain_session(length)
     feeds = dict.fromkeys(("v0", "y"), np.ones(4, np.float32))
     program = write_chain_of_adds(length, scratch)
     times = in_turns(

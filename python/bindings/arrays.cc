@@ -1,0 +1,118 @@
+#include "python/bindings/arrays.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "nanobind/stl/string_view.h"
+
+namespace oarlock::python {
+namespace {
+
+using Array = nb::ndarray<nb::ro>;
+using Code = nb::dlpack::dtype_code;
+
+constexpr auto kCodes = std::to_array<std::pair<DataType, Code>>({
+    {DataType::kFloat32, Code::Float},
+    {DataType::kInt64, Code::Int},
+    {DataType::kInt32, Code::Int},
+    {DataType::kFloat64, Code::Float},
+    {DataType::kBool, Code::Bool},
+    {DataType::kUInt8, Code::UInt},
+    {DataType::kInt8, Code::Int},
+    {DataType::kInt16, Code::Int},
+    {DataType::kFloat16, Code::Float},
+    {DataType::kBFloat16, Code::Bfloat},
+    {DataType::kFloat8E4M3Fn, Code::Float8_E4M3FN},
+});
+
+nb::dlpack::dtype DlpackType(Code code, DataType dtype) {
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(dtype)),
+          1};
+}
+
+DataType DataTypeOf(const Array& array) {
+  for (const auto& [dtype, code] : kCodes) {
+    if (array.dtype() == DlpackType(code, dtype)) return dtype;
+  }
+  return DataType::kUndefined;
+}
+
+bool IsRowMajor(const Array& array) {
+  int64_t stride = 1;
+  for (size_t axis = array.ndim(); axis-- > 0;) {
+    if (array.shape(axis) != 1 && array.stride(axis) != stride) return false;
+    stride *= array.shape_ptr()[axis];
+  }
+  return reinterpret_cast<uintptr_t>(array.data()) % array.itemsize() == 0;
+}
+
+// As unsigned integers, since NumPy lacks some of the dtypes.
+Array RowMajorCopy(const Array& array, DataType dtype) {
+  std::array<size_t, kMaxRank> shape{};
+  std::copy_n(array.shape_ptr(), array.ndim(), shape.begin());
+  nb::ndarray<nb::numpy, nb::ro> view(array.data(), array.ndim(), shape.data(),
+                                      nb::handle(), array.stride_ptr(),
+                                      DlpackType(Code::UInt, dtype));
+  return nb::cast<Array>(view.cast(nb::rv_policy::reference).attr("copy")("C"));
+}
+
+nb::object Helper(const char* name) {
+  return nb::module_::import_("oarlock._dtypes").attr(name);
+}
+
+}  // namespace
+
+BorrowedTensor Borrow(nb::handle array, DataType dtype) {
+  Array memory;
+  if (nb::try_cast(array, memory, /*convert=*/false) && memory.is_valid() &&
+      DataTypeOf(memory) != DataType::kUndefined) {
+    dtype = DataTypeOf(memory);
+  } else {
+    const nb::object bits_and_name = Helper("as_bits")(
+        array, dtype == DataType::kUndefined ? "" : DataTypeName(dtype));
+    memory = nb::cast<Array>(bits_and_name[0]);
+    dtype = *DataTypeFromName(nb::cast<std::string_view>(bits_and_name[1]));
+  }
+  OARLOCK_ENFORCE_EQ(
+      memory.device_type(), nb::device::cpu::value,
+      errors::InvalidArgument("the array is on a device; move it to the CPU"));
+
+  const DDim dims(memory.shape_ptr(), memory.shape_ptr() + memory.ndim());
+  if (dims.numel() > 0 && !IsRowMajor(memory)) {
+    memory = RowMajorCopy(memory, dtype);
+  }
+  // Nothing writes to a feed.
+  Tensor tensor = Tensor::Wrap(dtype, dims, const_cast<void*>(memory.data()));
+  return {std::move(memory), std::move(tensor)};
+}
+
+Tensor CopyOf(nb::handle array) {
+  return Borrow(array).tensor.CopyTo(CPUPlace());
+}
+
+nb::object ToNumPy(const Tensor& tensor) {
+  auto shared = std::make_unique<Tensor>(tensor);
+  void* data = shared->raw_data();
+  const nb::capsule owner(shared.release(), [](void* held) noexcept {
+    delete static_cast<Tensor*>(held);
+  });
+  std::array<size_t, kMaxRank> shape{};
+  std::ranges::copy(tensor.dims(), shape.begin());
+
+  const DataType dtype = tensor.dtype();
+  const Code code =
+      std::ranges::find(kCodes, dtype, &std::pair<DataType, Code>::first)
+          ->second;
+  const bool is_foreign = code == Code::Bfloat || code == Code::Float8_E4M3FN;
+  nb::object array =
+      nb::ndarray<nb::numpy>(data, tensor.dims().size(), shape.data(), owner,
+                             /*strides=*/nullptr,
+                             DlpackType(is_foreign ? Code::UInt : code, dtype))
+          .cast(nb::rv_policy::reference);
+  // ml_dtypes has taught NumPy the name.
+  return is_foreign ? array.attr("view")(DataTypeName(dtype)) : array;
+}
+
+}  // namespace oarlock::python

@@ -1,0 +1,29 @@
+// Tensors as arrays, and arrays as tensors.
+
+#ifndef PYTHON_BINDINGS_ARRAYS_H_
+#define PYTHON_BINDINGS_ARRAYS_H_
+
+#include "nanobind/ndarray.h"
+#include "oarlock/framework/tensor.h"
+#include "python/bindings/bindings.h"
+
+namespace oarlock::python {
+
+// An array's elements as a tensor, without a copy if they are row-major.
+// `tensor` and its copies are valid only as long as `memory` is.
+struct BorrowedTensor {
+  nb::ndarray<nb::ro> memory;
+  Tensor tensor;
+};
+
+// Python's own numbers and lists get `dtype`, unless that is undefined.
+BorrowedTensor Borrow(nb::handle array, DataType dtype = DataType::kUndefined);
+
+Tensor CopyOf(nb::handle array);
+
+// A NumPy array that shares the tensor's elements, and keeps them alive.
+nb::object ToNumPy(const Tensor& tensor);
+
+}  // namespace oarlock::python
+
+#endif  // PYTHON_BINDINGS_ARRAYS_H_

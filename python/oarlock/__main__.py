@@ -1,0 +1,16 @@
+"""Starts the `oarlock` command that the package carries."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    # Python ignores it, and the command would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(Path(__file__).parent / "bin" / "oarlock", ["oarlock", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""Dtypes, and the values that neither DLPack nor a buffer can bring in."""
+
+from typing import Any
+
+import ml_dtypes  # noqa: F401 - it teaches NumPy bfloat16 and float8_e4m3fn.
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from oarlock import _core
+
+_BY_PYTHON_KIND = {"b": "bool", "i": "int64", "f": "float32"}
+
+
+def name_of(dtype: DTypeLike) -> str:
+    name = np.dtype(dtype).name
+    if name not in _core.dtype_codes:
+        raise TypeError(f"{name} is none of the dtypes: {', '.join(_core.dtype_codes)}")
+    return name
+
+
+def is_float(name: str) -> bool:
+    return "float" in name
+
+
+def is_plain(value: object) -> bool:
+    """Whether it is made of Python's own numbers, which have no width."""
+    if isinstance(value, list | tuple):
+        return all(map(is_plain, value))
+    return isinstance(value, int | float) and not isinstance(value, np.generic)
+
+
+def as_array(value: object, dtype: str = "") -> NDArray[Any]:
+    """Python's numbers get `dtype` if they are of its kind, or else the usual one."""
+    array = np.asarray(value)
+    kind = array.dtype.kind
+    if kind not in _BY_PYTHON_KIND or not is_plain(value):
+        return array
+    suits = is_float(dtype) or kind == "b" or (kind == "i" and dtype != "bool")
+    if not dtype or not (suits or array.size == 0):
+        dtype = _BY_PYTHON_KIND[kind]
+    converted = array.astype(dtype)
+    if not is_float(dtype) and not np.array_equal(converted, array):
+        raise ValueError(f"{array[converted != array].flat[0]} does not fit in {dtype}")
+    return converted
+
+
+def as_bits(value: object, dtype: str) -> tuple[NDArray[Any], str]:
+    """The elements as unsigned integers, and their dtype. _core calls it."""
+    array = as_array(value, dtype)
+    name = name_of(array.dtype)
+    return np.asarray(array, name, order="C").view(f"u{array.itemsize}"), name
+
+
+def to_plain(value: object) -> object:
+    """NumPy's scalars and arrays, and any sequence, as numbers and lists."""
+    if isinstance(value, list | tuple | range):
+        return [to_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

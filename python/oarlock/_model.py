@@ -1,0 +1,109 @@
+"""Compiling programs and running them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oarlock import _core
+from oarlock._program import Program, Shape
+
+Feeds = Mapping[str, object]
+Lods = Mapping[str, Sequence[Sequence[int]]]
+
+
+class VarInfo(NamedTuple):
+    """An input or an output. Each size is a number, a name or None."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: Shape | None
+    lod_level: int
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Where and how programs run. By default they have one thread per core."""
+
+    place: str = "cpu"
+    threads: int | None = None
+    optimize: bool = True
+
+    def compile(self, program: Program) -> "Model":
+        """Checks the program as it is now, and picks its kernels."""
+        return Model(program, self)
+
+    def run(
+        self, program: Program, feeds: Feeds | None = None, *, lod: Lods | None = None
+    ) -> list[NDArray[Any]]:
+        """Compiles and runs once."""
+        return self.compile(program).run(feeds, lod=lod)
+
+
+class Model:
+    """A compiled program. Threads can share it, and it pickles with its weights."""
+
+    def __init__(self, program: Program, executor: Executor) -> None:
+        if not isinstance(program, Program):
+            raise TypeError(f"expected a Program, got {type(program).__name__}")
+        self._program = Program._of(program._built())
+        self._executor = executor
+        self._compiled = self._compile()
+
+    @property
+    def inputs(self) -> list[VarInfo]:
+        return _described(self._compiled.inputs())
+
+    @property
+    def outputs(self) -> list[VarInfo]:
+        return _described(self._compiled.outputs())
+
+    def run(
+        self, feeds: Feeds | None = None, *, lod: Lods | None = None
+    ) -> list[NDArray[Any]]:
+        """Returns the outputs in order. They are the caller's to keep and change.
+
+        `feeds` has an array for each input's name, which is read in place if it
+        is row-major. `lod` has sequence offsets by name, as in [[0, 2, 5]].
+        """
+        if not isinstance(feeds, dict):
+            if not isinstance(feeds, Mapping | None):
+                example = ", ".join(f"{var.name!r}: array" for var in self.inputs)
+                raise TypeError(f"run takes its inputs by name, as in {{{example}}}")
+            feeds = dict(feeds or {})
+        return self._compiled.run(feeds, dict(lod) if lod else {})
+
+    def __repr__(self) -> str:
+        return f"Model(inputs={self.inputs}, outputs={self.outputs})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"program": self._program, "executor": self._executor}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._program = state["program"]
+        self._executor = state["executor"]
+
+    def _compile(self) -> _core.Model:
+        how = self._executor
+        threads = 0 if how.threads is None else how.threads
+        return _core.Model(self._program._built(), how.place, threads, how.optimize)
+
+    # Only an unpickled model gets here; see Program.__init__.
+    @cached_property
+    def _compiled(self) -> _core.Model:
+        return self._compile()
+
+
+def load(
+    path: str | os.PathLike[str], place: str = "cpu", threads: int | None = None
+) -> Model:
+    """Reads and compiles any file or folder that the command line opens."""
+    return Executor(place, threads).compile(Program.load(path))
+
+
+def _described(rows: list[tuple[str, str, Shape | None, int]]) -> list[VarInfo]:
+    return [VarInfo(name, np.dtype(t), shape, lod) for name, t, shape, lod in rows]

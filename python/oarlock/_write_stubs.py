@@ -1,0 +1,49 @@
+"""Writes ops.pyi from the registry. The wheel's build runs it."""
+
+import inspect
+import keyword
+import textwrap
+from pathlib import Path
+
+from oarlock import _core
+from oarlock._schema import Schema
+
+_PREAMBLE = """\
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from oarlock import Var
+
+Input = Var | ArrayLike
+inf: float
+
+# A plugin's operators.
+def __getattr__(name: str) -> Callable[..., Any]: ...
+"""
+
+
+def _overloads(schema: Schema) -> str:
+    signature = schema.signature()
+    *others, outputs = signature.parameters.values()
+    outputs = outputs.replace(default=inspect.Parameter.empty, annotation=list[str])
+    usual = signature.replace(parameters=others)
+    chosen = inspect.Signature([*others, outputs])
+    escaped = schema.docstring().replace("\\", "\\\\").replace('"', '\\"')
+    doc = textwrap.indent(f'"""{escaped}\n"""', " " * 4)
+    return (
+        f"@overload\ndef {schema.name}{usual}:\n{doc}\n"
+        f"@overload\ndef {schema.name}{chosen} -> tuple[Any, ...]: ...\n"
+    )
+
+
+def main() -> None:
+    schemas = map(Schema.of, _core.op_names())
+    stubs = [_overloads(s) for s in schemas if not keyword.iskeyword(s.name)]
+    text = "\n".join([_PREAMBLE, *stubs])
+    Path(__file__).with_name("ops.pyi").write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
