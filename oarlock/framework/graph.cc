@@ -33,6 +33,17 @@ std::span<const std::string> Arguments(const VariableNameMap& given,
   return names;
 }
 
+void CheckBodies(const BodyMap& given, const OpSchema& schema) {
+  for (const std::string& name : schema.bodies) {
+    OARLOCK_ENFORCE(given.contains(name) && given.at(name) != nullptr,
+                    errors::NotFound("body '%s' is required", name));
+  }
+  for (const auto& [name, body] : given) {
+    OARLOCK_ENFORCE(std::ranges::count(schema.bodies, name) != 0,
+                    errors::NotFound("it takes no body '%s'", name));
+  }
+}
+
 void CheckDeclaration(const VarDesc& var, const Tensor& actual) {
   OARLOCK_ENFORCE(
       (var.dtype == actual.dtype() || var.dtype == DataType::kUndefined) &&
@@ -45,11 +56,10 @@ void CheckDeclaration(const VarDesc& var, const Tensor& actual) {
 }  // namespace
 
 Graph::Graph(const Program& program) {
-  OARLOCK_ENFORCE_EQ(program.blocks.size(), 1,
-                     errors::Unimplemented(
-                         "the program has %d blocks, but control flow is not "
-                         "supported, so it must have one",
-                         program.blocks.size()));
+  OARLOCK_ENFORCE_EQ(
+      program.blocks.size(), 1,
+      errors::Unimplemented("the program has %d blocks, but must have one",
+                            program.blocks.size()));
   const Block& block = program.main();
   absl::flat_hash_map<std::string_view, const VarDesc*> vars;
   for (const VarDesc& var : block.vars) {
@@ -126,6 +136,8 @@ Node Graph::StartNode(const OpDesc& op) const {
   try {
     node.op = GetOp(op.type);
     node.attrs = node.schema().CheckAttrs(op.attrs);
+    CheckBodies(op.bodies, node.schema());
+    node.bodies = op.bodies;
     AddInputs(op, &node);
   } catch (...) {
     RethrowIn(node.op ? node.Where() : node.origin);
@@ -233,7 +245,7 @@ void Graph::Infer(Node* node, std::map<std::string, size_t>* result_counts) {
     is_foldable &= count.is_known() && count <= kMostFoldedElements;
   }
   for (const ValueId id : node->Outputs()) {
-    values_[id].is_foldable = is_foldable;
+    values_[id].is_foldable |= is_foldable;
   }
 }
 
@@ -278,7 +290,10 @@ VarDesc Graph::Describe(ValueId id) const {
 }
 
 OpDesc Graph::Describe(const Node& node) const {
-  OpDesc op{.type = node.op->type, .attrs = node.attrs, .origin = node.origin};
+  OpDesc op{.type = node.op->type,
+            .attrs = node.attrs,
+            .origin = node.origin,
+            .bodies = node.bodies};
   node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
     op.inputs[slot.name].push_back(values_[id].name);
   });

@@ -69,7 +69,21 @@ std::optional<std::vector<SymbolicInt>> Graph::Ints(
 }
 
 void Graph::SetInts(ValueId id, std::vector<SymbolicInt> ints) {
-  values_[id].ints = std::move(ints);
+  Value& value = values_[id];
+  // Once all are numbers, any operator can be folded on top of them.
+  std::vector<Scalar> numbers;
+  for (const SymbolicInt& item : ints) {
+    if (item.value() && Scalar(*item.value()).FitsIn(value.tensor.dtype())) {
+      numbers.emplace_back(*item.value());
+    }
+  }
+  if (numbers.size() == ints.size() && value.tensor.lod().empty() &&
+      value.tensor.numel() == std::ssize(ints)) {
+    value.tensor =
+        Tensor::FromValues(value.tensor.dtype(), value.tensor.dims(), numbers);
+    value.is_foldable = true;
+  }
+  value.ints = std::move(ints);
 }
 
 }  // namespace oarlock

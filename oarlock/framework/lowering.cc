@@ -79,7 +79,10 @@ class Lowering {
   void AddNode(const Node& node) {
     KernelChoice choice = ChooseKernel(
         OpCall(node, place_, [&](ValueId id) { return &tensor(id); }));
-    Node lowered{.op = node.op, .origin = node.origin, .attrs = node.attrs};
+    Node lowered{.op = node.op,
+                 .origin = node.origin,
+                 .attrs = node.attrs,
+                 .bodies = node.bodies};
     const OpSchema& schema = node.schema();
     for (int slot = 0; slot < std::ssize(schema.inputs); ++slot) {
       for (const ValueId id : node.Input(slot)) {

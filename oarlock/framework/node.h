@@ -52,6 +52,7 @@ struct Node {
   std::shared_ptr<const OpInfo> op = {};
   std::string origin = {};
   AttributeMap attrs = {};
+  BodyMap bodies = {};
   // What the first type variable stands for, and how it came to.
   DataType dtype = DataType::kUndefined;
   std::string dtype_reason = {};
@@ -96,6 +97,8 @@ struct OpCall {
   // Only once kernels exist, and once they run.
   const DeviceContext* device = nullptr;
   Tensor* workspace = nullptr;
+  // Only while kernels are constructed: whether passes rewrite their bodies.
+  bool optimize = false;
 };
 
 // Call it while handling an exception: throws it on as an Error that begins

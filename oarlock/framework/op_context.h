@@ -20,6 +20,10 @@ namespace oarlock {
 
 struct OpCall;
 
+namespace internal {
+class Bodies;
+}  // namespace internal
+
 // Slots and attributes by name. A name that the maker did not declare throws,
 // except in the Has functions.
 class OpContext {
@@ -64,6 +68,7 @@ class OpContext {
  private:
   friend class OperatorWithKernel;
   friend class UnchangedShapeOp;
+  friend class internal::Bodies;
 
   [[noreturn]] void ThrowWrongAttrType(std::string_view name,
                                        const Attribute& requested) const;

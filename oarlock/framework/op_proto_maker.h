@@ -54,6 +54,8 @@ class SlotBuilder {
 };
 
 namespace internal {
+
+class Bodies;
 void SetAttrDefault(AttrSchema* attr, const Attribute& value);
 void AddAttrChecker(AttrSchema* attr,
                     std::function<void(const Attribute&)> checker);
@@ -161,6 +163,7 @@ class OpProtoAndCheckerMaker {
 
  private:
   friend struct OpSchema;
+  friend class internal::Bodies;
 
   AttrSchema* DeclareAttr(std::string_view name, std::string_view comment,
                           const Attribute& model);

@@ -76,6 +76,7 @@ struct OpSchema {
   std::vector<SlotSchema> inputs;
   std::vector<SlotSchema> outputs;
   std::vector<AttrSchema> attrs;
+  std::vector<std::string> bodies;
   std::vector<OpSample> samples;
   bool is_random = false;
 };

@@ -83,6 +83,7 @@ Graph OptimizedGraph(Program program, const ExecutorOptions& options) {
 Plan MakePlan(const Program& program, const ExecutorOptions& options) {
   CheckPlace(options.place);
   Plan plan = Lower(OptimizedGraph(program, options), options.place);
+  plan.is_optimized = options.optimize;
   HoistShapeArithmetic(&plan);
   FindLastUses(&plan);
   OARLOCK_ENFORCE_EQ(

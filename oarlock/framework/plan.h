@@ -47,6 +47,7 @@ struct Plan {
   std::vector<VarDesc> feed_descs;
   std::vector<VarDesc> fetch_descs;
   std::unique_ptr<const CPUDeviceContext> cpu;
+  bool is_optimized = false;
 };
 
 // Runs the passes, chooses kernels and adds transfers. Needs no device.

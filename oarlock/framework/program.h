@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -35,6 +36,13 @@ struct VarDesc {
 using VariableNameMap =
     std::map<std::string, std::vector<std::string>, std::less<>>;
 
+struct Program;
+
+// The programs that `if` and `while` run, by name. A body sees only its own
+// inputs, which take their types from what the operator passes in.
+using BodyMap =
+    std::map<std::string, std::shared_ptr<const Program>, std::less<>>;
+
 struct OpDesc {
   std::string type = {};
   VariableNameMap inputs = {};
@@ -43,6 +51,7 @@ struct OpDesc {
   // Where it came from, such as "model.oar:3:5". Errors give it, or without
   // it, the operator's position in the block.
   std::string origin = {};
+  BodyMap bodies = {};
 };
 
 // Operators run in order, and may assign to a name again.
@@ -55,6 +64,7 @@ struct Block {
 };
 
 struct Program {
+  // Exactly one: control flow is in the bodies of its operators.
   std::vector<Block> blocks = {Block()};
   // Names of variables, in feed order and in fetch order.
   std::vector<std::string> inputs = {};

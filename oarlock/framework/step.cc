@@ -108,6 +108,7 @@ void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan) {
     OpCall call(step.node, place,
                 [&](ValueId id) { return &plan->values[id].tensor; });
     call.device = step.device;
+    call.optimize = plan->is_optimized;
     try {
       step.device->Activate();
       step.kernel = step.create(ExecutionContext(call));
