@@ -153,7 +153,7 @@ Scope ReadFeeds(const Program& program, const std::vector<std::string>& files) {
   Scope feeds;
   for (const auto& [input, path] :
        ByInput(program, files, "-i NAME=FILE.npy")) {
-    Tensor feed = ReadNpy(path);
+    Tensor feed = ReadTensor(path);
     if (feed.dtype() == DataType::kFloat32 &&
         formats::kTypesNumPyLacks.contains(input->dtype)) {
       feed = Narrowed(feed, input->dtype);

@@ -34,6 +34,11 @@ Tensor InputFile::ReadTensor(DataType dtype, const DDim& dims) {
   return tensor;
 }
 
+bool IsThere(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
 fs::path PathInside(const fs::path& folder, std::string_view name) {
   const fs::path relative(name);
   OARLOCK_ENFORCE(name.find('\0') == std::string_view::npos,

@@ -3,11 +3,16 @@
 #include <cmath>
 #include <vector>
 
+#include "oarlock/formats/input_file.h"
+#include "oarlock/formats/onnx/reader.h"
+#include "oarlock/formats/onnx/tensors.h"
 #include "oarlock/formats/paddle_program.h"
+#include "oarlock/formats/pir/reader.h"
 #include "oarlock/formats/program_file.h"
 #include "oarlock/formats/safetensors.h"
 #include "oarlock/formats/staged_files.h"
 #include "oarlock/formats/text_program.h"
+#include "oarlock/formats/within.h"
 
 namespace oarlock {
 namespace {
@@ -49,8 +54,17 @@ void StageTextProgram(const Program& program, const fs::path& path,
 
 Program LoadProgram(const fs::path& path) {
   const formats::ProgramFile file = formats::ReadProgramFile(path);
-  if (file.format == formats::ProgramFormat::kPaddle) {
-    return formats::ReadPaddleProgram(file.bytes, file.path);
+  switch (file.format) {
+    case formats::ProgramFormat::kPaddle:
+      return formats::ReadPaddleProgram(file.bytes, file.path);
+    case formats::ProgramFormat::kPir:
+      return formats::pir::ReadProgram(file.bytes, file.path);
+    case formats::ProgramFormat::kOnnx:
+      return formats::Within(file.path.string(), [&] {
+        return formats::onnx::ReadModel(file.bytes, file.path.parent_path());
+      });
+    case formats::ProgramFormat::kText:
+      break;
   }
   return formats::ParseText(file.bytes, file.path.string(),
                             file.path.parent_path());
@@ -73,6 +87,21 @@ void Save(const Program& program, const fs::path& path) {
 
 Program ParseProgram(std::string_view text, std::string_view source_name) {
   return formats::ParseText(text, source_name, std::nullopt);
+}
+
+Program ParseOnnx(std::string_view bytes) {
+  return formats::onnx::ReadModel(bytes, std::nullopt);
+}
+
+Tensor ReadTensor(const fs::path& path) {
+  if (path.extension() != ".pb") return ReadNpy(path);
+  return formats::Within(path.string(), [&] {
+    formats::InputFile file(path);
+    const std::string bytes = file.ReadBytes(file.size());
+    return formats::onnx::ReadStored(formats::onnx::DecodeTensor(bytes),
+                                     std::nullopt)
+        .value;
+  });
 }
 
 std::string ToText(const Program& program) {

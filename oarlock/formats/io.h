@@ -12,7 +12,7 @@
 
 namespace oarlock {
 
-// Loads a text or Paddle program with its weights, from a file or from a
+// Loads a text, Paddle or ONNX program with its weights, from a file or from a
 // model's folder. Its operators are brought up to their current versions.
 Program LoadProgram(const std::filesystem::path& path);
 
@@ -23,9 +23,14 @@ void Save(const Program& program, const std::filesystem::path& path);
 // Errors read "`source_name`:line:column: message".
 Program ParseProgram(std::string_view text,
                      std::string_view source_name = "<text>");
+// A serialised ONNX model without external data.
+Program ParseOnnx(std::string_view bytes);
+
 // Text, with every constant in it, that parses back to the same program.
 std::string ToText(const Program& program);
 
+// An ONNX tensor if the name ends in .pb, and otherwise NumPy's.
+Tensor ReadTensor(const std::filesystem::path& path);
 Tensor ReadNpy(const std::filesystem::path& path);
 // NumPy lacks bfloat16 and float8, so they are written as float32.
 void WriteNpy(const Tensor& tensor, const std::filesystem::path& path);

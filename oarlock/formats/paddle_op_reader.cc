@@ -39,23 +39,6 @@ bool IsFusionSwitchedOn(std::string_view name, const Attribute& value) {
          text != "\"identity\"";
 }
 
-// Exporters write the largest integer as a float, which rounds up past it, and
-// give half-precision masks the values of float32 ones.
-std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {
-  const auto real = value.To<double>();
-  if (!kNumberTypes.contains(dtype) || value.FitsIn(dtype)) return std::nullopt;
-  if (dtype == DataType::kInt32 && real == 0x1p31) {
-    return std::numeric_limits<int32_t>::max();
-  }
-  if (dtype == DataType::kInt64 && real == 0x1p63) {
-    return std::numeric_limits<int64_t>::max();
-  }
-  if (kTypes<float16, bfloat16>.contains(dtype)) {
-    return std::copysign(std::numeric_limits<double>::infinity(), real);
-  }
-  return std::nullopt;
-}
-
 DataType FillDataType(const OpDesc& op, const AttrSchema& attr,
                       const PaddleVars& vars) {
   const auto given = op.attrs.find(attr.name);
@@ -93,6 +76,21 @@ void MendFillValue(const OpSchema& schema, const PaddleVars& vars, OpDesc* op) {
 }
 
 }  // namespace
+
+std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {
+  const auto real = value.To<double>();
+  if (!kNumberTypes.contains(dtype) || value.FitsIn(dtype)) return std::nullopt;
+  if (dtype == DataType::kInt32 && real == 0x1p31) {
+    return std::numeric_limits<int32_t>::max();
+  }
+  if (dtype == DataType::kInt64 && real == 0x1p63) {
+    return std::numeric_limits<int64_t>::max();
+  }
+  if (kTypes<float16, bfloat16>.contains(dtype)) {
+    return std::copysign(std::numeric_limits<double>::infinity(), real);
+  }
+  return std::nullopt;
+}
 
 OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
                     const PaddleVars& vars) {

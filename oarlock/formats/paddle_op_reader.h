@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "oarlock/formats/paddle_messages.h"
@@ -11,6 +12,10 @@
 namespace oarlock::formats {
 
 using PaddleVars = std::map<std::string, const wire::Var*>;
+
+// Exporters write the largest integer as a float, which rounds up past it, and
+// give half-precision masks the values of float32 ones.
+std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype);
 
 // The operator at its current version, with only what it declares. Throws if
 // leaving out the rest would change its meaning.

@@ -52,7 +52,8 @@ void ReadRecord(InputFile& file, VarDesc* var) {
     ReadTensorType(*type, &stored);
     OARLOCK_ENFORCE(
         stored.dtype == var->dtype && Compatible(stored.dims, var->dims),
-        errors::InvalidArgument("it is declared %s%s, but stored as %s%s",
+        errors::InvalidArgument("it is declared %s%s, but stored as %s%s: "
+                                "these are not this program's weights",
                                 var->dtype, var->dims, stored.dtype,
                                 stored.dims));
     Tensor value = file.ReadTensor(stored.dtype, stored.dims);
@@ -64,7 +65,14 @@ void ReadRecord(InputFile& file, VarDesc* var) {
 void ReadRecords(const fs::path& path, const std::vector<VarDesc*>& vars) {
   Within(path.string(), [&] {
     InputFile file(path);
-    for (VarDesc* var : vars) ReadRecord(file, var);
+    for (VarDesc* var : vars) {
+      OARLOCK_ENFORCE(file.remaining() > 0 || file.size() == 0,
+                      errors::InvalidArgument(
+                          "it ends before parameter '%s': it is truncated, or "
+                          "these are not this program's weights",
+                          var->name));
+      ReadRecord(file, var);
+    }
     OARLOCK_ENFORCE_EQ(
         file.remaining(), 0,
         errors::InvalidArgument("%d bytes are left after the last parameter: "
@@ -73,10 +81,10 @@ void ReadRecords(const fs::path& path, const std::vector<VarDesc*>& vars) {
   });
 }
 
-// A broken link counts, so that it is reported rather than passed over.
-bool IsThere(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
+// As opposed to Fluid's, which only their folder names.
+bool HasOwnName(const fs::path& program_path) {
+  return program_path.extension() == ".pdmodel" ||
+         program_path.extension() == ".json";
 }
 
 std::optional<fs::path> FindCombinedFile(const fs::path& program_path) {
@@ -89,7 +97,7 @@ std::optional<fs::path> FindCombinedFile(const fs::path& program_path) {
   for (const fs::path& path : candidates) {
     if (path != program_path && IsThere(path)) return path;
     // Other weights in the folder would be another model's.
-    if (program_path.extension() == ".pdmodel") break;
+    if (HasOwnName(program_path)) break;
   }
   return std::nullopt;
 }
@@ -122,7 +130,7 @@ void ReadPaddleWeights(const fs::path& program_path,
   }
   if (std::ranges::none_of(paths, IsThere)) {
     const fs::path usual =
-        program_path.extension() == ".pdmodel"
+        HasOwnName(program_path)
             ? fs::path(program_path).replace_extension(".pdiparams")
             : program_path.parent_path() / "__params__";
     LogWarning(Printable("the program has no weights: there is no " +

@@ -1,6 +1,7 @@
 #include "oarlock/formats/program_file.h"
 
 #include <algorithm>
+#include <fstream>
 #include <limits>
 #include <set>
 #include <system_error>
@@ -28,26 +29,35 @@ bool IsFluidProgram(const fs::path& path) {
   return path.filename() == "__model__" || path.filename() == "model";
 }
 
+bool IsPirProgram(const fs::path& path) {
+  if (Extension(path) != ".json") return false;
+  if (path.stem() == "inference" ||
+      IsThere(fs::path(path).replace_extension(".pdiparams"))) {
+    return true;
+  }
+  std::string start(kTellingBytes, ' ');
+  if (fs::is_regular_file(path))
+    std::ifstream(path).read(start.data(), kTellingBytes);
+  return start.find("\"base_code\"") != std::string::npos;
+}
+
 fs::path FindInFolder(const fs::path& folder) {
   std::set<std::string> programs;
-  // Worth opening only to say what they are.
-  std::set<std::string> foreign;
+  // Exports often lie beside what they were made from, and count only alone.
+  std::set<std::string> exports;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const fs::path name = entry.path().filename();
     // Archives from macOS add a hidden twin of each file.
     if (name.string().starts_with('.') || entry.is_directory()) continue;
     if (FormatByName(name) || IsFluidProgram(name)) programs.insert(name);
-    if (Extension(name) == ".onnx" ||
-        (Extension(name) == ".json" &&
-         (name == "model.json" || name == "inference.json" ||
-          fs::exists((folder / name).replace_extension(".pdiparams"))))) {
-      foreign.insert(name);
-    }
+    if (Extension(name) == ".onnx" || IsPirProgram(entry.path()))
+      exports.insert(name);
   }
-  if (programs.empty() && !foreign.empty()) return folder / *foreign.begin();
-  OARLOCK_ENFORCE(!programs.empty(),
-                  errors::NotFound("the folder holds no program: no .oar, "
-                                   ".pdmodel or __model__ file"));
+  if (programs.empty()) programs = std::move(exports);
+  OARLOCK_ENFORCE(
+      !programs.empty(),
+      errors::NotFound("the folder holds no program: no .oar, .onnx, .pdmodel, "
+                       "__model__ or Paddle .json file"));
   OARLOCK_ENFORCE_EQ(
       programs.size(), 1,
       errors::InvalidArgument("the folder holds several programs; name one: %s",
@@ -56,8 +66,6 @@ fs::path FindInFolder(const fs::path& folder) {
 }
 
 ProgramFormat Identify(const fs::path& path, std::string_view start) {
-  constexpr std::string_view kSupported =
-      "only Paddle's protobuf programs and .oar text are read";
   const std::string extension = Extension(path);
   OARLOCK_ENFORCE(!start.empty(), errors::InvalidArgument("the file is empty"));
   OARLOCK_ENFORCE(
@@ -67,28 +75,23 @@ ProgramFormat Identify(const fs::path& path, std::string_view start) {
                       extension != ".safetensors" &&
                       path.filename() != "__params__",
                   errors::InvalidArgument("it holds weights, not a program"));
-  OARLOCK_ENFORCE(
-      !start.starts_with('{'),
-      errors::Unimplemented("it is %s, but %s",
-                            start.find("\"base_code\"") != std::string::npos
-                                ? "a Paddle 3 (PIR) JSON program"
-                                : "JSON",
-                            kSupported));
+  if (start.starts_with('{') || extension == ".json")
+    return ProgramFormat::kPir;
   // ONNX starts with field 1, a number below 128; Paddle's field 1 is a
   // message.
   const bool is_onnx = start.size() > 2 && start[0] == '\x08' &&
                        (start[2] == '\x12' || start[2] == '\x3A');
-  OARLOCK_ENFORCE(
-      !is_onnx && extension != ".onnx",
-      errors::Unimplemented("it is an ONNX model, but %s", kSupported));
+  if (is_onnx || extension == ".onnx") return ProgramFormat::kOnnx;
   if (const auto format = FormatByName(path)) return *format;
   // Block 0 gives its index, so a Paddle program has a null byte early on.
   const bool is_binary = start.find('\0') != std::string_view::npos;
   if (IsFluidProgram(path) || (is_binary && start.starts_with('\n'))) {
     return ProgramFormat::kPaddle;
   }
-  OARLOCK_ENFORCE(!is_binary, errors::InvalidArgument(
-                                  "its format is unknown: %s", kSupported));
+  OARLOCK_ENFORCE(
+      !is_binary,
+      errors::InvalidArgument(
+          "its format is unknown: it is no Paddle, ONNX or .oar program"));
   return ProgramFormat::kText;
 }
 

@@ -10,7 +10,7 @@
 
 namespace oarlock::formats {
 
-enum class ProgramFormat : uint8_t { kText, kPaddle };
+enum class ProgramFormat : uint8_t { kText, kPaddle, kPir, kOnnx };
 
 struct ProgramFile {
   std::filesystem::path path;
@@ -18,11 +18,11 @@ struct ProgramFile {
   std::string bytes;
 };
 
-// By the extension, in any letter case.
+// Of those that can be saved, by the extension in any letter case.
 std::optional<ProgramFormat> FormatByName(const std::filesystem::path& path);
 
-// Reads a file, or the one program in a folder. Throws for a format that has
-// no reader, and names it.
+// Reads a file, or the one program in a folder. Throws for what is
+// something else, and says what.
 ProgramFile ReadProgramFile(const std::filesystem::path& path);
 
 }  // namespace oarlock::formats

@@ -10,8 +10,9 @@
 //     std::vector<std::string> vars;
 //   };
 //
-// A vector repeats, and an optional may be absent. Linking libprotobuf instead
-// would crash a host program that has another version of it.
+// A vector repeats, an optional may be absent, and a string_view points into
+// the bytes. Linking libprotobuf instead would crash a host program that has
+// another version of it.
 
 #ifndef OARLOCK_FORMATS_PROTOBUF_H_
 #define OARLOCK_FORMATS_PROTOBUF_H_
@@ -24,6 +25,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "oarlock/platform/errors.h"
 #include "protozero/pbf_reader.hpp"
 #include "protozero/pbf_writer.hpp"
 
@@ -33,6 +35,8 @@ namespace internal {
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 using protozero::pbf_writer;
+
+inline constexpr size_t kMostItems = 1 << 21;
 
 template <typename T>
 concept Varint = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -62,6 +66,9 @@ void Read(pbf_reader& reader, T* value) {
     *value = reader.get_double();
   } else if constexpr (std::same_as<T, std::string>) {
     *value = reader.get_string();
+  } else if constexpr (std::same_as<T, std::string_view>) {
+    const protozero::data_view view = reader.get_view();
+    *value = {view.data(), view.size()};
   } else {
     ReadFields(reader.get_message(), value);
   }
@@ -79,6 +86,10 @@ void Read(pbf_reader& reader, std::vector<T>* list) {
   };
   if (reader.wire_type() == kWireType<T> ||
       reader.wire_type() != pbf_wire_type::length_delimited) {
+    // Two bytes of a file can make an item of hundreds.
+    OARLOCK_ENFORCE(
+        list->size() < kMostItems || std::is_arithmetic_v<T>,
+        errors::OutOfRange("a list has more than %d items", kMostItems));
     T item{};
     Read(reader, &item);
     list->push_back(std::move(item));

@@ -59,6 +59,9 @@ class Graph {
   std::optional<std::vector<SymbolicInt>> Ints(std::span<const ValueId> ids);
   void SetInts(ValueId id, std::vector<SymbolicInt> ints);
 
+  // Works out the results of `node`, however large. Its inputs are foldable.
+  void Fold(const Node& node);
+
  private:
   ValueId Declare(const VarDesc& var);
   Node StartNode(const OpDesc& op) const;

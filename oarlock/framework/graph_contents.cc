@@ -25,6 +25,12 @@ const Tensor* Graph::Contents(ValueId id) {
   return &values_[id].tensor;
 }
 
+void Graph::Fold(const Node& node) {
+  for (const ValueId id : node.Inputs()) Contents(id);
+  Evaluate(node);
+  for (const ValueId id : node.Outputs()) values_[id].is_foldable = true;
+}
+
 // Runs the real kernel, as a program of one operator.
 void Graph::Evaluate(const Node& node) {
   Program program;

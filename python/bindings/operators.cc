@@ -19,7 +19,9 @@ namespace {
 
 std::vector<std::string> OpNames() {
   std::vector<std::string> names;
-  for (const auto& op : AllOps()) names.push_back(op->type);
+  for (const auto& op : AllOps()) {
+    if (op->schema->bodies.empty()) names.push_back(op->type);
+  }
   return names;
 }
 

@@ -42,8 +42,9 @@ Program Assemble(std::string_view text, const nb::dict& weights) {
 
 std::set<std::string> OpTypes(const Program& program) {
   std::set<std::string> types;
-  for (const Block& block : program.blocks) {
-    for (const OpDesc& op : block.ops) types.insert(op.type);
+  for (const OpDesc& op : program.main().ops) {
+    types.insert(op.type);
+    for (const auto& [name, body] : op.bodies) types.merge(OpTypes(*body));
   }
   return types;
 }
@@ -53,6 +54,12 @@ void BindProgram(nb::module_& module) {
       .def_static("load", &LoadProgram, nb::call_guard<WithoutGil>())
       .def_static("parse",
                   [](std::string_view text) { return ParseProgram(text); })
+      .def_static("from_onnx",
+                  [](const nb::bytes& model) {
+                    const std::string_view bytes(model.c_str(), model.size());
+                    const WithoutGil released;
+                    return ParseOnnx(bytes);
+                  })
       .def_static("assemble", &Assemble)
       .def("disassemble", &Disassemble)
       .def("save", &Save, nb::call_guard<WithoutGil>())

@@ -1,7 +1,6 @@
 """Writes ops.pyi from the registry. The wheel's build runs it."""
 
 import inspect
-import keyword
 import textwrap
 from pathlib import Path
 
@@ -40,7 +39,7 @@ def _overloads(schema: Schema) -> str:
 
 def main() -> None:
     schemas = map(Schema.of, _core.op_names())
-    stubs = [_overloads(s) for s in schemas if not keyword.iskeyword(s.name)]
+    stubs = [_overloads(s) for s in schemas]
     text = "\n".join([_PREAMBLE, *stubs])
     Path(__file__).with_name("ops.pyi").write_text(text, encoding="utf-8")
 

@@ -1,0 +1,29 @@
+// Paddle's and ONNX's blocks read the names around them, and our bodies do not.
+// These pass in whatever a body reads without having it.
+
+#ifndef OARLOCK_FORMATS_IMPORT_CLOSURES_H_
+#define OARLOCK_FORMATS_IMPORT_CLOSURES_H_
+
+#include <string>
+#include <vector>
+
+#include "oarlock/framework/program.h"
+
+namespace oarlock::formats {
+
+using Names = std::vector<std::string>;
+
+OpDesc IfOp(const std::string& condition, Program then_body, Program else_body,
+            Names results);
+
+// The body's inputs are its names for `state`.
+OpDesc WhileOp(const std::string& condition, Names state, Program body,
+               Names results, Names stacked = {});
+
+// Drops the operators and parameters that no output depends on. Each name must
+// be assigned once.
+void RemoveUnused(Program* program);
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_IMPORT_CLOSURES_H_

@@ -1,0 +1,130 @@
+#include "oarlock/formats/import/expressions.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace oarlock::formats {
+
+namespace {
+
+Importer& ImporterOf(const Operand& operand) {
+  OARLOCK_ENFORCE(operand,
+                  errors::InvalidArgument("a required input is left out"));
+  return *operand.importer;
+}
+
+}  // namespace
+
+Operand Op(const std::string& type, const SlotInputs& inputs,
+           const AttributeMap& attrs) {
+  Operand given;
+  for (const auto& [slot, input] : inputs) {
+    if (input) given = input;
+  }
+  return ImporterOf(given).Op(type, inputs, attrs);
+}
+
+Operand Unary(const std::string& type, const Operand& x,
+              const AttributeMap& attrs) {
+  return Op(type, {{"X", x}}, attrs);
+}
+
+Operand Binary(const std::string& type, const Operand& x, const Operand& y,
+               const AttributeMap& attrs) {
+  return Op(type, {{"X", x}, {"Y", y}}, attrs);
+}
+
+Operand NumberLike(const Operand& like, Scalar value) {
+  Importer& importer = ImporterOf(like);
+  return importer.Constant(Tensor::FromValues(like.dtype, {}, {value}));
+}
+
+Operand IntsBeside(const Operand& beside, const Int64s& values) {
+  return ImporterOf(beside).Constant(
+      Tensor::FromVector({values.size()}, values));
+}
+
+Operand operator+(const Operand& x, const Operand& y) {
+  return Binary("elementwise_add", x, y);
+}
+Operand operator-(const Operand& x, const Operand& y) {
+  return Binary("elementwise_sub", x, y);
+}
+Operand operator*(const Operand& x, const Operand& y) {
+  return Binary("elementwise_mul", x, y);
+}
+Operand operator/(const Operand& x, const Operand& y) {
+  return Binary("elementwise_div", x, y);
+}
+Operand operator+(const Operand& x, Scalar y) { return x + NumberLike(x, y); }
+Operand operator-(const Operand& x, Scalar y) { return x - NumberLike(x, y); }
+Operand operator*(const Operand& x, Scalar y) { return x * NumberLike(x, y); }
+Operand operator/(const Operand& x, Scalar y) { return x / NumberLike(x, y); }
+
+Operand CastTo(const Operand& x, DataType dtype) {
+  return !x || x.dtype == dtype ? x : Unary("cast", x, {{"out_dtype", dtype}});
+}
+
+Operand Transpose(const Operand& x, const Int64s& order) {
+  Int64s same(order.size());
+  std::iota(same.begin(), same.end(), 0);
+  if (order == same && x.dims.size() == std::ssize(order)) return x;
+  return Unary("transpose2", x, {{"axis", order}});
+}
+
+Operand MoveAxis(const Operand& x, int64_t from, int64_t to) {
+  if (from == to) return x;
+  Int64s order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  const int moved = x.Axis(from);
+  order.erase(order.begin() + moved);
+  order.insert(order.begin() + x.Axis(to), moved);
+  return Transpose(x, order);
+}
+
+Operand Reshape(const Operand& x, const Int64s& shape) {
+  return Unary("reshape2", x, {{"shape", shape}});
+}
+
+Operand ReshapeTo(const Operand& x, const Operand& shape) {
+  if (const auto known = shape.Ints()) return Reshape(x, *known);
+  return Op("reshape2", {{"X", x}, {"Shape", shape}});
+}
+
+Operand Unsqueeze(const Operand& x, int64_t axis) {
+  return Unary("unsqueeze2", x, {{"axes", axis}});
+}
+
+// Unlike squeeze2, this has a rank even while the size is unknown.
+Operand Squeeze(const Operand& x, int64_t axis) {
+  return Op("slice", {{"Input", x}},
+            {{"axes", axis},
+             {"starts", 0},
+             {"ends", Dim::kUnbounded},
+             {"decrease_axis", axis}});
+}
+
+Operand Slice(const Operand& x, int64_t axis, int64_t begin, int64_t end) {
+  return Op("slice", {{"Input", x}},
+            {{"axes", axis}, {"starts", begin}, {"ends", end}});
+}
+
+Operand Concat(const Operands& parts, int64_t axis) {
+  return Op("concat", InSlot("X", parts), {{"axis", axis}});
+}
+
+Operand ShapeOf(const Operand& x) { return Op("shape64", {{"Input", x}}); }
+
+Operand SizeAlong(const Operand& x, int64_t axis) {
+  return Slice(
+      ShapeOf(x), 0, axis,
+      axis == -1 || axis == Dim::kUnbounded ? Dim::kUnbounded : axis + 1);
+}
+
+SlotInputs InSlot(const std::string& slot, const Operands& operands) {
+  SlotInputs inputs;
+  for (const Operand& operand : operands) inputs.emplace_back(slot, operand);
+  return inputs;
+}
+
+}  // namespace oarlock::formats

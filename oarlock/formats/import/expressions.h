@@ -1,0 +1,63 @@
+// Shorthand for what translations add most often.
+
+#ifndef OARLOCK_FORMATS_IMPORT_EXPRESSIONS_H_
+#define OARLOCK_FORMATS_IMPORT_EXPRESSIONS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "oarlock/formats/import/importer.h"  // IWYU pragma: export
+
+namespace oarlock::formats {
+
+using Int64s = std::vector<int64_t>;
+
+// Importer::Op(), on the importer of the inputs.
+Operand Op(const std::string& type, const SlotInputs& inputs,
+           const AttributeMap& attrs = {});
+// For operators of X, and of X and Y.
+Operand Unary(const std::string& type, const Operand& x,
+              const AttributeMap& attrs = {});
+Operand Binary(const std::string& type, const Operand& x, const Operand& y,
+               const AttributeMap& attrs = {});
+
+// A 0-D constant in the dtype of `like`.
+Operand NumberLike(const Operand& like, Scalar value);
+// A 1-D int64 constant in the program of `beside`.
+Operand IntsBeside(const Operand& beside, const Int64s& values);
+
+Operand operator+(const Operand& x, const Operand& y);
+Operand operator-(const Operand& x, const Operand& y);
+Operand operator*(const Operand& x, const Operand& y);
+Operand operator/(const Operand& x, const Operand& y);
+Operand operator+(const Operand& x, Scalar y);
+Operand operator-(const Operand& x, Scalar y);
+Operand operator*(const Operand& x, Scalar y);
+Operand operator/(const Operand& x, Scalar y);
+
+// These add nothing where nothing would change.
+Operand CastTo(const Operand& x, DataType dtype);
+Operand Transpose(const Operand& x, const Int64s& order);
+Operand MoveAxis(const Operand& x, int64_t from, int64_t to);
+
+// In the shape, 0 keeps the size of that axis and -1 takes the rest.
+Operand Reshape(const Operand& x, const Int64s& shape);
+Operand ReshapeTo(const Operand& x, const Operand& shape);
+Operand Unsqueeze(const Operand& x, int64_t axis);
+// The axis must have size 1.
+Operand Squeeze(const Operand& x, int64_t axis);
+Operand Slice(const Operand& x, int64_t axis, int64_t begin,
+              int64_t end = Dim::kUnbounded);
+Operand Concat(const Operands& parts, int64_t axis = 0);
+
+// Both are 1-D and int64.
+Operand ShapeOf(const Operand& x);
+Operand SizeAlong(const Operand& x, int64_t axis);
+
+// Each of `operands` in list slot `slot`.
+SlotInputs InSlot(const std::string& slot, const Operands& operands);
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_IMPORT_EXPRESSIONS_H_

@@ -1,0 +1,326 @@
+// Walks a model's graphs and functions, and hands each node to its rule.
+
+#include "oarlock/formats/onnx/reader.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "oarlock/formats/onnx/translation.h"
+#include "oarlock/formats/protobuf.h"
+#include "oarlock/formats/quoting.h"
+#include "oarlock/framework/registry.h"
+#include "oarlock/platform/logging.h"
+
+namespace oarlock::formats::onnx {
+
+namespace {
+
+constexpr int kNewestOpset = 27;
+// Of graphs and of calls together.
+constexpr int kDeepestScope = 64;
+constexpr int64_t kMostNodes = 1'000'000;
+
+bool IsStandard(const std::string& domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+std::string FullName(const wire::Node& node) {
+  return IsStandard(node.domain) ? node.type : node.domain + "." + node.type;
+}
+
+int OpsetOf(const std::vector<wire::Opset>& opsets, int fallback) {
+  for (const auto& [domain, version] : opsets) {
+    if (!IsStandard(domain)) continue;
+    OARLOCK_ENFORCE(version >= 1 && version <= kNewestOpset,
+                    errors::Unimplemented(
+                        "it uses opset %d, but the newest known here is %d",
+                        version, kNewestOpset));
+    return static_cast<int>(version);
+  }
+  return fallback;
+}
+
+wire::Graph DecodeGraph(wire::Bytes bytes) {
+  auto graph = protobuf::Decode<wire::Graph>(bytes);
+  OARLOCK_ENFORCE(graph, errors::InvalidArgument("a graph in it is damaged"));
+  return *std::move(graph);
+}
+
+void CheckDepth(int depth) {
+  OARLOCK_ENFORCE_LE(
+      depth, kDeepestScope,
+      errors::OutOfRange("graphs and functions nest at most %d deep",
+                         kDeepestScope));
+}
+
+// What all scopes of a model share.
+struct Reading {
+  const wire::Function* FindFunction(const wire::Node& node) const {
+    const auto found = functions.find({node.domain, node.type, node.overload});
+    return found == functions.end() ? nullptr : found->second;
+  }
+
+  static const Rule* RuleFor(const wire::Node& node) {
+    return IsStandard(node.domain) ? FindRule(node.type) : nullptr;
+  }
+
+  // Also looks where a translation that has failed would not get to.
+  void FindUnknown(const std::vector<wire::Node>& nodes, int depth) {
+    CheckDepth(depth);
+    for (const wire::Node& node : nodes) {
+      if (const wire::Function* function = FindFunction(node)) {
+        if (searched.insert(function).second)
+          FindUnknown(function->nodes, depth + 1);
+      } else if (RuleFor(node) == nullptr && !HasOp(node.type)) {
+        unsupported.AddOperator(FullName(node));
+      }
+      for (const wire::Attribute& attr : node.attrs) {
+        if (!attr.graph.empty())
+          FindUnknown(DecodeGraph(attr.graph).nodes, depth + 1);
+      }
+    }
+  }
+
+  std::optional<std::filesystem::path> folder;
+  std::map<std::tuple<std::string, std::string, std::string>,
+           const wire::Function*>
+      functions = {};
+  std::set<const wire::Function*> searched = {};
+  Importer importer = {};
+  Unsupported unsupported = {};
+  std::set<std::string> missing_files = {};
+  int64_t node_count = 0;
+};
+
+// The names of one graph, or of one call of a function.
+class Scope : public Surroundings {
+ public:
+  Scope(Reading* reading, int opset) : reading_(reading), opset_(opset) {}
+
+  Importer& importer() const override { return reading_->importer; }
+  int opset() const override { return opset_; }
+
+  Operand AddStored(wire::Bytes tensor) const override {
+    return AddStored(DecodeTensor(tensor));
+  }
+
+  Operands Inline(wire::Bytes bytes, const Operands& arguments) const override {
+    const wire::Graph graph = DecodeGraph(bytes);
+    Scope inner = Nested(opset_, call_attrs_);
+    inner.outer_ = this;
+    inner.AddInitializers(graph);
+    OARLOCK_ENFORCE_GE(
+        graph.inputs.size(), arguments.size(),
+        errors::InvalidArgument("its graph has %d inputs, but needs %d",
+                                graph.inputs.size(), arguments.size()));
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      inner.values_[graph.inputs[i].name] = arguments[i];
+    }
+    return inner.AddBody(graph);
+  }
+
+  Operands AddMain(const wire::Graph& graph) {
+    AddInitializers(graph);
+    for (const wire::ValueInfo& input : graph.inputs) {
+      // Older files list their weights among the inputs.
+      if (values_.contains(input.name)) continue;
+      Define("input '" + input.name + "'", input.name,
+             [&] { return importer().Declare(ReadType(input)); });
+    }
+    return AddBody(graph);
+  }
+
+ private:
+  Scope Nested(int opset, Attributes call_attrs) const {
+    CheckDepth(depth_ + 1);
+    Scope inner(reading_, opset);
+    inner.depth_ = depth_ + 1;
+    inner.call_attrs_ = std::move(call_attrs);
+    return inner;
+  }
+
+  Operand AddStored(const wire::Tensor& stored) const {
+    const VarDesc var = ReadStored(stored, reading_->folder);
+    for (const auto& [key, value] : stored.external) {
+      if (key == "location" && !var.value.IsInitialized()) {
+        reading_->missing_files.insert((*reading_->folder / value).string());
+      }
+    }
+    return importer().Declare(var);
+  }
+
+  void Define(const std::string& subject, const std::string& name,
+              const std::function<Operand()>& make) {
+    if (!reading_->unsupported.Attempt(subject, subject,
+                                       [&] { values_[name] = make(); })) {
+      values_[name] =
+          importer().Placeholder(DataType::kFloat32, DDim::UnknownRank());
+    }
+  }
+
+  void AddInitializers(const wire::Graph& graph) {
+    if (!graph.sparse_initializers.empty()) {
+      reading_->unsupported.AddUse("initializers", "sparse ones");
+    }
+    for (const wire::Bytes bytes : graph.initializers) {
+      const wire::Tensor stored = DecodeTensor(bytes);
+      Define("initializer '" + stored.name + "'", stored.name,
+             [&] { return AddStored(stored); });
+    }
+  }
+
+  Operands AddBody(const wire::Graph& graph) {
+    for (const auto* list : {&graph.values, &graph.outputs}) {
+      for (const wire::ValueInfo& value : *list) declared_[value.name] = &value;
+    }
+    for (const wire::Node& node : graph.nodes) AddNode(node);
+    Operands outputs;
+    for (const wire::ValueInfo& output : graph.outputs)
+      outputs.push_back(Find(output.name));
+    return outputs;
+  }
+
+  Operand Find(const std::string& name) const {
+    if (name.empty()) return {};
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+      const auto value = scope->values_.find(name);
+      if (value != scope->values_.end()) return value->second;
+    }
+    throw errors::NotFound("'%s' is not defined before it is used", name);
+  }
+
+  // Any declared rank, since inference loses it where values decide it.
+  DDim DeclaredDims(const std::string& name, const DDim& fallback) const {
+    const auto value = declared_.find(name);
+    if (value == declared_.end()) return fallback;
+    const std::optional<wire::TensorType>& type = value->second->type.tensor;
+    return type && type->shape && type->shape->dims.size() <= kMaxRank
+               ? DDim::Unknown(std::ssize(type->shape->dims))
+               : fallback;
+  }
+
+  void AddNode(const wire::Node& node) {
+    OARLOCK_ENFORCE_LE(
+        ++reading_->node_count, kMostNodes,
+        errors::OutOfRange("it has more than %d nodes", kMostNodes));
+    const std::string origin =
+        node.name.empty()
+            ? absl::StrCat(node.type, " node ", reading_->node_count - 1)
+            : absl::StrCat(node.type, " '", node.name, "'");
+    Operands inputs;
+    Operands outputs;
+    const bool is_done =
+        reading_->unsupported.Attempt(FullName(node), origin, [&] {
+          for (const std::string& name : node.inputs)
+            inputs.push_back(Find(name));
+          importer().set_origin(origin);
+          outputs = Translate(node, inputs);
+        });
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const std::string& name = node.outputs[i];
+      if (name.empty()) continue;
+      Operand& value = values_[name];
+      if (is_done) {
+        value = outputs[i];
+        if (!value.dims.has_rank()) value.dims = DeclaredDims(name, value.dims);
+        importer().SuggestName(value, name);
+      } else if (!inputs.empty() && inputs[0]) {
+        value = importer().Placeholder(inputs[0].dtype,
+                                       DeclaredDims(name, inputs[0].dims));
+      } else {
+        value = importer().Placeholder(DataType::kFloat32, DDim::UnknownRank());
+      }
+    }
+  }
+
+  Operands Translate(const wire::Node& node, const Operands& inputs) const {
+    Attributes attrs;
+    for (const wire::Attribute& attr : node.attrs) {
+      if (attr.reference.empty()) {
+        attrs[attr.name] = &attr;
+      } else if (const auto given = call_attrs_.find(attr.reference);
+                 given != call_attrs_.end()) {
+        attrs[attr.name] = given->second;
+      }
+    }
+    if (const wire::Function* function = reading_->FindFunction(node)) {
+      return Call(*function, std::move(attrs), inputs, node.outputs.size());
+    }
+    Translation translation(*this, node, std::move(attrs), inputs);
+    if (const Rule* rule = Reading::RuleFor(node)) {
+      OARLOCK_ENFORCE_GT(opset_, 0,
+                         errors::InvalidArgument("the model names no opset"));
+      (*rule)(translation);
+    } else {
+      translation.SetAll(importer().OpByPosition(
+          node.type, inputs, translation.AllAttrs(), node.outputs.size()));
+    }
+    return translation.Finish();
+  }
+
+  Operands Call(const wire::Function& function, Attributes attrs,
+                const Operands& arguments, size_t result_count) const {
+    OARLOCK_ENFORCE(arguments.size() <= function.inputs.size() &&
+                        result_count <= function.outputs.size(),
+                    errors::InvalidArgument(
+                        "it has more inputs or outputs than its function"));
+    for (const wire::Attribute& attr : function.defaults)
+      attrs.emplace(attr.name, &attr);
+    Scope inner = Nested(OpsetOf(function.opsets, opset_), std::move(attrs));
+    for (size_t i = 0; i < function.inputs.size(); ++i) {
+      inner.values_[function.inputs[i]] =
+          i < arguments.size() ? arguments[i] : Operand();
+    }
+    for (const wire::Node& node : function.nodes) inner.AddNode(node);
+    Operands results;
+    for (const std::string& name : function.outputs)
+      results.push_back(inner.Find(name));
+    return results;
+  }
+
+  Reading* reading_;
+  int opset_;
+  int depth_ = 0;
+  // Null in a function, which sees only its own names.
+  const Scope* outer_ = nullptr;
+  Attributes call_attrs_;
+  absl::flat_hash_map<std::string, Operand> values_;
+  absl::flat_hash_map<std::string, const wire::ValueInfo*> declared_;
+};
+
+}  // namespace
+
+Program ReadModel(std::string_view bytes,
+                  const std::optional<std::filesystem::path>& folder) {
+  const auto model = protobuf::Decode<wire::Model>(bytes);
+  OARLOCK_ENFORCE(
+      model && model->graph && !model->opsets.empty(),
+      errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
+  Reading reading{folder};
+  for (const wire::Function& function : model->functions) {
+    reading.functions[{function.domain, function.name, function.overload}] =
+        &function;
+  }
+  Scope scope(&reading, OpsetOf(model->opsets, 0));
+  const wire::Graph& graph = *model->graph;
+  reading.FindUnknown(graph.nodes, 0);
+  const Operands results = scope.AddMain(graph);
+  reading.unsupported.ThrowIfAny();
+  if (!reading.missing_files.empty()) {
+    LogWarning(Printable("the program lacks weights: there is no " +
+                         *reading.missing_files.begin()));
+  }
+
+  std::vector<std::pair<std::string, Operand>> outputs;
+  for (size_t i = 0; i < results.size(); ++i)
+    outputs.emplace_back(graph.outputs[i].name, results[i]);
+  return std::move(reading.importer).Finish(outputs);
+}
+
+}  // namespace oarlock::formats::onnx

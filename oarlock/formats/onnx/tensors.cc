@@ -1,0 +1,184 @@
+#include "oarlock/formats/onnx/tensors.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "oarlock/formats/import/unsupported.h"
+#include "oarlock/formats/input_file.h"
+#include "oarlock/formats/protobuf.h"
+#include "oarlock/formats/within.h"
+
+namespace oarlock::formats::onnx {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// By code, in our spelling where we have them.
+constexpr auto kDataTypeNames = std::to_array<const char*>({"undefined",
+                                                            "float32",
+                                                            "uint8",
+                                                            "int8",
+                                                            "uint16",
+                                                            "int16",
+                                                            "int32",
+                                                            "int64",
+                                                            "string",
+                                                            "bool",
+                                                            "float16",
+                                                            "float64",
+                                                            "uint32",
+                                                            "uint64",
+                                                            "complex64",
+                                                            "complex128",
+                                                            "bfloat16",
+                                                            "float8_e4m3fn",
+                                                            "float8_e4m3fnuz",
+                                                            "float8_e5m2",
+                                                            "float8_e5m2fnuz",
+                                                            "uint4",
+                                                            "int4",
+                                                            "float4_e2m1",
+                                                            "float8_e8m0",
+                                                            "uint2",
+                                                            "int2"});
+
+// Exporters give one name, or a filler, to sizes that are merely unknown.
+bool NamesOneSize(const std::string& name, const wire::Shape& shape) {
+  return !name.empty() && name != "?" && name != "-1" && name != "None" &&
+         std::ranges::count(shape.dims, name, &wire::Dimension::name) == 1;
+}
+
+void CheckSize(const VarDesc& var, uint64_t needed, uint64_t stored,
+               const char* unit) {
+  OARLOCK_ENFORCE_EQ(
+      needed, stored,
+      errors::InvalidArgument("%s%s takes %d %s, but it has %d", var.dtype,
+                              var.dims, needed, unit, stored));
+}
+
+uint64_t ByteSize(const VarDesc& var) {
+  Dim bytes = var.dims.numel();
+  return bytes *= SizeOf(var.dtype);
+}
+
+// Of each number, the low bytes hold the element.
+template <typename T>
+Tensor FromList(const VarDesc& var, std::span<const T> numbers,
+                size_t stride = 1) {
+  CheckSize(var, var.dims.numel(), numbers.size() / stride, "elements");
+  Tensor tensor(var.dtype, var.dims);
+  const size_t size = SizeOf(var.dtype);
+  auto* to = static_cast<uint8_t*>(tensor.raw_data());
+  if (size == stride * sizeof(T) && var.dtype != DataType::kBool) {
+    if (!numbers.empty()) std::memcpy(to, numbers.data(), numbers.size_bytes());
+    return tensor;
+  }
+  for (const T& number : numbers) {
+    if (var.dtype == DataType::kBool) {
+      *to = number != 0;
+    } else {
+      std::memcpy(to, &number, size);
+    }
+    to += size;
+  }
+  return tensor;
+}
+
+Tensor ReadInline(const wire::Tensor& stored, const VarDesc& var) {
+  if (stored.raw) {
+    CheckSize(var, ByteSize(var), stored.raw->size(), "bytes");
+    return FromList<char>(var, *stored.raw, SizeOf(var.dtype));
+  }
+  switch (var.dtype) {
+    case DataType::kFloat32:
+      return FromList<float>(var, stored.floats);
+    case DataType::kFloat64:
+      return FromList<double>(var, stored.doubles);
+    case DataType::kInt64:
+      return FromList<int64_t>(var, stored.int64s);
+    default:
+      return FromList<int32_t>(var, stored.int32s);
+  }
+}
+
+Tensor ReadExternal(const wire::Tensor& stored, const VarDesc& var,
+                    const fs::path& folder) {
+  std::string location;
+  uint64_t offset = 0;
+  uint64_t length = ByteSize(var);
+  for (const auto& [key, value] : stored.external) {
+    if (key == "location") location = value;
+    OARLOCK_ENFORCE((key != "offset" || absl::SimpleAtoi(value, &offset)) &&
+                        (key != "length" || absl::SimpleAtoi(value, &length)),
+                    errors::InvalidArgument("its %s is '%s'", key, value));
+  }
+  CheckSize(var, ByteSize(var), length, "bytes");
+  const fs::path path = PathInside(folder, location);
+  if (!IsThere(path)) return {};
+  return Within(path.string(), [&] {
+    InputFile file(path);
+    OARLOCK_ENFORCE(
+        offset <= file.size() && length <= file.size() - offset,
+        errors::InvalidArgument(
+            "it has %d bytes, but %d are needed at offset %d: it is "
+            "truncated, or holds another model's weights",
+            file.size(), length, offset));
+    file.Seek(offset);
+    return file.ReadTensor(var.dtype, var.dims);
+  });
+}
+
+}  // namespace
+
+DataType DataTypeOf(int64_t code) {
+  const std::string name = code >= 0 && code < std::ssize(kDataTypeNames)
+                               ? kDataTypeNames[code]
+                               : std::to_string(code);
+  const std::optional<DataType> dtype = DataTypeFromName(name);
+  OARLOCK_ENFORCE(dtype && code != 0, Refusal("dtype " + name));
+  return *dtype;
+}
+
+VarDesc ReadType(const wire::ValueInfo& value) {
+  const std::optional<wire::TensorType>& type = value.type.tensor;
+  OARLOCK_ENFORCE(type, Refusal("a sequence, map, optional or sparse value"));
+  VarDesc var{.name = value.name, .dtype = DataTypeOf(type->dtype)};
+  if (!type->shape) return var;
+  var.dims = {};
+  for (const auto& [size, name] : type->shape->dims) {
+    var.dims.push_back(NamesOneSize(name, *type->shape) ? Dim::Named(name)
+                                                        : Dim(size));
+  }
+  return var;
+}
+
+wire::Tensor DecodeTensor(wire::Bytes bytes) {
+  auto stored = protobuf::Decode<wire::Tensor>(bytes);
+  OARLOCK_ENFORCE(stored && stored->dtype != 0,
+                  errors::InvalidArgument("it is not an ONNX tensor"));
+  return *std::move(stored);
+}
+
+VarDesc ReadStored(const wire::Tensor& stored,
+                   const std::optional<fs::path>& folder) {
+  VarDesc var{.name = stored.name,
+              .dtype = DataTypeOf(stored.dtype),
+              .dims = DDim(stored.dims),
+              .persistable = true};
+  OARLOCK_ENFORCE(var.dims.is_known(),
+                  errors::InvalidArgument("it has a negative size"));
+  OARLOCK_ENFORCE(
+      !stored.is_external || folder,
+      errors::InvalidArgument("its data is in another file, so the model "
+                              "must be loaded by its path"));
+  var.value = stored.is_external ? ReadExternal(stored, var, *folder)
+                                 : ReadInline(stored, var);
+  return var;
+}
+
+}  // namespace oarlock::formats::onnx

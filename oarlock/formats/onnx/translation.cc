@@ -1,0 +1,164 @@
+#include "oarlock/formats/onnx/translation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace oarlock::formats::onnx {
+
+namespace {
+
+using Type = wire::Attribute::Type;
+
+std::map<std::string, Rule>& Rules() {
+  static auto* const rules = new std::map<std::string, Rule>;
+  return *rules;
+}
+
+}  // namespace
+
+bool AddRule(const std::string& type, Rule rule) {
+  const auto [entry, is_new] = Rules().emplace(type, std::move(rule));
+  if (!is_new) {
+    entry->second = [](Translation& /*node*/) {
+      throw errors::PreconditionNotMet("it has two rules");
+    };
+  }
+  return true;
+}
+
+const Rule* FindRule(const std::string& type) {
+  const auto rule = Rules().find(type);
+  return rule == Rules().end() ? nullptr : &rule->second;
+}
+
+Translation::Translation(const Surroundings& around, const wire::Node& node,
+                         Attributes attrs, Operands inputs)
+    : around_(around),
+      node_(node),
+      attrs_(std::move(attrs)),
+      inputs_(std::move(inputs)),
+      outputs_(node.outputs.size()) {}
+
+const Operand& Translation::In(size_t index) const {
+  OARLOCK_ENFORCE(Optional(index),
+                  errors::InvalidArgument("input %d is required", index));
+  return inputs_[index];
+}
+
+Operand Translation::Optional(size_t index) const {
+  return index < inputs_.size() ? inputs_[index] : Operand();
+}
+
+bool Translation::Wants(size_t index) const {
+  return index < outputs_.size() && !node_.outputs[index].empty();
+}
+
+void Translation::Set(size_t index, const Operand& value) {
+  if (Wants(index)) outputs_[index] = value;
+}
+
+void Translation::SetAll(const Operands& values) {
+  for (size_t i = 0; i < values.size(); ++i) Set(i, values[i]);
+}
+
+const wire::Attribute* Translation::Find(std::string_view name, Type type,
+                                         bool is_required) {
+  const auto attr = attrs_.find(name);
+  if (attr == attrs_.end()) {
+    OARLOCK_ENFORCE(!is_required,
+                    errors::NotFound("attribute '%s' is required", name));
+    return nullptr;
+  }
+  OARLOCK_ENFORCE(
+      attr->second->type == type,
+      errors::InvalidArgument("attribute '%s' has the wrong type", name));
+  Ignore(name);
+  return attr->second;
+}
+
+int64_t Translation::Int(std::string_view name,
+                         std::optional<int64_t> fallback) {
+  const wire::Attribute* attr = Find(name, Type::kInt, !fallback);
+  return attr != nullptr ? attr->integer : *fallback;
+}
+
+float Translation::Float(std::string_view name, std::optional<float> fallback) {
+  const wire::Attribute* attr = Find(name, Type::kFloat, !fallback);
+  return attr != nullptr ? attr->real : *fallback;
+}
+
+std::string Translation::String(std::string_view name,
+                                std::optional<std::string> fallback) {
+  const wire::Attribute* attr = Find(name, Type::kString, !fallback);
+  return attr != nullptr ? std::string(attr->text) : *std::move(fallback);
+}
+
+std::string Translation::OneOf(std::string_view name,
+                               const std::vector<std::string>& choices) {
+  std::string value = String(name, choices.front());
+  if (std::ranges::count(choices, value) == 0)
+    Refuse(std::string(name) + "=" + value);
+  return value;
+}
+
+DataType Translation::Dtype(std::string_view name,
+                            std::optional<DataType> fallback) {
+  return Has(name) || !fallback ? DataTypeOf(Int(name)) : *fallback;
+}
+
+Operand Translation::TensorAttr(std::string_view name) {
+  return around_.AddStored(Find(name, Type::kTensor, true)->tensor);
+}
+
+Int64s Translation::Ints(std::string_view name, Int64s fallback) {
+  const wire::Attribute* attr = Find(name, Type::kInts, false);
+  if (attr == nullptr) return fallback;
+  return attr->integers;
+}
+
+std::vector<float> Translation::Floats(std::string_view name) {
+  const wire::Attribute* attr = Find(name, Type::kFloats, false);
+  return attr != nullptr ? attr->reals : std::vector<float>();
+}
+
+std::vector<std::string> Translation::Strings(std::string_view name) {
+  const wire::Attribute* attr = Find(name, Type::kStrings, false);
+  return attr != nullptr ? attr->texts : std::vector<std::string>();
+}
+
+AttributeMap Translation::AllAttrs() {
+  AttributeMap all;
+  for (const auto& [name, attr] : attrs_) {
+    if (attr->type == Type::kInt) all[name] = Int(name);
+    if (attr->type == Type::kFloat) all[name] = Float(name);
+    if (attr->type == Type::kString) all[name] = String(name);
+    if (attr->type == Type::kInts) all[name] = Ints(name);
+    if (attr->type == Type::kFloats) all[name] = Floats(name);
+    if (attr->type == Type::kStrings) all[name] = Strings(name);
+  }
+  return all;
+}
+
+Operand Translation::IntsOrInput(std::string_view name, size_t index) {
+  if (!Has(name)) return Optional(index);
+  const Int64s values = Ints(name);
+  return importer().Constant(Tensor::FromVector({values.size()}, values));
+}
+
+Operands Translation::Inline(std::string_view name, const Operands& arguments) {
+  return around_.Inline(Find(name, Type::kGraph, true)->graph, arguments);
+}
+
+const Operands& Translation::Finish() const {
+  for (const auto& [name, attr] : attrs_) {
+    if (!read_.contains(name)) Refuse("attribute '" + name + "'");
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (Wants(i) && !outputs_[i]) Refuse(absl::StrCat("output ", i));
+  }
+  return outputs_;
+}
+
+}  // namespace oarlock::formats::onnx

@@ -1,0 +1,127 @@
+// How a kind of ONNX node becomes our operators:
+//
+//   ONNX_RULE(LeakyRelu) {
+//     node.Set(Unary("leaky_relu", node.In(0),
+//                    {{"alpha", node.Float("alpha", 0.01F)}}));
+//   }
+//
+// A node is refused if its rule leaves an attribute unread, or unset an output
+// that it names. So that all of a model's troubles are told at once, a rule
+// should look at its attributes before it asks for ranks.
+
+#ifndef OARLOCK_FORMATS_ONNX_TRANSLATION_H_
+#define OARLOCK_FORMATS_ONNX_TRANSLATION_H_
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/formats/import/expressions.h"  // IWYU pragma: export
+#include "oarlock/formats/onnx/messages.h"
+#include "oarlock/formats/onnx/tensors.h"  // IWYU pragma: export
+
+#define ONNX_RULE(type)                                                     \
+  void Translate##type(Translation& node);                                  \
+  [[maybe_unused]] const bool kHas##type = AddRule(#type, Translate##type); \
+  void Translate##type(Translation& node)
+
+namespace oarlock::formats::onnx {
+
+class Translation;
+using Rule = std::function<void(Translation&)>;
+// For rules that come from a table, called as the library starts.
+bool AddRule(const std::string& type, Rule rule);
+// Null if there is none.
+const Rule* FindRule(const std::string& type);
+
+using Attributes = std::map<std::string, const wire::Attribute*, std::less<>>;
+
+// What a node may need of the model around it.
+class Surroundings {
+ public:
+  virtual ~Surroundings() = default;
+  virtual Importer& importer() const = 0;
+  virtual int opset() const = 0;
+  virtual Operand AddStored(wire::Bytes tensor) const = 0;
+  // Translates a graph on `arguments`, and returns its outputs.
+  virtual Operands Inline(wire::Bytes graph,
+                          const Operands& arguments) const = 0;
+};
+
+class Translation {
+ public:
+  Translation(const Surroundings& around, const wire::Node& node,
+              Attributes attrs, Operands inputs);
+
+  const std::string& type() const { return node_.type; }
+  int opset() const { return around_.opset(); }
+  Importer& importer() const { return around_.importer(); }
+
+  // In() throws if the node leaves it out.
+  const Operand& In(size_t index) const;
+  Operand Optional(size_t index) const;
+  const Operands& inputs() const { return inputs_; }
+
+  size_t output_count() const { return outputs_.size(); }
+  bool Wants(size_t index) const;
+  // An output that the node leaves out may be set too.
+  void Set(size_t index, const Operand& value);
+  void Set(const Operand& value) { Set(0, value); }
+  void SetAll(const Operands& values);
+
+  // Without a fallback, the attribute is required.
+  bool Has(std::string_view name) const { return attrs_.contains(name); }
+  int64_t Int(std::string_view name, std::optional<int64_t> fallback = {});
+  bool Flag(std::string_view name, bool fallback = false) {
+    return Int(name, fallback) != 0;
+  }
+  float Float(std::string_view name, std::optional<float> fallback = {});
+  std::string String(std::string_view name,
+                     std::optional<std::string> fallback = {});
+  // Refuses any other value. The first is the fallback.
+  std::string OneOf(std::string_view name,
+                    const std::vector<std::string>& choices);
+  DataType Dtype(std::string_view name, std::optional<DataType> fallback = {});
+  Operand TensorAttr(std::string_view name);
+  // These are empty, or `fallback`, if it is left out.
+  Int64s Ints(std::string_view name, Int64s fallback = {});
+  std::vector<float> Floats(std::string_view name);
+  std::vector<std::string> Strings(std::string_view name);
+  // For one that cannot change the result.
+  void Ignore(std::string_view name) { read_.emplace(name); }
+  // All of them, for an operator that declares its own.
+  AttributeMap AllAttrs();
+
+  // What was an attribute in older opsets is an input in later ones.
+  Operand IntsOrInput(std::string_view name, size_t index);
+
+  // Translates the graph in that attribute on `arguments`.
+  Operands Inline(std::string_view name, const Operands& arguments = {});
+
+  // `what` is such as "mode=cubic".
+  [[noreturn]] static void Refuse(const std::string& what) {
+    throw Refusal(what);
+  }
+
+  // The outputs, once the rule has run.
+  const Operands& Finish() const;
+
+ private:
+  const wire::Attribute* Find(std::string_view name, wire::Attribute::Type type,
+                              bool is_required);
+
+  const Surroundings& around_;
+  const wire::Node& node_;
+  Attributes attrs_;
+  std::set<std::string, std::less<>> read_;
+  Operands inputs_;
+  Operands outputs_;
+};
+
+}  // namespace oarlock::formats::onnx
+
+#endif  // OARLOCK_FORMATS_ONNX_TRANSLATION_H_

@@ -1,0 +1,337 @@
+// Walks a program's regions, and hands each operator to its rule.
+
+#include "oarlock/formats/pir/reader.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "oarlock/formats/paddle_weights.h"
+#include "oarlock/formats/pir/rules.h"
+#include "oarlock/formats/within.h"
+#include "oarlock/framework/registry.h"
+
+namespace oarlock::formats::pir {
+
+namespace {
+
+bool Is(const Operation& op, Operation::Dialect dialect,
+        std::string_view name) {
+  return op.dialect == dialect && op.name == name;
+}
+
+// Those that the reader itself knows.
+bool IsStructure(const Operation& op) {
+  for (const char* name :
+       {"parameter", "combine", "split", "slice", "shadow_output"}) {
+    if (Is(op, Operation::kBuiltin, name)) return true;
+  }
+  for (const char* name : {"data", "feed", "fetch", "if", "while"}) {
+    if (Is(op, Operation::kOperators, name)) return true;
+  }
+  return Is(op, Operation::kControlFlow, "yield");
+}
+
+const Rule* RuleFor(const Operation& op) {
+  return op.dialect == Operation::kOperators ? FindRule(op.name) : nullptr;
+}
+
+// A built-in namesake without a rule may order its operands otherwise.
+bool HasPlugin(const Operation& op) {
+  return HasOp(op.name) &&
+         !GetOp(op.name)->where.starts_with("oarlock/operators/");
+}
+
+// The operand that an in-place operator overwrites.
+std::optional<Id> Overwritten(const Operation& op) {
+  if (!op.name.ends_with('_') || op.name.ends_with("batch_norm_") ||
+      op.name == "rnn_" || op.operands.empty() || op.results.empty()) {
+    return std::nullopt;
+  }
+  return op.name == "assign_out_" ? op.operands.back() : op.operands.front();
+}
+
+VarDesc DeclaredTensor(const Operation& op) {
+  OARLOCK_ENFORCE(op.results.size() == 1 && op.results[0].types.size() == 1 &&
+                      op.results[0].types[0].dtype != DataType::kUndefined,
+                  Refusal("a value that is no tensor of our dtypes"));
+  VarDesc var = op.results[0].types[0];
+  OARLOCK_ENFORCE(op.attrs.contains("name"),
+                  errors::InvalidArgument("it has no name"));
+  var.name = op.attrs.at("name").Get<std::string>();
+  return var;
+}
+
+class Reader {
+ public:
+  explicit Reader(std::filesystem::path path) : path_(std::move(path)) {}
+
+  Program Read(const Region& main) && {
+    Within(path_.string(), [&] { FindUnknown(main); });
+    ReadParameters(main);
+    return Within(path_.string(), [&] {
+      AddRegion(main, {});
+      unsupported_.ThrowIfAny();
+      std::vector<std::pair<std::string, Operand>> outputs;
+      for (const auto& [column, output] : fetches_) outputs.push_back(output);
+      return std::move(importer_).Finish(outputs);
+    });
+  }
+
+ private:
+  struct Held {
+    Operands tensors = {};
+    bool is_list = false;
+    // Why it cannot be read, if it cannot.
+    std::string lack = {};
+    // How many regions enclose its definition.
+    int depth = 0;
+  };
+
+  void FindUnknown(const Region& region) {
+    for (const Operation& op : region.operations) {
+      if (!IsStructure(op) && RuleFor(op) == nullptr && !HasPlugin(op)) {
+        unsupported_.AddOperator(op.name);
+      }
+      for (const Region& inner : op.regions) FindUnknown(inner);
+    }
+  }
+
+  void ReadParameters(const Region& main) {
+    for (const Operation& op : main.operations) {
+      if (!Is(op, Operation::kBuiltin, "parameter")) continue;
+      VarDesc var = Within(path_.string() + ": a parameter",
+                           [&] { return DeclaredTensor(op); });
+      var.persistable = true;
+      parameters_.emplace(var.name, var);
+    }
+    std::vector<VarDesc*> stored;
+    for (auto& [name, var] : parameters_) stored.push_back(&var);
+    ReadPaddleWeights(path_, std::move(stored));
+  }
+
+  const Held& Find(Id id) const {
+    const auto held = values_.find(id);
+    OARLOCK_ENFORCE(
+        held != values_.end(),
+        errors::NotFound("value %d is not defined before it is used", id));
+    OARLOCK_ENFORCE(held->second.lack.empty(),
+                    errors::Unimplemented("%s", held->second.lack));
+    return held->second;
+  }
+
+  Operands Tensors(const std::vector<Id>& ids) const {
+    Operands tensors;
+    for (const Id id : ids) {
+      const Held& held = Find(id);
+      OARLOCK_ENFORCE(!held.is_list,
+                      Refusal("a list where a tensor is expected"));
+      tensors.push_back(held.tensors.front());
+    }
+    return tensors;
+  }
+
+  void Define(const Operation& op, const Result& result, Operands tensors) {
+    Held held{.is_list = result.is_list, .depth = depth_};
+    if (tensors.size() != result.types.size() ||
+        (tensors.empty() && !result.is_list) ||
+        std::ranges::any_of(tensors,
+                            [](const Operand& tensor) { return !tensor; })) {
+      held.lack = "reading a further result of " + op.name;
+      tensors.clear();
+    }
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const DDim& declared = result.types[i].dims;
+      if (!tensors[i].dims.has_rank() && declared.has_rank()) {
+        tensors[i].dims = DDim::Unknown(declared.size());
+      }
+    }
+    held.tensors = std::move(tensors);
+    values_[result.id] = std::move(held);
+  }
+
+  // Returns what it yields.
+  Operands AddRegion(const Region& region, const Operands& arguments) {
+    OARLOCK_ENFORCE_EQ(
+        region.arguments.size(), arguments.size(),
+        errors::InvalidArgument("a block has %d arguments, but is passed %d",
+                                region.arguments.size(), arguments.size()));
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      values_[region.arguments[i].id] = {.tensors = {arguments[i]},
+                                         .depth = depth_};
+    }
+    for (const Operation& op : region.operations) {
+      if (Is(op, Operation::kControlFlow, "yield")) return Tensors(op.operands);
+      AddOperation(op);
+    }
+    return {};
+  }
+
+  // What a region overwrites of the values around it is undone, and listed.
+  Operands AddInner(const Operation& op, size_t index,
+                    const Operands& arguments, std::vector<Id>* overwritten) {
+    OARLOCK_ENFORCE_LT(index, op.regions.size(),
+                       errors::InvalidArgument("it lacks a block"));
+    std::vector<std::pair<Id, Held>> undo;
+    auto* const outer_undo = std::exchange(undo_, &undo);
+    ++depth_;
+    const absl::Cleanup leave = [&] {
+      --depth_;
+      undo_ = outer_undo;
+      for (; !undo.empty(); undo.pop_back()) {
+        overwritten->push_back(undo.back().first);
+        values_[undo.back().first] = std::move(undo.back().second);
+      }
+    };
+    return AddRegion(op.regions[index], arguments);
+  }
+
+  void Overwrite(Id id, Held held) {
+    Held& old = values_[id];
+    held.depth = old.depth;
+    if (old.depth < depth_) undo_->emplace_back(id, old);
+    old = std::move(held);
+  }
+
+  Operands AddControlFlow(const Operation& op) {
+    const Operands inputs = Tensors(op.operands);
+    OARLOCK_ENFORCE(!inputs.empty(),
+                    errors::InvalidArgument("it has no condition"));
+    std::vector<Id> overwritten;
+    if (op.name == "while") {
+      Operands results =
+          importer_.While(inputs[0], {inputs.begin() + 1, inputs.end()},
+                          [&](const Operands& state) {
+                            return AddInner(op, 0, state, &overwritten);
+                          });
+      OARLOCK_ENFORCE(overwritten.empty(),
+                      Refusal("overwriting a value from outside the loop"));
+      return results;
+    }
+    Operands results = importer_.If(
+        inputs[0], [&] { return AddInner(op, 0, {}, &overwritten); },
+        [&] { return AddInner(op, 1, {}, &overwritten); });
+    for (const Id id : overwritten) {
+      Overwrite(id, {.lack = "reading a value that a branch has overwritten"});
+    }
+    return results;
+  }
+
+  std::vector<Operands> AddStructure(const Operation& op) {
+    const auto integer = [&](const char* name) {
+      OARLOCK_ENFORCE(op.attrs.contains(name),
+                      errors::NotFound("attribute '%s' is required", name));
+      return op.attrs.at(name).ConvertedLike(0).Get<int>();
+    };
+    if (op.name == "parameter") {
+      const auto var = parameters_.find(DeclaredTensor(op).name);
+      OARLOCK_ENFORCE(var != parameters_.end(), Refusal("one inside a block"));
+      Operand& declared = declared_[var->first];
+      if (!declared) declared = importer_.Declare(var->second);
+      return {{declared}};
+    }
+    if (op.name == "data" || op.name == "feed") {
+      VarDesc var = DeclaredTensor(op);
+      var.resizable = true;
+      return {{importer_.Declare(var)}};
+    }
+    if (op.name == "combine") return {Tensors(op.operands)};
+
+    Operands results;
+    if (op.name == "if" || op.name == "while") {
+      results = AddControlFlow(op);
+    } else {
+      OARLOCK_ENFORCE_EQ(op.operands.size(), 1,
+                         errors::InvalidArgument("it must have one operand"));
+      results = Find(op.operands[0]).tensors;
+    }
+    if (op.name == "slice") {
+      const int index = integer("index");
+      OARLOCK_ENFORCE(index >= 0 && index < std::ssize(results),
+                      errors::OutOfRange("the list has no item %d", index));
+      return {{results[index]}};
+    }
+    if (op.name == "fetch") {
+      OARLOCK_ENFORCE(
+          depth_ == 0 &&
+              fetches_
+                  .try_emplace(integer("col"), DeclaredTensor(op).name,
+                               Tensors(op.operands).front())
+                  .second,
+          errors::InvalidArgument(
+              "it is inside a block, or its column is taken"));
+    }
+    std::vector<Operands> each;
+    for (const Operand& result : results) each.push_back({result});
+    return each;
+  }
+
+  std::vector<Operands> Translate(const Operation& op) {
+    if (IsStructure(op)) return AddStructure(op);
+    std::vector<Operands> operands;
+    std::vector<bool> are_lists;
+    for (const Id id : op.operands) {
+      operands.push_back(id == 0 ? Operands() : Find(id).tensors);
+      are_lists.push_back(id != 0 && Find(id).is_list);
+    }
+    Translation translation(&importer_, op, std::move(operands),
+                            std::move(are_lists));
+    if (const Rule* rule = RuleFor(op)) {
+      (*rule)(translation);
+    } else {
+      OARLOCK_ENFORCE(HasPlugin(op), errors::NotFound("it is unknown"));
+      const auto schema = GetOp(op.name)->schema;
+      Mapping by_position{
+          op.name.c_str(), op.name.c_str(), {}, {{"op_name", ""}}};
+      for (const SlotSchema& slot : schema->inputs)
+        by_position.operands.push_back(slot.name.c_str());
+      translation.Map(by_position);
+    }
+    return translation.Finish();
+  }
+
+  void AddOperation(const Operation& op) {
+    const std::string origin =
+        absl::StrCat("operator ", count_++, " (", op.name, ")");
+    std::vector<Operands> results;
+    const bool is_done = unsupported_.Attempt(op.name, origin, [&] {
+      importer_.set_origin(origin);
+      results = Translate(op);
+    });
+    results.resize(op.results.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      for (const VarDesc& type : op.results[i].types) {
+        if (is_done || type.dtype == DataType::kUndefined) break;
+        results[i].push_back(importer_.Placeholder(type.dtype, type.dims));
+      }
+      Define(op, op.results[i], std::move(results[i]));
+    }
+    if (const std::optional<Id> id = Overwritten(op);
+        id && values_.contains(*id)) {
+      Overwrite(*id, values_.at(op.results[0].id));
+    }
+  }
+
+  std::filesystem::path path_;
+  Importer importer_;
+  Unsupported unsupported_;
+  std::map<std::string, VarDesc> parameters_;
+  std::map<std::string, Operand> declared_;
+  std::map<int, std::pair<std::string, Operand>> fetches_;
+  absl::flat_hash_map<Id, Held> values_;
+  std::vector<std::pair<Id, Held>>* undo_ = nullptr;
+  int depth_ = 0;
+  int64_t count_ = 0;
+};
+
+}  // namespace
+
+Program ReadProgram(std::string_view json, const std::filesystem::path& path) {
+  return Reader(path).Read(
+      Within(path.string(), [&] { return ParseProgram(json); }));
+}
+
+}  // namespace oarlock::formats::pir

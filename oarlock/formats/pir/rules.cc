@@ -1,0 +1,209 @@
+#include "oarlock/formats/pir/rules.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "oarlock/framework/registry.h"
+
+namespace oarlock::formats::pir {
+
+namespace {
+
+constexpr int64_t kMostConstants = 1024;
+
+std::map<std::string, Rule>& Rules() {
+  static auto* const rules = new std::map<std::string, Rule>;
+  return *rules;
+}
+
+// Nullopt if the attribute cannot hold the numbers.
+std::optional<Attribute> AsAttribute(const std::vector<Scalar>& numbers,
+                                     const Attribute& model) {
+  const bool is_list = model.TypeName().ends_with("[]");
+  if (!is_list && numbers.size() != 1) return std::nullopt;
+  try {
+    return (is_list ? Attribute(numbers) : Attribute(numbers[0]))
+        .ConvertedLike(model);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool AddRule(const std::string& name, Rule rule) {
+  const auto [entry, is_new] = Rules().emplace(name, std::move(rule));
+  if (!is_new) {
+    entry->second = [](Translation& /*op*/) {
+      throw errors::PreconditionNotMet("it has two rules");
+    };
+  }
+  return true;
+}
+
+bool AddMappings(const std::vector<Mapping>& mappings) {
+  for (const Mapping& mapping : mappings) {
+    AddRule(mapping.name, [mapping](Translation& op) { op.Map(mapping); });
+  }
+  return true;
+}
+
+const Rule* FindRule(const std::string& name) {
+  auto rule = Rules().find(name);
+  if (rule == Rules().end() && name.ends_with('_')) {
+    rule = Rules().find(name.substr(0, name.size() - 1));
+  }
+  return rule == Rules().end() ? nullptr : &rule->second;
+}
+
+Translation::Translation(Importer* importer, const Operation& op,
+                         std::vector<Operands> operands,
+                         std::vector<bool> are_lists)
+    : importer_(importer),
+      op_(op),
+      operands_(std::move(operands)),
+      are_lists_(std::move(are_lists)),
+      // Notes for people and for training.
+      read_{"struct_name", "op_callstack", "origin_id", "stop_gradient",
+            "persistable", "trainable",    "op_role",   "chunk_id"},
+      results_(op.results.size()) {
+  if (!op.unreadable.empty()) Refuse(op.unreadable);
+}
+
+const Operand& Translation::In(size_t index) const {
+  OARLOCK_ENFORCE(Optional(index),
+                  errors::InvalidArgument("operand %d is required", index));
+  return operands_[index].front();
+}
+
+Operand Translation::Optional(size_t index) const {
+  OARLOCK_ENFORCE(!IsList(index),
+                  Refusal(absl::StrCat("a list as operand ", index)));
+  const Operands list = List(index);
+  return list.empty() ? Operand() : list.front();
+}
+
+Operands Translation::List(size_t index) const {
+  return index < operands_.size() ? operands_[index] : Operands();
+}
+
+std::optional<std::vector<Scalar>> Translation::Constants(size_t index) const {
+  std::vector<Scalar> numbers;
+  for (const Operand& operand : List(index)) {
+    const Tensor* contents = operand.Contents();
+    if (contents == nullptr || contents->numel() > kMostConstants)
+      return std::nullopt;
+    for (int64_t i = 0; i < contents->numel(); ++i)
+      numbers.push_back(contents->at(i));
+  }
+  return numbers;
+}
+
+Operand Translation::Ints(size_t index) const {
+  Operands parts = List(index);
+  if (parts.empty()) return importer_->Constant(Tensor(DataType::kInt64, {0}));
+  for (Operand& part : parts) {
+    part = CastTo(part, DataType::kInt64);
+    if (part.dims.size() != 1) part = Reshape(part, {-1});
+  }
+  return parts.size() == 1 ? parts.front() : Concat(parts);
+}
+
+Attribute Translation::Read(const std::string& name, const Attribute& model) {
+  OARLOCK_ENFORCE(Has(name),
+                  errors::NotFound("attribute '%s' is required", name));
+  Ignore(name);
+  return op_.attrs.at(name).ConvertedLike(model);
+}
+
+AttributeMap Translation::TakeAttrs() {
+  AttributeMap unread;
+  for (const auto& [name, value] : op_.attrs) {
+    if (read_.insert(name).second) unread.emplace(name, value);
+  }
+  return unread;
+}
+
+const Result& Translation::Declared(size_t index) const {
+  OARLOCK_ENFORCE_LT(index, op_.results.size(),
+                     errors::InvalidArgument("it has no result %d", index));
+  return op_.results[index];
+}
+
+void Translation::Set(size_t index, const Operands& list) {
+  if (index < results_.size()) results_[index] = list;
+}
+
+void Translation::Place(size_t index, const std::string& choices,
+                        const std::string& type, SlotInputs* inputs,
+                        AttributeMap* attrs) const {
+  const auto schema = GetOp(type)->schema;
+  std::string chosen;
+  for (const absl::string_view choice : absl::StrSplit(choices, '|')) {
+    const std::string name(choice);
+    if (const AttrSchema* attr = schema->FindAttr(name)) {
+      const auto numbers = Constants(index);
+      if (auto value =
+              numbers ? AsAttribute(*numbers, attr->model) : std::nullopt) {
+        attrs->insert_or_assign(name, *std::move(value));
+        return;
+      }
+      continue;
+    }
+    const bool takes_list = schema->inputs[schema->GetInput(name)].duplicable;
+    if (takes_list || !IsList(index)) chosen = name;
+    if (takes_list == IsList(index)) break;
+  }
+  if (chosen.empty()) Refuse(choices + " that is computed in a run");
+  for (const Operand& operand : operands_[index])
+    inputs->emplace_back(chosen, operand);
+}
+
+Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
+                         SlotInputs inputs) {
+  for (auto& [name, value] : TakeAttrs()) {
+    const auto renamed = std::ranges::find_if(
+        mapping.renamed,
+        [&, &old = name](const auto& pair) { return old == pair.first; });
+    const std::string own =
+        renamed == mapping.renamed.end() ? name : renamed->second;
+    if (!own.empty()) attrs.try_emplace(own, std::move(value));
+  }
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (operands_[i].empty()) continue;
+    if (i >= mapping.operands.size()) Refuse(absl::StrCat("operand ", i));
+    if (*mapping.operands[i] != '\0')
+      Place(i, mapping.operands[i], mapping.type, &inputs, &attrs);
+  }
+
+  std::vector<std::string> wanted(mapping.results.begin(),
+                                  mapping.results.end());
+  if (wanted.empty()) {
+    const auto schema = GetOp(mapping.type)->schema;
+    for (const SlotSchema& slot : schema->outputs) wanted.push_back(slot.name);
+  }
+  std::vector<std::string> slots;
+  std::vector<size_t> owners;
+  for (size_t i = 0; i < std::min(wanted.size(), results_.size()); ++i) {
+    if (wanted[i].empty()) continue;
+    results_[i].clear();
+    slots.insert(slots.end(), op_.results[i].types.size(), wanted[i]);
+    owners.resize(slots.size(), i);
+  }
+  const Operands made =
+      importer_->Op(mapping.type, std::move(inputs), attrs, slots);
+  for (size_t i = 0; i < made.size(); ++i)
+    results_[owners[i]].push_back(made[i]);
+  return made.empty() ? Operand() : made.front();
+}
+
+const std::vector<Operands>& Translation::Finish() {
+  for (const auto& [name, value] : TakeAttrs()) {
+    Refuse(absl::StrCat(name, "=", value.ToString()));
+  }
+  return results_;
+}
+
+}  // namespace oarlock::formats::pir

@@ -1,0 +1,129 @@
+// How an operator of Paddle 3 becomes ours. Most are rows of a table:
+//
+//   PIR_MAPPINGS({"matmul", "matmul_v2", {"X", "Y"},
+//                 {{"transpose_x", "trans_x"}, {"transpose_y", "trans_y"}}},
+//                {"concat", "concat", {"X", "axis|AxisTensor"}});
+//
+// The rest are functions:
+//
+//   PIR_RULE(negative) { op.Set(op.In(0) * -1); }
+//
+// A rule serves the in-place form, with its "_", too. An operator is refused if
+// its rule leaves an attribute unread, or unset a result that is used. Inputs
+// may be fed other sizes than they were exported with, so of an Operand only
+// the sizes that hold in every run are known.
+
+#ifndef OARLOCK_FORMATS_PIR_RULES_H_
+#define OARLOCK_FORMATS_PIR_RULES_H_
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "oarlock/formats/import/expressions.h"  // IWYU pragma: export
+#include "oarlock/formats/pir/operation.h"
+
+#define PIR_RULE(name)                                                        \
+  void Translate_##name(Translation& op);                                     \
+  [[maybe_unused]] const bool kHas_##name = AddRule(#name, Translate_##name); \
+  void Translate_##name(Translation& op)
+
+// Once in a file.
+#define PIR_MAPPINGS(...) \
+  [[maybe_unused]] const bool kHasMappings = AddMappings({__VA_ARGS__})
+
+namespace oarlock::formats::pir {
+
+struct Mapping {
+  const char* name;
+  const char* type;
+  // Where each operand goes: nowhere for "", or else to the first that fits of
+  // names joined by "|". An attribute fits a constant, a list slot a list, and
+  // another slot a tensor. Failing that, a list slot takes a tensor too.
+  std::vector<const char*> operands;
+  // Attributes keep their names unless they are here. "" drops one.
+  std::vector<std::pair<const char*, const char*>> renamed = {};
+  // The slot of each result, or "". By default, the outputs in their order.
+  std::vector<const char*> results = {};
+};
+
+class Translation {
+ public:
+  Translation(Importer* importer, const Operation& op,
+              std::vector<Operands> operands, std::vector<bool> are_lists);
+
+  const std::string& name() const { return op_.name; }
+  Importer& importer() const { return *importer_; }
+
+  size_t operand_count() const { return operands_.size(); }
+  // In() throws if it is left out.
+  const Operand& In(size_t index) const;
+  Operand Optional(size_t index) const;
+  // The tensors of a list, or the one tensor, or none.
+  Operands List(size_t index) const;
+  bool IsList(size_t index) const {
+    return index < are_lists_.size() && are_lists_[index];
+  }
+  // The elements of a small constant, or of a list of such.
+  std::optional<std::vector<Scalar>> Constants(size_t index) const;
+  // A list of numbers, however it is given, as one 1-D int64 tensor.
+  Operand Ints(size_t index) const;
+
+  bool Has(const std::string& name) const { return op_.attrs.contains(name); }
+  // T is any type that an Attribute holds. A dtype is an int.
+  template <typename T>
+  T Attr(const std::string& name) {
+    return Read(name, T()).template Get<T>();
+  }
+  template <typename T>
+  T Attr(const std::string& name, const T& fallback) {
+    return Has(name) ? Attr<T>(name) : fallback;
+  }
+  // For one that cannot change the result.
+  void Ignore(const std::string& name) { read_.insert(name); }
+
+  // What the file declares. The sizes hold only for the exported inputs.
+  const Result& Declared(size_t index) const;
+  void Set(size_t index, const Operands& list);
+  void Set(size_t index, const Operand& value) { Set(index, Operands{value}); }
+  void Set(const Operand& value) { Set(0, value); }
+
+  // Adds the operator that `mapping` describes, with the attributes that have
+  // not been read and with `attrs`, and sets the results. Returns the first.
+  Operand Map(const Mapping& mapping, AttributeMap attrs = {},
+              SlotInputs inputs = {});
+
+  // `what` is such as "mode=cubic".
+  [[noreturn]] static void Refuse(const std::string& what) {
+    throw Refusal(what);
+  }
+
+  // Those that are not read yet, which then are.
+  AttributeMap TakeAttrs();
+  // The results, once the rule has run.
+  const std::vector<Operands>& Finish();
+
+ private:
+  Attribute Read(const std::string& name, const Attribute& model);
+  void Place(size_t index, const std::string& choices, const std::string& type,
+             SlotInputs* inputs, AttributeMap* attrs) const;
+
+  Importer* importer_;
+  const Operation& op_;
+  std::vector<Operands> operands_;
+  std::vector<bool> are_lists_;
+  std::set<std::string> read_;
+  std::vector<Operands> results_;
+};
+
+using Rule = std::function<void(Translation&)>;
+bool AddRule(const std::string& name, Rule rule);
+bool AddMappings(const std::vector<Mapping>& mappings);
+// Null if there is none.
+const Rule* FindRule(const std::string& name);
+
+}  // namespace oarlock::formats::pir
+
+#endif  // OARLOCK_FORMATS_PIR_RULES_H_

@@ -1,0 +1,66 @@
+#include "oarlock/operators/control/control_flow.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "oarlock/framework/tensor_access.h"
+#include "oarlock/operators/integer_arguments.h"
+
+namespace oarlock {
+
+using internal::TensorAccess;
+
+void DeclareCondition(OpProtoAndCheckerMaker* maker, std::string_view comment) {
+  maker->AddTypeVar("B", kTypes<bool>);
+  maker->AddInput("Cond", comment).OfType("B").OnHost();
+}
+
+bool IsTrue(const Tensor& condition) {
+  OARLOCK_ENFORCE_EQ(condition.numel(), 1,
+                     errors::InvalidArgument(
+                         "a condition must have one element, but has shape %s",
+                         condition.dims()));
+  return *condition.data<bool>();
+}
+
+Tensor Either(const Tensor& a, const Tensor& b, size_t position) {
+  OARLOCK_ENFORCE(a.dtype() == b.dtype(),
+                  errors::InvalidArgument("result %d is now %s and now %s",
+                                          position, a.dtype(), b.dtype()));
+  DDim dims = a.dims();
+  if (!b.dims().has_rank() || b.dims().size() != dims.size()) {
+    dims = DDim::UnknownRank();
+  }
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (!SameSize(dims[axis], b.dims()[axis])) dims[axis] = Dim();
+  }
+  Tensor type = TensorAccess::Describe(a.dtype(), dims);
+  TensorAccess::lod(type).resize(std::min(a.lod().size(), b.lod().size()));
+  return type;
+}
+
+void ControlFlowOp::InferShape(InferShapeContext* ctx) const {
+  CheckOneElement(*ctx, "Cond");
+}
+
+PassedSlot::PassedSlot(const ExecutionContext& ctx, std::string_view slot)
+    : slot_(slot) {
+  const auto inputs = ctx.MultiInput(slot);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]->IsInitialized()) fed_.push_back(i);
+  }
+}
+
+void PassedSlot::AppendFeeds(const ExecutionContext& ctx,
+                             std::vector<Tensor>* feeds) const {
+  const auto inputs = ctx.MultiInput(slot_);
+  for (const size_t i : fed_) feeds->push_back(*inputs[i]);
+}
+
+void MoveToOutputs(std::span<Tensor> results,
+                   std::span<Tensor* const> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i)
+    *outputs[i] = std::move(results[i]);
+}
+
+}  // namespace oarlock

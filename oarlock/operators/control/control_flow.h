@@ -1,0 +1,48 @@
+// What `if` and `while` share.
+
+#ifndef OARLOCK_OPERATORS_CONTROL_CONTROL_FLOW_H_
+#define OARLOCK_OPERATORS_CONTROL_CONTROL_FLOW_H_
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/framework/bodies.h"
+#include "oarlock/framework/op_registry.h"
+
+namespace oarlock {
+
+using internal::Bodies;
+
+// Cond, whose dtype picks the one kernel.
+void DeclareCondition(OpProtoAndCheckerMaker* maker, std::string_view comment);
+bool IsTrue(const Tensor& condition);
+
+// The type of a value that may have either. Throws if the dtypes differ.
+Tensor Either(const Tensor& a, const Tensor& b, size_t position);
+
+// Bodies are typed with the dtypes, since a shape rule is spared inputs of
+// unknown rank. When running, it is for the kernel to size the results.
+class ControlFlowOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override;
+};
+
+// A list slot whose constants are compiled into a body, and the rest fed to it.
+class PassedSlot {
+ public:
+  PassedSlot(const ExecutionContext& ctx, std::string_view slot);
+
+  void AppendFeeds(const ExecutionContext& ctx,
+                   std::vector<Tensor>* feeds) const;
+
+ private:
+  std::string_view slot_;
+  std::vector<size_t> fed_;
+};
+
+void MoveToOutputs(std::span<Tensor> results, std::span<Tensor* const> outputs);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_OPERATORS_CONTROL_CONTROL_FLOW_H_
