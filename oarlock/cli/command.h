@@ -38,6 +38,7 @@ class Command {
 };
 
 std::unique_ptr<Command> MakeBenchCommand();
+std::unique_ptr<Command> MakeCheckCommand();
 std::unique_ptr<Command> MakeCheckOpCommand();
 std::unique_ptr<Command> MakeConvertCommand();
 std::unique_ptr<Command> MakeInspectCommand();

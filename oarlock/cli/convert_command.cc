@@ -7,8 +7,9 @@ namespace {
 class ConvertCommand : public Command {
  public:
   std::vector<Option> Options() override {
-    return {{"IN", "", "A .oar or Paddle file, or a model's folder", &from_},
-            {"OUT", "", "A .oar or .pdmodel file; weights go beside it", &to_}};
+    return {
+        {"IN", "", "A .oar, Paddle or ONNX file, or a model's folder", &from_},
+        {"OUT", "", "A .oar or .pdmodel file; weights go beside it", &to_}};
   }
 
   void Run(std::ostream& /*out*/) override { Save(LoadProgram(from_), to_); }

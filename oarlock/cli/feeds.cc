@@ -149,16 +149,21 @@ DDim ParseShape(const std::string& text) {
   return dims;
 }
 
+void ReadFeed(const VarDesc& input, const std::filesystem::path& path,
+              Scope* feeds) {
+  Tensor feed = ReadTensor(path);
+  if (feed.dtype() == DataType::kFloat32 &&
+      formats::kTypesNumPyLacks.contains(input.dtype)) {
+    feed = Narrowed(feed, input.dtype);
+  }
+  AddFeed(input, std::move(feed), feeds);
+}
+
 Scope ReadFeeds(const Program& program, const std::vector<std::string>& files) {
   Scope feeds;
   for (const auto& [input, path] :
        ByInput(program, files, "-i NAME=FILE.npy")) {
-    Tensor feed = ReadTensor(path);
-    if (feed.dtype() == DataType::kFloat32 &&
-        formats::kTypesNumPyLacks.contains(input->dtype)) {
-      feed = Narrowed(feed, input->dtype);
-    }
-    AddFeed(*input, std::move(feed), &feeds);
+    ReadFeed(*input, path, &feeds);
   }
   return feeds;
 }

@@ -3,6 +3,7 @@
 #ifndef OARLOCK_CLI_FEEDS_H_
 #define OARLOCK_CLI_FEEDS_H_
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "oarlock/framework/scope.h"
 
 namespace oarlock::cli {
+
+void ReadFeed(const VarDesc& input, const std::filesystem::path& path,
+              Scope* feeds);
 
 // Reads "1,3,48,192", or "" for a 0-D shape.
 DDim ParseShape(const std::string& text);

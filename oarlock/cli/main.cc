@@ -34,6 +34,7 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"inspect", "Print a program with its inferred types", MakeInspectCommand},
     {"ops", "List the operators, or describe one", MakeOpsCommand},
     {"bench", "Time a program from feed to fetch", MakeBenchCommand},
+    {"check", "Compare programs with their expected outputs", MakeCheckCommand},
     {"convert", "Save a program in another format", MakeConvertCommand},
     {"new-op", "Start a project for a new operator", MakeNewOpCommand},
     {"check-op", "Test an operator from its schema", MakeCheckOpCommand},
@@ -45,11 +46,14 @@ void AddOption(const Option& option, CLI::App* app) {
         if constexpr (std::is_same_v<T, bool>) {
           app->add_flag(option.names, *target, option.help);
         } else {
+          const bool is_positional = !option.names.starts_with('-');
+          const bool is_list = std::is_same_v<T, std::vector<std::string>>;
           app->add_option(option.names, *target, option.help)
               ->type_name(option.value_name)
-              ->required(std::is_same_v<T, std::string>)
+              ->required(std::is_same_v<T, std::string> ||
+                         (is_positional && is_list))
               // Or a repeated option would swallow the positional arguments.
-              ->allow_extra_args(false);
+              ->allow_extra_args(is_positional && is_list);
         }
       },
       option.target);

@@ -2,10 +2,9 @@
 
 namespace oarlock::cli {
 
-std::vector<Option> ProgramOptions::ForCompiling(
+std::vector<Option> ProgramOptions::ForExecutor(
     const std::vector<Option>& others) {
   std::vector<Option> options = {
-      {"PROGRAM", "", "A .oar or Paddle file, or a model's folder", &path},
       {"--place", "cpu|cuda[:N]", "Where it runs; cpu by default", &place},
       {"--no-optimize", "", "Keep the operators as they are written",
        &no_optimize}};
@@ -13,11 +12,24 @@ std::vector<Option> ProgramOptions::ForCompiling(
   return options;
 }
 
+Option ProgramOptions::Threads() {
+  return {"--threads", "N", "By default, or with 0, one per core", &threads};
+}
+
+std::vector<Option> ProgramOptions::ForCompiling(
+    const std::vector<Option>& others) {
+  std::vector<Option> options = ForExecutor(others);
+  options.insert(options.begin(),
+                 {"PROGRAM", "",
+                  "A .oar, Paddle or ONNX file, or a model's folder", &path});
+  return options;
+}
+
 std::vector<Option> ProgramOptions::ForRunning(std::vector<Option> others) {
-  others.insert(
-      others.begin(),
-      {{"-i,--input", "NAME=FILE.npy", "Feed an input", &inputs},
-       {"--threads", "N", "By default, or with 0, one per core", &threads}});
+  others.insert(others.begin(),
+                {{"-i,--input", "NAME=FILE.npy",
+                  "Feed an input, from NumPy's or ONNX's (.pb) file", &inputs},
+                 Threads()});
   return ForCompiling(others);
 }
 

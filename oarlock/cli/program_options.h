@@ -13,7 +13,10 @@
 namespace oarlock::cli {
 
 struct ProgramOptions {
-  // PROGRAM, --place and --no-optimize, followed by `others`.
+  // --place and --no-optimize, followed by `others`.
+  std::vector<Option> ForExecutor(const std::vector<Option>& others);
+  Option Threads();
+  // Adds PROGRAM.
   std::vector<Option> ForCompiling(const std::vector<Option>& others);
   // Adds --input and --threads.
   std::vector<Option> ForRunning(std::vector<Option> others);

@@ -111,6 +111,8 @@ Attribute ReadAttribute(const Attr& attr) {
       }
       return list;
     }
+    case Attr::kBlock:
+      break;
     case Attr::kVar:
     case Attr::kVars:
       throw errors::Unimplemented(

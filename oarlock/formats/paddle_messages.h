@@ -38,6 +38,7 @@ struct Attr {
     kStrings = 5,
     kBool = 6,
     kBools = 7,
+    kBlock = 8,
     kLong = 9,
     kLongs = 11,
     kDoubles = 12,
@@ -59,6 +60,7 @@ struct Attr {
     field(8, attr.strings);
     field(10, attr.bool_value);
     field(11, attr.bools);
+    field(12, attr.block);
     field(13, attr.long_value);
     field(15, attr.longs);
     field(16, attr.doubles);
@@ -71,6 +73,7 @@ struct Attr {
   Type type = kInt;
   std::optional<bool> bool_value = {};
   std::optional<int> int_value = {};
+  std::optional<int> block = {};
   std::optional<int64_t> long_value = {};
   std::optional<float> float_value = {};
   std::optional<double> double_value = {};

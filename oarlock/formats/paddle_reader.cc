@@ -3,16 +3,14 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "oarlock/formats/paddle_attributes.h"
+#include "oarlock/formats/paddle_blocks.h"
 #include "oarlock/formats/paddle_op_reader.h"
 #include "oarlock/formats/paddle_program.h"
 #include "oarlock/formats/paddle_weights.h"
 #include "oarlock/formats/protobuf.h"
 #include "oarlock/formats/text_types.h"
 #include "oarlock/formats/within.h"
-#include "oarlock/framework/registry.h"
 
 namespace oarlock::formats {
 namespace {
@@ -47,23 +45,6 @@ class Columns {
   std::set<std::string> names_;
 };
 
-void CheckSupported(const wire::Program& saved) {
-  OARLOCK_ENFORCE_EQ(
-      saved.blocks.size(), 1,
-      errors::Unimplemented("the program has %d blocks, but control flow is "
-                            "not supported, so it must have one",
-                            saved.blocks.size()));
-  std::set<std::string> missing;
-  for (const wire::Op& op : saved.blocks[0].ops) {
-    if (op.type != "feed" && op.type != "fetch" && !HasOp(op.type)) {
-      missing.insert(op.type);
-    }
-  }
-  OARLOCK_ENFORCE(missing.empty(),
-                  errors::Unimplemented("these operators are not supported: %s",
-                                        absl::StrJoin(missing, ", ")));
-}
-
 bool IsParameter(const wire::Var& var) {
   const int kind = var.type.kind;
   return var.persistable && kind != wire::VarType::kFeedHolder &&
@@ -96,20 +77,17 @@ VarDesc ReadVar(const wire::Var& saved, bool is_input) {
 class Reader {
  public:
   Reader(const wire::Program& saved, const std::filesystem::path& path)
-      : block_(saved.blocks[0]), path_(path) {
-    for (const wire::OpVersion& entry : saved.op_versions.entries) {
-      versions_[entry.op_type] = entry.version.number;
-    }
-    for (const wire::Var& var : block_.vars) vars_[var.name] = &var;
+      : saved_(saved), path_(path) {
+    for (const wire::Var& var : saved.blocks[0].vars) vars_[var.name] = &var;
   }
 
   Program Read() && {
-    for (int i = 0; i < std::ssize(block_.ops); ++i) {
-      const wire::Op& op = block_.ops[i];
-      const std::string origin =
-          absl::StrCat(path_.filename().string(), ", operator ", i);
-      Within(origin + ": " + op.type, [&] { ReadOp(op, origin); });
-    }
+    Within(path_.string(), [&] {
+      for (const wire::Op& op : saved_.blocks[0].ops) {
+        Within(op.type, [&] { ReadEnds(op); });
+      }
+      program_.main().ops = ReadPaddleBlocks(saved_, path_.filename().string());
+    });
     program_.inputs = feeds_.InOrder();
     program_.outputs = fetches_.InOrder();
     ReadVars();
@@ -117,23 +95,16 @@ class Reader {
   }
 
  private:
-  void ReadOp(const wire::Op& saved, const std::string& origin) {
-    if (saved.type == "feed") {
-      feeds_.Add(saved, saved.outputs);
-    } else if (saved.type == "fetch") {
-      fetches_.Add(saved, saved.inputs);
-    } else {
-      OpDesc op = ReadPaddleOp(saved, versions_[saved.type], vars_);
-      op.origin = origin;
-      // A program's outputs are its variables' last values.
-      for (const auto& [slot, names] : op.outputs) {
-        for (const std::string& name : names) {
-          OARLOCK_ENFORCE(
-              !fetches_.contains(name),
-              errors::Unimplemented("it writes '%s' after its fetch", name));
-        }
+  void ReadEnds(const wire::Op& op) {
+    if (op.type == "feed") feeds_.Add(op, op.outputs);
+    if (op.type == "fetch") fetches_.Add(op, op.inputs);
+    // A program's outputs are its variables' last values.
+    for (const wire::Slot& slot : op.outputs) {
+      for (const std::string& name : slot.vars) {
+        OARLOCK_ENFORCE(
+            !fetches_.contains(name),
+            errors::Unimplemented("it writes '%s' after its fetch", name));
       }
-      program_.main().ops.push_back(std::move(op));
     }
   }
 
@@ -156,9 +127,8 @@ class Reader {
     ReadPaddleWeights(path_, std::move(stored));
   }
 
-  const wire::Block& block_;
+  const wire::Program& saved_;
   std::filesystem::path path_;
-  std::map<std::string, int64_t> versions_;
   PaddleVars vars_;
   Columns feeds_;
   Columns fetches_;
@@ -169,12 +139,12 @@ class Reader {
 
 Program ReadPaddleProgram(const std::string& bytes,
                           const std::filesystem::path& path) {
-  const auto saved = protobuf::Decode<wire::Program>(bytes);
+  const auto saved = Within(
+      path.string(), [&] { return protobuf::Decode<wire::Program>(bytes); });
   Within(path.string(), [&] {
     OARLOCK_ENFORCE(saved && !saved->blocks.empty() && saved->blocks[0].parent,
                     errors::InvalidArgument(
                         "it is not a Paddle program, or it is truncated"));
-    CheckSupported(*saved);
   });
   return Reader(*saved, path).Read();
 }

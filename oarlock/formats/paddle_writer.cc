@@ -175,6 +175,10 @@ class Writer {
   }
 
   void AddOp(const OpDesc& op) {
+    OARLOCK_ENFORCE(
+        op.bodies.empty(),
+        errors::Unimplemented("a program with `%s` can be saved only as .oar",
+                              op.type));
     block().ops.push_back(WritePaddleOp(
         op, [&](const std::string& name) { return dtypes_.at(name); }));
   }

@@ -139,7 +139,7 @@ Token Lexer::Scan() {
     token.kind = Token::kNumber;
     token.text = Advance(NumberLength());
   } else {
-    OARLOCK_ENFORCE(IsOneOf(first, "()[],:=?"),
+    OARLOCK_ENFORCE(IsOneOf(first, "()[]{},:=?"),
                     Unexpected(rest_).In(Where(token)));
     if (IsOneOf(first, "([")) ++open_brackets_;
     if (IsOneOf(first, ")]")) --open_brackets_;

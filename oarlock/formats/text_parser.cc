@@ -12,6 +12,7 @@
 #include "oarlock/formats/text_program.h"
 #include "oarlock/formats/text_types.h"
 #include "oarlock/formats/text_values.h"
+#include "oarlock/framework/bodies.h"
 #include "oarlock/framework/registry.h"
 #include "oarlock/platform/text.h"
 
@@ -50,16 +51,56 @@ class Parser {
       : lexer_(text, source_name), folder_(folder) {}
 
   Program Parse() && {
-    while (lexer_.Peek().kind != Token::kEnd) {
-      if (lexer_.Peek().kind != Token::kEndOfLine) ParseStatement();
-      if (!AtEndOfLine()) lexer_.ThrowExpected("the end of the line");
-      lexer_.Take();
-    }
-    for (const Token& name : outputs_) program_.outputs.push_back(Use(name));
-    return std::move(program_);
+    ParseStatements();
+    if (lexer_.Peek().kind != Token::kEnd) lexer_.ThrowExpected("a statement");
+    return std::move(own_.program);
   }
 
  private:
+  // What a program, or a body, has to itself.
+  struct Own {
+    Program program = {};
+    absl::flat_hash_set<std::string> defined = {};
+    absl::flat_hash_map<std::string, size_t> var_index = {};
+    // They name final values, so they are looked up last.
+    std::vector<Token> outputs = {};
+    int depth = 0;
+  };
+
+  void ParseStatements() {
+    while (lexer_.Peek().kind != Token::kEnd && !lexer_.Peek().Is("}")) {
+      if (lexer_.Peek().kind != Token::kEndOfLine) ParseStatement();
+      if (lexer_.Peek().Is("}")) break;
+      if (!AtEndOfLine()) lexer_.ThrowExpected("the end of the line");
+      lexer_.Take();
+    }
+    for (const Token& name : own_.outputs)
+      own_.program.outputs.push_back(Use(name));
+  }
+
+  std::shared_ptr<const Program> ParseBody() {
+    const Token open = lexer_.Expect("{");
+    OARLOCK_ENFORCE_LT(own_.depth, kDeepestBody,
+                       errors::OutOfRange("%s: bodies nest at most %d deep",
+                                          lexer_.Where(open), kDeepestBody));
+    Own outer = std::exchange(own_, {.depth = own_.depth + 1});
+    ParseStatements();
+    lexer_.Check(lexer_.TakeIf("}"), open, "this '{' is never closed");
+    return std::make_shared<Program>(
+        std::exchange(own_, std::move(outer)).program);
+  }
+
+  void ParseBodyInputs() {
+    do {
+      const Token name = lexer_.ExpectName("a name");
+      lexer_.Check(own_.defined.insert(name.text).second, name,
+                   "this name is declared twice");
+      own_.program.inputs.push_back(name.text);
+    } while (lexer_.TakeIf(","));
+    lexer_.Check(!lexer_.Peek().Is(":"), lexer_.Peek(),
+                 "a body's inputs have the types of what is passed to them");
+  }
+
   bool AtEndOfLine() const {
     const Token::Kind kind = lexer_.Peek().kind;
     return kind == Token::kEndOfLine || kind == Token::kEnd;
@@ -81,24 +122,27 @@ class Parser {
         results.push_back({name, "", {ParseResult(name)}});
       }
       ParseOperator(results);
+    } else if (own_.depth > 0 && first.Is("input")) {
+      ParseBodyInputs();
     } else if (first.Is("input") || first.Is("param")) {
       ParseFedVariable(/*is_input=*/first.Is("input"));
     } else if (first.Is("const")) {
       ParseConstant();
     } else if (first.Is("output")) {
       do {
-        outputs_.push_back(lexer_.ExpectName("an output's name"));
+        own_.outputs.push_back(lexer_.ExpectName("an output's name"));
       } while (lexer_.TakeIf(","));
     } else if (first.Is("oarlock")) {
       lexer_.Check(is_first, first, "the format's version must come first");
       ParseFormatVersion();
     } else if (first.Is("versions")) {
-      lexer_.Check(program_.main().ops.empty(), first,
+      lexer_.Check(own_.depth == 0 && own_.program.main().ops.empty(), first,
                    "versions must come before the operators");
       ParseOpVersions();
     } else if (first.Is("weights")) {
-      lexer_.Check(!weights_ && program_.main().vars.empty(), first,
-                   "weights must come once, before the declarations");
+      lexer_.Check(
+          !weights_ && own_.depth == 0 && own_.program.main().vars.empty(),
+          first, "weights must come once, before the declarations");
       ParseWeightsFile();
     } else {
       const std::vector<std::string> keywords = {
@@ -143,7 +187,7 @@ class Parser {
   // Reads "name:" of a variable that is new.
   VarDesc ParseDeclaredName() {
     const Token name = lexer_.ExpectName("a name");
-    OARLOCK_ENFORCE(defined_.insert(name.text).second,
+    OARLOCK_ENFORCE(own_.defined.insert(name.text).second,
                     errors::AlreadyExists("%s: '%s' is declared twice",
                                           lexer_.Where(name), name.text));
     lexer_.Expect(":");
@@ -152,15 +196,15 @@ class Parser {
   }
 
   void AddVar(VarDesc var) {
-    var_index_[var.name] = program_.main().vars.size();
-    program_.main().vars.push_back(std::move(var));
+    own_.var_index[var.name] = own_.program.main().vars.size();
+    own_.program.main().vars.push_back(std::move(var));
   }
 
   void ParseFedVariable(bool is_input) {
     VarDesc var = ParseDeclaredName();
     types_.Parse(lexer_, &var);
     var.persistable = !is_input;
-    if (is_input) program_.inputs.push_back(var.name);
+    if (is_input) own_.program.inputs.push_back(var.name);
     AddVar(std::move(var));
   }
 
@@ -190,12 +234,12 @@ class Parser {
     if (!lexer_.TakeIf(":")) return name.text;
     VarDesc var{.name = name.text};
     types_.Parse(lexer_, &var);
-    const auto index = var_index_.find(var.name);
-    if (index == var_index_.end()) {
+    const auto index = own_.var_index.find(var.name);
+    if (index == own_.var_index.end()) {
       AddVar(std::move(var));
       return name.text;
     }
-    const VarDesc& old = program_.main().vars[index->second];
+    const VarDesc& old = own_.program.main().vars[index->second];
     OARLOCK_ENFORCE(old.dtype == var.dtype && old.dims == var.dims,
                     errors::AlreadyExists(
                         "%s: '%s' is already declared as %s%s",
@@ -244,8 +288,14 @@ class Parser {
     OpDesc op{.type = type.text, .origin = lexer_.Where(type)};
     lexer_.ExpectList("()", [&] { ParseArgument(*info, version, &op); });
     UpgradeOp(version, &op);
+    for (const std::string& body : info->schema->bodies) {
+      // The next may start on the line after the brace.
+      while (lexer_.Peek().kind == Token::kEndOfLine) lexer_.Take();
+      lexer_.Expect(body);
+      op.bodies[body] = ParseBody();
+    }
     AddResults(*info, results, &op);
-    program_.main().ops.push_back(std::move(op));
+    own_.program.main().ops.push_back(std::move(op));
   }
 
   void ParseArgument(const OpInfo& info, int64_t version, OpDesc* op) {
@@ -272,7 +322,7 @@ class Parser {
     const std::vector<SlotSchema>& slots = info.schema->outputs;
     size_t next_slot = 0;
     for (const Result& result : results) {
-      defined_.insert(result.names.begin(), result.names.end());
+      own_.defined.insert(result.names.begin(), result.names.end());
       if (result.slot.empty()) {
         OARLOCK_ENFORCE(
             next_slot < slots.size(),
@@ -290,24 +340,23 @@ class Parser {
   }
 
   const std::string& Use(const Token& name) const {
-    if (defined_.contains(name.text)) return name.text;
-    std::vector<std::string> names(defined_.begin(), defined_.end());
+    if (own_.defined.contains(name.text)) return name.text;
+    std::vector<std::string> names(own_.defined.begin(), own_.defined.end());
     std::ranges::sort(names);
+    std::string hint = DidYouMean(name.text, names);
+    if (own_.depth > 0)
+      hint = " in this body, which sees only its own inputs" + hint;
     throw errors::NotFound("%s: '%s' is not defined%s", lexer_.Where(name),
-                           name.text, DidYouMean(name.text, names));
+                           name.text, hint);
   }
 
   Lexer lexer_;
   std::optional<std::filesystem::path> folder_;
   TypeSyntax types_;
-  Program program_;
+  Own own_;
   bool has_statement_ = false;
   std::map<std::string, int64_t> versions_;
   std::optional<SafetensorsReader> weights_;
-  absl::flat_hash_set<std::string> defined_;
-  absl::flat_hash_map<std::string, size_t> var_index_;
-  // They name final values, so they are looked up last.
-  std::vector<Token> outputs_;
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -5,11 +6,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "oarlock/formats/quoting.h"
 #include "oarlock/formats/text_program.h"
 #include "oarlock/formats/text_types.h"
 #include "oarlock/formats/text_values.h"
 #include "oarlock/formats/within.h"
+#include "oarlock/framework/bodies.h"
 #include "oarlock/framework/registry.h"
 
 namespace oarlock::formats {
@@ -30,9 +33,13 @@ std::string Statements(const std::string& keyword,
   return line.empty() ? text : text + line + '\n';
 }
 
-std::string VersionsText(const Block& block) {
-  std::set<std::string> types;
-  for (const OpDesc& op : block.ops) types.insert(op.type);
+std::string NameStatements(const std::string& keyword,
+                           std::vector<std::string> names) {
+  for (std::string& name : names) name = NameText(name);
+  return Statements(keyword, names);
+}
+
+std::string VersionsText(const std::set<std::string>& types) {
   std::vector<std::string> items;
   for (const std::string& type : types) {
     items.push_back(absl::StrCat(NameText(type), "=", GetOp(type)->version()));
@@ -74,7 +81,9 @@ std::string ArgumentsText(const OpSchema& schema, const OpDesc& op) {
 
 class Printer {
  public:
-  explicit Printer(const Program& program) : program_(program) {
+  // Bounds carry on from one type to the next, into bodies too.
+  Printer(const Program& program, TypeSyntax* types)
+      : program_(program), types_(*types) {
     for (const VarDesc& var : program.main().vars) {
       OARLOCK_ENFORCE(
           unprinted_.emplace(var.name, &var).second,
@@ -82,14 +91,18 @@ class Printer {
     }
   }
 
-  std::string Declarations(
-      const std::function<bool(const VarDesc&)>& is_inline) {
+  std::string Inputs() {
     std::string text;
     for (const std::string& name : program_.inputs) {
       OARLOCK_ENFORCE(unprinted_.contains(name),
                       errors::NotFound("input '%s' is not declared", name));
       absl::StrAppend(&text, "input ", Mention(name), "\n");
     }
+    return text;
+  }
+
+  std::string Parameters(const std::function<bool(const VarDesc&)>& is_inline) {
+    std::string text;
     for (const VarDesc& var : program_.main().vars) {
       if (!var.persistable) continue;
       if (!var.value.IsInitialized()) {
@@ -113,13 +126,29 @@ class Printer {
       Within(op.type, [&] {
         const auto schema = GetOp(op.type)->schema;
         absl::StrAppend(&text, Results(*schema, op), " = ", NameText(op.type),
-                        "(", ArgumentsText(*schema, op), ")\n");
+                        "(", ArgumentsText(*schema, op), ")");
+        for (const std::string& name : schema->bodies) {
+          OARLOCK_ENFORCE(op.bodies.contains(name) && op.bodies.at(name),
+                          errors::NotFound("body '%s' is required", name));
+          absl::StrAppend(&text, " ", name, " ",
+                          Printer(*op.bodies.at(name), &types_).Body());
+        }
+        text += '\n';
       });
     }
     return text;
   }
 
  private:
+  std::string Body() {
+    std::string lines = "\n" + NameStatements("input", program_.inputs);
+    lines += Parameters([](const VarDesc& /*var*/) { return true; });
+    lines += Operators();
+    lines += NameStatements("output", program_.outputs);
+    lines.pop_back();
+    return "{" + absl::StrReplaceAll(lines, {{"\n", "\n  "}}) + "\n}";
+  }
+
   // A declared variable has its type the first time.
   std::string Mention(const std::string& name) {
     const auto var = unprinted_.extract(name);
@@ -153,7 +182,7 @@ class Printer {
   }
 
   const Program& program_;
-  TypeSyntax types_;
+  TypeSyntax& types_;
   std::map<std::string_view, const VarDesc*> unprinted_;
 };
 
@@ -166,20 +195,21 @@ std::string PrintText(const Program& program,
       program.blocks.size(), 1,
       errors::Unimplemented("a text program has one block, but this has %d",
                             program.blocks.size()));
-  std::string text = absl::StrCat("oarlock ", kTextFormatVersion, "\n",
-                                  VersionsText(program.main()));
+  const bool has_bodies = std::ranges::any_of(
+      program.main().ops, [](const OpDesc& op) { return !op.bodies.empty(); });
+  std::string text =
+      absl::StrCat("oarlock ", has_bodies ? kTextFormatVersion : 1, "\n",
+                   VersionsText(OpTypesOf(program)));
   if (!weights_file.empty()) text += "weights " + Quoted(weights_file) + '\n';
   const auto add_paragraph = [&](const std::string& lines) {
     if (!lines.empty()) absl::StrAppend(&text, "\n", lines);
   };
-  Printer printer(program);
-  add_paragraph(printer.Declarations(is_inline));
+  TypeSyntax types;
+  Printer printer(program, &types);
+  const std::string inputs = printer.Inputs();
+  add_paragraph(inputs + printer.Parameters(is_inline));
   add_paragraph(printer.Operators());
-  std::vector<std::string> outputs;
-  for (const std::string& name : program.outputs) {
-    outputs.push_back(NameText(name));
-  }
-  add_paragraph(Statements("output", outputs));
+  add_paragraph(NameStatements("output", program.outputs));
   return text;
 }
 

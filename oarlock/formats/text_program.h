@@ -14,7 +14,8 @@
 
 namespace oarlock::formats {
 
-inline constexpr int kTextFormatVersion = 1;
+// Version 2 added bodies. A program without any is written as version 1.
+inline constexpr int kTextFormatVersion = 2;
 // Larger constants are no use to a reader.
 inline constexpr int64_t kMostInlineElements = 16;
 

@@ -7,7 +7,20 @@
 #include "oarlock/framework/graph.h"
 #include "oarlock/framework/tensor_access.h"
 
-namespace oarlock::internal {
+namespace oarlock {
+
+std::set<std::string> OpTypesOf(const Program& program) {
+  std::set<std::string> types;
+  for (const OpDesc& op : program.main().ops) {
+    types.insert(op.type);
+    for (const auto& [name, body] : op.bodies) {
+      if (body != nullptr) types.merge(OpTypesOf(*body));
+    }
+  }
+  return types;
+}
+
+namespace internal {
 
 namespace {
 
@@ -105,4 +118,5 @@ void Bodies::SetOutputTypes(const OpContext& ctx, std::string_view slot,
   for (size_t i = 0; i < types.size(); ++i) *outputs[i] = types[i];
 }
 
-}  // namespace oarlock::internal
+}  // namespace internal
+}  // namespace oarlock

@@ -3,7 +3,9 @@
 #ifndef OARLOCK_FRAMEWORK_BODIES_H_
 #define OARLOCK_FRAMEWORK_BODIES_H_
 
+#include <set>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +16,9 @@ namespace oarlock {
 
 // Inference visits a body several times for each that encloses it.
 inline constexpr int kDeepestBody = 12;
+
+// Those of its bodies too.
+std::set<std::string> OpTypesOf(const Program& program);
 
 namespace internal {
 

@@ -1,6 +1,5 @@
 // Program, and the builder.
 
-#include <set>
 #include <string>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "nanobind/stl/vector.h"
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/text_program.h"
+#include "oarlock/framework/bodies.h"
 #include "oarlock/operators/builder.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/values.h"
@@ -40,15 +40,6 @@ Program Assemble(std::string_view text, const nb::dict& weights) {
   return program;
 }
 
-std::set<std::string> OpTypes(const Program& program) {
-  std::set<std::string> types;
-  for (const OpDesc& op : program.main().ops) {
-    types.insert(op.type);
-    for (const auto& [name, body] : op.bodies) types.merge(OpTypes(*body));
-  }
-  return types;
-}
-
 void BindProgram(nb::module_& module) {
   nb::class_<Program>(module, "Program")
       .def_static("load", &LoadProgram, nb::call_guard<WithoutGil>())
@@ -63,7 +54,7 @@ void BindProgram(nb::module_& module) {
       .def_static("assemble", &Assemble)
       .def("disassemble", &Disassemble)
       .def("save", &Save, nb::call_guard<WithoutGil>())
-      .def("op_types", &OpTypes)
+      .def("op_types", &OpTypesOf)
       .def("to_text", &ToText)
       .def("__str__", &formats::PrintShortText);
 }
