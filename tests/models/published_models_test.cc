@@ -87,6 +87,7 @@ TEST_P(PublishedModel, GivesTheSameBitsAfterSaving) {
 
 INSTANTIATE_TEST_SUITE_P(, PublishedModel,
                          testing::Values("ppocr_mobile_v2_cls", "ppocr_v3_det",
+                                         "ppocr_mobile_v2_rec_en",
                                          "facemask_ssd_fluid",
                                          "mtcnn_rnet_fluid",
                                          "fit_a_line_fluid"),

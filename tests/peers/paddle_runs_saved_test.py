@@ -122,6 +122,32 @@ INTERPOLATIONS = [
     )
 ]
 
+LAYERS = [
+    case(
+        "fc",
+        Input=IMAGE,
+        W=(42, 3),
+        Bias=(3,),
+        in_num_col_dims=2,
+        activation_type="relu",
+    ),
+    case("lookup_table", W=(5, 3), Ids=ints([4], [1], dtype="int64"), padding_idx=1),
+    case("layer_norm", X=IMAGE, Scale=(42,), begin_norm_axis=2),
+    case("pool3d", X=(1, 2, 3, 4, 5), pooling_type="avg", ksize=[2, 2, 2]),
+    case("conv3d", Input=(1, 2, 3, 4, 5), Filter=(3, 2, 2, 2, 2)),
+    *(
+        each
+        for op, shape in [
+            ("linear_interp", (2, 3, 7)),
+            ("bicubic_interp", IMAGE),
+            ("trilinear_interp", (1, 2, 3, 4, 5)),
+        ]
+        for each in grid(
+            op, X=[shape], scale=[1.7], align_corners=[False, True], align_mode=[0, 1]
+        )
+    ),
+]
+
 ARITHMETIC = [
     *(case(op, X=IMAGE) for op in UNARY),
     *(
@@ -206,7 +232,7 @@ def paddle_outputs(prefix, feeds):
 
 @pytest.mark.parametrize(
     ("op", "arguments"),
-    CONVOLUTIONS + POOLS + INTERPOLATIONS + ARITHMETIC + MOVEMENT + CREATION,
+    CONVOLUTIONS + POOLS + INTERPOLATIONS + LAYERS + ARITHMETIC + MOVEMENT + CREATION,
     ids=str,
 )
 def test_operator(op, arguments, oarlock, oarlock_outputs, tmp_path):

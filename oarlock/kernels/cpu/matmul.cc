@@ -1,6 +1,7 @@
 #include "oarlock/kernels/cpu/matmul.h"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "Eigen/Core"
 #include "oarlock/kernels/cpu/matrix_tiles.h"
@@ -107,5 +108,40 @@ void MultiplyDoubles(const CPUDeviceContext& cpu, const Matmul& matmul,
                     }
                   });
 }
+
+template <typename T>
+void MultiplyIntegers(const CPUDeviceContext& cpu, const Matmul& matmul,
+                      const T* a, const T* b, T* out) {
+  using Bits = std::make_unsigned_t<T>;
+  const int64_t rows = matmul.a.rows;
+  const int64_t columns = matmul.b.columns;
+  const MatrixStrides left = matmul.a.strides();
+  const MatrixStrides right = matmul.b.strides();
+  cpu.ParallelFor(
+      matmul.batch.count * rows, matmul.b.matrix_size(),
+      [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) {
+          const auto matrices = matmul.batch.Offsets(row / rows);
+          T* sums = out + (row * columns);
+          std::fill_n(sums, columns, 0);
+          for (int64_t k = 0; k < matmul.a.columns; ++k) {
+            const Bits factor = a[(matrices[0] * matmul.a.matrix_size()) +
+                                  (row % rows * left.row) + (k * left.column)];
+            const T* line =
+                b + (matrices[1] * matmul.b.matrix_size()) + (k * right.row);
+            for (int64_t c = 0; c < columns; ++c) {
+              sums[c] = static_cast<T>(
+                  static_cast<Bits>(sums[c]) +
+                  (factor * static_cast<Bits>(line[c * right.column])));
+            }
+          }
+        }
+      });
+}
+
+template void MultiplyIntegers(const CPUDeviceContext&, const Matmul&,
+                               const int32_t*, const int32_t*, int32_t*);
+template void MultiplyIntegers(const CPUDeviceContext&, const Matmul&,
+                               const int64_t*, const int64_t*, int64_t*);
 
 }  // namespace oarlock::kernels

@@ -43,6 +43,10 @@ RowProducts PlanProducts(const Matmul& matmul);
 
 void MultiplyDoubles(const CPUDeviceContext& cpu, const Matmul& matmul,
                      const double* a, const double* b, double* out);
+// For int32_t and int64_t. Sums wrap around, and `alpha` must be 1.
+template <typename T>
+void MultiplyIntegers(const CPUDeviceContext& cpu, const Matmul& matmul,
+                      const T* a, const T* b, T* out);
 
 }  // namespace oarlock::kernels
 

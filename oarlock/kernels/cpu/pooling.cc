@@ -125,9 +125,9 @@ Cell CellOf(const Pooling& pooling, const Window& window, int64_t output) {
     return {first, count, count};
   }
   const int64_t start = (output * window.stride) - window.pad_before;
-  // Paddle takes the padding after the image to be as wide as that before it.
-  const int64_t end =
-      std::min(start + window.size, window.input + window.pad_before);
+  const int64_t after =
+      pooling.has_exact_padding ? window.pad_after : window.pad_before;
+  const int64_t end = std::min(start + window.size, window.input + after);
   const int64_t first = std::max<int64_t>(start, 0);
   const int64_t count =
       std::max<int64_t>(std::min(end, window.input) - first, 0);

@@ -18,6 +18,8 @@ struct Pooling {
   bool is_adaptive;
   // Whether the mean counts padding.
   bool counts_padding;
+  // If not, the padding after the image counts as being as wide as that before.
+  bool has_exact_padding = false;
 };
 
 // Channels-last, for float and double. NaN wins a maximum. A cell that is all

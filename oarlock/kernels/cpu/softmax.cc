@@ -54,7 +54,38 @@ void SoftmaxColumns(const T* x, int64_t size, int64_t stride, int64_t columns,
   }
 }
 
+template <typename T>
+void LogSoftmaxLine(const T* x, int64_t size, int64_t stride, T* out) {
+  const int64_t end = size * stride;
+  T greatest = x[0];
+  for (int64_t at = 0; at < end; at += stride)
+    greatest = std::max(greatest, x[at]);
+  double sum = 0;
+  if (stride == 1) {
+    Exp(-greatest, x, out, size);
+    sum = std::accumulate(out, out + size, 0.0);
+  } else {
+    for (int64_t at = 0; at < end; at += stride)
+      sum += std::exp(x[at] - greatest);
+  }
+  const auto log_sum = static_cast<T>(std::log(sum));
+  for (int64_t at = 0; at < end; at += stride)
+    out[at] = x[at] - greatest - log_sum;
+}
+
 }  // namespace
+
+template <typename T>
+void LogSoftmax(const CPUDeviceContext& cpu, int64_t outer, int64_t size,
+                int64_t inner, const T* input, T* output) {
+  cpu.ParallelFor(
+      outer * inner, kCostOfExp * size, [&](int64_t begin, int64_t end) {
+        for (int64_t line = begin; line < end; ++line) {
+          const int64_t first = (line / inner * size * inner) + (line % inner);
+          LogSoftmaxLine(input + first, size, inner, output + first);
+        }
+      });
+}
 
 template <typename T>
 void Softmax(const CPUDeviceContext& cpu, int64_t outer, int64_t size,
@@ -79,5 +110,9 @@ template void Softmax(const CPUDeviceContext&, int64_t, int64_t, int64_t,
                       const float*, float*);
 template void Softmax(const CPUDeviceContext&, int64_t, int64_t, int64_t,
                       const double*, double*);
+template void LogSoftmax(const CPUDeviceContext&, int64_t, int64_t, int64_t,
+                         const float*, float*);
+template void LogSoftmax(const CPUDeviceContext&, int64_t, int64_t, int64_t,
+                         const double*, double*);
 
 }  // namespace oarlock::kernels

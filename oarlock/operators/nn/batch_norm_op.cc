@@ -21,8 +21,12 @@ class BatchNormMaker : public OpProtoAndCheckerMaker {
   void Make() override {
     AddTypeVar("T", kWideFloatTypes);
     AddInput("X", "A batch of at least 2 dims.").OfType("T");
-    AddInput("Scale", "The factor for each channel.").OfType("T");
-    AddInput("Bias", "The addend for each channel.").OfType("T");
+    AddInput("Scale", "The factor for each channel, or else 1.")
+        .OfType("T")
+        .AsDispensable();
+    AddInput("Bias", "The addend for each channel, or else 0.")
+        .OfType("T")
+        .AsDispensable();
     AddInput("Mean", "The running mean of each channel.").OfType("T");
     AddInput("Variance", "The running variance of each channel.").OfType("T");
     AddInput("MomentumTensor", "One element, which overrides `momentum`.")
@@ -71,6 +75,7 @@ class BatchNormOp : public OperatorWithKernel {
     DDim x = ctx->GetInputDim("X");
     Dim& channels = x[ChannelAxis(*ctx, x)];
     for (const char* slot : kParameters) {
+      if (!ctx->HasInput(slot)) continue;
       channels = MatchInputDim(*ctx, slot, {channels})[0];
     }
     ctx->SetOutputDim("Y", x);
@@ -136,10 +141,11 @@ class ChannelFactors {
         running_variance = std::lerp(variance, running_variance, kept);
       }
       const double inverse = 1 / std::sqrt(variance + epsilon_);
-      const double factor = scale->template data<T>()[c] * inverse;
+      const double factor =
+          (scale == nullptr ? 1 : scale->template data<T>()[c]) * inverse;
       scales_.data<T>()[c] = static_cast<T>(factor);
-      shifts_.data<T>()[c] =
-          static_cast<T>(bias->template data<T>()[c] - (mean * factor));
+      const double addend = bias == nullptr ? 0 : bias->template data<T>()[c];
+      shifts_.data<T>()[c] = static_cast<T>(addend - (mean * factor));
       const std::array results = {running_mean, running_variance, mean,
                                   inverse};
       for (size_t i = 0; i < results.size(); ++i) {
@@ -198,6 +204,10 @@ class BatchNormKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(batch_norm, BatchNormOp, BatchNormMaker);
 REGISTER_OP_KERNELS(batch_norm, BatchNormKernel, kWideFloatTypes);
+
+// One process has no others to share its statistics with.
+REGISTER_OPERATOR(sync_batch_norm, BatchNormOp, BatchNormMaker);
+REGISTER_OP_KERNELS(sync_batch_norm, BatchNormKernel, kWideFloatTypes);
 
 }  // namespace
 }  // namespace oarlock

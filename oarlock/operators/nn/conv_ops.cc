@@ -1,5 +1,5 @@
-// 2-D convolutions: plain, depthwise and transposed, and fused with an
-// activation.
+// Convolutions in 2-D and 3-D: plain, depthwise and transposed, and fused with
+// an activation.
 
 #include <algorithm>
 #include <string>
@@ -8,46 +8,53 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/convolution.h"
+#include "oarlock/kernels/cpu/volume_convolution.h"
 #include "oarlock/operators/elementwise/piecewise.h"
 #include "oarlock/operators/nn/image.h"
 
 namespace oarlock {
 namespace {
 
-template <bool kTransposed>
+template <bool kTransposed, int kAxes = 2>
 class ConvMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     Declare(kWideFloatTypes);
-    AddSamples({});
-    AddComment(kTransposed
-                   ? "The transpose of a 2-D convolution, which enlarges "
-                     "an image by the stride."
-                   : "A 2-D convolution, without flipping the filter.");
+    if (kAxes == 2) {
+      AddSamples({});
+    } else {
+      AddSample({{"Input", {2, 4, 3, 5, 4}}, {"Filter", {4, 4, 2, 3, 2}}});
+    }
+    const std::string kind = std::to_string(kAxes) + "-D convolution, ";
+    AddComment(kTransposed ? "The transpose of a " + kind +
+                                 "which enlarges an image by the stride."
+                           : "A " + kind + "without flipping the filter.");
   }
 
  protected:
   void Declare(DataTypeSet dtypes) {
     AddTypeVar("T", dtypes);
     AddInput("Input", "A batch of images.").OfType("T");
-    AddInput("Filter", kTransposed ? "[in, out / groups, height, width]"
-                                   : "[out, in / groups, height, width]")
+    AddInput("Filter", kTransposed ? "[in, out / groups, window...]"
+                                   : "[out, in / groups, window...]")
         .OfType("T");
     AddInput("Bias", "One value per output channel.")
         .OfType("T")
         .AsDispensable();
     AddOutput("Output", "A batch of images.").OfType("T");
-    AddWindowAttrs(*this);
-    AddPairAttr(*this, "dilations", "The distance between the filter's taps.");
+    AddWindowAttrs(*this, kAxes);
+    AddPerAxisAttr(*this, "dilations",
+                   "The distance between the filter's taps.", kAxes);
     AddAttr<int>("groups",
                  "Into how many independent parts the channels split.")
         .SetDefault(1)
         .GreaterThan(0);
     if (kTransposed) {
-      AddOptionalPair("output_padding", "Extra lines and columns at the end.");
-      AddOptionalPair("output_size",
-                      "The output's height and width, among the "
-                      "sizes that the stride leaves open.");
+      AddOptionalSizes("output_padding", "Extra lines and columns at the end.");
+      AddOptionalSizes(
+          "output_size",
+          "The output's size, among those that the stride leaves open. "
+          "SAME_UPPER and SAME_LOWER pad to give it, or else size * stride.");
     }
   }
 
@@ -64,14 +71,14 @@ class ConvMaker : public OpProtoAndCheckerMaker {
   }
 
  private:
-  void AddOptionalPair(std::string_view name, std::string_view comment) {
+  void AddOptionalSizes(std::string_view name, std::string_view comment) {
     AddAttr<std::vector<int>>(name, comment)
         .SetDefault({})
         .EqualGreaterThan(0)
-        .AddCustomChecker([](const std::vector<int>& pair) {
+        .AddCustomChecker([](const std::vector<int>& sizes) {
           OARLOCK_ENFORCE(
-              pair.empty() || pair.size() == 2,
-              errors::InvalidArgument("must hold 2 numbers or none"));
+              sizes.empty() || sizes.size() == kAxes,
+              errors::InvalidArgument("must hold %d numbers or none", kAxes));
         });
   }
 };
@@ -117,10 +124,31 @@ int64_t TransposedSize(const OpContext& ctx, int axis,
   return output;
 }
 
+// ONNX goes from the size of a transposed convolution's output to its padding.
+void PadToSize(const OpContext& ctx, int axis, bool more_before,
+               kernels::Window* window) {
+  const auto& extra = ctx.Attr<std::vector<int>>("output_padding");
+  const auto& size = ctx.Attr<std::vector<int>>("output_size");
+  window->output = size.empty() ? window->input * window->stride : size[axis];
+  OARLOCK_ENFORCE(window->input > 0 && window->output > 0,
+                  errors::InvalidArgument("the images are empty"));
+  const int64_t excess = ((window->input - 1) * window->stride) -
+                         window->output + window->extent() +
+                         (extra.empty() ? 0 : extra[axis]);
+  const int64_t total = std::max<int64_t>(excess, 0);
+  window->pad_before = (total + (more_before ? 1 : 0)) / 2;
+  window->pad_after = total - window->pad_before;
+}
+
 kernels::Window ConvWindow(const OpContext& ctx, bool is_transposed, int axis,
                            int64_t input, int64_t filter) {
   kernels::Window window = WindowOf(
       ctx, axis, input, filter, ctx.Attr<std::vector<int>>("dilations")[axis]);
+  const auto& algorithm = ctx.Attr<std::string>("padding_algorithm");
+  if (is_transposed && algorithm.starts_with("SAME_")) {
+    PadToSize(ctx, axis, algorithm == "SAME_LOWER", &window);
+    return window;
+  }
   window.output = is_transposed ? TransposedSize(ctx, axis, window)
                                 : CountPositions(window);
   return window;
@@ -132,11 +160,12 @@ struct Channels {
 };
 
 Channels CheckWeights(const DDim& filter, const DDim& bias, int groups,
-                      bool is_transposed) {
+                      bool is_transposed, int axes = 2) {
   OARLOCK_ENFORCE(
-      filter.size() == 4 && filter.numel() != 0,
+      filter.size() == axes + 2 && filter.numel() != 0,
       errors::InvalidArgument(
-          "Filter must have 4 dims, none of them 0, but has shape %s", filter));
+          "Filter must have %d dims, none of them 0, but has shape %s",
+          axes + 2, filter));
   OARLOCK_ENFORCE(
       !filter[0].is_known() || filter[0] % groups == 0,
       errors::InvalidArgument(
@@ -151,18 +180,19 @@ Channels CheckWeights(const DDim& filter, const DDim& bias, int groups,
   return channels;
 }
 
-template <bool kTransposed>
+template <bool kTransposed, int kAxes = 2>
 class ConvOp : public ChannelsLastOp {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     const bool channels_last = HasChannelsLast(*ctx, "data_format");
-    ImageDims image = ImageDims::From(ctx->GetInputDim("Input"), channels_last);
+    ImageDims image =
+        ImageDims::From(ctx->GetInputDim("Input"), channels_last, kAxes);
     const DDim filter = ctx->GetInputDim("Filter");
     const int groups = ctx->Attr<int>("groups");
     const Channels channels = CheckWeights(
         filter,
         ctx->HasInput("Bias") ? ctx->GetInputDim("Bias") : DDim::UnknownRank(),
-        groups, kTransposed);
+        groups, kTransposed, kAxes);
     OARLOCK_ENFORCE(
         Compatible(image.channels, channels.in),
         errors::InvalidArgument(
@@ -170,7 +200,7 @@ class ConvOp : public ChannelsLastOp {
             image.channels, filter, groups, channels.in));
 
     image.channels = channels.out;
-    for (int axis = 0; axis < 2; ++axis) {
+    for (int axis = 0; axis < kAxes; ++axis) {
       Dim& size = image.size[axis];
       if (size.is_known() && filter[2 + axis].is_known()) {
         size =
@@ -267,6 +297,32 @@ class AnyConvKernel : public PreparedKernel<T> {
   Tensor packed_;
 };
 
+template <bool kTransposed, typename T>
+class VolumeConvKernel : public PreparedKernel<T> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* input = ctx.Input("Input");
+    const Tensor* filter = ctx.Input("Filter");
+    const Tensor* bias = ctx.Input("Bias");
+    Tensor* output = ctx.Output("Output");
+    const bool channels_last = HasChannelsLast(ctx, "data_format");
+    const auto volume = ImageDims::From(input->dims(), channels_last, 3);
+    const auto window = [&](int axis) {
+      return ConvWindow(ctx, kTransposed, axis, volume.size[axis],
+                        filter->dims()[2 + axis]);
+    };
+    const kernels::VolumeConvolution<T> convolution(
+        filter->dims(), ctx.Attr<int>("groups"), kTransposed, channels_last,
+        {window(0), window(1), window(2)});
+    Tensor* scratch = ctx.Workspace(convolution.scratch_size() * sizeof(T));
+    return [=, cpu = &ctx.device_context<CPUDeviceContext>()] {
+      convolution.Run(*cpu, volume.images, input->data<T>(), filter->data<T>(),
+                      bias == nullptr ? nullptr : bias->data<T>(),
+                      static_cast<T*>(scratch->raw_data()), output->data<T>());
+    };
+  }
+};
+
 template <typename T>
 using ConvKernel = AnyConvKernel<false, T>;
 template <typename T>
@@ -300,6 +356,18 @@ REGISTER_OP_KERNELS(conv2d_transpose, ConvTransposeKernel, kWideFloatTypes);
 REGISTER_OP_VERSION(conv2d_transpose)
     .AddCheckpoint("Added output_padding.", OutputPaddingAdded())
     .AddCheckpoint("Paddle added two back-end switches.", OpVersionDesc());
+
+REGISTER_OPERATOR(conv3d, ConvOp<false, 3>, ConvMaker<false, 3>);
+REGISTER_OP_CPU_KERNEL(conv3d, VolumeConvKernel<false, float>,
+                       VolumeConvKernel<false, double>);
+REGISTER_OP_VERSION(conv3d).AddCheckpoint(
+    "Paddle added use_addto, a back-end switch.", OpVersionDesc());
+
+REGISTER_OPERATOR(conv3d_transpose, ConvOp<true, 3>, ConvMaker<true, 3>);
+REGISTER_OP_CPU_KERNEL(conv3d_transpose, VolumeConvKernel<true, float>,
+                       VolumeConvKernel<true, double>);
+REGISTER_OP_VERSION(conv3d_transpose)
+    .AddCheckpoint("Added output_padding.", OutputPaddingAdded());
 
 REGISTER_OPERATOR(activated_conv2d, ConvOp<false>, FusedConvMaker<false>);
 REGISTER_OP_KERNELS(activated_conv2d, ConvKernel, kTypes<float>);

@@ -14,22 +14,35 @@ void AddDataFormatAttr(OpProtoAndCheckerMaker& maker, std::string_view name) {
       .InEnum({"NCHW", "NHWC", "AnyLayout"});
 }
 
-bool HasChannelsLast(const OpContext& ctx, std::string_view attr) {
-  return ctx.Attr<std::string>(attr) == "NHWC";
+void AddAnyRankFormatAttr(OpProtoAndCheckerMaker& maker,
+                          std::string_view name) {
+  maker
+      .AddAttr<std::string>(name,
+                            "Names that end in C have the channels in the last "
+                            "dim; the others have them in dim 1.")
+      .SetDefault("NCHW")
+      .InEnum({"NCHW", "NHWC", "AnyLayout", "NCW", "NWC", "NCDHW", "NDHWC"});
 }
 
-ImageDims ImageDims::From(const DDim& dims, bool channels_last) {
+bool HasChannelsLast(const OpContext& ctx, std::string_view attr) {
+  return ctx.HasAttr(attr) && ctx.Attr<std::string>(attr).ends_with('C');
+}
+
+ImageDims ImageDims::From(const DDim& dims, bool channels_last, int axes) {
   OARLOCK_ENFORCE_EQ(
-      dims.size(), 4,
-      errors::InvalidArgument("a batch of images has 4 dims, but got shape %s",
-                              dims));
-  if (channels_last) return {dims[0], dims[3], {dims[1], dims[2]}};
-  return {dims[0], dims[1], {dims[2], dims[3]}};
+      dims.size(), axes + 2,
+      errors::InvalidArgument("a batch of images has %d dims, but got shape %s",
+                              axes + 2, dims));
+  if (channels_last) return {dims[0], dims[axes + 1], dims.Slice(1, axes + 1)};
+  return {dims[0], dims[1], dims.Slice(2, axes + 2)};
 }
 
 DDim ImageDims::ToDims(bool channels_last) const {
-  if (channels_last) return {images, size[0], size[1], channels};
-  return {images, channels, size[0], size[1]};
+  DDim dims = {images};
+  if (!channels_last) dims.push_back(channels);
+  for (const Dim dim : size) dims.push_back(dim);
+  if (channels_last) dims.push_back(channels);
+  return dims;
 }
 
 OpKernelType ChannelsLastOp::GetExpectedKernelType(
@@ -41,39 +54,46 @@ OpKernelType ChannelsLastOp::GetExpectedKernelType(
   return type;
 }
 
-void AddPairAttr(OpProtoAndCheckerMaker& maker, std::string_view name,
-                 std::string_view comment) {
+void AddPerAxisAttr(OpProtoAndCheckerMaker& maker, std::string_view name,
+                    std::string_view comment, int axes) {
   maker.AddAttr<std::vector<int>>(name, comment)
-      .SetDefault({1, 1})
+      .SetDefault(std::vector<int>(axes, 1))
       .GreaterThan(0)
-      .AddCustomChecker([](const std::vector<int>& pair) {
-        OARLOCK_ENFORCE_EQ(pair.size(), 2,
-                           errors::InvalidArgument(
-                               "must hold 2 numbers, got %d", pair.size()));
+      .AddCustomChecker([axes](const std::vector<int>& numbers) {
+        OARLOCK_ENFORCE_EQ(
+            numbers.size(), axes,
+            errors::InvalidArgument("must hold %d numbers, got %d", axes,
+                                    numbers.size()));
       });
 }
 
-void AddWindowAttrs(OpProtoAndCheckerMaker& maker) {
-  AddPairAttr(maker, "strides", "The window's step down and across.");
+void AddSlidingAttrs(OpProtoAndCheckerMaker& maker, int axes) {
+  AddPerAxisAttr(maker, "strides", "The window's step along each axis.", axes);
   maker
       .AddAttr<std::vector<int>>(
-          "paddings", "[vertical, horizontal], or [top, bottom, left, right].")
-      .SetDefault({0, 0})
+          "paddings",
+          "For each axis, one number for both ends, or two: before and after.")
+      .SetDefault(std::vector<int>(axes, 0))
       .EqualGreaterThan(0)
-      .AddCustomChecker([](const std::vector<int>& paddings) {
+      .AddCustomChecker([axes](const std::vector<int>& paddings) {
         OARLOCK_ENFORCE(
-            paddings.size() == 2 || paddings.size() == 4,
-            errors::InvalidArgument("must hold 2 or 4 numbers, got %d",
-                                    paddings.size()));
+            std::ssize(paddings) == axes || std::ssize(paddings) == 2 * axes,
+            errors::InvalidArgument("must hold %d or %d numbers, got %d", axes,
+                                    2 * axes, paddings.size()));
       });
   maker
       .AddAttr<std::string>(
           "padding_algorithm",
           "EXPLICIT uses `paddings`, and VALID none. SAME pads, "
-          "more at the end, to give ceil(size / stride) positions.")
+          "more at the end, to give ceil(size / stride) positions. SAME_UPPER "
+          "and SAME_LOWER, which Paddle lacks, are ONNX's.")
       .SetDefault("EXPLICIT")
-      .InEnum({"EXPLICIT", "SAME", "VALID"});
-  AddDataFormatAttr(maker, "data_format");
+      .InEnum({"EXPLICIT", "SAME", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+void AddWindowAttrs(OpProtoAndCheckerMaker& maker, int axes) {
+  AddSlidingAttrs(maker, axes);
+  (axes == 2 ? AddDataFormatAttr : AddAnyRankFormatAttr)(maker, "data_format");
 }
 
 kernels::Window WindowOf(const OpContext& ctx, int axis, int64_t input,
@@ -85,22 +105,23 @@ kernels::Window WindowOf(const OpContext& ctx, int axis, int64_t input,
           "image and window sizes must be below 2^31, and windows at "
           "least 1, but they are %d and %d",
           input, size));
-  kernels::Window window = {
-      .input = input,
-      .size = size,
-      .stride = ctx.Attr<std::vector<int>>("strides")[axis],
-      .dilation = dilation};
+  const auto& strides = ctx.Attr<std::vector<int>>("strides");
+  kernels::Window window = {.input = input,
+                            .size = size,
+                            .stride = strides[axis],
+                            .dilation = dilation};
   const auto& algorithm = ctx.Attr<std::string>("padding_algorithm");
   if (algorithm == "EXPLICIT") {
     const auto& paddings = ctx.Attr<std::vector<int>>("paddings");
-    window.pad_before = paddings[paddings.size() == 2 ? axis : 2 * axis];
-    window.pad_after = paddings[paddings.size() == 2 ? axis : (2 * axis) + 1];
-  } else if (algorithm == "SAME") {
+    const bool is_even = paddings.size() == strides.size();
+    window.pad_before = paddings[is_even ? axis : 2 * axis];
+    window.pad_after = paddings[is_even ? axis : (2 * axis) + 1];
+  } else if (algorithm != "VALID") {
+    if (algorithm == "SAME") window.dilation = 1;
     const int64_t positions = (input + window.stride - 1) / window.stride;
-    const int64_t total =
-        std::max<int64_t>(((positions - 1) * window.stride) + size - input, 0);
-    window.dilation = 1;
-    window.pad_before = total / 2;
+    const int64_t total = std::max<int64_t>(
+        ((positions - 1) * window.stride) + window.extent() - input, 0);
+    window.pad_before = (total + (algorithm == "SAME_LOWER" ? 1 : 0)) / 2;
     window.pad_after = total - window.pad_before;
   }
   return window;

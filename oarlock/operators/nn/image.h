@@ -1,9 +1,9 @@
-// What the operators on batches of 2-D images share.
+// What the operators on batches of images share. An image has two axes,
+// unless a parameter `axes` gives it one or three.
 
 #ifndef OARLOCK_OPERATORS_NN_IMAGE_H_
 #define OARLOCK_OPERATORS_NN_IMAGE_H_
 
-#include <array>
 #include <string_view>
 #include <vector>
 
@@ -14,17 +14,19 @@ namespace oarlock {
 
 // A string attribute that says where the channels are among the dims.
 void AddDataFormatAttr(OpProtoAndCheckerMaker& maker, std::string_view name);
+// The same, with the names for every rank, such as NCW and NDHWC.
+void AddAnyRankFormatAttr(OpProtoAndCheckerMaker& maker, std::string_view name);
 bool HasChannelsLast(const OpContext& ctx, std::string_view attr);
 
 struct ImageDims {
-  // Throws unless `dims` has rank 4.
-  static ImageDims From(const DDim& dims, bool channels_last);
+  // Throws unless `dims` has rank `axes` + 2.
+  static ImageDims From(const DDim& dims, bool channels_last, int axes = 2);
   DDim ToDims(bool channels_last) const;
 
   Dim images;
   Dim channels;
-  // Height, then width.
-  std::array<Dim, 2> size;
+  // Any depth, any height, then width.
+  DDim size;
 };
 
 // For operators whose kernels need the channels innermost in memory, wherever
@@ -35,12 +37,14 @@ class ChannelsLastOp : public OperatorWithKernel {
       const ExecutionContext& ctx) const override;
 };
 
-// An attribute of one positive number each for height and width.
-void AddPairAttr(OpProtoAndCheckerMaker& maker, std::string_view name,
-                 std::string_view comment);
+// An attribute of one positive number for each axis, all 1 by default.
+void AddPerAxisAttr(OpProtoAndCheckerMaker& maker, std::string_view name,
+                    std::string_view comment, int axes = 2);
 
-// Declares `strides`, `paddings`, `padding_algorithm` and `data_format`.
-void AddWindowAttrs(OpProtoAndCheckerMaker& maker);
+// Declares `strides`, `paddings` and `padding_algorithm`.
+void AddSlidingAttrs(OpProtoAndCheckerMaker& maker, int axes = 2);
+// Those, and `data_format`.
+void AddWindowAttrs(OpProtoAndCheckerMaker& maker, int axes = 2);
 
 // The window that those attributes give along `axis` of the image, with no
 // output size yet. SAME padding makes the dilation 1, as in Paddle.

@@ -1,6 +1,8 @@
-// Matrix products, under Paddle's three names.
+// Matrix products, under Paddle's several names.
 
 #include <array>
+#include <string>
+#include <type_traits>
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/matmul.h"
@@ -43,12 +45,43 @@ Matrices LastTwoAxes(const DDim& dims, Side side, bool transpose) {
           {side == Side::kX ? rows : columns}};
 }
 
+// All dims before attribute `attr` make the rows, and the rest the columns.
+Matrices Flattened(const OpContext& ctx, const char* attr, const DDim& dims,
+                   Side side) {
+  const int split = ctx.Attr<int>(attr);
+  OARLOCK_ENFORCE_LT(
+      split, dims.size(),
+      errors::InvalidArgument("%s = %d leaves shape %s no columns", attr, split,
+                              dims));
+  const DDim rows = dims.Slice(0, split);
+  const DDim columns = dims.Slice(split, dims.size());
+  return {{},
+          rows.numel(),
+          columns.numel(),
+          false,
+          side == Side::kX ? rows : columns};
+}
+
+Matrices OfRank(int rank, const DDim& dims, Side side) {
+  OARLOCK_ENFORCE_EQ(
+      dims.size(), rank,
+      errors::InvalidArgument("a factor must have %d dims, but has shape %s",
+                              rank, dims));
+  return LastTwoAxes(dims, side, false);
+}
+
 class ProductMaker : public OpProtoAndCheckerMaker {
+ public:
+  // The factors' slots, which a subclass may hide.
+  static constexpr const char* kX = "X";
+  static constexpr const char* kY = "Y";
+
  protected:
-  void AddOperands() {
-    AddTypeVar("T", kWideFloatTypes);
-    AddInput("X", "The left factor.").OfType("T");
-    AddInput("Y", "The right factor.").OfType("T");
+  void AddOperands(DataTypeSet dtypes = kWideFloatTypes, const char* x = kX,
+                   const char* y = kY) {
+    AddTypeVar("T", dtypes);
+    AddInput(x, "The left factor.").OfType("T");
+    AddInput(y, "The right factor.").OfType("T");
     AddOutput("Out", "The product.").OfType("T");
   }
 
@@ -64,7 +97,7 @@ class ProductMaker : public OpProtoAndCheckerMaker {
 
 struct MatmulV2 : ProductMaker {
   void Make() override {
-    AddOperands();
+    AddOperands(kWideFloatTypes | kIndexTypes);
     AddTransposes("trans_x", "trans_y");
     AddComment(
         "The matrix product, with NumPy's rules for vectors and batches.");
@@ -101,19 +134,76 @@ struct Mul : ProductMaker {
     AddComment("The matrix product of X and Y, each flattened to two dims.");
   }
   static Matrices View(const OpContext& ctx, const DDim& dims, Side side) {
-    const char* attr = side == Side::kX ? "x_num_col_dims" : "y_num_col_dims";
-    const int split = ctx.Attr<int>(attr);
-    OARLOCK_ENFORCE_LT(
-        split, dims.size(),
-        errors::InvalidArgument("%s = %d leaves shape %s no columns", attr,
-                                split, dims));
-    const DDim rows = dims.Slice(0, split);
-    const DDim columns = dims.Slice(split, dims.size());
-    return {{},
-            rows.numel(),
-            columns.numel(),
-            false,
-            side == Side::kX ? rows : columns};
+    return Flattened(ctx,
+                     side == Side::kX ? "x_num_col_dims" : "y_num_col_dims",
+                     dims, side);
+  }
+};
+
+struct Bmm : ProductMaker {
+  void Make() override {
+    AddOperands();
+    AddSample({{"X", {2, 3, 4}}, {"Y", {2, 4, 5}}});
+    AddComment("The products of two batches of matrices.");
+  }
+  static Matrices View(const OpContext& /*ctx*/, const DDim& dims, Side side) {
+    return OfRank(3, dims, side);
+  }
+};
+
+struct Mv : ProductMaker {
+  static constexpr const char* kY = "Vec";
+
+  void Make() override {
+    AddOperands(kWideFloatTypes, kX, kY);
+    AddSample({{"X", {3, 4}}, {"Vec", {4}}});
+    AddComment("The product of a matrix and a vector.");
+  }
+  static Matrices View(const OpContext& /*ctx*/, const DDim& dims, Side side) {
+    return OfRank(side == Side::kX ? 2 : 1, dims, side);
+  }
+};
+
+struct Addmm : ProductMaker {
+  static constexpr const char* kAddend = "Input";
+
+  void Make() override {
+    AddOperands();
+    AddInput(kAddend, "Broadcasts to the product.").OfType("T");
+    AddAttr<float>("Alpha", "A factor for the product.").SetDefault(1);
+    AddAttr<float>("Beta", "A factor for Input.").SetDefault(1);
+    AddSample({{"X", {3, 4}}, {"Y", {4, 5}}, {"Input", {3, 5}}});
+    AddComment("Alpha * X * Y + Beta * Input, for matrices.");
+  }
+  static Matrices View(const OpContext& /*ctx*/, const DDim& dims, Side side) {
+    return OfRank(2, dims, side);
+  }
+};
+
+struct Fc : ProductMaker {
+  static constexpr const char* kX = "Input";
+  static constexpr const char* kY = "W";
+  static constexpr const char* kAddend = "Bias";
+
+  void Make() override {
+    AddOperands(kWideFloatTypes, kX, kY);
+    AddInput(kAddend, "One value per column.").OfType("T").AsDispensable();
+    AddAttr<int>("in_num_col_dims",
+                 "How many leading dims of Input make its rows.")
+        .SetDefault(1)
+        .GreaterThan(0);
+    AddAttr<std::string>("activation_type", "Applied last.")
+        .SetDefault("")
+        .InEnum({"", "relu"});
+    AddAttr<bool>("padding_weights", "Must be false.")
+        .SetDefault(false)
+        .InEnum({false});
+    AddSample({{"Input", {3, 4}}, {"W", {4, 5}}, {"Bias", {5}}});
+    AddComment("A fully connected layer: Input * W + Bias.");
+  }
+  static Matrices View(const OpContext& ctx, const DDim& dims, Side side) {
+    return side == Side::kX ? Flattened(ctx, "in_num_col_dims", dims, side)
+                            : OfRank(2, dims, side);
   }
 };
 
@@ -121,19 +211,28 @@ template <typename Form>
 class ProductOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
-    const Matrices x = Form::View(*ctx, ctx->GetInputDim("X"), Side::kX);
-    const Matrices y = Form::View(*ctx, ctx->GetInputDim("Y"), Side::kY);
+    const Matrices x = Form::View(*ctx, ctx->GetInputDim(Form::kX), Side::kX);
+    const Matrices y = Form::View(*ctx, ctx->GetInputDim(Form::kY), Side::kY);
     OARLOCK_ENFORCE(
         Compatible(x.columns, y.rows),
         errors::InvalidArgument("X %s has %s columns, but Y %s has %s rows",
-                                ctx->GetInputDim("X"), x.columns,
-                                ctx->GetInputDim("Y"), y.rows));
+                                ctx->GetInputDim(Form::kX), x.columns,
+                                ctx->GetInputDim(Form::kY), y.rows));
     DDim out = BroadcastDims(x.batch, y.batch);
     for (const Dim dim : x.kept) out.push_back(dim);
     for (const Dim dim : y.kept) out.push_back(dim);
+    if constexpr (requires { Form::kAddend; }) {
+      if (ctx->HasInput(Form::kAddend)) {
+        const DDim addend = ctx->GetInputDim(Form::kAddend);
+        OARLOCK_ENFORCE(
+            Compatible(BroadcastDims(addend, out), out),
+            errors::InvalidArgument("%s %s does not broadcast to %s",
+                                    Form::kAddend, addend, out));
+      }
+    }
     ctx->SetOutputDim("Out", out);
     if (y.batch.empty() && !x.is_transposed && !x.kept.empty()) {
-      ctx->ShareLoD("X", "Out");
+      ctx->ShareLoD(Form::kX, "Out");
     }
   }
 };
@@ -149,19 +248,23 @@ kernels::StridedSpace BatchSpace(const DDim& x, const DDim& y) {
                                      std::array{lined_up(x), lined_up(y)});
 }
 
+float FactorOf(const OpContext& ctx, const char* attr) {
+  return ctx.HasAttr(attr) ? ctx.Attr<float>(attr) : 1;
+}
+
 template <typename Form>
 kernels::Matmul MatmulOf(const ExecutionContext& ctx) {
-  const Matrices x = Form::View(ctx, ctx.Input("X")->dims(), Side::kX);
-  const Matrices y = Form::View(ctx, ctx.Input("Y")->dims(), Side::kY);
+  const Matrices x = Form::View(ctx, ctx.Input(Form::kX)->dims(), Side::kX);
+  const Matrices y = Form::View(ctx, ctx.Input(Form::kY)->dims(), Side::kY);
   return {x.ToStack(), y.ToStack(), BatchSpace(x.batch, y.batch),
-          ctx.HasAttr("alpha") ? ctx.Attr<float>("alpha") : 1};
+          FactorOf(ctx, ctx.HasAttr("Alpha") ? "Alpha" : "alpha")};
 }
 
 template <typename Form>
 class FloatProductKernel : public PreparedKernel<float> {
  public:
   explicit FloatProductKernel(const ExecutionContext& ctx) {
-    const Tensor* y = ctx.Input("Y");
+    const Tensor* y = ctx.Input(Form::kY);
     if (!y->IsInitialized()) return;
     const kernels::MatrixStack stack =
         Form::View(ctx, y->dims(), Side::kY).ToStack();
@@ -171,8 +274,8 @@ class FloatProductKernel : public PreparedKernel<float> {
   }
 
   Launch Prepare(const ExecutionContext& ctx) const override {
-    const Tensor* x = ctx.Input("X");
-    const Tensor* y = ctx.Input("Y");
+    const Tensor* x = ctx.Input(Form::kX);
+    const Tensor* y = ctx.Input(Form::kY);
     Tensor* out = ctx.Output("Out");
     const kernels::Matmul matmul = MatmulOf<Form>(ctx);
     // The workspace holds Y packed, unless it is a constant, then X
@@ -199,31 +302,120 @@ class FloatProductKernel : public PreparedKernel<float> {
   Tensor packed_;
 };
 
-template <typename Form>
-class DoubleProductKernel : public PreparedKernel<double> {
+template <typename Form, typename T = double>
+class PlainProductKernel : public PreparedKernel<T> {
  public:
   Launch Prepare(const ExecutionContext& ctx) const override {
     return [cpu = &ctx.device_context<CPUDeviceContext>(),
-            matmul = MatmulOf<Form>(ctx), x = ctx.Input("X"),
-            y = ctx.Input("Y"), out = ctx.Output("Out")] {
-      kernels::MultiplyDoubles(*cpu, matmul, x->data<double>(),
-                               y->data<double>(), out->data<double>());
+            matmul = MatmulOf<Form>(ctx), x = ctx.Input(Form::kX),
+            y = ctx.Input(Form::kY), out = ctx.Output("Out")] {
+      if constexpr (std::is_integral_v<T>) {
+        kernels::MultiplyIntegers(*cpu, matmul, x->template data<T>(),
+                                  y->template data<T>(), out->data<T>());
+      } else {
+        kernels::MultiplyDoubles(*cpu, matmul, x->template data<T>(),
+                                 y->template data<T>(), out->data<T>());
+      }
     };
   }
 };
 
+// Follows the product with the form's addend and activation.
+template <typename Form, typename Product>
+class AffineKernel : public Product {
+ public:
+  using Product::Product;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    using T = Product::ELEMENT_TYPE;
+    const Tensor* addend = ctx.Input(Form::kAddend);
+    Tensor* out = ctx.Output("Out");
+    const kernels::StridedSpace space =
+        BatchSpace(out->dims(), addend == nullptr ? DDim() : addend->dims());
+    const T beta = FactorOf(ctx, "Beta");
+    const bool rectifies = ctx.HasAttr("activation_type") &&
+                           ctx.Attr<std::string>("activation_type") == "relu";
+    return [=, multiply = Product::Prepare(ctx)] {
+      multiply();
+      T* sums = out->data<T>();
+      const T* terms = addend == nullptr ? nullptr : addend->data<T>();
+      for (int64_t i = 0; i < space.count; ++i) {
+        if (terms != nullptr) sums[i] += beta * terms[space.Offsets(i)[1]];
+        if (rectifies && sums[i] < 0) sums[i] = 0;
+      }
+    };
+  }
+};
+
+struct Dot : ProductMaker {
+  void Make() override {
+    AddOperands(kWideFloatTypes | kIndexTypes);
+    AddComment("The inner product of two vectors, or of each pair of rows.");
+  }
+};
+
+class DotOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim dims = MatchInputDim(*ctx, "Y", ctx->GetInputDim("X"));
+    OARLOCK_ENFORCE(dims.size() == 1 || dims.size() == 2,
+                    errors::InvalidArgument(
+                        "X must have 1 or 2 dims, but has shape %s", dims));
+    ctx->SetOutputDim("Out", dims.Slice(0, dims.size() - 1));
+  }
+};
+
+template <typename T>
+class DotKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+    const T* x = ctx.Input("X")->data<T>();
+    const T* y = ctx.Input("Y")->data<T>();
+    Tensor& out = *ctx.Output("Out");
+    const int64_t rows = out.numel();
+    const int64_t length = ctx.Input("X")->numel() / rows;
+    for (int64_t row = 0; row < rows; ++row) {
+      Sum sum = 0;
+      for (int64_t i = row * length; i < (row + 1) * length; ++i) {
+        sum += static_cast<Sum>(x[i]) * static_cast<Sum>(y[i]);
+      }
+      out.data<T>()[row] = static_cast<T>(sum);
+    }
+  }
+};
+
+REGISTER_OPERATOR(dot, DotOp, Dot);
+REGISTER_OP_KERNELS(dot, DotKernel, kWideFloatTypes | kIndexTypes);
+
 REGISTER_OPERATOR(matmul_v2, ProductOp<MatmulV2>, MatmulV2);
 REGISTER_OP_CPU_KERNEL(matmul_v2, FloatProductKernel<MatmulV2>,
-                       DoubleProductKernel<MatmulV2>);
+                       PlainProductKernel<MatmulV2>,
+                       PlainProductKernel<MatmulV2, int32_t>,
+                       PlainProductKernel<MatmulV2, int64_t>);
 
 REGISTER_OPERATOR(matmul, ProductOp<Matmul>, Matmul);
 REGISTER_OP_CPU_KERNEL(matmul, FloatProductKernel<Matmul>,
-                       DoubleProductKernel<Matmul>);
+                       PlainProductKernel<Matmul>);
 REGISTER_OP_VERSION(matmul).AddCheckpoint(
     "Paddle added fused_reshape_Y, a back-end switch.", OpVersionDesc());
 
 REGISTER_OPERATOR(mul, ProductOp<Mul>, Mul);
-REGISTER_OP_CPU_KERNEL(mul, FloatProductKernel<Mul>, DoubleProductKernel<Mul>);
+REGISTER_OP_CPU_KERNEL(mul, FloatProductKernel<Mul>, PlainProductKernel<Mul>);
+
+REGISTER_OPERATOR(bmm, ProductOp<Bmm>, Bmm);
+REGISTER_OP_CPU_KERNEL(bmm, FloatProductKernel<Bmm>, PlainProductKernel<Bmm>);
+
+REGISTER_OPERATOR(mv, ProductOp<Mv>, Mv);
+REGISTER_OP_CPU_KERNEL(mv, FloatProductKernel<Mv>, PlainProductKernel<Mv>);
+
+REGISTER_OPERATOR(addmm, ProductOp<Addmm>, Addmm);
+REGISTER_OP_CPU_KERNEL(addmm, AffineKernel<Addmm, FloatProductKernel<Addmm>>,
+                       AffineKernel<Addmm, PlainProductKernel<Addmm>>);
+
+REGISTER_OPERATOR(fc, ProductOp<Fc>, Fc);
+REGISTER_OP_CPU_KERNEL(fc, AffineKernel<Fc, FloatProductKernel<Fc>>,
+                       AffineKernel<Fc, PlainProductKernel<Fc>>);
 
 }  // namespace
 }  // namespace oarlock

@@ -4,14 +4,18 @@
 namespace oarlock {
 namespace {
 
+template <bool kIsLog>
 class SoftmaxMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     AddTypeVar("T", kWideFloatTypes);
     AddInput("X", "The logits.").OfType("T");
-    AddOutput("Out", "The probabilities.").OfType("T");
-    AddAttr<int>("axis", "The axis along which they sum to 1.").SetDefault(-1);
-    AddComment("exp(X) / sum(exp(X)), computed without overflow.");
+    AddOutput("Out", kIsLog ? "The log-probabilities." : "The probabilities.")
+        .OfType("T");
+    AddAttr<int>("axis", "Along which the probabilities sum to 1.")
+        .SetDefault(-1);
+    AddComment(kIsLog ? "X - log(sum(exp(X))), computed without overflow."
+                      : "exp(X) / sum(exp(X)), computed without overflow.");
   }
 };
 
@@ -26,7 +30,7 @@ class SoftmaxOp : public UnchangedShapeOp {
   }
 };
 
-template <typename T>
+template <bool kIsLog, typename T>
 class SoftmaxKernel : public PreparedKernel<T> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
@@ -40,13 +44,20 @@ class SoftmaxKernel : public PreparedKernel<T> {
     const int64_t inner = x->dims().empty() ? 1 : x->strides()[axis];
     const int64_t outer = x->numel() / size / inner;
     return [=, cpu = &ctx.device_context<CPUDeviceContext>()] {
-      kernels::Softmax(*cpu, outer, size, inner, x->data<T>(), out->data<T>());
+      const auto normalize =
+          kIsLog ? kernels::LogSoftmax<T> : kernels::Softmax<T>;
+      normalize(*cpu, outer, size, inner, x->data<T>(), out->data<T>());
     };
   }
 };
 
-REGISTER_OPERATOR(softmax, SoftmaxOp, SoftmaxMaker);
-REGISTER_OP_KERNELS(softmax, SoftmaxKernel, kWideFloatTypes);
+REGISTER_OPERATOR(softmax, SoftmaxOp, SoftmaxMaker<false>);
+REGISTER_OP_CPU_KERNEL(softmax, SoftmaxKernel<false, float>,
+                       SoftmaxKernel<false, double>);
+
+REGISTER_OPERATOR(log_softmax, SoftmaxOp, SoftmaxMaker<true>);
+REGISTER_OP_CPU_KERNEL(log_softmax, SoftmaxKernel<true, float>,
+                       SoftmaxKernel<true, double>);
 
 }  // namespace
 }  // namespace oarlock

@@ -44,6 +44,7 @@ class Dataflow {
   }
   // Null unless that input is a float32 constant.
   const Tensor* Constant(const OpDesc& op, const char* slot) const {
+    if (!op.inputs.contains(slot)) return nullptr;
     const Tensor& value = Desc(op.inputs.at(slot).front()).value;
     return value.IsInitialized() && value.dtype() == DataType::kFloat32
                ? &value
@@ -74,6 +75,10 @@ bool IsConv(const std::string& type) {
   return type == "conv2d" || type == "depthwise_conv2d" || IsTransposed(type);
 }
 
+bool IsBatchNorm(const std::string& type) {
+  return type == "batch_norm" || type == "sync_batch_norm";
+}
+
 // One convolution, and the scale and shift by channel that it has absorbed.
 class Fusion {
  public:
@@ -98,7 +103,7 @@ class Fusion {
     OpDesc* next = nullptr;
     while ((next = flow_.OnlyReader(result())) != nullptr &&
            (FoldBias(*next) || FoldBatchNorm(*next))) {
-      Absorb(next, next->type == "batch_norm" ? "Y" : "Out");
+      Absorb(next, IsBatchNorm(next->type) ? "Y" : "Out");
       has_folded = true;
     }
     if (has_folded) AddWeights(constants);
@@ -142,7 +147,7 @@ class Fusion {
   }
 
   bool FoldBatchNorm(const OpDesc& op) {
-    if (op.type != "batch_norm") return false;
+    if (!IsBatchNorm(op.type)) return false;
     const auto is_set = [&](const char* name) {
       return op.attrs.at(name).Get<bool>();
     };

@@ -46,5 +46,14 @@ OP_TEST(batch_norm, RefusesTheWrongChannels, kTypes<float>) {
   test.ExpectError("Scale must have shape [3]");
 }
 
+OP_TEST(sync_batch_norm, NeedsNeitherScaleNorBias) {
+  test.Input("X", {1, 2}, {5, 8});
+  test.Input("Mean", {2}, {1, 2});
+  test.Input("Variance", {2}, {4, 9});
+  test.Attr("epsilon", 0);
+  test.Attr("is_test", true);
+  test.Expect("Y", {1, 2}, {2, 2});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -307,5 +307,21 @@ OP_TEST(activated_conv2d_transpose, Leaks) {
             .activation = [](double x) { return x < 0 ? 2 * x : x; }});
 }
 
+OP_TEST(conv3d, SlidesThroughTheDepth) {
+  test.Input("Input", {1, 1, 3, 1, 2}, {1, 2, 3, 4, 5, 6});
+  test.Input("Filter", {2, 1, 2, 1, 1}, {1, 10, -1, 0});
+  test.Attr("paddings", {1, 0, 0});
+  test.Attr("strides", {2, 1, 1});
+  test.Expect("Output", {1, 2, 2, 1, 2}, {10, 20, 53, 64, 0, 0, -3, -4});
+}
+
+OP_TEST(conv3d_transpose, SpreadsThroughTheDepth) {
+  test.Input("Input", {1, 1, 2, 1, 1}, {1, 2});
+  test.Input("Filter", {1, 2, 3, 1, 1}, {1, 10, 100, 3, 4, 5});
+  test.Attr("strides", {2, 1, 1});
+  test.Expect("Output", {1, 2, 5, 1, 1},
+              {1, 10, 102, 20, 200, 3, 4, 11, 8, 10});
+}
+
 }  // namespace
 }  // namespace oarlock

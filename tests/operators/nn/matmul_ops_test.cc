@@ -94,5 +94,47 @@ OP_TEST(mul, KeepsTheUnflattenedDims) {
   Check(test, {2, 3, 4}, {2, 2, 5, 2}, {2, 3, 5, 2}, {6, 4, 10});
 }
 
+OP_TEST(matmul_v2, MultipliesWholeNumbers) {
+  test.Input("X", {2, 2}, {1, 2, 3, -4});
+  test.Input("Y", {1, 2}, {5, 6});
+  test.Attr("trans_y", true);
+  test.Expect("Out", {2, 1}, {17, -9});
+}
+
+OP_TEST(bmm, MultipliesEachPair) {
+  test.Input("X", {2, 1, 2}, {1, 2, 3, 4});
+  test.Input("Y", {2, 2, 1}, {5, 6, 7, 8});
+  test.Expect("Out", {2, 1, 1}, {17, 53});
+}
+
+OP_TEST(dot, MultipliesEachPairOfRows) {
+  test.Input("X", {2, 2}, {1, 2, 3, -4});
+  test.Input("Y", {2, 2}, {5, 6, 7, 8});
+  test.Expect("Out", {2}, {17, -11});
+}
+
+OP_TEST(mv, GivesAVector) {
+  test.Input("X", {2, 2}, {1, 2, 3, 4});
+  test.Input("Vec", {2}, {5, 6});
+  test.Expect("Out", {2}, {17, 39});
+}
+
+OP_TEST(addmm, ScalesAndBroadcasts) {
+  test.Input("X", {2, 1}, {1, 2});
+  test.Input("Y", {1, 2}, {3, 4});
+  test.Input("Input", {2, 1}, {10, 20});
+  test.Attr("Alpha", 2);
+  test.Attr("Beta", 0.5);
+  test.Expect("Out", {2, 2}, {11, 13, 22, 26});
+}
+
+OP_TEST(fc, AddsTheBiasAndRectifies) {
+  test.Input("Input", {2, 1, 1}, {1, 2});
+  test.Input("W", {1, 2}, {3, -4});
+  test.Input("Bias", {2}, {1, 5});
+  test.Attr("activation_type", "relu");
+  test.Expect("Out", {2, 2}, {4, 1, 7, 0});
+}
+
 }  // namespace
 }  // namespace oarlock

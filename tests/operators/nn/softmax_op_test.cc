@@ -48,5 +48,18 @@ OP_TEST(softmax, RefusesAMissingAxis, kTypes<float>) {
   test.ExpectError("has no axis 2");
 }
 
+OP_TEST(log_softmax, DoesNotUnderflow) {
+  const double inf = std::numeric_limits<double>::infinity();
+  test.Input("X", {3}, {0, -200, -inf});
+  test.Expect("Out", {3}, {0, -200, -inf});
+}
+
+OP_TEST(log_softmax, AlongTheFirstAxis) {
+  test.Input("X", {2, 2}, {1000, 0, 1000, std::log(3)});
+  test.Attr("axis", 0);
+  test.Expect("Out", {2, 2},
+              {std::log(0.5), std::log(0.25), std::log(0.5), std::log(0.75)});
+}
+
 }  // namespace
 }  // namespace oarlock

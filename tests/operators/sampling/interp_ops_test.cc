@@ -70,5 +70,38 @@ OP_TEST(bilinear_interp_v2, MapsCornersInModeOne) {
               {0, 2, 4, 4, 4, 6, 8, 8, 8, 10, 12, 12, 8, 10, 12, 12});
 }
 
+// From two pixels to three, along the only axis that is longer than 1.
+void Stretch(OpTest& test, int axes) {
+  DDim dims(std::vector(axes + 2, 1));
+  dims[2] = 2;
+  test.Input("X", dims, {2, 6});
+  dims[2] = 3;
+  test.Input("OutSize", {axes}, dims.Slice(2, axes + 2).ToVector());
+  test.Expect("Out", dims, {2, 4, 6});
+}
+
+OP_TEST(linear_interp, FindsTheMiddle) { Stretch(test, 1); }
+OP_TEST(linear_interp_v2, FindsTheMiddle) { Stretch(test, 1); }
+OP_TEST(bicubic_interp, FindsTheMiddle) { Stretch(test, 2); }
+OP_TEST(bicubic_interp_v2, FindsTheMiddle) { Stretch(test, 2); }
+OP_TEST(trilinear_interp, FindsTheMiddle) { Stretch(test, 3); }
+OP_TEST(trilinear_interp_v2, FindsTheMiddle) { Stretch(test, 3); }
+
+OP_TEST(resize, MixesChannelsToo) {
+  test.Input("X", {1, 2, 1, 2}, {0, 4, 8, 12});
+  test.Input("Sizes", {4}, {1, 3, 1, 3});
+  test.Attr("mode", "linear");
+  test.Attr("coordinate_transformation_mode", "align_corners");
+  test.Expect("Out", {1, 3, 1, 3}, {0, 2, 4, 4, 6, 8, 8, 10, 12});
+}
+
+OP_TEST(resize, TakesAFloatScaleAsItWasMeant) {
+  test.Input("X", {5}, {0, 1, 2, 3, 4});
+  test.Input("Scales", {1}, {1.2}, DataType::kFloat32);
+  test.Attr("coordinate_transformation_mode", "asymmetric");
+  test.Attr("nearest_mode", "round_prefer_ceil");
+  test.Expect("Out", {6}, {0, 1, 2, 3, 3, 4});
+}
+
 }  // namespace
 }  // namespace oarlock

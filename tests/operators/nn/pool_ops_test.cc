@@ -108,5 +108,76 @@ OP_TEST(pool2d, KeepsNanWhereverItIs) {
   test.Expect("Out", {1, 4, 1, 1}, {kNan, kNan, kNan, -kInf});
 }
 
+OP_TEST(pool2d, DilatesTheWindow) {
+  PoolGrid(test, "avg", 2, 1);
+  test.Attr("dilations", {2, 1});
+  test.Expect("Out", {1, 1, 1, 2}, {4.5, 5.5});
+}
+
+OP_TEST(pool2d, ExactPaddingCountsWhatComesLast) {
+  PoolGrid(test, "avg", 2, 2);
+  test.Attr("paddings", {0, 1, 0, 1});
+  test.Attr("exclusive", false);
+  test.Attr("exact_padding", true);
+  test.Expect("Out", {1, 1, 2, 2}, {3, 2.25, 3.75, 2.25});
+}
+
+// Two slices, of two lines of one pixel.
+void PoolSlices(OpTest& test) {
+  test.Input("X", {1, 1, 2, 2, 1}, {3, 12, 4, 5});
+  test.Attr("ksize", {2, 1, 1});
+}
+
+OP_TEST(pool3d, TakesTheMean) {
+  PoolSlices(test);
+  test.Attr("pooling_type", "avg");
+  test.Expect("Out", {1, 1, 1, 2, 1}, {3.5, 8.5});
+}
+
+OP_TEST(lp_pool3d, TakesTheNorm) {
+  PoolSlices(test);
+  test.Expect("Out", {1, 1, 1, 2, 1}, {5, 13});
+}
+
+OP_TEST(max_pool3d_with_index, FindsTheMaxima) {
+  PoolSlices(test);
+  test.Expect("Out", {1, 1, 1, 2, 1}, {4, 12});
+  test.Expect("Mask", {1, 1, 1, 2, 1}, {2, 1});
+}
+
+OP_TEST(lp_pool2d, TakesTheNorm) {
+  test.Input("X", {1, 2, 1, 2}, {3, 4, 5, -12});
+  test.Attr("ksize", {1, 2});
+  test.Expect("Out", {1, 2, 1, 1}, {5, 13});
+}
+
+OP_TEST(max_pool2d_with_index, FindsTheFirstMaximumOrNan) {
+  test.Input("X", {1, 3, 1, 3}, {1, 7, 7, 2, kNan, 9, -kInf, -kInf, -kInf});
+  test.Attr("ksize", {1, 3});
+  test.Expect("Out", {1, 3, 1, 1}, {7, kNan, -kInf});
+  test.Expect("Mask", {1, 3, 1, 1}, {1, 1, 0});
+}
+
+OP_TEST(unpool, PutsMaximaBack) {
+  test.Input("X", {1, 2, 1, 1}, {7, 8});
+  test.Input("Indices", {1, 2, 1, 1}, {3, 0});
+  test.Attr("ksize", {2, 2});
+  test.Expect("Out", {1, 2, 2, 2}, {0, 0, 0, 7, 8, 0, 0, 0});
+}
+
+OP_TEST(unpool3d, RefusesAnIndexOutside) {
+  test.Input("X", {1, 1, 1, 1, 1}, {7});
+  test.Input("Indices", {1, 1, 1, 1, 1}, {8});
+  test.Attr("ksize", {2, 2, 2});
+  test.ExpectError("index 8 is not in [0, 8)");
+}
+
+OP_TEST(unpool3d, TakesItsSize) {
+  test.Input("X", {1, 1, 1, 1, 1}, {7});
+  test.Input("Indices", {1, 1, 1, 1, 1}, {2});
+  test.Attr("output_size", {3, 1, 1});
+  test.Expect("Out", {1, 1, 3, 1, 1}, {0, 0, 7});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -1,0 +1,123 @@
+#include "oarlock/kernels/cpu/volume_pooling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "oarlock/kernels/cpu/matrix_tiles.h"
+
+namespace oarlock::kernels {
+namespace {
+
+using Kind = VolumePooling::Kind;
+
+// One output's share of one axis: from `first` up to `end`, by `step`.
+struct Cell {
+  int64_t first;
+  int64_t end;
+  int64_t step;
+  double divisor;
+};
+
+Cell CellOf(const VolumePooling& pooling, int axis, int64_t output) {
+  const Window& window = pooling.windows[axis];
+  if (pooling.is_adaptive) {
+    const int64_t first = output * window.input / window.output;
+    const int64_t end = CeilDiv((output + 1) * window.input, window.output);
+    return {first, end, 1, static_cast<double>(end - first)};
+  }
+  const int64_t step = window.dilation;
+  const auto taps = [step](int64_t from, int64_t to) {
+    return CeilDiv(std::max<int64_t>(to - from, 0), step);
+  };
+  const int64_t start = (output * window.stride) - window.pad_before;
+  const int64_t after =
+      pooling.has_exact_padding ? window.pad_after : window.pad_before;
+  const int64_t padded_end =
+      std::min(start + window.extent(), window.input + after);
+  const int64_t first = start + (taps(start, 0) * step);
+  const int64_t end = std::min(padded_end, window.input);
+  return {first, end, step,
+          static_cast<double>(pooling.counts_padding ? taps(start, padded_end)
+                                                     : taps(first, end))};
+}
+
+int64_t Offset(const VolumePooling::Steps& steps, int64_t z, int64_t y,
+               int64_t x) {
+  return (z * steps[2]) + (y * steps[3]) + (x * steps[4]);
+}
+
+template <typename T>
+T PoolCell(const VolumePooling& pooling, const T* volume,
+           const std::array<Cell, 3>& cells, int64_t* place) {
+  const auto& [deep, down, across] = cells;
+  T greatest = std::numeric_limits<T>::lowest();
+  double sum = 0;
+  for (int64_t z = deep.first; z < deep.end; z += deep.step) {
+    for (int64_t y = down.first; y < down.end; y += down.step) {
+      for (int64_t x = across.first; x < across.end; x += across.step) {
+        const T value = volume[Offset(pooling.input_steps, z, y, x)];
+        if (pooling.kind != Kind::kMax) {
+          sum += pooling.kind == Kind::kMean
+                     ? value
+                     : std::pow(value, pooling.exponent);
+        } else if (*place < 0 ||
+                   (!(value <= greatest) && !std::isnan(greatest))) {
+          greatest = value;
+          *place = Offset(pooling.index_steps, z, y, x);
+        }
+      }
+    }
+  }
+  if (pooling.kind == Kind::kMax) return greatest;
+  return static_cast<T>(pooling.kind == Kind::kMean
+                            ? sum /
+                                  (deep.divisor * down.divisor * across.divisor)
+                            : std::pow(sum, 1 / pooling.exponent));
+}
+
+}  // namespace
+
+template <typename T>
+void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
+                 const T* input, T* output, int32_t* indices) {
+  const int64_t height = pooling.windows[1].output;
+  const int64_t width = pooling.windows[2].output;
+  const int64_t lines = pooling.windows[0].output * height;
+  const auto pool_plane = [&](int64_t plane) {
+    const auto start = [&](const VolumePooling::Steps& steps) {
+      return (plane / pooling.channels * steps[0]) +
+             (plane % pooling.channels * steps[1]);
+    };
+    const T* volume = input + start(pooling.input_steps);
+    for (int64_t line = 0; line < lines; ++line) {
+      const int64_t z = line / height;
+      const int64_t y = line % height;
+      std::array<Cell, 3> cells = {CellOf(pooling, 0, z),
+                                   CellOf(pooling, 1, y)};
+      const int64_t first =
+          start(pooling.output_steps) + Offset(pooling.output_steps, z, y, 0);
+      for (int64_t x = 0; x < width; ++x) {
+        cells[2] = CellOf(pooling, 2, x);
+        const int64_t at = first + (x * pooling.output_steps[4]);
+        int64_t place = -1;
+        output[at] = PoolCell(pooling, volume, cells, &place);
+        if (indices == nullptr) continue;
+        indices[at] = static_cast<int32_t>(
+            place < 0 ? -1 : start(pooling.index_steps) + place);
+      }
+    }
+  };
+  cpu.ParallelFor(pooling.volumes * pooling.channels, 16 * lines * width,
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t plane = begin; plane < end; ++plane)
+                      pool_plane(plane);
+                  });
+}
+
+template void PoolVolumes(const CPUDeviceContext&, const VolumePooling&,
+                          const float*, float*, int32_t*);
+template void PoolVolumes(const CPUDeviceContext&, const VolumePooling&,
+                          const double*, double*, int32_t*);
+
+}  // namespace oarlock::kernels

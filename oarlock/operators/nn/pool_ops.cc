@@ -1,0 +1,260 @@
+// Pooling in 2-D and 3-D: maxima, with or without their places, means and
+// norms.
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "oarlock/framework/op_registry.h"
+#include "oarlock/kernels/cpu/pooling.h"
+#include "oarlock/kernels/cpu/volume_pooling.h"
+#include "oarlock/operators/nn/image.h"
+
+namespace oarlock {
+namespace {
+
+enum class Form : uint8_t { kPlain, kNorm, kIndexed };
+
+template <Form kForm, int kAxes>
+class PoolMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kWideFloatTypes);
+    AddInput("X", "A batch of images.").OfType("T");
+    AddOutput("Out", "A batch of images.").OfType("T");
+    if (kForm == Form::kPlain) {
+      AddAttr<std::string>("pooling_type", "What is taken of each window.")
+          .InEnum({"max", "avg"});
+      AddComment(
+          "The greatest value or the mean of each window of each channel. NaN "
+          "wins a maximum.");
+    } else if (kForm == Form::kNorm) {
+      AddAttr<float>("norm_type", "The exponent p.")
+          .SetDefault(2)
+          .AddCustomChecker([](float p) {
+            OARLOCK_ENFORCE(
+                std::isfinite(p) && p != 0,
+                errors::InvalidArgument("must be finite and not 0, got %s", p));
+          });
+      AddComment("sum(X ^ p) ^ (1 / p) over each window of each channel.");
+    } else {
+      AddOutput("Mask", "Where in X each maximum is.")
+          .OfType(kTypes<int32_t>)
+          .AsDispensable();
+      AddAttr<std::string>(
+          "indexing",
+          "What Mask counts in: one channel of one image, all of X, or all of "
+          "X with each image column-major. Paddle has only the first.")
+          .SetDefault("plane")
+          .InEnum({"plane", "tensor", "tensor_by_columns"});
+      AddComment(
+          "The greatest value of each window of each channel, and its place.");
+    }
+    AddWindows();
+    if (kAxes == 2) {
+      AddSample({{"X", {2, 3, 7, 6}}},
+                {{"ksize", {3, 2}}, {"strides", {2, 2}}, {"paddings", {1, 0}}});
+    } else {
+      AddSample({{"X", {2, 3, 4, 5, 3}}}, {{"ksize", {2, 3, 2}}});
+    }
+  }
+
+ private:
+  void AddWindows() {
+    // Exporters leave anything here, -1 too, when the pooling is global.
+    AddAttr<std::vector<int>>(
+        "ksize", "The window's size, or if `adaptive`, the output's.")
+        .SetDefault(std::vector<int>(kAxes, 1));
+    (kForm == Form::kIndexed ? AddSlidingAttrs : AddWindowAttrs)(*this, kAxes);
+    AddAttr<bool>("global_pooling", "Whether one window covers each image.")
+        .SetDefault(false);
+    AddAttr<bool>("adaptive", "Whether windows divide the image evenly.")
+        .SetDefault(false);
+    if (kForm == Form::kPlain) {
+      AddAttr<bool>(
+          "exclusive",
+          "Whether means leave the padding out. If not, as much counts "
+          "after the image as there is before it.")
+          .SetDefault(true);
+    }
+    AddAttr<bool>("ceil_mode", "Whether a last window may hang over the end.")
+        .SetDefault(false);
+    AddPerAxisAttr(*this, "dilations",
+                   "The distance between a window's taps. Paddle lacks it.",
+                   kAxes);
+    AddAttr<bool>("exact_padding",
+                  "As in ONNX, and unlike Paddle: the padding after the image "
+                  "counts as it is, and `ceil_mode` starts no window there.")
+        .SetDefault(false);
+  }
+};
+
+int AxesOf(const OpContext& ctx) {
+  return static_cast<int>(ctx.Attr<std::vector<int>>("strides").size());
+}
+
+bool IsAdaptive(const OpContext& ctx) {
+  return ctx.Attr<bool>("global_pooling") || ctx.Attr<bool>("adaptive");
+}
+
+int64_t Ksize(const OpContext& ctx, int axis) {
+  if (ctx.Attr<bool>("global_pooling")) return 1;
+  const auto& ksize = ctx.Attr<std::vector<int>>("ksize");
+  OARLOCK_ENFORCE(
+      std::ssize(ksize) == AxesOf(ctx) && ksize[axis] > 0,
+      errors::InvalidArgument("ksize must hold %d positive numbers, got %s",
+                              AxesOf(ctx), ctx.GetAttr("ksize")));
+  return ksize[axis];
+}
+
+kernels::Window PoolWindow(const OpContext& ctx, int axis, int64_t input) {
+  kernels::Window window =
+      WindowOf(ctx, axis, input, Ksize(ctx, axis),
+               ctx.Attr<std::vector<int>>("dilations")[axis]);
+  OARLOCK_ENFORCE_GT(input, 0, errors::InvalidArgument("the images are empty"));
+  if (IsAdaptive(ctx)) {
+    window.output = window.size;
+    return window;
+  }
+  const bool ceil = ctx.Attr<bool>("ceil_mode");
+  if (ctx.Attr<bool>("exact_padding")) {
+    window.output = CountPositions(window, ceil);
+    const int64_t last = (window.output - 1) * window.stride;
+    if (ceil && last >= input + window.pad_before) --window.output;
+    return window;
+  }
+  // Paddle's division rounds toward zero, so it gives one window to an image
+  // that is less than a stride too small, and published models rely on that.
+  const int64_t padded = input + window.pad_before + window.pad_after;
+  const int64_t shortfall =
+      window.extent() - padded - (ceil ? window.stride - 1 : 0);
+  window.output = shortfall > 0 && shortfall < window.stride
+                      ? 1
+                      : CountPositions(window, ceil);
+  return window;
+}
+
+class PoolOp : public ChannelsLastOp {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const bool channels_last = HasChannelsLast(*ctx, "data_format");
+    ImageDims image =
+        ImageDims::From(ctx->GetInputDim("X"), channels_last, AxesOf(*ctx));
+    for (int axis = 0; axis < image.size.size(); ++axis) {
+      Dim& size = image.size[axis];
+      if (size.is_known()) {
+        size = PoolWindow(*ctx, axis, size).output;
+      } else {
+        size = IsAdaptive(*ctx) ? Dim(Ksize(*ctx, axis)) : Dim();
+      }
+    }
+    ctx->SetOutputDim("Out", image.ToDims(channels_last));
+    if (ctx->HasOutput("Mask"))
+      ctx->SetOutputDim("Mask", image.ToDims(channels_last));
+    ctx->ShareLoD("X", "Out");
+  }
+};
+
+using kernels::VolumePooling;
+
+// An image is a volume of depth 1.
+VolumePooling::Steps StepsOf(const Strides& strides, int axes,
+                             bool channels_last) {
+  VolumePooling::Steps steps = {strides[0],
+                                strides[channels_last ? axes + 1 : 1]};
+  std::copy_n(strides.begin() + (channels_last ? 1 : 2), axes,
+              steps.end() - axes);
+  return steps;
+}
+
+VolumePooling::Steps IndexSteps(const OpContext& ctx, const DDim& x) {
+  const auto& indexing = ctx.Attr<std::string>("indexing");
+  Strides strides = RowMajorStrides(x);
+  OARLOCK_ENFORCE_LE(
+      indexing == "plane" ? strides[1] : int64_t{x.numel()}, INT32_MAX,
+      errors::OutOfRange("X %s is too large for int32 indices", x));
+  if (indexing == "plane") strides[0] = strides[1] = 0;
+  if (indexing == "tensor_by_columns") {
+    for (int axis = 2; axis < x.size(); ++axis)
+      strides[axis] = x.Slice(2, axis).numel();
+  }
+  return StepsOf(strides, x.size() - 2, /*channels_last=*/false);
+}
+
+VolumePooling PoolingOf(const ExecutionContext& ctx) {
+  const Tensor& x = *ctx.Input("X");
+  const int axes = AxesOf(ctx);
+  const bool channels_last = HasChannelsLast(ctx, "data_format");
+  const auto image = ImageDims::From(x.dims(), channels_last, axes);
+  VolumePooling pooling = {
+      .volumes = image.images,
+      .channels = image.channels,
+      .windows = {kernels::Window{.input = 1, .output = 1}},
+      .input_steps = StepsOf(x.strides(), axes, channels_last),
+      .output_steps =
+          StepsOf(ctx.Output("Out")->strides(), axes, channels_last),
+      .kind = VolumePooling::Kind::kMax,
+      .is_adaptive = IsAdaptive(ctx),
+      .counts_padding =
+          ctx.HasAttr("exclusive") && !ctx.Attr<bool>("exclusive"),
+      .has_exact_padding = ctx.Attr<bool>("exact_padding")};
+  for (int axis = 0; axis < axes; ++axis) {
+    pooling.windows[3 - axes + axis] = PoolWindow(ctx, axis, image.size[axis]);
+  }
+  if (ctx.HasAttr("indexing")) {
+    pooling.index_steps = IndexSteps(ctx, x.dims());
+  } else if (ctx.HasAttr("norm_type")) {
+    pooling.kind = VolumePooling::Kind::kNorm;
+    pooling.exponent = ctx.Attr<float>("norm_type");
+  } else if (ctx.Attr<std::string>("pooling_type") == "avg") {
+    pooling.kind = VolumePooling::Kind::kMean;
+  }
+  return pooling;
+}
+
+template <typename T>
+class PoolKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    Tensor* out = ctx.Output("Out");
+    Tensor* mask = ctx.HasOutput("Mask") ? ctx.Output("Mask") : nullptr;
+    const auto* cpu = &ctx.device_context<CPUDeviceContext>();
+    const VolumePooling general = PoolingOf(ctx);
+    const kernels::Windows windows = {general.windows[1], general.windows[2]};
+    if (AxesOf(ctx) == 3 || mask != nullptr ||
+        general.kind == VolumePooling::Kind::kNorm ||
+        windows[0].dilation != 1 || windows[1].dilation != 1) {
+      return [=] {
+        kernels::PoolVolumes(*cpu, general, x->data<T>(), out->data<T>(),
+                             mask == nullptr ? nullptr : mask->data<int32_t>());
+      };
+    }
+    const kernels::Pooling pooling = {
+        .images = general.volumes,
+        .channels = general.channels,
+        .windows = windows,
+        .is_max = general.kind == VolumePooling::Kind::kMax,
+        .is_adaptive = general.is_adaptive,
+        .counts_padding = general.counts_padding,
+        .has_exact_padding = general.has_exact_padding};
+    return [=] { kernels::Pool(*cpu, pooling, x->data<T>(), out->data<T>()); };
+  }
+};
+
+#define REGISTER_POOL_OP(op_type, ...)                        \
+  REGISTER_OPERATOR(op_type, PoolOp, PoolMaker<__VA_ARGS__>); \
+  REGISTER_OP_KERNELS(op_type, PoolKernel, kWideFloatTypes)
+
+REGISTER_POOL_OP(pool2d, Form::kPlain, 2);
+REGISTER_POOL_OP(pool3d, Form::kPlain, 3);
+REGISTER_POOL_OP(lp_pool2d, Form::kNorm, 2);
+REGISTER_POOL_OP(lp_pool3d, Form::kNorm, 3);
+REGISTER_POOL_OP(max_pool2d_with_index, Form::kIndexed, 2);
+REGISTER_POOL_OP(max_pool3d_with_index, Form::kIndexed, 3);
+
+}  // namespace
+}  // namespace oarlock
