@@ -130,8 +130,10 @@ Region ReadRegion(const Json& region);
 Operation ReadOperation(const Json& saved) {
   const std::string tag = saved.at("#").get<std::string>();
   if (tag == "p") {
+    // The first of these flags says whether the weights file holds it.
+    const bool is_stored = !saved.contains("OA") || saved.at("OA").at(0) != 0;
     return {.dialect = Operation::kBuiltin,
-            .name = "parameter",
+            .name = is_stored ? "parameter" : "unstored_parameter",
             .results = {ReadResult(saved.at("O"), "%")},
             .attrs = {{"name", saved.at("A").at(3).get<std::string>()}}};
   }

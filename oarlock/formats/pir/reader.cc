@@ -25,8 +25,8 @@ bool Is(const Operation& op, Operation::Dialect dialect,
 
 // Those that the reader itself knows.
 bool IsStructure(const Operation& op) {
-  for (const char* name :
-       {"parameter", "combine", "split", "slice", "shadow_output"}) {
+  for (const char* name : {"parameter", "unstored_parameter", "combine",
+                           "split", "slice", "shadow_output"}) {
     if (Is(op, Operation::kBuiltin, name)) return true;
   }
   for (const char* name : {"data", "feed", "fetch", "if", "while"}) {
@@ -232,6 +232,10 @@ class Reader {
       Operand& declared = declared_[var->first];
       if (!declared) declared = importer_.Declare(var->second);
       return {{declared}};
+    }
+    if (op.name == "unstored_parameter") {
+      // Such as a recurrent layer's dropout state, which only training fills.
+      return {{importer_.Constant(Tensor(DeclaredTensor(op).dtype, {0}))}};
     }
     if (op.name == "data" || op.name == "feed") {
       VarDesc var = DeclaredTensor(op);
