@@ -1,0 +1,165 @@
+// Normalisations. Our kernels sum in double, whatever `stash_type` asks for.
+
+#include "oarlock/formats/import/widened.h"
+#include "oarlock/formats/onnx/translation.h"
+
+namespace oarlock::formats::onnx {
+namespace {
+
+AttributeMap Epsilon(Translation& node) {
+  return {{"epsilon", node.Float("epsilon", 1e-5F)}};
+}
+
+// X, and inputs 1 and 2 as Scale and Bias in its dtype.
+SlotInputs WithScaleAndBias(const Translation& node, const Operand& x) {
+  return {{"X", x},
+          {"Scale", CastTo(node.In(1), x.dtype)},
+          {"Bias", CastTo(node.In(2), x.dtype)}};
+}
+
+ONNX_RULE(BatchNormalization) {
+  AttributeMap attrs = Epsilon(node);
+  attrs["momentum"] = node.Float("momentum", 0.9F);
+  const bool trains = node.opset() >= 14 ? node.Flag("training_mode")
+                                         : node.Wants(1) || node.Wants(2);
+  attrs["is_test"] = !trains;
+  const bool is_spatial = node.Flag("spatial", true);
+  const Operand& given = node.In(0);
+  // Otherwise each element of an item is a channel.
+  const bool has_channels = is_spatial && given.dims.size() != 1;
+  const Operand x = Widened(has_channels ? given : Reshape(given, {0, -1}));
+  SlotInputs inputs = {{"X", x}};
+  for (const char* slot : {"Scale", "Bias", "Mean", "Variance"}) {
+    const Operand values = CastTo(node.In(inputs.size()), x.dtype);
+    inputs.emplace_back(slot, has_channels ? values : Reshape(values, {-1}));
+  }
+  const Operands results = node.importer().Op("batch_norm", inputs, attrs,
+                                              {"Y", "MeanOut", "VarianceOut"});
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!node.Wants(i)) continue;
+    const Operand& like = node.In(i == 0 ? 0 : i + 2);
+    node.Set(i, CastTo(has_channels ? results[i]
+                                    : ReshapeTo(results[i], ShapeOf(like)),
+                       like.dtype));
+  }
+}
+
+ONNX_RULE(InstanceNormalization) {
+  node.Set(
+      Op("instance_norm", WithScaleAndBias(node, node.In(0)), Epsilon(node)));
+}
+
+ONNX_RULE(GroupNormalization) {
+  AttributeMap attrs = Epsilon(node);
+  node.Ignore("stash_type");
+  const int64_t groups = node.Int("num_groups");
+  const Operand& x = node.In(0);
+  if (node.opset() >= 21) {
+    attrs["groups"] = groups;
+    node.Set(Op("group_norm", WithScaleAndBias(node, x), attrs));
+    return;
+  }
+  // It had a scale and a bias for each group.
+  node.Set(
+      ReshapeTo(Op("instance_norm",
+                   WithScaleAndBias(node, Reshape(x, {0, groups, -1})), attrs),
+                ShapeOf(x)));
+}
+
+// Whether `values` has one element for each of a row's, and so needs no
+// broadcasting. A size of X that is unknown is then checked in the run.
+bool FillsARow(const Operand& values, const Operand& x, int64_t axis) {
+  if (!values || !values.dims.is_known() || (axis >= 0 && !x.dims.has_rank()))
+    return false;
+  const int64_t rank = axis < 0 ? -axis : x.rank() - axis;
+  if (values.rank() != rank) return false;
+  for (int i = 0; i < rank; ++i) {
+    if (values.dims[i] == 1 &&
+        (!x.dims.has_rank() || x.dims[x.Axis(i - rank)] != 1))
+      return false;
+  }
+  return true;
+}
+
+int64_t RowAxis(Translation& node) {
+  const int64_t axis = node.Int("axis", -1);
+  OARLOCK_ENFORCE(axis >= -kMaxRank && axis < kMaxRank,
+                  errors::InvalidArgument("there is no axis %d", axis));
+  return axis;
+}
+
+ONNX_RULE(LayerNormalization) {
+  const float epsilon = node.Float("epsilon", 1e-5F);
+  const DataType stash = node.Dtype("stash_type", DataType::kFloat32);
+  const int64_t axis = RowAxis(node);
+  const Operand x = Widened(node.In(0));
+  const Operand scale = CastTo(node.In(1), x.dtype);
+  const Operand bias = CastTo(node.Optional(2), x.dtype);
+  const bool is_whole =
+      FillsARow(scale, x, axis) && (!bias || FillsARow(bias, x, axis));
+  SlotInputs inputs = {{"X", x}};
+  if (is_whole) inputs.insert(inputs.end(), {{"Scale", scale}, {"Bias", bias}});
+  const Operands results = node.importer().Op(
+      "layer_norm", inputs, {{"epsilon", epsilon}, {"begin_norm_axis", axis}},
+      {"Y", "Mean", "Variance"});
+  Operand y = results[0];
+  if (!is_whole) y = bias ? (y * scale) + bias : y * scale;
+  node.Set(CastTo(y, node.In(0).dtype));
+  for (const size_t i : {1, 2}) {
+    if (!node.Wants(i)) continue;
+    Operand statistic =
+        i == 1 ? results[1] : Unary("rsqrt", results[2] + epsilon);
+    for (int kept = x.Axis(axis); kept < x.rank(); ++kept)
+      statistic = Unsqueeze(statistic, kept);
+    node.Set(i, CastTo(statistic, stash));
+  }
+}
+
+ONNX_RULE(RMSNormalization) {
+  AttributeMap attrs = Epsilon(node);
+  node.Ignore("stash_type");
+  const int64_t axis = RowAxis(node);
+  attrs["begin_norm_axis"] = axis;
+  const Operand x = Widened(node.In(0));
+  const Operand scale = CastTo(node.In(1), x.dtype);
+  const Operand y =
+      FillsARow(scale, x, axis)
+          ? Op("rms_norm", {{"x", x}, {"norm_weight", scale}}, attrs)
+          : Op("rms_norm", {{"x", x}}, attrs) * scale;
+  node.Set(CastTo(y, node.In(1).dtype));
+}
+
+ONNX_RULE(LpNormalization) {
+  const AttributeMap attrs = {{"axis", node.Int("axis", -1)},
+                              {"porder", node.Int("p", 2)},
+                              {"keepdim", true}};
+  const Operand x = Widened(node.In(0));
+  const Operand norm = Unary("p_norm", x, attrs);
+  // A line of zeros stays as it is.
+  const Operand is_zero =
+      CastTo(Binary("equal", norm, NumberLike(x, 0)), x.dtype);
+  node.Set(CastTo(x / (norm + is_zero), node.In(0).dtype));
+}
+
+ONNX_RULE(MeanVarianceNormalization) {
+  const AttributeMap attrs = {{"dim", node.Ints("axes", {0, 2, 3})},
+                              {"keep_dim", true}};
+  const Operand x = Widened(node.In(0));
+  const Operand centred = x - Unary("reduce_mean", x, attrs);
+  const Operand deviation =
+      Unary("sqrt", Unary("reduce_mean", centred * centred, attrs));
+  node.Set(CastTo(centred / (deviation + 1e-9), node.In(0).dtype));
+}
+
+ONNX_RULE(LRN) {
+  const int64_t size = node.Int("size");
+  node.Set(
+      Unary("lrn", node.In(0),
+            {{"n", size},
+             {"k", node.Float("bias", 1)},
+             {"alpha", node.Float("alpha", 1e-4F) / static_cast<float>(size)},
+             {"beta", node.Float("beta", 0.75F)}}));
+}
+
+}  // namespace
+}  // namespace oarlock::formats::onnx

@@ -1,0 +1,243 @@
+// Convolutions and pooling.
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "oarlock/formats/import/widened.h"
+#include "oarlock/formats/onnx/translation.h"
+
+namespace oarlock::formats::onnx {
+namespace {
+
+// A node's window attributes. A line counts as an image of height 1.
+class Sliding {
+ public:
+  Sliding(Translation& node, bool has_dilations)
+      : node_(node),
+        strides_(node.Ints("strides")),
+        pads_(node.Ints("pads")),
+        kernel_(node.Ints("kernel_shape")),
+        dilations_(has_dilations ? node.Ints("dilations") : Int64s()),
+        has_dilations_(has_dilations) {
+    const std::string padding = node.OneOf(
+        "auto_pad", {"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"});
+    algorithm_ = padding == "NOTSET" || padding.empty() ? "EXPLICIT" : padding;
+  }
+
+  // `weights` may tell the rank.
+  void FindAxes(const Operand& weights = {}) {
+    if (!kernel_.empty()) {
+      axes_ = std::ssize(kernel_);
+    } else {
+      axes_ =
+          (weights && weights.dims.has_rank() ? weights : node_.In(0)).rank() -
+          2;
+    }
+    if (axes_ < 1 || axes_ > 3)
+      Translation::Refuse(absl::StrCat(axes_, " spatial axes"));
+  }
+
+  int64_t axes() const { return axes_; }
+  // "2d" or "3d".
+  std::string suffix() const { return axes_ == 3 ? "3d" : "2d"; }
+  Operand Lift(const Operand& x) const {
+    return axes_ == 1 ? Unsqueeze(x, 2) : x;
+  }
+  Operand Lower(const Operand& x) const {
+    return axes_ == 1 ? Squeeze(x, 2) : x;
+  }
+
+  Int64s PerAxis(Int64s values, int64_t neutral) const {
+    if (values.empty()) values.assign(axes_, neutral);
+    OARLOCK_ENFORCE_EQ(
+        values.size(), axes_,
+        errors::InvalidArgument("an attribute has %d numbers for %d axes",
+                                values.size(), axes_));
+    if (axes_ == 1) values.insert(values.begin(), neutral);
+    return values;
+  }
+
+  Int64s Kernel() const {
+    OARLOCK_ENFORCE(!kernel_.empty(),
+                    errors::NotFound("attribute 'kernel_shape' is required"));
+    return PerAxis(kernel_, 1);
+  }
+
+  AttributeMap Attrs() const {
+    const auto middle = pads_.begin() + (std::ssize(pads_) / 2);
+    const Int64s before = PerAxis({pads_.begin(), middle}, 0);
+    const Int64s after = PerAxis({middle, pads_.end()}, 0);
+    Int64s paddings;
+    for (size_t i = 0; i < before.size(); ++i)
+      paddings.insert(paddings.end(), {before[i], after[i]});
+    AttributeMap attrs = {{"strides", PerAxis(strides_, 1)},
+                          {"paddings", paddings},
+                          {"padding_algorithm", algorithm_}};
+    if (has_dilations_) attrs["dilations"] = PerAxis(dilations_, 1);
+    return attrs;
+  }
+
+ private:
+  Translation& node_;
+  Int64s strides_;
+  Int64s pads_;
+  Int64s kernel_;
+  Int64s dilations_;
+  bool has_dilations_;
+  std::string algorithm_;
+  int64_t axes_ = 0;
+};
+
+// As a separate step, which Paddle runs too and fuse_conv folds.
+Operand WithBias(const Operand& images, const Operand& bias) {
+  return bias ? Binary("elementwise_add", images, bias, {{"axis", 1}}) : images;
+}
+
+void Convolve(Translation& node, bool is_transposed) {
+  Sliding window(node, /*has_dilations=*/true);
+  const int64_t groups = node.Int("group", 1);
+  const Int64s extra = is_transposed ? node.Ints("output_padding") : Int64s();
+  Int64s size = is_transposed ? node.Ints("output_shape") : Int64s();
+  window.FindAxes(node.In(1));
+  AttributeMap attrs = window.Attrs();
+  attrs["groups"] = groups;
+  if (!extra.empty()) attrs["output_padding"] = window.PerAxis(extra, 0);
+  if (!size.empty()) {
+    if (std::ssize(size) == window.axes() + 2)
+      size.erase(size.begin(), size.begin() + 2);
+    attrs["output_size"] = window.PerAxis(size, 1);
+    if (attrs["padding_algorithm"] != "SAME_UPPER")
+      attrs["padding_algorithm"] = "SAME_LOWER";
+  }
+  const Operand result = Op(
+      "conv" + window.suffix() + (is_transposed ? "_transpose" : ""),
+      {{"Input", window.Lift(node.In(0))}, {"Filter", window.Lift(node.In(1))}},
+      attrs);
+  node.Set(window.Lower(WithBias(result, node.Optional(2))));
+}
+
+ONNX_RULE(Conv) { Convolve(node, /*is_transposed=*/false); }
+ONNX_RULE(ConvTranspose) { Convolve(node, /*is_transposed=*/true); }
+
+ONNX_RULE(DeformConv) {
+  Sliding window(node, /*has_dilations=*/true);
+  AttributeMap attrs = {{"groups", node.Int("group", 1)},
+                        {"deformable_groups", node.Int("offset_group", 1)}};
+  window.FindAxes(node.In(1));
+  if (window.axes() != 2)
+    Translation::Refuse(absl::StrCat(window.axes(), " spatial axes"));
+  attrs.merge(window.Attrs());
+  node.Set(
+      WithBias(Op(node.Optional(4) ? "deformable_conv" : "deformable_conv_v1",
+                  {{"Input", node.In(0)},
+                   {"Filter", node.In(1)},
+                   {"Offset", node.In(2)},
+                   {"Mask", node.Optional(4)}},
+                  attrs),
+               node.Optional(3)));
+}
+
+ONNX_RULE(Col2Im) {
+  node.Set(Op("fold",
+              {{"X", node.In(0)},
+               {"OutputSizes", node.In(1)},
+               {"KernelSizes", node.In(2)}},
+              {{"strides", node.Ints("strides")},
+               {"paddings", node.Ints("pads")},
+               {"dilations", node.Ints("dilations")}}));
+}
+
+struct Pooling : Sliding {
+  Pooling(Translation& node, AttributeMap own)
+      : Sliding(node, /*has_dilations=*/true), attrs(std::move(own)) {
+    attrs["ceil_mode"] = node.Flag("ceil_mode");
+    attrs["exact_padding"] = true;
+    FindAxes();
+    attrs["ksize"] = Kernel();
+    attrs.merge(Attrs());
+  }
+
+  Operand Apply(const std::string& kind, const Operand& x) const {
+    return Lower(Unary(kind + suffix(), Lift(x), attrs));
+  }
+
+  AttributeMap attrs;
+};
+
+ONNX_RULE(AveragePool) {
+  const Pooling pooling(node, {{"pooling_type", "avg"},
+                               {"exclusive", !node.Flag("count_include_pad")}});
+  node.Set(pooling.Apply("pool", node.In(0)));
+}
+
+ONNX_RULE(LpPool) {
+  const Pooling pooling(node, {{"norm_type", node.Int("p", 2)}});
+  node.Set(pooling.Apply("lp_pool", Unary("abs", node.In(0))));
+}
+
+ONNX_RULE(MaxPool) {
+  const bool by_columns = node.Flag("storage_order");
+  if (!node.Wants(1)) {
+    node.Set(
+        Pooling(node, {{"pooling_type", "max"}}).Apply("pool", node.In(0)));
+    return;
+  }
+  const Pooling pooling(
+      node, {{"indexing", by_columns ? "tensor_by_columns" : "tensor"}});
+  const Operands results = node.importer().Op(
+      "max_pool" + pooling.suffix() + "_with_index",
+      {{"X", pooling.Lift(node.In(0))}}, pooling.attrs, {"Out", "Mask"});
+  node.Set(0, pooling.Lower(results[0]));
+  node.Set(1, CastTo(pooling.Lower(results[1]), DataType::kInt64));
+}
+
+ONNX_RULE(MaxUnpool) {
+  Sliding window(node, /*has_dilations=*/false);
+  window.FindAxes();
+  AttributeMap attrs = window.Attrs();
+  attrs["ksize"] = window.Kernel();
+  attrs["indexing"] = "tensor";
+  Operand size = node.Optional(2);
+  if (size && window.axes() == 1)
+    size = Concat({IntsBeside(size, {1}), Slice(size, 0, -1)});
+  node.Set(window.Lower(Op(window.axes() == 3 ? "unpool3d" : "unpool",
+                           {{"X", window.Lift(node.In(0))},
+                            {"Indices", window.Lift(node.In(1))},
+                            {"OutputSize", size}},
+                           attrs)));
+}
+
+Operand ReduceImages(const char* type, const Operand& x) {
+  Int64s axes;
+  for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
+  return axes.empty() ? x : Unary(type, x, {{"dim", axes}, {"keep_dim", true}});
+}
+
+Operand PoolGlobally(const Operand& x, const char* kind,
+                     const char* reduction) {
+  // Images stay channels-last in pool2d.
+  if (x.rank() != 4) return ReduceImages(reduction, x);
+  return Unary("pool2d", x, {{"pooling_type", kind}, {"global_pooling", true}});
+}
+
+ONNX_RULE(GlobalAveragePool) {
+  node.Set(PoolGlobally(node.In(0), "avg", "reduce_mean"));
+}
+ONNX_RULE(GlobalMaxPool) {
+  node.Set(PoolGlobally(node.In(0), "max", "reduce_max"));
+}
+
+ONNX_RULE(GlobalLpPool) {
+  const auto p = static_cast<double>(node.Int("p", 2));
+  const auto power = [](const Operand& x, double exponent) {
+    return Binary("elementwise_pow", x, NumberLike(x, exponent));
+  };
+  const Operand x = Widened(node.In(0));
+  node.Set(CastTo(
+      power(ReduceImages("reduce_sum", power(Unary("abs", x), p)), 1 / p),
+      node.In(0).dtype));
+}
+
+}  // namespace
+}  // namespace oarlock::formats::onnx
