@@ -61,7 +61,7 @@ Program LoadProgram(const fs::path& path) {
       return formats::pir::ReadProgram(file.bytes, file.path);
     case formats::ProgramFormat::kOnnx:
       return formats::Within(file.path.string(), [&] {
-        return formats::onnx::ReadModel(file.bytes, file.path.parent_path());
+        return formats::onnx::ReadModel(file.bytes, file.path);
       });
     case formats::ProgramFormat::kText:
       break;

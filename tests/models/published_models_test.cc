@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <string>
 
+#include "oarlock/framework/bodies.h"
 #include "tests/support/files.h"
 #include "tests/support/programs.h"
 
@@ -18,7 +19,8 @@ double LargestDifference(const Tensor& a, const Tensor& b) {
   if (a.dims() != b.dims()) return INFINITY;
   double largest = 0;
   for (int64_t i = 0; i < a.numel(); ++i) {
-    const double difference = std::abs(a.data<float>()[i] - b.data<float>()[i]);
+    const double difference =
+        std::abs(a.at(i).To<double>() - b.at(i).To<double>());
     if (!(difference <= largest)) largest = difference;
     if (std::isnan(largest)) break;
   }
@@ -32,7 +34,10 @@ class PublishedModel : public testing::TestWithParam<const char*> {
     if (models == nullptr) GTEST_SKIP() << "OARLOCK_MODELS is not set";
     folder = fs::path(models) / GetParam();
     program = LoadProgram(folder);
-    feeds = {{program.inputs[0], ReadNpy(folder / "input_0.npy")}};
+    for (size_t i = 0; i < program.inputs.size(); ++i) {
+      feeds.Var(program.inputs[i]) =
+          ReadNpy(folder / ("input_" + std::to_string(i) + ".npy"));
+    }
   }
 
   void ExpectReferenceOutputs(const ExecutorOptions& options) const {
@@ -64,6 +69,15 @@ TEST_P(PublishedModel, MatchesWithoutPasses) {
   ExpectReferenceOutputs({.optimize = false});
 }
 
+TEST_P(PublishedModel, MatchesAsOnnx) {
+  const fs::path twin =
+      folder / "../onnx-twins" / (GetParam() + std::string(".onnx"));
+  if (!std::string(GetParam()).starts_with("ppocr"))
+    GTEST_SKIP() << "it has no twin";
+  program = LoadProgram(twin);
+  ExpectReferenceOutputs({});
+}
+
 TEST_P(PublishedModel, MatchesWithCuda) {
   if (ErrorOf([] { Tensor(DataType::kBool, {}, CUDAPlace(0)); }) !=
       "no error") {
@@ -75,6 +89,8 @@ TEST_P(PublishedModel, MatchesWithCuda) {
 TEST_P(PublishedModel, GivesTheSameBitsAfterSaving) {
   const std::vector<Tensor> expected = Executor().Run(program, feeds);
   for (const char* name : {"m.oar", "m.pdmodel"}) {
+    if (OpTypesOf(program).contains("if") && name != std::string("m.oar"))
+      continue;
     const ScratchFolder scratch;
     Save(program, scratch / name);
     const auto outputs = Executor().Run(LoadProgram(scratch.path()), feeds);
@@ -88,10 +104,34 @@ TEST_P(PublishedModel, GivesTheSameBitsAfterSaving) {
 INSTANTIATE_TEST_SUITE_P(, PublishedModel,
                          testing::Values("ppocr_mobile_v2_cls", "ppocr_v3_det",
                                          "ppocr_mobile_v2_rec_en",
-                                         "facemask_ssd_fluid",
+                                         "pplcnet_textline_ori_pir",
+                                         "ifelse_pir", "facemask_ssd_fluid",
                                          "mtcnn_rnet_fluid",
                                          "fit_a_line_fluid"),
                          [](const auto& info) { return info.param; });
+
+TEST(PublishedProgram, WithoutWeightsInfersItsDeclaredOutputs) {
+  const char* models = std::getenv("OARLOCK_MODELS");
+  if (models == nullptr) GTEST_SKIP() << "OARLOCK_MODELS is not set";
+  const std::map<std::string, std::vector<DDim>> declared = {
+      {"ppocr_v4_rec_graph", {{-1, -1, 6625}}},
+      {"ppocr_v5_rec_graph_pir", {{-1, -1, 18385}}},
+      {"slanet_plus_graph_pir", {{-1, -1, 8}, {-1, -1, 50}}}};
+  for (const auto& [name, expected] : declared) {
+    const Program typed = InferTypes(LoadProgram(fs::path(models) / name));
+    std::vector<DDim> inferred;
+    for (const std::string& output : typed.outputs) {
+      inferred.push_back(typed.main().FindVar(output)->dims);
+    }
+    EXPECT_EQ(inferred, expected) << name;
+    EXPECT_THAT(
+        [&] {
+          Executor().Run(typed,
+                         {{"x", Tensor(DataType::kFloat32, {1, 3, 48, 64})}});
+        },
+        ThrowsError("came without its weights"));
+  }
+}
 
 }  // namespace
 }  // namespace oarlock

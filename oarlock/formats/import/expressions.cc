@@ -61,6 +61,16 @@ Operand operator-(const Operand& x, Scalar y) { return x - NumberLike(x, y); }
 Operand operator*(const Operand& x, Scalar y) { return x * NumberLike(x, y); }
 Operand operator/(const Operand& x, Scalar y) { return x / NumberLike(x, y); }
 
+Operand Choose(const Operand& condition, const Operand& x, const Operand& y) {
+  return Op("where", {{"Condition", condition}, {"X", x}, {"Y", y}});
+}
+
+Operand CountTo(const Operand& end) {
+  return Op("range", {{"Start", NumberLike(end, 0)},
+                      {"End", end},
+                      {"Step", NumberLike(end, 1)}});
+}
+
 Operand CastTo(const Operand& x, DataType dtype) {
   return !x || x.dtype == dtype ? x : Unary("cast", x, {{"out_dtype", dtype}});
 }

@@ -36,6 +36,10 @@ Operand operator-(const Operand& x, Scalar y);
 Operand operator*(const Operand& x, Scalar y);
 Operand operator/(const Operand& x, Scalar y);
 
+Operand Choose(const Operand& condition, const Operand& x, const Operand& y);
+// 0, 1 and so on, below the one element of `end`.
+Operand CountTo(const Operand& end);
+
 // These add nothing where nothing would change.
 Operand CastTo(const Operand& x, DataType dtype);
 Operand Transpose(const Operand& x, const Int64s& order);

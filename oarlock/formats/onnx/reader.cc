@@ -87,7 +87,7 @@ struct Reading {
     }
   }
 
-  std::optional<std::filesystem::path> folder;
+  std::optional<std::filesystem::path> model_path;
   std::map<std::tuple<std::string, std::string, std::string>,
            const wire::Function*>
       functions = {};
@@ -146,10 +146,11 @@ class Scope : public Surroundings {
   }
 
   Operand AddStored(const wire::Tensor& stored) const {
-    const VarDesc var = ReadStored(stored, reading_->folder);
+    const VarDesc var = ReadStored(stored, reading_->model_path);
     for (const auto& [key, value] : stored.external) {
       if (key == "location" && !var.value.IsInitialized()) {
-        reading_->missing_files.insert((*reading_->folder / value).string());
+        reading_->missing_files.insert(
+            (reading_->model_path->parent_path() / value).string());
       }
     }
     return importer().Declare(var);
@@ -297,12 +298,12 @@ class Scope : public Surroundings {
 }  // namespace
 
 Program ReadModel(std::string_view bytes,
-                  const std::optional<std::filesystem::path>& folder) {
+                  const std::optional<std::filesystem::path>& model_path) {
   const auto model = protobuf::Decode<wire::Model>(bytes);
   OARLOCK_ENFORCE(
       model && model->graph && !model->opsets.empty(),
       errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
-  Reading reading{folder};
+  Reading reading{model_path};
   for (const wire::Function& function : model->functions) {
     reading.functions[{function.domain, function.name, function.overload}] =
         &function;

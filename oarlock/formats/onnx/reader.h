@@ -9,9 +9,9 @@
 
 namespace oarlock::formats::onnx {
 
-// `folder` is where external data may be.
+// External data is looked for beside `model_path`.
 Program ReadModel(std::string_view bytes,
-                  const std::optional<std::filesystem::path>& folder);
+                  const std::optional<std::filesystem::path>& model_path);
 
 }  // namespace oarlock::formats::onnx
 

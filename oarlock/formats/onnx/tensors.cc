@@ -106,8 +106,21 @@ Tensor ReadInline(const wire::Tensor& stored, const VarDesc& var) {
   }
 }
 
+// Caches keep a model's files as links into one other folder, so that of the
+// model's own target counts too.
+void CheckConfined(const fs::path& path, const fs::path& model_path) {
+  const fs::path target = fs::weakly_canonical(path);
+  const auto is_in = [&](const fs::path& folder) {
+    return *target.lexically_relative(folder).begin() != "..";
+  };
+  OARLOCK_ENFORCE(
+      is_in(fs::canonical(fs::absolute(model_path).parent_path())) ||
+          is_in(fs::canonical(model_path).parent_path()),
+      errors::InvalidArgument("it is a link that leaves the program's folder"));
+}
+
 Tensor ReadExternal(const wire::Tensor& stored, const VarDesc& var,
-                    const fs::path& folder) {
+                    const fs::path& model_path) {
   std::string location;
   uint64_t offset = 0;
   uint64_t length = ByteSize(var);
@@ -118,9 +131,10 @@ Tensor ReadExternal(const wire::Tensor& stored, const VarDesc& var,
                     errors::InvalidArgument("its %s is '%s'", key, value));
   }
   CheckSize(var, ByteSize(var), length, "bytes");
-  const fs::path path = PathInside(folder, location);
+  const fs::path path = PathInside(model_path.parent_path(), location);
   if (!IsThere(path)) return {};
   return Within(path.string(), [&] {
+    CheckConfined(path, model_path);
     InputFile file(path);
     OARLOCK_ENFORCE(
         offset <= file.size() && length <= file.size() - offset,
@@ -165,7 +179,7 @@ wire::Tensor DecodeTensor(wire::Bytes bytes) {
 }
 
 VarDesc ReadStored(const wire::Tensor& stored,
-                   const std::optional<fs::path>& folder) {
+                   const std::optional<fs::path>& model_path) {
   VarDesc var{.name = stored.name,
               .dtype = DataTypeOf(stored.dtype),
               .dims = DDim(stored.dims),
@@ -173,10 +187,10 @@ VarDesc ReadStored(const wire::Tensor& stored,
   OARLOCK_ENFORCE(var.dims.is_known(),
                   errors::InvalidArgument("it has a negative size"));
   OARLOCK_ENFORCE(
-      !stored.is_external || folder,
+      !stored.is_external || model_path,
       errors::InvalidArgument("its data is in another file, so the model "
                               "must be loaded by its path"));
-  var.value = stored.is_external ? ReadExternal(stored, var, *folder)
+  var.value = stored.is_external ? ReadExternal(stored, var, *model_path)
                                  : ReadInline(stored, var);
   return var;
 }

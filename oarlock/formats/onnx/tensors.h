@@ -19,10 +19,10 @@ VarDesc ReadType(const wire::ValueInfo& value);
 
 wire::Tensor DecodeTensor(wire::Bytes bytes);
 
-// External data must be in `folder`. If its file is not there, the result is
-// a parameter without a value.
+// External data must be in the folder of `model_path`. If its file is not
+// there, the result is a parameter without a value.
 VarDesc ReadStored(const wire::Tensor& stored,
-                   const std::optional<std::filesystem::path>& folder);
+                   const std::optional<std::filesystem::path>& model_path);
 
 }  // namespace oarlock::formats::onnx
 

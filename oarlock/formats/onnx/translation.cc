@@ -151,6 +151,16 @@ Operands Translation::Inline(std::string_view name, const Operands& arguments) {
   return around_.Inline(Find(name, Type::kGraph, true)->graph, arguments);
 }
 
+Operand Translation::As(const std::string& type, Operands inputs) {
+  wire::Node node;
+  node.type = type;
+  node.outputs = {"result"};
+  Translation other(around_, node, attrs_, std::move(inputs));
+  Rules().at(type)(other);
+  read_.merge(other.read_);
+  return other.outputs_.front();
+}
+
 const Operands& Translation::Finish() const {
   for (const auto& [name, attr] : attrs_) {
     if (!read_.contains(name)) Refuse("attribute '" + name + "'");

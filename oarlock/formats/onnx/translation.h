@@ -102,6 +102,9 @@ class Translation {
   // Translates the graph in that attribute on `arguments`.
   Operands Inline(std::string_view name, const Operands& arguments = {});
 
+  // The first output that a node of `type` with these attributes would have.
+  Operand As(const std::string& type, Operands inputs);
+
   // `what` is such as "mode=cubic".
   [[noreturn]] static void Refuse(const std::string& what) {
     throw Refusal(what);

@@ -1,0 +1,30 @@
+// The windows of signal processing.
+
+#include <initializer_list>
+#include <numbers>
+
+#include "oarlock/formats/onnx/translation.h"
+
+namespace oarlock::formats::onnx {
+namespace {
+
+// weights[0] + weights[1] cos(t) + weights[2] cos(2t), with t once around.
+void SumOfCosines(Translation& node, std::initializer_list<double> weights) {
+  const DataType dtype = node.Dtype("output_datatype", DataType::kFloat32);
+  const Operand period = CastTo(node.In(0), DataType::kFloat64) -
+                         (node.Flag("periodic", true) ? 0 : 1);
+  const Operand angles = CastTo(CountTo(node.In(0)), DataType::kFloat64) *
+                         (2 * std::numbers::pi) / period;
+  Operand sum = NumberLike(angles, 0);
+  int turns = 0;
+  for (const double weight : weights)
+    sum = sum + (Unary("cos", angles * turns++) * weight);
+  node.Set(CastTo(sum, dtype));
+}
+
+ONNX_RULE(HannWindow) { SumOfCosines(node, {0.5, -0.5}); }
+ONNX_RULE(HammingWindow) { SumOfCosines(node, {25.0 / 46, -21.0 / 46}); }
+ONNX_RULE(BlackmanWindow) { SumOfCosines(node, {0.42, -0.5, 0.08}); }
+
+}  // namespace
+}  // namespace oarlock::formats::onnx

@@ -1,0 +1,225 @@
+"""What ONNX files have besides their operators, and what is wrong with some."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+from numpy.testing import assert_array_equal
+from onnx import numpy_helper
+
+import oarlock
+from oarlock import backend
+
+HEADER = '<ir_version: 10, opset_import: ["": 21, "my": 1]>\n'
+X = np.float32([1, -2, 3])
+
+
+def parse(text):
+    return onnx.parser.parse_model(HEADER + text)
+
+
+def command(*arguments):
+    line = [sys.executable, "-m", "oarlock", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True)
+
+
+def test_names_and_named_sizes_are_kept(tmp_path):
+    model = parse(
+        "g (float[n] a, float[n] b, float[m, m] c) => (float[] y, float[] a, float[] z) {"
+        "y = Add(a, b) z = Identity(y) }"
+    )
+    onnx.save(model, tmp_path / "m.onnx")
+    loaded = oarlock.load(tmp_path)
+    assert [(v.name, v.shape) for v in loaded.inputs] == [
+        ("a", ("n",)),
+        ("b", ("n",)),
+        ("c", (None, None)),
+    ]
+    assert [(v.name, v.shape) for v in loaded.outputs] == [(n, ("n",)) for n in "yaz"]
+    with pytest.raises(ValueError, match="n = 1, but input 'a' has n = 3"):
+        loaded.run({"a": X, "b": X[:1], "c": [[1.0]]})
+
+
+def test_functions_take_attributes_and_call_each_other():
+    model = parse("""g (float[3] x) => (float[3] y, float[3] z) {
+        y = my.Outer<slope = 0.5>(x)
+        z = my.Outer(x) }
+      <domain: "my", opset_import: ["": 21, "my": 1]>
+      Outer<slope: float = 0.25>(x) => (y) { y = my.Inner<a: float = @slope>(x) }
+      <domain: "my", opset_import: ["": 21]>
+      Inner<a>(x) => (y) { y = LeakyRelu<alpha: float = @a>(x) }""")
+    outputs = backend.run_model(model, X)
+    assert (outputs.y.tolist(), outputs["z"].tolist()) == ([1, -1, 3], [1, -0.5, 3])
+
+
+def test_a_function_that_calls_itself_is_refused():
+    model = parse("""g (float[3] x) => (float[3] y) { y = my.F(x) }
+      <domain: "my", opset_import: ["my": 1]> F(x) => (y) { y = my.F(x) }""")
+    with pytest.raises(ValueError, match="nest at most"):
+        backend.prepare(model)
+
+
+def test_a_branch_in_a_loop_reads_the_names_around_them():
+    model = parse("""g (int64 n, float[3] x) => (float[3] y, float[?, 3] all) <int64 one = {1}> {
+        y, all = Loop<body = b (int64 i, bool go, float[3] s) => (bool go, float[3] t, float[3] t) {
+          early = Less(i, one)
+          t = If<then_branch = p () => (float[3] u) { u = Mul(s, x) },
+                 else_branch = q () => (float[3] v) { v = Add(s, x) }>(early)
+        }>(n, "", x) }""")
+    prepared = backend.prepare(model)
+    y, stacked = prepared.run([3, X])
+    assert_array_equal(stacked, [X * X, X * X + X, X * X + 2 * X])
+    assert_array_equal(y, stacked[-1])
+    y, stacked = prepared.run([0, X])
+    assert (y.tolist(), stacked.shape) == (X.tolist(), (0, 3))
+
+
+def test_a_plugin_completes_a_model(plugins):
+    model = parse(
+        "g (float[3] x, int64 n) => (float[] y) { y = my.fit_length<padding = 7.0>(x, n) }"
+    )
+    assert backend.run_model(model, [X, 4])[0].tolist() == [1, -2, 3, 7]
+
+
+def test_all_that_is_missing_is_said_once():
+    model = parse("""g (float[1, 1, 2, 2] x, uint16[1] u, bool c) => (float[] y) {
+        a = my.Warp(x)
+        b = Relu<extra = 1>(a)
+        d = Cast<to = 8>(b)
+        e = Pad<mode = "spiral">(b, u)
+        y = If<then_branch = p () => (float[] v) { v = StringSplit(d) },
+               else_branch = q () => (float[] w) { w = my.Warp(e) }>(c) }""")
+    assert not backend.is_compatible(model)
+    with pytest.raises(NotImplementedError) as refusal:
+        backend.prepare(model)
+    for part in [
+        "StringSplit",
+        "my.Warp",
+        "'extra'",
+        "dtype string",
+        "spiral",
+        "'u': dtype uint16",
+        "new-op",
+    ]:
+        assert str(refusal.value).count(part) == 1, refusal.value
+
+
+def test_a_later_opset_is_refused():
+    model = parse("g (float[3] x) => (float[3] y) { y = Relu(x) }")
+    model.opset_import[0].version = 28
+    with pytest.raises(NotImplementedError, match="opset 28"):
+        backend.prepare(model)
+
+
+def test_unseeded_random_nodes_stay_apart_and_fresh():
+    model = parse("""g () => (float[] y) {
+        a = RandomUniform<shape = [8]>() b = RandomUniform<shape = [8]>() y = Sub(a, b) }""")
+    prepared = backend.prepare(model)
+    first, second = prepared.run([])[0], prepared.run([])[0]
+    assert first.any()
+    assert (first != second).any()
+
+
+def test_run_node():
+    node = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"])
+    assert backend.run_node(node, [X, np.float32(2)])[0].tolist() == [1, -2, 2]
+    assert backend.supports_device("CPU")
+    assert not backend.supports_device("CUDA:999")
+
+
+class TestExternalData:
+    @pytest.fixture
+    def path(self, tmp_path):
+        model = parse("g (float[3] x) => (float[3] y) { t = Add(x, v) y = Mul(t, w) }")
+        model.graph.initializer.extend(
+            [numpy_helper.from_array(X, "v"), numpy_helper.from_array(X + 1, "w")]
+        )
+        path = tmp_path / "model/m.onnx"
+        path.parent.mkdir()
+        onnx.save(
+            model, path, save_as_external_data=True, location="data", size_threshold=0
+        )
+        return path
+
+    def relocate(self, path, location):
+        model = onnx.load(path, load_external_data=False)
+        for tensor in model.graph.initializer:
+            tensor.external_data[0].value = str(location)
+        path.write_bytes(model.SerializeToString())
+
+    def test_it_is_read(self, path, monkeypatch):
+        monkeypatch.chdir(path.parent)
+        assert_array_equal(oarlock.load(path.name).run({"x": X})[0], 2 * X * (X + 1))
+
+    def test_without_it_the_model_can_be_inspected(self, path):
+        path.with_name("data").unlink()
+        done = command("inspect", path)
+        assert "param w: float32[3]" in done.stdout
+        assert "lacks weights: there is no" in done.stderr
+
+    @pytest.mark.parametrize(
+        ("content", "message"),
+        [
+            (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+            (bytes(20), "another model's weights"),
+        ],
+    )
+    def test_other_files_are_named(self, path, content, message):
+        path.with_name("data").write_bytes(content)
+        with pytest.raises(ValueError, match=message):
+            oarlock.load(path)
+
+    def test_it_is_confined_to_the_folder(self, path, tmp_path):
+        outside = path.with_name("data").rename(tmp_path / "data")
+        path.with_name("link").symlink_to(outside)
+        path.with_name("up").symlink_to(tmp_path)
+        for location in ["../data", outside, "link", "up/data"]:
+            self.relocate(path, location)
+            with pytest.raises(ValueError, match="program's folder"):
+                oarlock.load(path)
+
+    def test_a_cache_of_links_works(self, path, tmp_path):
+        (tmp_path / "blobs").mkdir()
+        for file in list(path.parent.iterdir()):
+            file.symlink_to(file.rename(tmp_path / "blobs" / f"{len(file.name)}"))
+        assert oarlock.load(path).run({"x": X})[0][0] == 4
+
+
+def test_a_tensor_larger_than_its_data_is_refused():
+    model = parse("g () => (float[] w) <float[1] w = {1}> { }")
+    model.graph.initializer[0].dims[0] = 2**40
+    with pytest.raises(ValueError, match="takes 1099511627776 elements, but it has 1"):
+        backend.prepare(model)
+
+
+def test_check_and_pb_inputs(tmp_path):
+    for name, shift in [("good", 5e-5), ("bad", 0.5)]:
+        data = tmp_path / name / "test_data_set_0"
+        data.mkdir(parents=True)
+        onnx.save(
+            parse("g (float[3] x) => (float[3] y) { y = Relu(x) }"),
+            data.with_name("model.onnx"),
+        )
+        onnx.save_tensor(numpy_helper.from_array(X), data / "input_0.pb")
+        onnx.save_tensor(
+            numpy_helper.from_array(np.float32([1, shift, 3])), data / "output_0.pb"
+        )
+    good, bad = tmp_path / "good", tmp_path / "bad"
+    assert "[1, 0, 3]" in command(
+        "run", good, "-i", f"x={data}/input_0.pb"
+    ).stdout.replace(".0", "")
+
+    done = command("check", good, bad, tmp_path / "absent")
+    assert [line.split()[0] for line in done.stdout.splitlines()] == [
+        "ok",
+        "FAIL",
+        "FAIL",
+    ]
+    assert "worst difference 5e-05" in done.stdout
+    assert "0.5, in element 1 of output 0" in done.stdout
+    assert (done.returncode, done.stderr) == (1, "oarlock: 2 of 3 failed\n")
+    assert command("check", good, bad, "--tolerance", "0.5").returncode == 0
+    assert command("check", good / "model.onnx").stdout.startswith("ok")
