@@ -33,6 +33,12 @@ add_test_program(threading_tests threading)
 add_test_program(format_tests formats models)
 add_test_program(kit_tests testing)
 
+if(OARLOCK_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer fuzz/fuzzer.cc)
+  target_link_libraries(fuzzer PRIVATE oarlock GTest::gtest)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
+
 add_subdirectory(plugins)
 add_test_program(cli_tests cli)
 add_dependencies(cli_tests oarlock_cli test_plugins)

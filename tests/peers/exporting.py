@@ -3,7 +3,10 @@
 Paddle 2 writes a .pdmodel and Paddle 3 JSON, so each case tries both readers.
 """
 
+import os
+import shutil
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import paddle
@@ -24,6 +27,13 @@ def ints(*shape, low=0, high=3, seed=0):
     return np.random.default_rng([seed, *shape]).integers(low, high, shape)
 
 
+def keep_for_fuzzing(folder):
+    if corpus := os.environ.get("OARLOCK_FUZZ_CORPUS"):
+        reader, name = ("pir", "m.json") if IS_PADDLE_3 else ("paddle", "m.pdmodel")
+        Path(corpus, reader).mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / name, Path(corpus, reader, folder.name))
+
+
 def assert_agrees(function, *arrays, unknown_batch=True, tolerance=1e-5):
     """`function` builds static operators on one variable for each array."""
     feeds = {f"x{i}": np.asarray(array) for i, array in enumerate(arrays)}
@@ -42,9 +52,10 @@ def assert_agrees(function, *arrays, unknown_batch=True, tolerance=1e-5):
         results = paddle.utils.flatten(function(*inputs))
         executor = paddle.static.Executor(paddle.CPUPlace())
         executor.run(startup)
-        expected = executor.run(main, feeds, results)
+        expected = executor.run(main, feeds, results, return_numpy=False)
         paddle.static.save_inference_model(f"{out}/m", inputs, results, executor)
+        keep_for_fuzzing(Path(out))
         model = oarlock.load(out)
     actual = model.run({var.name: feeds[var.name] for var in model.inputs})
-    for ours, theirs in zip(actual, expected, strict=True):
+    for ours, theirs in zip(actual, map(np.array, expected), strict=True):
         np.testing.assert_allclose(ours, theirs, tolerance, tolerance, strict=True)

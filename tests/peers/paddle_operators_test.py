@@ -23,9 +23,9 @@ def grow(x):
 
 
 CASES = {
-    "full": lambda x: paddle.full([2, 3], -1.5, "float64"),
+    "full": lambda x: (x * 2, paddle.full([2, 3], -1.5, "float64")),
     "full of a shape": lambda x: paddle.full(paddle.shape(x), 7, "int32"),
-    "values": lambda x: paddle.assign(np.int64([[1, 2], [3, 4]])),
+    "values": lambda x: (x * 2, paddle.assign(np.int64([[1, 2], [3, 4]]))),
     "then": lambda x: cond(x.sum() < 99, lambda: (x + 1, x), lambda: (x - 1, x * 2)),
     "else": lambda x: cond(x.sum() > 99, lambda: x + 1, lambda: x[:1] - 1),
     "while": double_until_large,
