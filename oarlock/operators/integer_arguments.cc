@@ -1,5 +1,6 @@
 #include "oarlock/operators/integer_arguments.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -25,7 +26,8 @@ IntList FromAttribute(const OpContext& ctx, std::string_view name) {
 }  // namespace
 
 void IntListArgument::Declare(OpProtoAndCheckerMaker* maker,
-                              std::string_view meaning) const {
+                              std::string_view meaning,
+                              const std::vector<int64_t>& by_default) const {
   const std::string gives = "Gives " + std::string(meaning);
   const auto ahead_of = [&](std::string_view slot, bool is_ahead) {
     std::string text = "; overrides ";
@@ -38,14 +40,17 @@ void IntListArgument::Declare(OpProtoAndCheckerMaker* maker,
         .AsDispensable()
         .DecidesShape();
   }
-  maker
-      ->AddInput(list, gives + ", one element to a tensor" +
-                           ahead_of(tensor, list_comes_first))
-      .OfType(kIndexTypes)
-      .AsDuplicable()
-      .AsDispensable()
-      .DecidesShape();
-  maker->AddAttr<std::vector<int64_t>>(attribute, gives + ".").SetDefault({});
+  if (!list.empty()) {
+    maker
+        ->AddInput(list, gives + ", one element to a tensor" +
+                             ahead_of(tensor, list_comes_first))
+        .OfType(kIndexTypes)
+        .AsDuplicable()
+        .AsDispensable()
+        .DecidesShape();
+  }
+  maker->AddAttr<std::vector<int64_t>>(attribute, gives + ".")
+      .SetDefault(by_default);
 }
 
 std::optional<IntList> IntListArgument::Read(
@@ -94,6 +99,34 @@ int ReadAxis(const ExecutionContext& ctx, const DDim& dims) {
   const Tensor* axis = ctx.Input("AxisTensor");
   return dims.Axis(axis != nullptr ? axis->at(0).To<int64_t>()
                                    : ctx.Attr<int>("axis"));
+}
+
+SymbolicInt IntArgument(const InferShapeContext& ctx, std::string_view slot,
+                        std::string_view attribute) {
+  if (ctx.HasInput(slot)) return ReadInt(ctx, slot);
+  return ctx.GetAttr(attribute).ConvertedLike(int64_t{0}).Get<int64_t>();
+}
+
+int64_t IntArgument(const ExecutionContext& ctx, std::string_view slot,
+                    std::string_view attribute) {
+  if (ctx.HasInput(slot)) return ctx.Input(slot)->at(0).To<int64_t>();
+  return ctx.GetAttr(attribute).ConvertedLike(int64_t{0}).Get<int64_t>();
+}
+
+void DeclareIntInput(OpProtoAndCheckerMaker* maker, std::string_view slot,
+                     std::string_view attribute) {
+  maker
+      ->AddInput(slot,
+                 "One element; overrides `" + std::string(attribute) + "`.")
+      .OfType(kIndexTypes)
+      .AsDispensable()
+      .DecidesShape();
+}
+
+bool AllKnown(const std::optional<IntList>& list) {
+  return list && std::ranges::all_of(*list, [](const SymbolicInt& item) {
+           return item.value().has_value();
+         });
 }
 
 void ForwardInts(const InferShapeContext& ctx, std::string_view input) {

@@ -18,7 +18,8 @@ using IntList = std::vector<SymbolicInt>;
 // attribute.
 struct IntListArgument {
   // `meaning` is a phrase such as "the shape".
-  void Declare(OpProtoAndCheckerMaker* maker, std::string_view meaning) const;
+  void Declare(OpProtoAndCheckerMaker* maker, std::string_view meaning,
+               const std::vector<int64_t>& by_default = {}) const;
 
   // Nullopt while not even its length is known.
   std::optional<IntList> Read(const InferShapeContext& ctx) const;
@@ -36,6 +37,18 @@ struct IntListArgument {
 void DeclareAxis(OpProtoAndCheckerMaker* maker, std::string_view comment);
 std::optional<int> ReadAxis(const InferShapeContext& ctx, const DDim& dims);
 int ReadAxis(const ExecutionContext& ctx, const DDim& dims);
+
+// The one integer in `slot`, if that is given, or else in the attribute.
+SymbolicInt IntArgument(const InferShapeContext& ctx, std::string_view slot,
+                        std::string_view attribute);
+int64_t IntArgument(const ExecutionContext& ctx, std::string_view slot,
+                    std::string_view attribute);
+// Declares such a slot.
+void DeclareIntInput(OpProtoAndCheckerMaker* maker, std::string_view slot,
+                     std::string_view attribute);
+
+// Whether there is a list, and every value in it is known.
+bool AllKnown(const std::optional<IntList>& list);
 
 // For an operator whose Out holds the elements of `input`, in their order.
 void ForwardInts(const InferShapeContext& ctx, std::string_view input);

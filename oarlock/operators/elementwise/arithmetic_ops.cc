@@ -1,9 +1,10 @@
-// The binary arithmetic operators.
+// The arithmetic operators.
 
 #include <cmath>
 #include <type_traits>
 
 #include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/kernels/power.h"
 #include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
@@ -133,18 +134,26 @@ struct Pow : PaddleBroadcast {
   template <typename T>
   OARLOCK_HOST_DEVICE T operator()(T x, T y) const {
     if constexpr (std::is_integral_v<T>) {
-      // The true power is a fraction, and truncates.
-      if (y < 0 && x != 1 && x != -1) return 0;
-      T power = 1;
-      for (; y != 0; y /= 2, x = Mul()(x, x)) {
-        if (y % 2 != 0) power = Mul()(power, x);
-      }
-      return power;
+      return kernels::IntegerPower(x, y);
     } else {
       return std::pow(x, y);
     }
   }
 };
+
+struct Abs {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    if constexpr (std::is_integral_v<T>) {
+      return x < 0 ? Sub()(T{0}, x) : x;
+    } else {
+      return std::abs(x);
+    }
+  }
+};
+
+REGISTER_ELEMENTWISE_OP(abs, Abs, "The magnitude of X. Integers wrap.",
+                        kFloatTypes | kIndexTypes);
 
 // Paddle's one checkpoint for each added a switch of its oneDNN kernels.
 #define REGISTER_ARITHMETIC_OP(op_type, ...)     \

@@ -1,11 +1,13 @@
 // Unary operators with scalar parameters, which tensors may give at run time.
 
+#include <cmath>
 #include <limits>
 #include <memory>
 #include <string>
 
 #include "oarlock/kernels/activation.h"
 #include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/kernels/power.h"
 #include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
@@ -164,6 +166,71 @@ class ClipKernel : public PreparedKernel<T> {
   }
 };
 
+template <typename C>
+struct Square {
+  C operator()(C x) const { return x * x; }
+};
+
+template <typename C>
+struct Cube {
+  C operator()(C x) const { return x * x * x; }
+};
+
+template <typename C>
+struct Power {
+  OARLOCK_HOST_DEVICE C operator()(C x) const {
+    if constexpr (std::is_integral_v<C>) {
+      return kernels::IntegerPower(x, exponent);
+    } else {
+      return std::pow(x, exponent);
+    }
+  }
+  // Spelt-out layer norms and GELUs square and cube whole activations.
+  void Loop(const float* x, float* out, int64_t count) const
+    requires std::is_same_v<C, float>
+  {
+    if (exponent == 2) {
+      kernels::MapDense(Square<C>(), out, count, x);
+    } else if (exponent == 3) {
+      kernels::MapDense(Cube<C>(), out, count, x);
+    } else {
+      kernels::MapRange(*this, out, count, x);
+    }
+  }
+
+  C exponent;
+};
+
+class PowMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kFloatTypes | kIndexTypes);
+    AddInput("X", "The base.").OfType("T");
+    AddInput("FactorTensor", "One element, which overrides `factor`.")
+        .OfType(kNumberTypes)
+        .OnHost()
+        .AsDispensable();
+    AddOutput("Out", "The result for each element.").OfType("T");
+    AddAttr<float>("factor", "The exponent.").SetDefault(1);
+    AddComment(
+        "X to one power. For integers, the exponent is truncated first.");
+  }
+};
+
+template <typename Device, typename T>
+class PowKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    using C = ComputeType<T>;
+    return PrepareWith<Device, T>(
+        ctx, [factor = Parameter(ctx, "factor", "FactorTensor")] {
+          return Power<C>{factor.Get().template To<C>()};
+        });
+  }
+};
+
 class DropoutMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
@@ -223,6 +290,9 @@ REGISTER_OP_VERSION(clip).AddCheckpoint("Let tensors give the bounds.",
                                         OpVersionDesc()
                                             .NewInput("Min", "Overrides min.")
                                             .NewInput("Max", "Overrides max."));
+
+REGISTER_OPERATOR(pow, UnchangedShapeOp, PowMaker);
+REGISTER_OP_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
 
 REGISTER_OPERATOR(dropout, DropoutOp, DropoutMaker);
 REGISTER_OP_KERNELS(dropout, DropoutKernel, kFloatTypes);

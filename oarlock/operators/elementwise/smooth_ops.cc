@@ -62,6 +62,33 @@ struct Swish {
   float beta;
 };
 
+struct Silu {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return x * Sigmoid()(x);
+  }
+  static void Loop(const float* x, float* out, int64_t count) {
+    kernels::VectorSwish(1, x, out, count);
+  }
+};
+
+struct Rsqrt {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return 1 / std::sqrt(x);
+  }
+};
+
+struct Log {
+  template <typename T>
+  OARLOCK_HOST_DEVICE T operator()(T x) const {
+    return std::log(x);
+  }
+};
+
+REGISTER_ELEMENTWISE_OP(silu, Silu, "X * sigmoid(X).", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(rsqrt, Rsqrt, "1 / sqrt(X).", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(log, Log, "The natural logarithm of X.", kFloatTypes);
 REGISTER_ELEMENTWISE_OP(exp, Exp, "e to the power of X.", kFloatTypes);
 REGISTER_ELEMENTWISE_OP(sqrt, Sqrt, "The square root of X.", kFloatTypes);
 REGISTER_ELEMENTWISE_OP(tanh, Tanh, "The hyperbolic tangent of X.",

@@ -2,6 +2,7 @@
 #define OARLOCK_OPERATORS_MANIPULATION_AXIS_SET_H_
 
 #include <bitset>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,18 @@ inline AxisSet ReadAxisSet(const OpContext& ctx, std::string_view attribute,
     OARLOCK_ENFORCE(!axes[axis],
                     errors::InvalidArgument("attribute '%s' has axis %d twice",
                                             attribute, axis));
+    axes.set(axis);
+  }
+  return axes;
+}
+
+// The same for a list, all of whose values are known.
+inline AxisSet ToAxisSet(std::span<const SymbolicInt> list, const DDim& dims) {
+  AxisSet axes;
+  for (const SymbolicInt& listed : list) {
+    const int axis = dims.Axis(*listed.value());
+    OARLOCK_ENFORCE(!axes[axis],
+                    errors::InvalidArgument("axis %d is listed twice", axis));
     axes.set(axis);
   }
   return axes;

@@ -16,6 +16,8 @@ class ReshapeOpMaker : public SameElementsOpMaker {
   void Make() override {
     SameElementsOpMaker::Make();
     kShape.Declare(this, "the new shape");
+    AddAttr<bool>("allow_zero", "Whether 0 is a size like any other.")
+        .SetDefault(false);
     AddSample({{"X", {3, 4}}}, {{"shape", {-1, 2}}});
     AddComment(
         "Gives a tensor another shape. In it, 0 stands for the size that X has "
@@ -80,6 +82,7 @@ class ReshapeOp : public SameElementsOp {
   DDim NewShape(const InferShapeContext& ctx, const DDim& x) const override {
     const std::optional<IntList> shape = kShape.Read(ctx);
     if (!shape) return DDim::UnknownRank();
+    const DDim copied = ctx.Attr<bool>("allow_zero") ? DDim() : x;
     DDim out;
     int open = -1;
     for (const SymbolicInt& entry : *shape) {
@@ -90,7 +93,7 @@ class ReshapeOp : public SameElementsOp {
                                   "one may be negative, and that must be -1",
                                   out.size(), value));
       if (value < 0) open = out.size();
-      out.push_back(value < 0 ? Dim() : SizeFor(entry, x, out.size()));
+      out.push_back(value < 0 ? Dim() : SizeFor(entry, copied, out.size()));
     }
 
     // Any size that is not known follows from the rest, as a -1 does, unless

@@ -44,6 +44,35 @@ class ShapeKernel : public PreparedKernel<> {
   }
 };
 
+class SizeOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("Input", "Any tensor.").OfType("T").ShapeOnly();
+    AddOutput("Out", "The count, as a 0-D tensor.").OfType(kTypes<int64_t>);
+    AddComment("Counts the elements of a tensor.");
+  }
+};
+
+class SizeOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    ctx->SetOutputDim("Out", {});
+    ctx->SetOutputInts("Out", {ctx->GetInputDim("Input").numel()});
+  }
+};
+
+class SizeKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return [count = ctx.Input("Input")->numel(), out = ctx.Output("Out")] {
+      *out->data<int64_t>() = count;
+    };
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(size, SizeOp, SizeOpMaker);
+REGISTER_OP_KERNELS(size, SizeKernel, kAllTypes);
 REGISTER_OP_WITHOUT_GRADIENT(shape, ShapeOp<int32_t>, ShapeOpMaker<int32_t>);
 REGISTER_OP_KERNELS(shape, ShapeKernel<int32_t>, kAllTypes);
 REGISTER_OP_WITHOUT_GRADIENT(shape64, ShapeOp<int64_t>, ShapeOpMaker<int64_t>);

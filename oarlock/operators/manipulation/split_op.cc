@@ -6,7 +6,8 @@
 namespace oarlock {
 namespace {
 
-constexpr IntListArgument kSections = {"", "SectionsTensorList", "sections"};
+constexpr IntListArgument kSections = {"SectionsTensor", "SectionsTensorList",
+                                       "sections"};
 constexpr size_t kMostParts = 1 << 20;
 
 class SplitOpMaker : public OpProtoAndCheckerMaker {
@@ -20,12 +21,22 @@ class SplitOpMaker : public OpProtoAndCheckerMaker {
     AddAttr<int>("num", "How many equal parts, or 0 if sections are given.")
         .SetDefault(0)
         .EqualGreaterThan(0);
+    AddAttr<bool>("uneven", "Whether the last of `num` parts may be smaller.")
+        .SetDefault(false);
     AddSample({{"X", {3, 4}}}, {{"axis", 1}, {"num", 2}});
     AddComment("Cuts a tensor into parts along an axis.");
   }
 };
 
-std::vector<Dim> EqualSizes(Dim whole, int count) {
+std::vector<Dim> EqualSizes(Dim whole, int count, bool may_be_uneven) {
+  if (may_be_uneven && whole.is_known() && whole % count != 0) {
+    std::vector<Dim> sizes(count, (whole / count) + 1);
+    Dim others = sizes.front();
+    others *= count - 1;
+    sizes.back() = whole;
+    sizes.back() -= others;
+    return sizes;
+  }
   OARLOCK_ENFORCE(
       !whole.is_known() || whole % count == 0,
       errors::InvalidArgument("size %s has no %d equal parts", whole, count));
@@ -64,7 +75,8 @@ class SplitOp : public OperatorWithKernel {
   void InferShape(InferShapeContext* ctx) const override {
     const DDim x = ctx->GetInputDim("X");
     const int num = ctx->Attr<int>("num");
-    const IntList sections = *kSections.Read(*ctx);
+    const IntList sections =
+        kSections.Read(*ctx).value_or(IntList(ctx->OutputSize("Out")));
     OARLOCK_ENFORCE(
         (num > 0) == sections.empty(),
         errors::InvalidArgument("give either num or sections, and not both"));
@@ -78,7 +90,8 @@ class SplitOp : public OperatorWithKernel {
       return;
     }
     const std::vector<Dim> sizes =
-        num > 0 ? EqualSizes(x[*axis], num) : SectionSizes(x[*axis], sections);
+        num > 0 ? EqualSizes(x[*axis], num, ctx->Attr<bool>("uneven"))
+                : SectionSizes(x[*axis], sections);
     std::vector<DDim> parts(count, x);
     for (size_t i = 0; i < count; ++i) {
       parts[i][*axis] = sizes[i];

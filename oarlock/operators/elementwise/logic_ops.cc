@@ -1,0 +1,85 @@
+// The operators that give truth values.
+
+#include "oarlock/operators/elementwise.h"
+
+namespace oarlock {
+namespace {
+
+#define DEFINE_COMPARISON(Name, op)                       \
+  struct Name : Comparison {                              \
+    template <typename T>                                 \
+    OARLOCK_HOST_DEVICE bool operator()(T x, T y) const { \
+      return x op y;                                      \
+    }                                                     \
+  }
+
+struct Comparison {
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    maker
+        .AddAttr<int>("axis",
+                      "Where the operand of lower rank starts in the other's "
+                      "shape. -1 lines up their last axes.")
+        .SetDefault(-1);
+  }
+};
+
+DEFINE_COMPARISON(Equal, ==);
+DEFINE_COMPARISON(NotEqual, !=);
+DEFINE_COMPARISON(Less, <);
+DEFINE_COMPARISON(LessEqual, <=);
+DEFINE_COMPARISON(Greater, >);
+DEFINE_COMPARISON(GreaterEqual, >=);
+
+struct And {
+  template <typename T>
+  OARLOCK_HOST_DEVICE bool operator()(T x, T y) const {
+    return static_cast<bool>(x) && static_cast<bool>(y);
+  }
+};
+
+struct Or {
+  template <typename T>
+  OARLOCK_HOST_DEVICE bool operator()(T x, T y) const {
+    return static_cast<bool>(x) || static_cast<bool>(y);
+  }
+};
+
+struct Xor {
+  template <typename T>
+  OARLOCK_HOST_DEVICE bool operator()(T x, T y) const {
+    return static_cast<bool>(x) != static_cast<bool>(y);
+  }
+};
+
+struct Not {
+  template <typename T>
+  OARLOCK_HOST_DEVICE bool operator()(T x) const {
+    return !static_cast<bool>(x);
+  }
+};
+
+constexpr DataTypeSet kLogicTypes =
+    kWideFloatTypes | kIndexTypes | kTypes<bool>;
+
+#define REGISTER_COMPARISON_OP(op_type, Functor, comment)          \
+  REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, kLogicTypes); \
+  REGISTER_OP_VERSION(op_type).AddCheckpoint(                      \
+      "Paddle changed force_cpu, a back-end switch.", OpVersionDesc())
+
+REGISTER_COMPARISON_OP(equal, Equal, "X == Y, exactly.");
+REGISTER_COMPARISON_OP(not_equal, NotEqual, "X != Y, exactly.");
+REGISTER_COMPARISON_OP(less_than, Less, "X < Y.");
+REGISTER_COMPARISON_OP(less_equal, LessEqual, "X <= Y.");
+REGISTER_COMPARISON_OP(greater_than, Greater, "X > Y.");
+REGISTER_COMPARISON_OP(greater_equal, GreaterEqual, "X >= Y.");
+
+REGISTER_ELEMENTWISE_OP(logical_and, And, "Whether neither X nor Y is zero.",
+                        kLogicTypes);
+REGISTER_ELEMENTWISE_OP(logical_or, Or, "Whether X or Y is not zero.",
+                        kLogicTypes);
+REGISTER_ELEMENTWISE_OP(logical_xor, Xor,
+                        "Whether just one of X and Y is zero.", kLogicTypes);
+REGISTER_ELEMENTWISE_OP(logical_not, Not, "Whether X is zero.", kLogicTypes);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,103 @@
+#include <array>
+#include <cstddef>
+
+#include "oarlock/kernels/cpu/strided_rows.h"
+#include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/shape_rules.h"
+
+namespace oarlock {
+namespace {
+
+class WhereOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("Condition", "Which to take.").OfType(kTypes<bool>);
+    AddInput("X", "Taken where it is true.").OfType("T");
+    AddInput("Y", "Taken where it is false.").OfType("T");
+    AddOutput("Out", "The elements taken.").OfType("T");
+    AddComment("Picks elements from two tensors. All three inputs broadcast.");
+  }
+};
+
+class WhereOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    ctx->SetOutputDim("Out",
+                      BroadcastDims(ctx->GetInputDim("Condition"),
+                                    BroadcastDims(ctx->GetInputDim("X"),
+                                                  ctx->GetInputDim("Y"))));
+  }
+};
+
+template <size_t kSize>
+struct Choice {
+  using Item = std::array<std::byte, kSize>;
+
+  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
+    const auto at = space.Offsets(i);
+    out[i] = condition[at[0]] ? x[at[1]] : y[at[2]];
+  }
+
+  void Run(int64_t begin, int64_t end) const {
+    const int64_t condition_step = kernels::RunStride(space, 0);
+    const int64_t x_step = kernels::RunStride(space, 1);
+    const int64_t y_step = kernels::RunStride(space, 2);
+    kernels::ForEachRun(
+        space, begin, end, [&](int64_t first, int64_t count, const auto& at) {
+          const bool* flags = condition + at[0];
+          const Item* if_true = x + at[1];
+          const Item* if_false = y + at[2];
+          Item* to = out + first;
+          for (int64_t i = 0; i < count; ++i) {
+            to[i] = *(flags[i * condition_step] ? if_true + (i * x_step)
+                                                : if_false + (i * y_step));
+          }
+        });
+  }
+
+  kernels::StridedSpace space;
+  const bool* condition;
+  const Item* x;
+  const Item* y;
+  Item* out;
+};
+
+template <typename Device, size_t kSize>
+class SizedWhereKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    Tensor* out = ctx.Output("Out");
+    const auto operand = [&](std::string_view slot) {
+      const Tensor& input = *ctx.Input(slot);
+      return internal::LinedUp(input, out->dims().size() - input.dims().size());
+    };
+    const std::array<internal::MapOperand, 3> in = {operand("Condition"),
+                                                    operand("X"), operand("Y")};
+    return [=, space = internal::MapSpace(in, *out),
+            device = &ctx.device_context<Device>()] {
+      using Item = typename Choice<kSize>::Item;
+      const Choice<kSize> choice = {
+          space, static_cast<const bool*>(in[0].tensor->raw_data()),
+          static_cast<const Item*>(in[1].tensor->raw_data()),
+          static_cast<const Item*>(in[2].tensor->raw_data()),
+          static_cast<Item*>(out->raw_data())};
+      if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
+        device->ParallelFor(space.count, 1, [&](int64_t begin, int64_t end) {
+          choice.Run(begin, end);
+        });
+      } else {
+        kernels::ForEachIndex(*device, space.count, choice);
+      }
+    };
+  }
+};
+
+template <typename Device, typename T>
+using WhereKernel = SizedWhereKernel<Device, sizeof(T)>;
+
+REGISTER_OPERATOR(where, WhereOp, WhereOpMaker);
+REGISTER_OP_KERNELS(where, WhereKernel, kAllTypes);
+
+}  // namespace
+}  // namespace oarlock

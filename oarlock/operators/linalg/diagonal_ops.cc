@@ -1,0 +1,194 @@
+// The operators that go by the diagonals of matrices. Diagonal 0 is the main
+// one, and those above it are positive.
+
+#include <algorithm>
+#include <cstring>
+
+#include "oarlock/kernels/cpu/fill.h"
+#include "oarlock/operators/indexing/elements.h"
+#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/manipulation/strided_view.h"
+
+namespace oarlock {
+namespace {
+
+class TrilTriuOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("X", "Matrices, on the last two axes.").OfType("T");
+    DeclareIntInput(this, "DiagonalTensor", "diagonal");
+    AddOutput("Out", "The triangle, and zeros.").OfType("T");
+    AddAttr<int>("diagonal",
+                 "The last diagonal to keep; positive above the main one.")
+        .SetDefault(0);
+    AddAttr<bool>("lower", "Whether to keep what is below it, not above.")
+        .SetDefault(false);
+    AddComment("Keeps a triangle of each matrix.");
+  }
+};
+
+class TrilTriuOp : public UnchangedShapeOp {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    OARLOCK_ENFORCE_GE(ctx->GetInputDim("X").size(), 2,
+                       errors::InvalidArgument("X must have two axes or more"));
+    CheckOneElement(*ctx, "DiagonalTensor");
+    UnchangedShapeOp::InferShape(ctx);
+  }
+};
+
+class TrilTriuKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    const int64_t rows = x->dims()[x->dims().Axis(-2)];
+    const int64_t columns = x->dims()[x->dims().Axis(-1)];
+    const int64_t diagonal = std::clamp(
+        IntArgument(ctx, "DiagonalTensor", "diagonal"), -rows, columns);
+    return [=, is_lower = ctx.Attr<bool>("lower"),
+            all_rows = x->numel() / columns, out = ctx.Output("Out")] {
+      std::memset(out->raw_data(), 0, out->byte_size());
+      const ElementCopier copier(*x, out);
+      for (int64_t row = 0; row < all_rows; ++row) {
+        const int64_t edge = std::clamp<int64_t>(
+            (row % rows) + diagonal + (is_lower ? 1 : 0), 0, columns);
+        const int64_t first = (row * columns) + (is_lower ? 0 : edge);
+        copier.Copy(first, first, is_lower ? edge : columns - edge);
+      }
+    };
+  }
+};
+
+REGISTER_OPERATOR(tril_triu, TrilTriuOp, TrilTriuOpMaker);
+REGISTER_OP_KERNELS(tril_triu, TrilTriuKernel, kAllTypes);
+
+// The diagonal of axes `row` and `column`, as a last axis in place of those.
+// Its strides and offset mean something only if it has elements.
+StridedView DiagonalOf(const Tensor* x, int64_t offset, int row, int column) {
+  const DDim& dims = x->dims();
+  row = dims.Axis(row);
+  column = dims.Axis(column);
+  OARLOCK_ENFORCE_NE(row, column,
+                     errors::InvalidArgument(
+                         "a diagonal needs two axes, but both are %d", row));
+  const Strides strides = dims.numel() > 0 ? RowMajorStrides(dims) : Strides{};
+  StridedView view = {x, {}, {}};
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (axis == row || axis == column) continue;
+    view.strides[view.dims.size()] = strides[axis];
+    view.dims.push_back(dims[axis]);
+  }
+  const int64_t down = std::max<int64_t>(-offset, 0);
+  const int64_t right = std::max<int64_t>(offset, 0);
+  Dim length;
+  if (dims[row].is_known() && dims[column].is_known()) {
+    length =
+        std::max<int64_t>(std::min(dims[row] - down, dims[column] - right), 0);
+  }
+  if (length > 0)
+    view.offset = (down * strides[row]) + (right * strides[column]);
+  if (length > 1)
+    view.strides[view.dims.size()] = strides[row] + strides[column];
+  view.dims.push_back(length);
+  return view;
+}
+
+class DiagonalOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("Input", "Matrices.").OfType("T");
+    AddOutput("Out", "The other axes, and then the diagonal.").OfType("T");
+    AddAttr<int>("offset", "Which diagonal; positive above the main one.")
+        .SetDefault(0);
+    AddAttr<int>("axis1", "The axis of the rows.").SetDefault(0);
+    AddAttr<int>("axis2", "The axis of the columns.").SetDefault(1);
+    AddComment("Takes a diagonal of each matrix.");
+  }
+};
+
+StridedView ChosenDiagonal(const OpContext& ctx, const Tensor* x) {
+  return DiagonalOf(x, ctx.Attr<int>("offset"), ctx.Attr<int>("axis1"),
+                    ctx.Attr<int>("axis2"));
+}
+
+class DiagonalOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    ctx->SetOutputDim("Out",
+                      ChosenDiagonal(*ctx, ctx->Inputs("Input").front()).dims);
+  }
+};
+
+class DiagonalKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return PrepareCopy(ctx, ChosenDiagonal(ctx, ctx.Input("Input")),
+                       ctx.Output("Out"));
+  }
+};
+
+REGISTER_OPERATOR(diagonal, DiagonalOp, DiagonalOpMaker);
+REGISTER_OP_KERNELS(diagonal, DiagonalKernel, kAllTypes);
+
+class DiagOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("X", "A vector or a matrix.").OfType("T");
+    AddOutput("Out", "A square matrix or a vector.").OfType("T");
+    AddAttr<int>("offset", "Which diagonal; positive above the main one.")
+        .SetDefault(0);
+    AddAttr<float>("padding_value", "Fills the rest of a matrix that is made.")
+        .SetDefault(0);
+    AddComment(
+        "Puts a vector on a diagonal, or takes the diagonal of a matrix.");
+  }
+};
+
+class DiagOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const Tensor* x = ctx->Inputs("X").front();
+    const int64_t offset = ctx->Attr<int>("offset");
+    OARLOCK_ENFORCE_LE(
+        x->dims().size(), 2,
+        errors::InvalidArgument(
+            "X must have two axes at most, but has shape %s", x->dims()));
+    if (x->dims().size() == 2) {
+      ctx->SetOutputDim("Out", DiagonalOf(x, offset, 0, 1).dims);
+      return;
+    }
+    Dim size = x->dims().numel();
+    size += std::abs(offset);
+    ctx->SetOutputDim("Out", {size, size});
+  }
+};
+
+class DiagKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    Tensor* out = ctx.Output("Out");
+    const int offset = ctx.Attr<int>("offset");
+    if (x->dims().size() == 2)
+      return PrepareCopy(ctx, DiagonalOf(x, offset, 0, 1), out);
+    return [=, view = DiagonalOf(out, offset, 0, 1),
+            padding = Tensor::FromValues(x->dtype(), {},
+                                         {ctx.Attr<float>("padding_value")}),
+            cpu = &ctx.device_context<CPUDeviceContext>()] {
+      kernels::FillElements(*cpu, padding.raw_data(), SizeOf(x->dtype()),
+                            out->raw_data(), out->numel());
+      const ElementCopier copier(*x, out);
+      for (int64_t i = 0; i < view.dims[0]; ++i)
+        copier.Copy(i, view.offset + (i * view.strides[0]));
+    };
+  }
+};
+
+REGISTER_OPERATOR(diag_v2, DiagOp, DiagOpMaker);
+REGISTER_OP_KERNELS(diag_v2, DiagKernel, kAllTypes);
+
+}  // namespace
+}  // namespace oarlock

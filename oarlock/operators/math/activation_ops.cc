@@ -1,0 +1,225 @@
+// The less common activations. NaN stays NaN in all but the thresholding ones.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/operators/elementwise.h"
+
+namespace oarlock {
+namespace {
+
+struct Parameter {
+  const char* name;
+  float by_default;
+  const char* comment;
+};
+
+// A functor that calls Formula::Of(x, values of Formula::kParameters...).
+template <typename Formula>
+class WithParameters {
+ public:
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    for (const Parameter& parameter : Formula::kParameters) {
+      maker.AddAttr<float>(parameter.name, parameter.comment)
+          .SetDefault(parameter.by_default);
+    }
+  }
+  explicit WithParameters(const OpContext& ctx) {
+    for (size_t i = 0; i < kCount; ++i) {
+      values_[i] = ctx.Attr<float>(Formula::kParameters[i].name);
+    }
+  }
+
+  template <typename T>
+  T operator()(T x) const {
+    if constexpr (kCount == 1) {
+      return Formula::Of(x, T{values_[0]});
+    } else {
+      return Formula::Of(x, T{values_[0]}, T{values_[1]});
+    }
+  }
+
+ protected:
+  static constexpr size_t kCount = std::size(Formula::kParameters);
+  std::array<float, kCount> values_{};  // NOLINT(*-identifier-naming)
+};
+
+// log(1 + exp(x)), which never overflows.
+template <typename T>
+T LogOnePlusExp(T x) {
+  return std::max(x, T{0}) + std::log1p(std::exp(-std::abs(x)));
+}
+
+struct Elu {
+  static constexpr Parameter kParameters[] = {
+      {"alpha", 1, "Minus the limit below zero."}};
+  static auto Of(auto x, auto alpha) {
+    return x > 0 ? x : alpha * std::expm1(x);
+  }
+};
+
+struct Selu {
+  static constexpr Parameter kParameters[] = {
+      {"scale", 1.05070102F, "The factor of the whole."},
+      {"alpha", 1.67326319F, "As for elu."}};
+  static auto Of(auto x, auto scale, auto alpha) {
+    return scale * Elu::Of(x, alpha);
+  }
+};
+
+struct Celu {
+  static constexpr Parameter kParameters[] = {
+      {"alpha", 1, "Minus the limit below zero."}};
+  static auto Of(auto x, auto alpha) {
+    return x > 0 ? x : alpha * std::expm1(x / alpha);
+  }
+};
+
+struct Softplus {
+  static constexpr Parameter kParameters[] = {
+      {"beta", 1, "The sharpness of the bend."},
+      {"threshold", 20, "Where beta * X is above it, the result is X."}};
+  static auto Of(auto x, auto beta, auto threshold) {
+    return beta * x > threshold ? x : LogOnePlusExp(beta * x) / beta;
+  }
+};
+
+struct SoftRelu {
+  static constexpr Parameter kParameters[] = {
+      {"threshold", 40, "The greatest magnitude that X counts as."}};
+  static auto Of(auto x, auto threshold) {
+    return LogOnePlusExp(kernels::Clamp(x, -threshold, threshold));
+  }
+};
+
+struct MishFormula {
+  static constexpr Parameter kParameters[] = {
+      {"threshold", 20, "Above it, softplus(X) counts as X."}};
+  static auto Of(auto x, auto threshold) {
+    return x * std::tanh(x > threshold ? x : LogOnePlusExp(x));
+  }
+};
+
+// Detectors apply it after every convolution, so float32 takes one exp().
+struct Mish : WithParameters<MishFormula> {
+  using WithParameters::WithParameters;
+
+  void Loop(const float* x, float* out, int64_t count) const {
+    // From here on, tanh(softplus(x)) rounds to 1.
+    constexpr float kSaturated = 10;
+    if (!(values_[0] >= kSaturated)) {
+      kernels::MapRange(*this, out, count, x);
+      return;
+    }
+    constexpr int64_t kTile = 1024;
+    std::array<float, kTile> exps;  // NOLINT(*-member-init)
+    const auto from_exp = [](float value, float e) {
+      const float n = e * (e + 2);
+      return value > kSaturated ? value : value * (n / (n + 2));
+    };
+    for (int64_t i = 0; i < count; i += kTile) {
+      const int64_t size = std::min(kTile, count - i);
+      kernels::VectorExp(0, x + i, exps.data(), size);
+      kernels::MapDense(from_exp, out + i, size, x + i, exps.data());
+    }
+  }
+};
+
+struct Softshrink {
+  static constexpr Parameter kParameters[] = {
+      {"lambda", 0.5F, "How far X moves toward zero."}};
+  static auto Of(auto x, auto lambda) {
+    return x - kernels::Clamp(x, -lambda, lambda);
+  }
+};
+
+struct HardShrink {
+  static constexpr Parameter kParameters[] = {
+      {"threshold", 0.5F, "The greatest magnitude that becomes 0."}};
+  static auto Of(auto x, auto threshold) {
+    return std::abs(x) <= threshold ? 0 : x;
+  }
+};
+
+struct ThresholdedRelu {
+  static constexpr Parameter kParameters[] = {
+      {"threshold", 1, "The greatest X that is replaced."},
+      {"value", 0, "What replaces it."}};
+  static auto Of(auto x, auto threshold, auto value) {
+    return x > threshold ? x : value;
+  }
+};
+
+struct BoundedRelu {
+  static constexpr Parameter kParameters[] = {
+      {"t_min", 0, "The least result."}, {"t_max", 24, "The greatest result."}};
+  static auto Of(auto x, auto low, auto high) {
+    return kernels::Clamp(x, low, high);
+  }
+};
+
+struct ScaledTanh {
+  static constexpr Parameter kParameters[] = {
+      {"scale_a", 0.67F, "The factor of X."},
+      {"scale_b", 1.7159F, "The factor of the whole."}};
+  static auto Of(auto x, auto a, auto b) { return b * std::tanh(a * x); }
+};
+
+struct Logit {
+  static constexpr Parameter kParameters[] = {
+      {"eps", 1e-6F, "Unless it is 0, X is kept this far from 0 and 1."}};
+  static auto Of(auto x, auto eps) {
+    if (eps != 0) x = kernels::Clamp(x, eps, 1 - eps);
+    return std::log(x / (1 - x));
+  }
+};
+
+#define REGISTER_ACTIVATION_OP(op_type, Functor, comment) \
+  REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, kWideFloatTypes)
+
+REGISTER_ACTIVATION_OP(elu, WithParameters<Elu>,
+                       "X, or alpha * (exp(X) - 1) below zero.");
+REGISTER_ACTIVATION_OP(selu, WithParameters<Selu>, "scale * elu(X).");
+REGISTER_ACTIVATION_OP(celu, WithParameters<Celu>,
+                       "X, or alpha * (exp(X / alpha) - 1) below zero.");
+REGISTER_ACTIVATION_OP(softplus, WithParameters<Softplus>,
+                       "log(1 + exp(beta * X)) / beta.");
+REGISTER_OP_VERSION(softplus).AddCheckpoint(
+    "Added the parameters.",
+    OpVersionDesc()
+        .NewAttr("beta", "The sharpness.", 1.0F)
+        .NewAttr("threshold", "Where it turns linear.", 20.0F));
+REGISTER_ACTIVATION_OP(soft_relu, WithParameters<SoftRelu>,
+                       "log(1 + exp(clamp(X, -threshold, threshold))).");
+REGISTER_ACTIVATION_OP(mish, Mish, "X * tanh(softplus(X)).");
+REGISTER_OP_VERSION(mish).AddCheckpoint(
+    "Paddle added use_mkldnn, a back-end switch.", OpVersionDesc());
+REGISTER_ACTIVATION_OP(softshrink, WithParameters<Softshrink>,
+                       "X - clamp(X, -lambda, lambda).");
+REGISTER_ACTIVATION_OP(hard_shrink, WithParameters<HardShrink>,
+                       "X, or 0 where it is within threshold of zero.");
+REGISTER_OP_VERSION(hard_shrink)
+    .AddCheckpoint("Allowed a negative threshold.",
+                   OpVersionDesc().BugfixWithBehaviorChanged(
+                       "With one, it doubled the values near zero."));
+REGISTER_ACTIVATION_OP(thresholded_relu, WithParameters<ThresholdedRelu>,
+                       "X where it is above threshold, and elsewhere value.");
+REGISTER_ACTIVATION_OP(brelu, WithParameters<BoundedRelu>,
+                       "clamp(X, t_min, t_max).");
+REGISTER_ACTIVATION_OP(stanh, WithParameters<ScaledTanh>,
+                       "scale_b * tanh(scale_a * X).");
+REGISTER_ACTIVATION_OP(logit, WithParameters<Logit>, "log(X / (1 - X)).");
+REGISTER_ACTIVATION_OP(softsign,
+                       decltype([](auto x) { return x / (1 + std::abs(x)); }),
+                       "X / (1 + abs(X)).");
+REGISTER_ACTIVATION_OP(logsigmoid,
+                       decltype([](auto x) { return -LogOnePlusExp(-x); }),
+                       "log(sigmoid(X)).");
+REGISTER_ACTIVATION_OP(tanh_shrink,
+                       decltype([](auto x) { return x - std::tanh(x); }),
+                       "X - tanh(X).");
+
+}  // namespace
+}  // namespace oarlock

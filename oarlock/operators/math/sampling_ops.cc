@@ -1,0 +1,108 @@
+// The operators that draw whole numbers.
+
+#include "oarlock/kernels/random.h"
+#include "oarlock/operators/creation/creation.h"
+
+namespace oarlock {
+namespace {
+
+void DeclareSeed(OpProtoAndCheckerMaker* maker) {
+  maker->MarkRandom();
+  maker
+      ->AddAttr<int64_t>(
+          "seed",
+          "0 draws other numbers on each run, and any other seed the same.")
+      .SetDefault(0);
+}
+
+uint64_t SeedOfRun(const OpContext& ctx) {
+  const int64_t seed = ctx.Attr<int64_t>("seed");
+  return seed == 0 ? kernels::FreshSeed() : static_cast<uint64_t>(seed);
+}
+
+class RandintOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kIndexTypes);
+    kOutputShape.Declare(this, "the shape");
+    AddOutput("Out", "The random numbers.").OfType("T");
+    AddDtypeAttr("dtype", "T", "The dtype of Out.")
+        .SetDefault(DataType::kInt64);
+    AddAttr<int64_t>("low", "The least.");
+    AddAttr<int64_t>("high", "One more than the greatest.");
+    DeclareSeed(this);
+    AddSample({}, {{"low", -2}, {"high", 5}, {"shape", {4, 5}}});
+    AddComment("Draws integers uniformly.");
+  }
+};
+
+class RandintOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const int64_t low = ctx->Attr<int64_t>("low");
+    const int64_t high = ctx->Attr<int64_t>("high");
+    OARLOCK_ENFORCE_LT(
+        low, high,
+        errors::InvalidArgument("low %d is not below high %d", low, high));
+    CheckFitsDtype(*ctx, "low", low);
+    CheckFitsDtype(*ctx, "high - 1", high - 1);
+    ctx->SetOutputDim("Out", ShapeOf(kOutputShape.Read(*ctx)));
+  }
+};
+
+template <typename T>
+class RandintKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const auto low = static_cast<uint64_t>(ctx.Attr<int64_t>("low"));
+    const uint64_t range =
+        static_cast<uint64_t>(ctx.Attr<int64_t>("high")) - low;
+    const uint64_t seed = SeedOfRun(ctx);
+    T* out = ctx.Output("Out")->data<T>();
+    for (int64_t i = 0, count = ctx.Output("Out")->numel(); i < count; ++i) {
+      // 106 random bits leave no bias to speak of in any range.
+      const auto [upper, lower] = kernels::UniformPair(seed, i);
+      const __uint128_t bits =
+          (static_cast<__uint128_t>(upper * 0x1p53) << 53) |
+          static_cast<uint64_t>(lower * 0x1p53);
+      out[i] = static_cast<T>(low + static_cast<uint64_t>(bits % range));
+    }
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(randint, RandintOp, RandintOpMaker);
+REGISTER_OP_KERNELS(randint, RandintKernel, kIndexTypes);
+
+class BernoulliOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kWideFloatTypes);
+    AddInput("X", "The chance of each 1, from 0 to 1.").OfType("T");
+    AddOutput("Out", "Zeros and ones.").OfType("T");
+    DeclareSeed(this);
+    AddSample({{"X", {4, 5}, {0.25}}});
+    AddComment("Tosses a coin for each element.");
+  }
+};
+
+template <typename T>
+class BernoulliKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const uint64_t seed = SeedOfRun(ctx);
+    const T* chances = ctx.Input("X")->data<T>();
+    T* out = ctx.Output("Out")->data<T>();
+    for (int64_t i = 0, count = ctx.Output("Out")->numel(); i < count; ++i) {
+      OARLOCK_ENFORCE(
+          chances[i] >= 0 && chances[i] <= 1,
+          errors::OutOfRange("the chance %s is not from 0 to 1", chances[i]));
+      out[i] = kernels::UniformPair(seed, i)[0] < chances[i] ? 1 : 0;
+    }
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(bernoulli, UnchangedShapeOp, BernoulliOpMaker);
+REGISTER_OP_KERNELS(bernoulli, BernoulliKernel, kWideFloatTypes);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,103 @@
+// Running sums and products.
+
+#include <functional>
+
+#include "oarlock/kernels/lanes.h"
+#include "oarlock/kernels/wrapping.h"
+#include "oarlock/operators/integer_arguments.h"
+
+namespace oarlock {
+namespace {
+
+constexpr DataTypeSet kWideTypes = kWideFloatTypes | kIndexTypes;
+
+template <bool kIsSum>
+class CumulativeOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    const char* axis = kIsSum ? "axis" : "dim";
+    AddTypeVar("T", kWideTypes);
+    AddInput("X", "The operands.").OfType("T");
+    DeclareIntInput(this, "AxisTensor", axis);
+    AddOutput("Out", "The result up to each element.").OfType("T");
+    AddAttr<int>(axis, "The axis to run along.").SetDefault(-1);
+    AddAttr<bool>("flatten", "Whether X is made 1-D first.").SetDefault(false);
+    AddAttr<bool>("exclusive",
+                  "Whether each result leaves its own element out.")
+        .SetDefault(false);
+    AddAttr<bool>("reverse", "Whether to run from the end.").SetDefault(false);
+    AddComment(kIsSum ? "Running sums along an axis. Integers wrap."
+                      : "Running products along an axis. Integers wrap.");
+  }
+};
+
+const char* AxisAttr(const OpContext& ctx) {
+  return ctx.HasAttr("dim") ? "dim" : "axis";
+}
+
+class CumulativeOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim x = ctx->GetInputDim("X");
+    const auto axis = IntArgument(*ctx, "AxisTensor", AxisAttr(*ctx)).value();
+    if (ctx->Attr<bool>("flatten")) {
+      ctx->SetOutputDim("Out", {x.numel()});
+      return;
+    }
+    if (axis) kernels::Lanes::Along(x, *axis);
+    ctx->SetOutputDim("Out", x);
+    ctx->ShareLoD("X", "Out");
+  }
+};
+
+template <typename T, typename Operation, int kIdentity>
+class CumulativeKernel : public PreparedKernel<T> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    Tensor* out = ctx.Output("Out");
+    const kernels::Lanes lanes =
+        ctx.Attr<bool>("flatten")
+            ? kernels::Lanes::Flat(x->dims())
+            : kernels::Lanes::Along(
+                  x->dims(), IntArgument(ctx, "AxisTensor", AxisAttr(ctx)));
+    const bool is_exclusive = ctx.Attr<bool>("exclusive");
+    const bool is_reversed = ctx.Attr<bool>("reverse");
+    return [=, cpu = &ctx.device_context<CPUDeviceContext>()] {
+      const T* from = x->data<T>();
+      T* to = out->data<T>();
+      cpu->ParallelFor(
+          lanes.count(), lanes.size, [&](int64_t begin, int64_t end) {
+            for (int64_t lane = begin; lane < end; ++lane) {
+              const int64_t start = lanes.Start(lane);
+              kernels::Accumulator<T> total = kIdentity;
+              for (int64_t i = 0; i < lanes.size; ++i) {
+                const int64_t at =
+                    start +
+                    ((is_reversed ? lanes.size - 1 - i : i) * lanes.inner);
+                const auto next =
+                    Operation()(total, static_cast<decltype(total)>(from[at]));
+                to[at] = static_cast<T>(is_exclusive ? total : next);
+                total = next;
+              }
+            }
+          });
+    };
+  }
+};
+
+template <typename T>
+using CumsumKernel = CumulativeKernel<T, std::plus<>, 0>;
+template <typename T>
+using CumprodKernel = CumulativeKernel<T, std::multiplies<>, 1>;
+
+REGISTER_OPERATOR(cumsum, CumulativeOp, CumulativeOpMaker<true>);
+REGISTER_OP_KERNELS(cumsum, CumsumKernel, kWideTypes);
+REGISTER_OP_VERSION(cumsum).AddCheckpoint(
+    "Let it run over all elements.",
+    OpVersionDesc().NewAttr("flatten", "Makes X 1-D first.", false));
+REGISTER_OPERATOR(cumprod, CumulativeOp, CumulativeOpMaker<false>);
+REGISTER_OP_KERNELS(cumprod, CumprodKernel, kWideTypes);
+
+}  // namespace
+}  // namespace oarlock

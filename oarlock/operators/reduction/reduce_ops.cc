@@ -1,0 +1,259 @@
+// The operators that reduce a set of axes to one element each.
+
+#include <cmath>
+#include <string>
+
+#include "oarlock/kernels/cpu/copy.h"
+#include "oarlock/kernels/cpu/reduce.h"
+#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/manipulation/axis_set.h"
+
+namespace oarlock {
+namespace {
+
+using Kind = kernels::Reduction::Kind;
+
+constexpr DataTypeSet kWideTypes = kWideFloatTypes | kIndexTypes;
+
+// Each operator spells its axes in its own way.
+template <typename Context>
+std::optional<IntList> ListedAxes(const Context& ctx) {
+  if (ctx.Type() == "mean") return IntList();
+  if (ctx.Type() == "p_norm") {
+    if (ctx.template Attr<bool>("asvector")) return IntList();
+    return IntList{int64_t{ctx.template Attr<int>("axis")}};
+  }
+  if (ctx.template Attr<bool>("reduce_all")) return IntList();
+  return IntListArgument{"AxisTensor", "AxisTensorList",
+                         ctx.HasAttr("dim") ? "dim" : "axis"}
+      .Read(ctx);
+}
+
+bool KeepsAxes(const OpContext& ctx) {
+  if (ctx.HasAttr("keepdim")) return ctx.Attr<bool>("keepdim");
+  return ctx.HasAttr("keep_dim") && ctx.Attr<bool>("keep_dim");
+}
+
+AxisSet ReducedAxes(const IntList& listed, const DDim& x) {
+  return listed.empty() ? AxisSet().set()
+                        : ToAxisSet(listed, x.empty() ? DDim{1} : x);
+}
+
+class ReduceOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim x = ctx->GetInputDim("X");
+    const std::optional<IntList> listed = ListedAxes(*ctx);
+    const bool keeps = KeepsAxes(*ctx);
+    DDim out;
+    if (AllKnown(listed)) {
+      const AxisSet axes = ReducedAxes(*listed, x);
+      for (int axis = 0; axis < x.size(); ++axis) {
+        if (keeps || !axes[axis]) out.push_back(axes[axis] ? Dim(1) : x[axis]);
+      }
+      if (!axes[0] && !x.empty()) ctx->ShareLoD("X", "Out");
+    } else if (keeps) {
+      out = DDim::Unknown(x.size());
+    } else {
+      out = listed ? DDim::Unknown(x.size() - std::ssize(*listed))
+                   : DDim::UnknownRank();
+    }
+    ctx->SetOutputDim("Out", out);
+  }
+};
+
+// Moves the reduced axes to the end, unless they are neighbours already.
+Launch PrepareReduction(const ExecutionContext& ctx,
+                        kernels::Reduction reduction) {
+  const Tensor* x = ctx.Input("X");
+  Tensor* out = ctx.Output("Out");
+  const DDim& dims = x->dims();
+  const AxisSet axes = ReducedAxes(*ListedAxes(ctx), dims);
+  const auto* cpu = &ctx.device_context<CPUDeviceContext>();
+  kernels::Lanes lanes = {1, 1, 1};
+  bool is_one_run = true;
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (axes[axis]) {
+      is_one_run &= lanes.inner == 1 || dims[axis] == 1;
+      lanes.size *= dims[axis];
+    } else {
+      (lanes.size == 1 ? lanes.outer : lanes.inner) *= dims[axis];
+    }
+  }
+  if (is_one_run || lanes.size == 0) {
+    return [=] {
+      kernels::Reduce(*cpu, reduction, out->dtype(), lanes, x->raw_data(),
+                      out->raw_data());
+    };
+  }
+  DDim moved;
+  Strides strides{};
+  for (const bool is_reduced : {false, true}) {
+    for (int axis = 0; axis < dims.size(); ++axis) {
+      if (axes[axis] != is_reduced) continue;
+      strides[moved.size()] = x->strides()[axis];
+      moved.push_back(dims[axis]);
+    }
+  }
+  return [=,
+          space = kernels::StridedSpace::Make(moved, RowMajorStrides(moved),
+                                              {&strides, 1}),
+          scratch = ctx.Workspace(x->byte_size())] {
+    kernels::Gather(*cpu, space, SizeOf(x->dtype()), x->raw_data(),
+                    scratch->raw_data());
+    kernels::Reduce(*cpu, reduction, out->dtype(),
+                    {lanes.count(), lanes.size, 1}, scratch->raw_data(),
+                    out->raw_data());
+  };
+}
+
+template <Kind kKind>
+class ReduceKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return PrepareReduction(
+        ctx, {kKind, ctx.HasAttr("porder") ? ctx.Attr<float>("porder") : 2});
+  }
+};
+
+class ReductionMaker : public OpProtoAndCheckerMaker {
+ protected:
+  void DeclareSlots(DataTypeSet dtypes) {
+    AddTypeVar("T", dtypes);
+    AddInput("X", "The tensor to reduce.").OfType("T");
+    AddOutput("Out", "One element for each that the other axes have.")
+        .OfType("T");
+  }
+  void DeclareAxes(std::string_view axes, std::string_view keep) {
+    IntListArgument{"AxisTensor", "AxisTensorList", axes}.Declare(
+        this, "the axes to reduce, or none for all", {0});
+    AddAttr<bool>(keep, "Whether those axes stay, with size 1.")
+        .SetDefault(false);
+    AddAttr<bool>("reduce_all", "Whether to reduce all axes instead.")
+        .SetDefault(false);
+  }
+};
+
+#define REGISTER_REDUCE_OP(op_type, Maker, kind, dtypes, comment) \
+  struct Maker : ReductionMaker {                                 \
+    void Make() override {                                        \
+      DeclareSlots(dtypes);                                       \
+      DeclareAxes("dim", "keep_dim");                             \
+      AddComment(comment);                                        \
+    }                                                             \
+  };                                                              \
+  REGISTER_OPERATOR(op_type, ReduceOp, Maker);                    \
+  REGISTER_OP_KERNELS(op_type, ReduceKernel<Kind::kind>, dtypes)
+
+REGISTER_REDUCE_OP(reduce_mean, MeanMaker, kMean, kWideTypes,
+                   "The mean along axes. Integers round toward zero.");
+REGISTER_REDUCE_OP(reduce_prod, ProductMaker, kProduct, kWideTypes,
+                   "The product along axes. Integers wrap.");
+REGISTER_REDUCE_OP(reduce_max, MaxMaker, kMax, kWideTypes | kTypes<bool>,
+                   "The greatest along axes: NaN if any is, and the least "
+                   "possible if there is none.");
+REGISTER_REDUCE_OP(reduce_min, MinMaker, kMin, kWideTypes | kTypes<bool>,
+                   "The least along axes: NaN if any is, and the greatest "
+                   "possible if there is none.");
+REGISTER_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes,
+                   "As reduce_max, from which only Paddle's gradient differs.");
+REGISTER_REDUCE_OP(reduce_amin, AminMaker, kMin, kWideTypes,
+                   "As reduce_min, from which only Paddle's gradient differs.");
+REGISTER_REDUCE_OP(reduce_all, AllMaker, kMin, kTypes<bool>,
+                   "Whether all along axes are true.");
+REGISTER_REDUCE_OP(reduce_any, AnyMaker, kMax, kTypes<bool>,
+                   "Whether any along axes is true.");
+REGISTER_REDUCE_OP(frobenius_norm, FrobeniusMaker, kNorm, kWideFloatTypes,
+                   "The root of the sum of squares along axes.");
+
+class SumMaker : public ReductionMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kWideTypes | kTypes<bool>);
+    AddInput("X", "The tensor to reduce.").OfType("T");
+    AddOutput("Out", "One element for each that the other axes have.")
+        .OfType(kWideTypes | kTypes<bool>);
+    DeclareAxes("dim", "keep_dim");
+    AddAttr<int>("out_dtype",
+                 "X is cast to this first. -1 is int64 for bool and int32, and "
+                 "otherwise the dtype of X.")
+        .SetDefault(-1)
+        .InEnum({-1, 0, 2, 3, 5, 6});
+    AddComment("The sum along axes. Integers wrap; floats add up in float64.");
+  }
+};
+
+DataType SumDataType(const OpContext& ctx) {
+  const int code = ctx.Attr<int>("out_dtype");
+  if (code != -1) return DataTypeFromCode(code);
+  const DataType x = ctx.GetInputDataType("X");
+  return kTypes<bool, int32_t>.contains(x) ? DataType::kInt64 : x;
+}
+
+class SumOp : public ReduceOp {
+ public:
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
+    return {SumDataType(ctx), ctx.GetPlace()};
+  }
+  OpKernelType GetKernelTypeForVar(
+      const std::string& slot, const Tensor& tensor,
+      const OpKernelType& expected) const override {
+    OpKernelType type = ReduceOp::GetKernelTypeForVar(slot, tensor, expected);
+    if (slot == "X") type.data_type_ = tensor.dtype();
+    return type;
+  }
+};
+
+REGISTER_OPERATOR(reduce_sum, SumOp, SumMaker);
+REGISTER_OP_KERNELS(reduce_sum, ReduceKernel<Kind::kSum>,
+                    kWideTypes | kTypes<bool>);
+
+class WholeMeanMaker : public ReductionMaker {
+ public:
+  void Make() override {
+    DeclareSlots(kWideFloatTypes);
+    AddComment("The mean of all elements, as a 0-D tensor.");
+  }
+};
+
+REGISTER_OPERATOR(mean, ReduceOp, WholeMeanMaker);
+REGISTER_OP_KERNELS(mean, ReduceKernel<Kind::kMean>, kWideFloatTypes);
+
+class LogSumExpMaker : public ReductionMaker {
+ public:
+  void Make() override {
+    DeclareSlots(kWideFloatTypes);
+    DeclareAxes("axis", "keepdim");
+    AddComment("log(sum(exp(X))) along axes, without overflow.");
+  }
+};
+
+REGISTER_OPERATOR(logsumexp, ReduceOp, LogSumExpMaker);
+REGISTER_OP_KERNELS(logsumexp, ReduceKernel<Kind::kLogSumExp>, kWideFloatTypes);
+
+class PNormMaker : public ReductionMaker {
+ public:
+  void Make() override {
+    DeclareSlots(kWideFloatTypes);
+    AddAttr<float>(
+        "porder",
+        "p. 0 counts non-zeros; an infinity takes an extreme magnitude.")
+        .SetDefault(2);
+    AddAttr<int>("axis", "The axis to reduce.").SetDefault(-1);
+    AddAttr<bool>("keepdim", "Whether it stays, with size 1.")
+        .SetDefault(false);
+    AddAttr<bool>("asvector", "Whether to reduce all axes instead.")
+        .SetDefault(false);
+    AddComment("The p-norm along an axis.");
+  }
+};
+
+REGISTER_OPERATOR(p_norm, ReduceOp, PNormMaker);
+REGISTER_OP_KERNELS(p_norm, ReduceKernel<Kind::kNorm>, kWideFloatTypes);
+REGISTER_OP_VERSION(p_norm).AddCheckpoint(
+    "Let it take all axes.",
+    OpVersionDesc().NewAttr("asvector", "Reduces all axes.", false));
+
+}  // namespace
+}  // namespace oarlock
