@@ -1,0 +1,258 @@
+// Arithmetic, activations, logic and casts.
+
+#include <limits>
+#include <utility>
+
+#include "oarlock/formats/onnx/translation.h"
+
+namespace oarlock::formats::onnx {
+namespace {
+
+using Names = std::initializer_list<std::pair<const char*, const char*>>;
+
+Operand Folded(const Translation& node, const char* type) {
+  Operand result = node.In(0);
+  for (size_t i = 1; i < node.inputs().size(); ++i)
+    result = Binary(type, result, node.In(i));
+  return result;
+}
+
+bool AddPlainRules() {
+  for (const auto& [name, type] : Names{{"Abs", "abs"},
+                                        {"Acos", "acos"},
+                                        {"Acosh", "acosh"},
+                                        {"Asin", "asin"},
+                                        {"Asinh", "asinh"},
+                                        {"Atan", "atan"},
+                                        {"Atanh", "atanh"},
+                                        {"BitwiseNot", "bitwise_not"},
+                                        {"Ceil", "ceil"},
+                                        {"Cos", "cos"},
+                                        {"Cosh", "cosh"},
+                                        {"Erf", "erf"},
+                                        {"Exp", "exp"},
+                                        {"Floor", "floor"},
+                                        {"HardSwish", "hard_swish"},
+                                        {"IsNaN", "isnan_v2"},
+                                        {"Log", "log"},
+                                        {"Mish", "mish"},
+                                        {"Not", "logical_not"},
+                                        {"Reciprocal", "reciprocal"},
+                                        {"Sigmoid", "sigmoid"},
+                                        {"Sign", "sign"},
+                                        {"Sin", "sin"},
+                                        {"Sinh", "sinh"},
+                                        {"Softsign", "softsign"},
+                                        {"Sqrt", "sqrt"},
+                                        {"Tan", "tan"},
+                                        {"Tanh", "tanh"}}) {
+    AddRule(name, [own = type](Translation& node) {
+      node.Set(Unary(own, node.In(0)));
+    });
+  }
+  for (const auto& [name, type] : Names{{"Add", "elementwise_add"},
+                                        {"And", "logical_and"},
+                                        {"BitwiseAnd", "bitwise_and"},
+                                        {"BitwiseOr", "bitwise_or"},
+                                        {"BitwiseXor", "bitwise_xor"},
+                                        {"Div", "elementwise_div"},
+                                        {"Equal", "equal"},
+                                        {"Greater", "greater_than"},
+                                        {"GreaterOrEqual", "greater_equal"},
+                                        {"Less", "less_than"},
+                                        {"LessOrEqual", "less_equal"},
+                                        {"Mul", "elementwise_mul"},
+                                        {"Or", "logical_or"},
+                                        {"Sub", "elementwise_sub"},
+                                        {"Xor", "logical_xor"}}) {
+    AddRule(name, [own = type](Translation& node) {
+      node.Set(Binary(own, node.In(0), node.In(1)));
+    });
+  }
+  return true;
+}
+[[maybe_unused]] const bool kHasPlainRules = AddPlainRules();
+
+Operand Where(const Operand& condition, const Operand& x, const Operand& y) {
+  return Op("where", {{"Condition", condition}, {"X", x}, {"Y", y}});
+}
+
+// The value of a constant that has one element, and broadcasts to nothing more
+// than `x`.
+std::optional<double> NumberBeside(const Operand& constant, const Operand& x) {
+  if (constant.dims.numel() != 1 || constant.dims.size() > x.dims.size())
+    return std::nullopt;
+  const Tensor* contents = constant.Contents();
+  if (contents == nullptr) return std::nullopt;
+  return contents->at(0).To<double>();
+}
+
+ONNX_RULE(Max) { node.Set(Folded(node, "elementwise_max")); }
+ONNX_RULE(Min) { node.Set(Folded(node, "elementwise_min")); }
+ONNX_RULE(Sum) { node.Set(Folded(node, "elementwise_add")); }
+ONNX_RULE(Mean) {
+  node.Set(Folded(node, "elementwise_add") / node.inputs().size());
+}
+ONNX_RULE(Neg) { node.Set(node.In(0) * -1); }
+ONNX_RULE(Round) {
+  node.Set(Unary("round", node.In(0), {{"half_to_even", true}}));
+}
+ONNX_RULE(Where) { node.Set(Where(node.In(0), node.In(1), node.In(2))); }
+
+ONNX_RULE(Mod) {
+  node.Set(Binary(node.Flag("fmod") ? "elementwise_fmod" : "elementwise_mod",
+                  node.In(0), node.In(1)));
+}
+
+ONNX_RULE(BitShift) {
+  const bool is_left = node.OneOf("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  node.Set(Binary(is_left ? "bitwise_left_shift" : "bitwise_right_shift",
+                  node.In(0), node.In(1)));
+}
+
+ONNX_RULE(Pow) {
+  const Operand& x = node.In(0);
+  const Operand& y = node.In(1);
+  const std::optional<double> exponent = NumberBeside(y, x);
+  if (exponent && kFloatTypes.contains(x.dtype) &&
+      Cast<float>(*exponent) == *exponent) {
+    node.Set(Unary("pow", x, {{"factor", *exponent}}));
+    return;
+  }
+  DataType common = x.dtype;
+  if (x.dtype != y.dtype) {
+    const bool are_integers =
+        kIntegerTypes.contains(x.dtype) && kIntegerTypes.contains(y.dtype);
+    common = are_integers ? DataType::kInt64 : DataType::kFloat64;
+  }
+  node.Set(
+      CastTo(Binary("elementwise_pow", CastTo(x, common), CastTo(y, common)),
+             x.dtype));
+}
+
+ONNX_RULE(IsInf) {
+  const Operand& x = node.In(0);
+  Operand found = Unary("isinf_v2", x);
+  for (const auto& [flag, other] : Names{{"detect_negative", "greater_than"},
+                                         {"detect_positive", "less_than"}}) {
+    if (!node.Flag(flag, true))
+      found = Binary("logical_and", found, Binary(other, x, NumberLike(x, 0)));
+  }
+  node.Set(found);
+}
+
+ONNX_RULE(Clip) {
+  Operand x = node.In(0);
+  Operand low = node.Optional(1);
+  Operand high = node.Optional(2);
+  if (node.opset() < 11) {
+    constexpr float kMost = std::numeric_limits<float>::max();
+    const auto bound = [&](float value) {
+      return CastTo(
+          node.importer().Constant(Tensor::FromVector<float>({}, {value})),
+          x.dtype);
+    };
+    low = bound(node.Float("min", -kMost));
+    high = bound(node.Float("max", kMost));
+  }
+  const std::optional<double> least = NumberBeside(low, x);
+  const std::optional<double> most = NumberBeside(high, x);
+  if (x.dtype == DataType::kFloat32 && least && most && *least <= *most) {
+    // A convolution can absorb relu6.
+    node.Set(least == 0.0
+                 ? Unary("relu6", x, {{"threshold", *most}})
+                 : Unary("clip", x, {{"min", *least}, {"max", *most}}));
+    return;
+  }
+  // Unlike clip, this takes bounds that cross: the upper one wins.
+  if (low) x = Binary("elementwise_max", x, low);
+  node.Set(high ? Binary("elementwise_min", x, high) : x);
+}
+
+ONNX_RULE(Relu) {
+  const Operand& x = node.In(0);
+  node.Set(kFloatTypes.contains(x.dtype)
+               ? Unary("relu", x)
+               : Binary("elementwise_max", x, NumberLike(x, 0)));
+}
+
+ONNX_RULE(LeakyRelu) {
+  node.Set(
+      Unary("leaky_relu", node.In(0), {{"alpha", node.Float("alpha", 0.01F)}}));
+}
+ONNX_RULE(Elu) {
+  node.Set(Unary("elu", node.In(0), {{"alpha", node.Float("alpha", 1)}}));
+}
+ONNX_RULE(Celu) {
+  node.Set(Unary("celu", node.In(0), {{"alpha", node.Float("alpha", 1)}}));
+}
+ONNX_RULE(Swish) {
+  node.Set(Unary("swish", node.In(0), {{"beta", node.Float("alpha", 1)}}));
+}
+ONNX_RULE(ThresholdedRelu) {
+  node.Set(Unary("thresholded_relu", node.In(0),
+                 {{"threshold", node.Float("alpha", 1)}}));
+}
+
+ONNX_RULE(Selu) {
+  node.Set(Unary("selu", node.In(0),
+                 {{"alpha", node.Float("alpha", 1.67326319F)},
+                  {"scale", node.Float("gamma", 1.05070102F)}}));
+}
+
+ONNX_RULE(HardSigmoid) {
+  node.Set(Unary("hard_sigmoid", node.In(0),
+                 {{"slope", node.Float("alpha", 0.2F)},
+                  {"offset", node.Float("beta", 0.5F)}}));
+}
+
+// From 40 on, even a float64 cannot tell it from X.
+ONNX_RULE(Softplus) {
+  node.Set(Unary("softplus", node.In(0), {{"threshold", 40}}));
+}
+
+ONNX_RULE(Gelu) {
+  node.Set(Unary("gelu", node.In(0),
+                 {{"approximate",
+                   node.OneOf("approximate", {"none", "tanh"}) == "tanh"}}));
+}
+
+ONNX_RULE(Shrink) {
+  const float bias = node.Float("bias", 0);
+  const float lambda = node.Float("lambd", 0.5F);
+  const DataType dtype = node.In(0).dtype;
+  const Operand x = CastTo(
+      node.In(0), dtype == DataType::kFloat32 ? dtype : DataType::kFloat64);
+  const Operand upper = Where(Binary("greater_than", x, NumberLike(x, lambda)),
+                              x - bias, NumberLike(x, 0));
+  node.Set(CastTo(
+      Where(Binary("less_than", x, NumberLike(x, -lambda)), x + bias, upper),
+      dtype));
+}
+
+void SetCast(Translation& node, DataType dtype) {
+  Operand x = node.In(0);
+  const bool saturates = node.Flag("saturate", true);
+  // It is for a dtype that we lack.
+  node.Ignore("round_mode");
+  if (dtype == DataType::kFloat8E4M3Fn && x.dtype != dtype) {
+    constexpr double kGreatest = 448;
+    constexpr double kGreatestThatRoundsDown = 464;
+    x = CastTo(x, DataType::kFloat64);
+    const Operand clipped =
+        Unary("clip", x, {{"min", -kGreatest}, {"max", kGreatest}});
+    x = saturates
+            ? clipped
+            : Where(Binary("greater_than", Unary("abs", x),
+                           NumberLike(x, kGreatestThatRoundsDown)),
+                    NumberLike(x, std::numeric_limits<double>::quiet_NaN()),
+                    clipped);
+  }
+  node.Set(CastTo(x, dtype));
+}
+
+ONNX_RULE(Cast) { SetCast(node, node.Dtype("to")); }
+ONNX_RULE(CastLike) { SetCast(node, node.In(1).dtype); }
+
+}  // namespace
+}  // namespace oarlock::formats::onnx

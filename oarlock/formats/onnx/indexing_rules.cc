@@ -1,0 +1,170 @@
+// Gathers, scatters and what is made of them.
+
+#include <algorithm>
+#include <numeric>
+
+#include "oarlock/formats/onnx/translation.h"
+
+namespace oarlock::formats::onnx {
+namespace {
+
+Operand Gather(const Operand& x, const Operand& index, int64_t axis) {
+  return Op("gather", {{"X", x}, {"Index", index}},
+            {{"axis", axis}, {"keep_index_shape", true}});
+}
+
+ONNX_RULE(Gather) {
+  node.Set(Gather(node.In(0), node.In(1), node.Int("axis", 0)));
+}
+
+ONNX_RULE(GatherElements) {
+  node.Set(Op("take_along_axis", {{"Input", node.In(0)}, {"Index", node.In(1)}},
+              {{"Axis", node.Int("axis", 0)}}));
+}
+
+ONNX_RULE(GatherND) {
+  node.Set(Op("gather_nd", {{"X", node.In(0)}, {"Index", node.In(1)}},
+              {{"batch_dims", node.Int("batch_dims", 0)}}));
+}
+
+std::string ReductionOf(Translation& node) {
+  const std::string name =
+      node.OneOf("reduction", {"none", "add", "mul", "max", "min"});
+  if (name == "none") return "assign";
+  return name == "max" || name == "min" ? "a" + name : name;
+}
+
+ONNX_RULE(ScatterElements) {
+  node.Set(
+      Op("put_along_axis",
+         {{"Input", node.In(0)}, {"Index", node.In(1)}, {"Value", node.In(2)}},
+         {{"Axis", node.Int("axis", 0)}, {"Reduce", ReductionOf(node)}}));
+}
+
+ONNX_RULE(Scatter) { TranslateScatterElements(node); }
+
+ONNX_RULE(ScatterND) {
+  node.Set(
+      Op("scatter_nd_add",
+         {{"X", node.In(0)}, {"Index", node.In(1)}, {"Updates", node.In(2)}},
+         {{"reduce", ReductionOf(node)}}));
+}
+
+// The list `values` along `axis` of a tensor of `rank`.
+Operand Along(const Operand& values, int64_t axis, int rank) {
+  Int64s shape(rank, 1);
+  shape[axis] = -1;
+  return Reshape(values, shape);
+}
+
+// Each index of `axis` of `x`, along that axis.
+Operand IndicesOf(const Operand& x, int axis) {
+  const Operand size = SizeAlong(x, axis);
+  return Along(Op("range", {{"Start", NumberLike(size, 0)},
+                            {"End", size},
+                            {"Step", NumberLike(size, 1)}}),
+               axis, x.rank());
+}
+
+Operand ExpandedLike(const Operand& x, const Operand& like) {
+  return Binary("expand_as_v2", x, like);
+}
+
+ONNX_RULE(TensorScatter) {
+  const bool wraps = node.OneOf("mode", {"linear", "circular"}) == "circular";
+  const int64_t given = node.Int("axis", -2);
+  const Operand& cache = node.In(0);
+  const Operand& update = node.In(1);
+  const int axis = update.Axis(given);
+  Operand places = IndicesOf(update, axis);
+  if (const Operand starts = node.Optional(2))
+    places = places + Along(starts, 0, update.rank());
+  if (wraps) places = Binary("elementwise_mod", places, SizeAlong(cache, axis));
+  node.Set(Op("put_along_axis",
+              {{"Input", cache},
+               {"Index", ExpandedLike(places, update)},
+               {"Value", update}},
+              {{"Axis", axis}}));
+}
+
+ONNX_RULE(ReverseSequence) {
+  const int64_t batch = node.Int("batch_axis", 1);
+  const int64_t time = node.Int("time_axis", 0);
+  const Operand& x = node.In(0);
+  OARLOCK_ENFORCE_NE(
+      x.Axis(batch), x.Axis(time),
+      errors::InvalidArgument("batch_axis and time_axis are the same"));
+  const Operand steps = IndicesOf(x, x.Axis(time));
+  const Operand lengths = Along(node.In(1), x.Axis(batch), x.rank());
+  const Operand sources =
+      Op("where", {{"Condition", Binary("less_than", steps, lengths)},
+                   {"X", lengths - 1 - steps},
+                   {"Y", steps}});
+  node.Set(Op("take_along_axis",
+              {{"Input", x}, {"Index", ExpandedLike(sources, x)}},
+              {{"Axis", time}}));
+}
+
+Operand NonZeroRows(const Operand& x) {
+  return Op("where_index", {{"Condition", x}});
+}
+
+ONNX_RULE(NonZero) {
+  node.Set(Unary("transpose2", NonZeroRows(node.In(0)), {{"axis", {1, 0}}}));
+}
+
+ONNX_RULE(Compress) {
+  const Operand x = node.Has("axis") ? node.In(0) : Reshape(node.In(0), {-1});
+  node.Set(Gather(x, Squeeze(NonZeroRows(node.In(1)), 1), node.Int("axis", 0)));
+}
+
+ONNX_RULE(OneHot) {
+  const int64_t axis = node.Int("axis", -1);
+  Operand classes = CastTo(node.In(0), DataType::kInt64);
+  const Operand depth = Reshape(CastTo(node.In(1), DataType::kInt64), {});
+  if (node.opset() >= 11) {
+    const Operand is_negative =
+        Binary("less_than", classes, NumberLike(classes, 0));
+    classes = classes + (CastTo(is_negative, DataType::kInt64) * depth);
+  }
+  const Operand hot =
+      Op("one_hot_v2", {{"X", classes}, {"depth_tensor", depth}},
+         {{"dtype", DataType::kBool}, {"allow_out_of_range", true}});
+  node.Set(Op("where", {{"Condition", MoveAxis(hot, -1, axis)},
+                        {"X", Slice(node.In(2), 0, 1, 2)},
+                        {"Y", Slice(node.In(2), 0, 0, 1)}}));
+}
+
+ONNX_RULE(Slice) {
+  const Operand starts = node.IntsOrInput("starts", 1);
+  const Operand ends = node.IntsOrInput("ends", 2);
+  Operand axes = node.IntsOrInput("axes", 3);
+  const Operand steps = node.Optional(4);
+  OARLOCK_ENFORCE(starts && ends,
+                  errors::NotFound("starts and ends are required"));
+  if (!axes) {
+    Int64s first_axes(std::min<int64_t>(starts.Size(0), kMaxRank + 1));
+    std::iota(first_axes.begin(), first_axes.end(), 0);
+    axes = IntsBeside(starts, first_axes);
+  }
+  SlotInputs inputs = {
+      {"Input", node.In(0)}, {"StartsTensor", starts}, {"EndsTensor", ends}};
+  const std::optional<Int64s> known_axes = axes.Ints();
+  const std::optional<Int64s> known_steps = steps ? steps.Ints() : Int64s();
+  if (known_axes && known_steps &&
+      std::ranges::count(*known_steps, 1) == std::ssize(*known_steps)) {
+    node.Set(Op("slice", inputs, {{"axes", *known_axes}}));
+    return;
+  }
+  inputs.insert(inputs.end(), {{"AxesTensor", axes}, {"StridesTensor", steps}});
+  node.Set(Op("strided_slice", inputs, {{"minus_one_is_open", false}}));
+}
+
+ONNX_RULE(Trilu) {
+  node.Set(Op("tril_triu",
+              {{"X", node.In(0)}, {"DiagonalTensor", node.Optional(1)}},
+              {{"lower", !node.Flag("upper", true)}}));
+}
+
+}  // namespace
+}  // namespace oarlock::formats::onnx

@@ -1,0 +1,192 @@
+// Arithmetic, activations, logic and casts.
+
+#include <utility>
+
+#include "oarlock/formats/pir/result_type.h"
+
+namespace oarlock::formats::pir {
+namespace {
+
+using Names = std::initializer_list<std::pair<const char*, const char*>>;
+
+PIR_MAPPINGS({"isnan", "isnan_v2", {"X"}}, {"isinf", "isinf_v2", {"X"}},
+             {"isfinite", "isfinite_v2", {"X"}},
+             {"hardswish", "hard_swish", {"X"}},
+             {"hardsigmoid", "hard_sigmoid", {"X"}},
+             {"hardshrink", "hard_shrink", {"X"}}, {"hardtanh", "brelu", {"X"}},
+             {"leaky_relu", "leaky_relu", {"X"}, {{"negative_slope", "alpha"}}},
+             {"mish", "mish", {"X"}, {{"lambda", "threshold"}}},
+             {"softshrink", "softshrink", {"X"}, {{"threshold", "lambda"}}},
+             {"increment", "increment", {"X"}, {{"value", "step"}}},
+             {"cast", "cast", {"X"}, {{"dtype", "out_dtype"}}},
+             {"bitwise_left_shift",
+              "bitwise_left_shift",
+              {"X", "Y"},
+              {{"is_arithmetic", ""}}},
+             {"logical_not", "logical_not", {"X"}},
+             {"where", "where", {"Condition", "X", "Y"}},
+             {"lerp", "lerp", {"X", "Y", "Weight"}}, {"add_n", "sum", {"X"}});
+
+bool AddPlainRules() {
+  for (const char* name : {"abs",
+                           "acos",
+                           "acosh",
+                           "asin",
+                           "asinh",
+                           "atan",
+                           "atanh",
+                           "bitwise_not",
+                           "celu",
+                           "cos",
+                           "cosh",
+                           "elu",
+                           "erf",
+                           "exp",
+                           "expm1",
+                           "gelu",
+                           "lgamma",
+                           "log",
+                           "log10",
+                           "log1p",
+                           "log2",
+                           "logit",
+                           "logsigmoid",
+                           "reciprocal",
+                           "relu",
+                           "relu6",
+                           "rsqrt",
+                           "selu",
+                           "sigmoid",
+                           "sign",
+                           "silu",
+                           "sin",
+                           "sinh",
+                           "softplus",
+                           "softsign",
+                           "sqrt",
+                           "square",
+                           "stanh",
+                           "swish",
+                           "tan",
+                           "tanh",
+                           "tanh_shrink",
+                           "thresholded_relu"}) {
+    AddRule(name, [name](Translation& op) {
+      op.Set(Unary(name, Promoted(op, 0), op.TakeAttrs()));
+    });
+  }
+  for (const char* name : {"ceil", "floor", "trunc"}) {
+    AddRule(name, [name](Translation& op) {
+      const Operand x = Promoted(op, 0);
+      op.Set(kFloatTypes.contains(x.dtype) ? Unary(name, x) : x);
+    });
+  }
+  for (const char* name :
+       {"bitwise_and", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+        "equal", "greater_equal", "greater_than", "less_equal", "less_than",
+        "logical_and", "logical_or", "logical_xor", "not_equal"}) {
+    AddMappings({{name, name, {"X", "Y"}}});
+  }
+  for (const auto& [name, type] :
+       Names{{"add", "elementwise_add"},
+             {"subtract", "elementwise_sub"},
+             {"multiply", "elementwise_mul"},
+             {"divide", "elementwise_div"},
+             {"floor_divide", "elementwise_floordiv"},
+             {"remainder", "elementwise_mod"},
+             {"maximum", "elementwise_max"},
+             {"minimum", "elementwise_min"},
+             {"elementwise_pow", "elementwise_pow"},
+             {"fmax", "elementwise_fmax"},
+             {"fmin", "elementwise_fmin"},
+             {"heaviside", "elementwise_heaviside"}}) {
+    AddRule(name, [own = type](Translation& op) {
+      op.Set(Binary(own, Promoted(op, 0), Promoted(op, 1)));
+    });
+  }
+  return true;
+}
+[[maybe_unused]] const bool kHasPlainRules = AddPlainRules();
+
+bool IsExactFloat(Scalar value) {
+  return Cast<float>(value.To<double>()) == value.To<double>();
+}
+
+PIR_RULE(atan2) {
+  op.Set(Op("atan2", {{"X1", Promoted(op, 0)}, {"X2", Promoted(op, 1)}}));
+}
+
+PIR_RULE(trunc_divide) {
+  const Operand quotient = Promoted(op, 0) / Promoted(op, 1);
+  op.Set(kFloatTypes.contains(quotient.dtype) ? Unary("trunc", quotient)
+                                              : quotient);
+}
+
+PIR_RULE(round) {
+  const int decimals = op.Attr<int>("decimals", 0);
+  const Operand& x = op.In(0);
+  op.Set(
+      kFloatTypes.contains(x.dtype) || decimals < 0
+          ? Unary("round", x, {{"decimals", decimals}, {"half_to_even", true}})
+          : x);
+}
+
+PIR_RULE(pow) {
+  const Tensor exponent =
+      Tensor::FromValues(DataType::kFloat64, {}, {op.Attr<Scalar>("y")});
+  op.Set(Op("pow", {{"X", Promoted(op, 0)},
+                    {"FactorTensor", op.importer().Constant(exponent)}}));
+}
+
+PIR_RULE(scale) {
+  const auto bias = op.Attr<Scalar>("bias", 0);
+  const Operand& x = op.In(0);
+  if (x.dtype == DataType::kFloat32) {
+    op.Map({"scale", "scale", {"X", "scale|ScaleTensor"}}, {{"bias", bias}});
+  } else if (IsExactFloat(bias)) {
+    op.Map({"scale", "scale", {"X", "ScaleTensor"}}, {{"bias", bias}});
+  } else {
+    // Our attribute is a float32.
+    const bool is_after = op.Attr<bool>("bias_after_scale", true);
+    const Operand scaled = Op(
+        "scale", {{"X", is_after ? x : x + bias}, {"ScaleTensor", op.In(1)}});
+    op.Set(is_after ? scaled + bias : scaled);
+  }
+}
+
+PIR_RULE(clip) {
+  op.Set(Op("clip",
+            {{"X", Promoted(op, 0)}, {"Min", op.In(1)}, {"Max", op.In(2)}}));
+}
+
+PIR_RULE(masked_fill) {
+  op.Set(
+      Op("where",
+         {{"Condition", op.In(1)}, {"X", Promoted(op, 2)}, {"Y", op.In(0)}}));
+}
+
+Operand AreClose(Translation& op) {
+  const auto wide = [&](size_t index) {
+    return CastTo(op.In(index), DataType::kFloat64);
+  };
+  const Operand x = wide(0);
+  const Operand y = wide(1);
+  const Operand bound =
+      Reshape(wide(3), {}) + (Reshape(wide(2), {}) * Unary("abs", y));
+  const Operand within =
+      Binary("logical_and", Binary("less_equal", Unary("abs", x - y), bound),
+             Unary("isfinite_v2", y));
+  Operand close = Binary("logical_or", within, Binary("equal", x, y));
+  if (!op.Attr<bool>("equal_nan", false)) return close;
+  return Binary(
+      "logical_or", close,
+      Binary("logical_and", Unary("isnan_v2", x), Unary("isnan_v2", y)));
+}
+
+PIR_RULE(isclose) { op.Set(AreClose(op)); }
+PIR_RULE(allclose) {
+  op.Set(Unary("reduce_all", AreClose(op), {{"reduce_all", true}}));
+}
+
+}  // namespace
+}  // namespace oarlock::formats::pir

@@ -1,0 +1,87 @@
+// Reductions, running results, rankings and contractions.
+
+#include "oarlock/formats/pir/result_type.h"
+
+namespace oarlock::formats::pir {
+namespace {
+
+constexpr const char* kAxes = "dim|AxisTensor|AxisTensorList";
+constexpr std::pair<const char*, const char*> kAxis = {"axis", "dim"};
+constexpr std::pair<const char*, const char*> kKeep = {"keepdim", "keep_dim"};
+
+PIR_MAPPINGS(
+    {"max", "reduce_max", {"X", kAxes}, {kKeep}},
+    {"min", "reduce_min", {"X", kAxes}, {kKeep}},
+    {"prod", "reduce_prod", {"X", kAxes}, {kKeep}},
+    {"mean", "reduce_mean", {"X", kAxes}, {kAxis, kKeep}},
+    {"amax", "reduce_amax", {"X"}, {kAxis, kKeep}},
+    {"amin", "reduce_amin", {"X"}, {kAxis, kKeep}},
+    {"frobenius_norm", "frobenius_norm", {"X", kAxes}, {kAxis}},
+    {"mean_all", "mean", {"X"}}, {"logsumexp", "logsumexp", {"X"}},
+    {"p_norm", "p_norm", {"X"}, {{"epsilon", ""}}},
+    {"norm", "norm", {"X"}, {{"is_test", ""}}},
+    {"argmax", "arg_max", {"X", "axis|AxisTensor"}},
+    {"argmin", "arg_min", {"X", "axis|AxisTensor"}},
+    {"cumsum", "cumsum", {"X", "axis|AxisTensor"}},
+    {"cumprod", "cumprod", {"X"}},
+    {"argsort", "argsort", {"X"}, {{"stable", ""}}},
+    {"topk", "top_k_v2", {"X", "k|K"}, {{"sorted", ""}}},
+    {"kthvalue", "kthvalue", {"X"}},
+    {"unique",
+     "unique",
+     {"X"},
+     {{"return_index", ""}, {"return_inverse", ""}, {"return_counts", ""}}},
+    {"searchsorted", "searchsorted", {"SortedSequence", "Values"}},
+    {"einsum", "einsum", {"Operands"}, {}, {"Out"}},
+    {"det", "determinant", {"Input"}});
+
+PIR_RULE(sum) {
+  op.Ignore("dtype");
+  const Operand x = Promoted(op, 0);
+  AttributeMap attrs;
+  if (kTypes<bool, int32_t>.contains(x.dtype)) attrs["out_dtype"] = x.dtype;
+  op.Set(CastTo(
+      op.Map({"sum", "reduce_sum", {"", kAxes}, {kKeep}}, attrs, {{"X", x}}),
+      x.dtype));
+}
+
+void MapTruth(Translation& op, const char* type) {
+  op.Map({"", type, {""}, {kAxis, kKeep}}, {},
+         {{"X", CastTo(op.In(0), DataType::kBool)}});
+}
+
+PIR_RULE(all) { MapTruth(op, "reduce_all"); }
+PIR_RULE(any) { MapTruth(op, "reduce_any"); }
+
+Operand SumOver(const Operand& x, const Int64s& axes) {
+  return CastTo(Unary("reduce_sum", x, {{"dim", axes}}), x.dtype);
+}
+
+PIR_RULE(dot) { op.Set(SumOver(op.In(0) * op.In(1), {-1})); }
+PIR_RULE(squared_l2_norm) {
+  op.Set(Reshape(SumOver(op.In(0) * op.In(0), {}), {1}));
+}
+PIR_RULE(trace) {
+  op.Set(SumOver(op.Map({"trace", "diagonal", {"Input"}}), {-1}));
+}
+
+PIR_RULE(equal_all) {
+  const auto all_equal = [](const Operand& x, const Operand& y) {
+    return Unary("reduce_all", Binary("equal", x, y), {{"reduce_all", true}});
+  };
+  const Operand no =
+      op.importer().Constant(Tensor::FromVector<bool>({}, {false}));
+  const Operand& x = op.In(0);
+  const Operand& y = op.In(1);
+  if (x.rank() != y.rank() || !Compatible(x.dims, y.dims)) {
+    op.Set(no);
+    return;
+  }
+  op.Set(0, op.importer().If(
+                all_equal(ShapeOf(x), ShapeOf(y)),
+                [&] { return Operands{all_equal(x, y)}; },
+                [&] { return Operands{no}; }));
+}
+
+}  // namespace
+}  // namespace oarlock::formats::pir

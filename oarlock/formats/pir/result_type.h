@@ -1,0 +1,24 @@
+#ifndef OARLOCK_FORMATS_PIR_RESULT_TYPE_H_
+#define OARLOCK_FORMATS_PIR_RESULT_TYPE_H_
+
+#include "oarlock/formats/pir/rules.h"
+
+namespace oarlock::formats::pir {
+
+// The type that the file declares for the first result. Its dtype shows how the
+// exporting release promoted the operands, which releases do differently.
+inline const VarDesc& ResultType(const Translation& op) {
+  const std::vector<VarDesc>& types = op.Declared(0).types;
+  OARLOCK_ENFORCE_EQ(types.size(), 1,
+                     errors::InvalidArgument("its result must be one tensor"));
+  return types.front();
+}
+
+// Operand `index`, in the dtype of that result.
+inline Operand Promoted(const Translation& op, size_t index) {
+  return CastTo(op.In(index), ResultType(op).dtype);
+}
+
+}  // namespace oarlock::formats::pir
+
+#endif  // OARLOCK_FORMATS_PIR_RESULT_TYPE_H_

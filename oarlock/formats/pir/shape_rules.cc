@@ -1,0 +1,82 @@
+// What changes a tensor's shape, or tells it.
+
+#include "oarlock/formats/pir/result_type.h"
+
+namespace oarlock::formats::pir {
+namespace {
+
+PIR_MAPPINGS(
+    {"shape", "shape", {"Input"}}, {"shape64", "shape64", {"Input"}},
+    {"numel", "size", {"Input"}},
+    {"reshape", "reshape2", {"X", "shape|Shape|ShapeTensor"}, {}, {"Out"}},
+    {"view_shape", "reshape2", {"X"}, {{"dims", "shape"}}, {"Out"}},
+    {"flatten", "flatten_contiguous_range", {"X"}, {}, {"Out"}},
+    {"unsqueeze",
+     "unsqueeze2",
+     {"X", "axes|AxesTensor|AxesTensorList"},
+     {},
+     {"Out"}},
+    {"transpose", "transpose2", {"X"}, {{"perm", "axis"}}},
+    {"concat", "concat", {"X", "axis|AxisTensor"}},
+    {"split",
+     "split",
+     {"X", "sections|SectionsTensor|SectionsTensorList", "axis|AxisTensor"}},
+    {"split_with_num", "split", {"X", "axis|AxisTensor"}},
+    {"stack", "stack", {"X"}}, {"unstack", "unstack", {"X"}},
+    {"unbind", "unbind", {"X"}},
+    {"expand", "expand_v2", {"X", "shape|Shape|expand_shapes_tensor"}},
+    {"expand_as", "expand_as_v2", {"X", "Y"}},
+    {"broadcast_tensors", "broadcast_tensors", {"X"}},
+    {"meshgrid", "meshgrid", {"X"}},
+    {"tile", "tile", {"X", "repeat_times|RepeatTimes|repeat_times_tensor"}},
+    {"repeat_interleave",
+     "repeat_interleave",
+     {"X"},
+     {{"repeats", "Repeats"}, {"axis", "dim"}, {"output_size", ""}}},
+    {"repeat_interleave_with_tensor_index",
+     "repeat_interleave",
+     {"X", "RepeatsTensor"},
+     {{"axis", "dim"}, {"output_size", ""}}},
+    {"flip", "flip", {"X"}}, {"reverse", "flip", {"X", "axis"}});
+
+bool AddCopyRules() {
+  for (const char* name :
+       {"share_data", "memcpy", "memcpy_d2h", "memcpy_h2d"}) {
+    AddRule(name, [](Translation& op) {
+      op.Ignore("dst_place_type");
+      op.Set(op.In(0));
+    });
+  }
+  return true;
+}
+[[maybe_unused]] const bool kHasCopyRules = AddCopyRules();
+
+PIR_RULE(squeeze) {
+  const Operand& x = op.In(0);
+  const Operand axes = op.Ints(1);
+  // Where each listed axis went in the export, what follows counts on that.
+  const bool all_went =
+      x.dims.has_rank() &&
+      axes.dims.numel() == x.dims.size() - ResultType(op).dims.size();
+  op.Set(
+      Op("squeeze2", {{"X", x}, {"AxesTensor", axes}}, {{"strict", all_went}}));
+}
+
+PIR_RULE(roll) {
+  op.Map({"roll", "roll", {"X", ""}}, {}, {{"ShiftsTensor", op.Ints(1)}});
+}
+PIR_RULE(pad) {
+  op.Map({"pad", "pad", {"X", ""}}, {}, {{"PadValue", Promoted(op, 1)}});
+}
+PIR_RULE(pad3d) {
+  op.Map({"pad3d", "pad3d", {"X", ""}, {{"pad_value", "value"}}}, {},
+         {{"Paddings", op.Ints(1)}});
+}
+
+PIR_RULE(is_empty) {
+  const Operand count = Op("size", {{"Input", op.In(0)}});
+  op.Set(Binary("equal", count, NumberLike(count, 0)));
+}
+
+}  // namespace
+}  // namespace oarlock::formats::pir
