@@ -28,52 +28,34 @@ PIR_MAPPINGS({"isnan", "isnan_v2", {"X"}}, {"isinf", "isinf_v2", {"X"}},
              {"lerp", "lerp", {"X", "Y", "Weight"}}, {"add_n", "sum", {"X"}});
 
 bool AddPlainRules() {
-  for (const char* name : {"abs",
-                           "acos",
-                           "acosh",
-                           "asin",
-                           "asinh",
-                           "atan",
-                           "atanh",
-                           "bitwise_not",
-                           "celu",
-                           "cos",
-                           "cosh",
-                           "elu",
-                           "erf",
-                           "exp",
-                           "expm1",
-                           "gelu",
-                           "lgamma",
-                           "log",
-                           "log10",
-                           "log1p",
-                           "log2",
-                           "logit",
-                           "logsigmoid",
-                           "reciprocal",
-                           "relu",
-                           "relu6",
-                           "rsqrt",
-                           "selu",
-                           "sigmoid",
-                           "sign",
-                           "silu",
-                           "sin",
-                           "sinh",
-                           "softplus",
-                           "softsign",
-                           "sqrt",
-                           "square",
-                           "stanh",
-                           "swish",
-                           "tan",
-                           "tanh",
-                           "tanh_shrink",
-                           "thresholded_relu"}) {
+  for (const char* name : {"acos",        "acosh",
+                           "asin",        "asinh",
+                           "atan",        "atanh",
+                           "celu",        "cos",
+                           "cosh",        "elu",
+                           "erf",         "exp",
+                           "expm1",       "gelu",
+                           "lgamma",      "log",
+                           "log10",       "log1p",
+                           "log2",        "logit",
+                           "logsigmoid",  "reciprocal",
+                           "relu6",       "rsqrt",
+                           "selu",        "sigmoid",
+                           "silu",        "sin",
+                           "sinh",        "softplus",
+                           "softsign",    "sqrt",
+                           "stanh",       "swish",
+                           "tan",         "tanh",
+                           "tanh_shrink", "thresholded_relu"}) {
     AddRule(name, [name](Translation& op) {
-      op.Set(Unary(name, Promoted(op, 0), op.TakeAttrs()));
+      const Operand x = Promoted(op, 0);
+      const bool is_float = kFloatTypes.contains(x.dtype);
+      op.Set(Unary(name, is_float ? x : CastTo(x, DataType::kFloat32),
+                   op.TakeAttrs()));
     });
+  }
+  for (const char* name : {"abs", "bitwise_not", "relu", "sign", "square"}) {
+    AddMappings({{name, name, {"X"}}});
   }
   for (const char* name : {"ceil", "floor", "trunc"}) {
     AddRule(name, [name](Translation& op) {
@@ -160,9 +142,9 @@ PIR_RULE(clip) {
 }
 
 PIR_RULE(masked_fill) {
-  op.Set(
-      Op("where",
-         {{"Condition", op.In(1)}, {"X", Promoted(op, 2)}, {"Y", op.In(0)}}));
+  op.Set(Op("where", {{"Condition", op.In(1)},
+                      {"X", CastTo(op.In(2), op.In(0).dtype)},
+                      {"Y", op.In(0)}}));
 }
 
 Operand AreClose(Translation& op) {

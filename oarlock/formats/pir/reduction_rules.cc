@@ -36,8 +36,9 @@ PIR_MAPPINGS(
     {"det", "determinant", {"Input"}});
 
 PIR_RULE(sum) {
-  op.Ignore("dtype");
-  const Operand x = Promoted(op, 0);
+  const int dtype = op.Attr<int>("dtype", -1);
+  const Operand x =
+      dtype == -1 ? Promoted(op, 0) : CastTo(op.In(0), DataTypeFromCode(dtype));
   AttributeMap attrs;
   if (kTypes<bool, int32_t>.contains(x.dtype)) attrs["out_dtype"] = x.dtype;
   op.Set(CastTo(
@@ -57,7 +58,6 @@ Operand SumOver(const Operand& x, const Int64s& axes) {
   return CastTo(Unary("reduce_sum", x, {{"dim", axes}}), x.dtype);
 }
 
-PIR_RULE(dot) { op.Set(SumOver(op.In(0) * op.In(1), {-1})); }
 PIR_RULE(squared_l2_norm) {
   op.Set(Reshape(SumOver(op.In(0) * op.In(0), {}), {1}));
 }

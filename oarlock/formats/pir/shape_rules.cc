@@ -37,7 +37,8 @@ PIR_MAPPINGS(
      "repeat_interleave",
      {"X", "RepeatsTensor"},
      {{"axis", "dim"}, {"output_size", ""}}},
-    {"flip", "flip", {"X"}}, {"reverse", "flip", {"X", "axis"}});
+    {"is_empty", "is_empty", {"X"}}, {"flip", "flip", {"X"}},
+    {"reverse", "flip", {"X", "axis"}});
 
 bool AddCopyRules() {
   for (const char* name :
@@ -66,16 +67,12 @@ PIR_RULE(roll) {
   op.Map({"roll", "roll", {"X", ""}}, {}, {{"ShiftsTensor", op.Ints(1)}});
 }
 PIR_RULE(pad) {
-  op.Map({"pad", "pad", {"X", ""}}, {}, {{"PadValue", Promoted(op, 1)}});
+  op.Map({"pad", "pad", {"X", ""}}, {},
+         {{"PadValue", CastTo(op.In(1), op.In(0).dtype)}});
 }
 PIR_RULE(pad3d) {
   op.Map({"pad3d", "pad3d", {"X", ""}, {{"pad_value", "value"}}}, {},
          {{"Paddings", op.Ints(1)}});
-}
-
-PIR_RULE(is_empty) {
-  const Operand count = Op("size", {{"Input", op.In(0)}});
-  op.Set(Binary("equal", count, NumberLike(count, 0)));
 }
 
 }  // namespace

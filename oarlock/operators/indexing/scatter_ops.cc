@@ -15,7 +15,9 @@
 namespace oarlock {
 namespace {
 
-constexpr DataTypeSet kUpdatedTypes = kNumberTypes | kTypes<bool>;
+// Sums would drift in the narrow floats.
+constexpr DataTypeSet kUpdatedTypes =
+    kWideFloatTypes | kIntegerTypes | kTypes<bool>;
 
 class ScatteringOpMaker : public OpProtoAndCheckerMaker {
  protected:

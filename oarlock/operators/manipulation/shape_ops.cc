@@ -71,6 +71,32 @@ class SizeKernel : public PreparedKernel<> {
   }
 };
 
+class IsEmptyOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("X", "Any tensor.").OfType("T").ShapeOnly();
+    AddOutput("Out", "The answer, as a 0-D tensor.").OfType(kTypes<bool>);
+    AddComment("Whether a tensor has no elements.");
+  }
+};
+
+class IsEmptyOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    ctx->SetOutputDim("Out", {});
+  }
+};
+
+class IsEmptyKernel : public OpKernel<void> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    *ctx.Output("Out")->data<bool>() = ctx.Input("X")->numel() == 0;
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(is_empty, IsEmptyOp, IsEmptyOpMaker);
+REGISTER_OP_KERNELS(is_empty, IsEmptyKernel, kAllTypes);
 REGISTER_OP_WITHOUT_GRADIENT(size, SizeOp, SizeOpMaker);
 REGISTER_OP_KERNELS(size, SizeKernel, kAllTypes);
 REGISTER_OP_WITHOUT_GRADIENT(shape, ShapeOp<int32_t>, ShapeOpMaker<int32_t>);

@@ -167,12 +167,22 @@ struct ScaledTanh {
   static auto Of(auto x, auto a, auto b) { return b * std::tanh(a * x); }
 };
 
-struct Logit {
+struct LogitFormula {
   static constexpr Parameter kParameters[] = {
       {"eps", 1e-6F, "Unless it is 0, X is kept this far from 0 and 1."}};
   static auto Of(auto x, auto eps) {
     if (eps != 0) x = kernels::Clamp(x, eps, 1 - eps);
     return std::log(x / (1 - x));
+  }
+};
+
+struct Logit : WithParameters<LogitFormula> {
+  using WithParameters::WithParameters;
+
+  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
+    WithParameters::AddAttrs(maker);
+    // Next to 1, the result depends on how the dtype rounds 1 - eps.
+    maker.AddSample({{"X", {4, 5}, {-1, 0.25, 0.5, 0.75}}});
   }
 };
 
@@ -210,7 +220,7 @@ REGISTER_ACTIVATION_OP(brelu, WithParameters<BoundedRelu>,
                        "clamp(X, t_min, t_max).");
 REGISTER_ACTIVATION_OP(stanh, WithParameters<ScaledTanh>,
                        "scale_b * tanh(scale_a * X).");
-REGISTER_ACTIVATION_OP(logit, WithParameters<Logit>, "log(X / (1 - X)).");
+REGISTER_ACTIVATION_OP(logit, Logit, "log(X / (1 - X)).");
 REGISTER_ACTIVATION_OP(softsign,
                        decltype([](auto x) { return x / (1 + std::abs(x)); }),
                        "X / (1 + abs(X)).");

@@ -1,0 +1,34 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "oarlock/testing/op_test.h"
+
+namespace oarlock {
+namespace {
+
+OP_TEST(randint, DrawsEachFromLowUpToHigh) {
+  test.Attr("shape", 500);
+  test.Attr("low", -1);
+  test.Attr("high", 2);
+  test.Attr("dtype", test.dtype());
+  test.Attr("seed", 1);
+  test.ExpectThat("Out", {500}, [](const std::vector<double>& drawn) {
+    EXPECT_EQ(std::set(drawn.begin(), drawn.end()),
+              (std::set<double>{-1, 0, 1}));
+  });
+}
+
+OP_TEST(bernoulli, DrawsOnesByTheirChance) {
+  test.Input("X", {4000}, std::vector(4000, 0.25));
+  test.Attr("seed", 1);
+  test.ExpectThat("Out", {4000}, [](const std::vector<double>& drawn) {
+    EXPECT_NEAR(std::ranges::count(drawn, 1), 1000, 120);
+    EXPECT_NEAR(std::ranges::count(drawn, 0), 3000, 120);
+  });
+}
+
+}  // namespace
+}  // namespace oarlock
