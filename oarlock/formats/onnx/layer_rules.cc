@@ -19,6 +19,7 @@ Operand Times(const Operand& x, float factor) {
 }
 
 ONNX_RULE(Gemm) {
+  node.Ignore("broadcast");
   const float alpha = node.Float("alpha", 1);
   const float beta = node.Float("beta", 1);
   const AttributeMap attrs = {{"trans_x", node.Flag("transA")},
@@ -50,6 +51,8 @@ ONNX_RULE(LogSoftmax) { Normalize(node, "log_softmax"); }
 
 ONNX_RULE(Dropout) {
   node.Ignore("ratio");
+  if (node.opset() < 7 && !node.Flag("is_test"))
+    Translation::Refuse("is_test=0");
   const int64_t seed = node.Int("seed", 0);
   const Operand& x = node.In(0);
   const Operand trains = node.Optional(2);
@@ -94,7 +97,10 @@ const char* PreluMode(const Operand& x, const DDim& slopes) {
 ONNX_RULE(PRelu) {
   const Operand& x = node.In(0);
   const Operand& slopes = node.In(1);
-  if (const char* mode = PreluMode(x, slopes.dims)) {
+  // Before broadcasting came, a list of slopes was by channel.
+  const bool is_list =
+      node.opset() < 7 && slopes.dims.size() == 1 && slopes.dims[0] != 1;
+  if (const char* mode = is_list ? "channel" : PreluMode(x, slopes.dims)) {
     node.Set(Op("prelu", {{"X", x}, {"Alpha", Reshape(slopes, {-1})}},
                 {{"mode", mode}}));
   } else {

@@ -20,8 +20,9 @@ SlotInputs WithScaleAndBias(const Translation& node, const Operand& x) {
 ONNX_RULE(BatchNormalization) {
   AttributeMap attrs = Epsilon(node);
   attrs["momentum"] = node.Float("momentum", 0.9F);
-  const bool trains = node.opset() >= 14 ? node.Flag("training_mode")
-                                         : node.Wants(1) || node.Wants(2);
+  bool trains = node.Wants(1) || node.Wants(2);
+  if (node.opset() < 7) trains = !node.Flag("is_test");
+  if (node.opset() >= 14) trains = node.Flag("training_mode");
   attrs["is_test"] = !trains;
   const bool is_spatial = node.Flag("spatial", true);
   const Operand& given = node.In(0);

@@ -20,8 +20,8 @@ Mapping Convolution(const char* name) {
 Mapping TransposedConvolution(const char* name) {
   return {name, name, {"Input", "Filter", "output_size"}};
 }
-Mapping Interpolation(const char* name, const char* type) {
-  return {name, type, {"X", "OutSize", "SizeTensor", "Scale"}, {kLayout}};
+Mapping Interpolation(const char* type) {
+  return {type, type, {"X", "OutSize", "SizeTensor", "Scale"}, {kLayout}};
 }
 
 PIR_MAPPINGS(
@@ -38,10 +38,11 @@ PIR_MAPPINGS(
      "deformable_conv",
      {"Input", "Offset", "Filter", "Mask"},
      {{"im2col_step", ""}}},
-    {"pool2d", "pool2d", {"X", "ksize"}}, {"pool3d", "pool3d", {"X"}, {kKsize}},
+    {"pool2d", "pool2d", {"X", "ksize|KsizeTensor"}},
+    {"pool3d", "pool3d", {"X"}, {kKsize}},
     {"lp_pool2d",
      "lp_pool2d",
-     {"X", "ksize"},
+     {"X", "ksize|KsizeTensor"},
      {kKsize, {"exclusive", ""}, {"pooling_type", ""}}},
     {"max_pool2d_with_index", "max_pool2d_with_index", {"X"}, {kKsize}},
     {"max_pool3d_with_index", "max_pool3d_with_index", {"X"}, {kKsize}},
@@ -59,8 +60,12 @@ PIR_MAPPINGS(
      "matmul_v2",
      {"X", "Y"},
      {{"transpose_x", "trans_x"}, {"transpose_y", "trans_y"}}},
-    {"bmm", "bmm", {"X", "Y"}}, {"mv", "mv", {"X", "Vec"}},
-    {"dot", "dot", {"X", "Y"}},
+    {"legacy_matmul",
+     "matmul",
+     {"X", "Y"},
+     {{"transpose_x", "transpose_X"}, {"transpose_y", "transpose_Y"}}},
+    {"matmul_with_flatten", "mul", {"X", "Y"}}, {"bmm", "bmm", {"X", "Y"}},
+    {"mv", "mv", {"X", "Vec"}}, {"dot", "dot", {"X", "Y"}},
     {"addmm",
      "addmm",
      {"Input", "X", "Y"},
@@ -72,13 +77,55 @@ PIR_MAPPINGS(
     {"prelu", "prelu", {"X", "Alpha"}}, {"maxout", "maxout", {"X"}},
     {"lrn", "lrn", {"X"}},
     {"affine_channel", "affine_channel", {"X", "Scale", "Bias"}},
-    Interpolation("nearest_interp", "nearest_interp_v2"),
-    Interpolation("linear_interp", "linear_interp_v2"),
-    Interpolation("bilinear_interp", "bilinear_interp_v2"),
-    Interpolation("trilinear_interp", "trilinear_interp_v2"),
-    Interpolation("bicubic_interp", "bicubic_interp_v2"),
-    Interpolation("legacy_nearest_interp", "nearest_interp"),
-    Interpolation("legacy_bilinear_interp", "bilinear_interp"));
+    {"bilinear", "bilinear_tensor_product", {"X", "Y", "Weight", "Bias"}},
+    {"spectral_norm", "spectral_norm", {"Weight", "U", "V"}});
+
+bool AreFloats(const std::vector<double>& values) {
+  return std::ranges::all_of(
+      values, [](double value) { return Cast<float>(value) == value; });
+}
+
+// Files before version 4 have float scales, which Paddle applied in float.
+void Interpolate(Translation& op, const char* type) {
+  const auto scale = op.Attr<std::vector<double>>("scale");
+  AttributeMap attrs = {{"scale", scale}};
+  if (!AreFloats(scale)) attrs["double_scale"] = scale;
+  op.Map(Interpolation(type), attrs);
+}
+
+PIR_RULE(nearest_interp) { Interpolate(op, "nearest_interp_v2"); }
+PIR_RULE(linear_interp) { Interpolate(op, "linear_interp_v2"); }
+PIR_RULE(bilinear_interp) { Interpolate(op, "bilinear_interp_v2"); }
+PIR_RULE(trilinear_interp) { Interpolate(op, "trilinear_interp_v2"); }
+PIR_RULE(bicubic_interp) { Interpolate(op, "bicubic_interp_v2"); }
+PIR_RULE(legacy_nearest_interp) { op.Map(Interpolation("nearest_interp")); }
+PIR_RULE(legacy_bilinear_interp) { op.Map(Interpolation("bilinear_interp")); }
+
+PIR_RULE(interp_antialias) {
+  for (const char* name : {"out_d", "align_mode"}) op.Ignore(name);
+  const bool is_cubic = op.Attr<std::string>("interp_method") == "bicubic";
+  const bool channels_last = op.Attr<std::string>("data_format") == "NHWC";
+  const Int64s size = {op.Attr<int>("out_h"), op.Attr<int>("out_w")};
+  const auto scale = op.Attr<std::vector<double>>("scale");
+  if (op.Attr<bool>("align_corners")) Translation::Refuse("align_corners");
+  if (op.Optional(3)) Translation::Refuse("a scale that is computed in a run");
+  if (!AreFloats(scale)) Translation::Refuse("a scale that is no float");
+  SlotInputs inputs = {{"X", op.In(0)}};
+  if (!op.List(2).empty() || op.Optional(1)) {
+    inputs.emplace_back("Sizes", op.Ints(op.List(2).empty() ? 1 : 2));
+  } else if (scale.empty()) {
+    inputs.emplace_back("Sizes", IntsBeside(op.In(0), size));
+  } else {
+    inputs.emplace_back("Scales", op.importer().Constant(Tensor::FromVector(
+                                      {scale.size()}, scale)));
+  }
+  op.Set(Op("resize", inputs,
+            {{"axes", channels_last ? Int64s{1, 2} : Int64s{2, 3}},
+             {"mode", is_cubic ? "cubic" : "linear"},
+             {"cubic_coeff_a", -0.5},
+             {"antialias", true},
+             {"exclude_outside", true}}));
+}
 
 // Paddle 2 breaks ties away from zero, and Paddle 3 toward the even pixel.
 PIR_RULE(grid_sample) {
@@ -101,14 +148,6 @@ PIR_RULE(linear_v2) {
 PIR_RULE(baddbmm) {
   op.Set((Binary("bmm", op.In(1), op.In(2)) * op.Attr<float>("alpha")) +
          (op.In(0) * op.Attr<float>("beta")));
-}
-
-// x * weight[k] * y, for each k.
-PIR_RULE(bilinear) {
-  const Operand left = Binary("matmul_v2", op.In(0), op.In(2));
-  const Operand sums =
-      Transpose(Unary("reduce_sum", left * op.In(1), {{"dim", 2}}), {1, 0});
-  op.Set(op.Optional(3) ? sums + op.In(3) : sums);
 }
 
 // A half-precision X may come with float32 parameters.

@@ -66,6 +66,10 @@ class PoolMaker : public OpProtoAndCheckerMaker {
     AddAttr<std::vector<int>>(
         "ksize", "The window's size, or if `adaptive`, the output's.")
         .SetDefault(std::vector<int>(kAxes, 1));
+    AddInput("KsizeTensor", "Overrides `ksize`.")
+        .OfType(kIndexTypes)
+        .AsDispensable()
+        .DecidesShape();
     (kForm == Form::kIndexed ? AddSlidingAttrs : AddWindowAttrs)(*this, kAxes);
     AddAttr<bool>("global_pooling", "Whether one window covers each image.")
         .SetDefault(false);
@@ -98,20 +102,29 @@ bool IsAdaptive(const OpContext& ctx) {
   return ctx.Attr<bool>("global_pooling") || ctx.Attr<bool>("adaptive");
 }
 
-int64_t Ksize(const OpContext& ctx, int axis) {
-  if (ctx.Attr<bool>("global_pooling")) return 1;
-  const auto& ksize = ctx.Attr<std::vector<int>>("ksize");
+// `given` is what KsizeTensor holds, if that is known.
+DDim Ksize(const OpContext& ctx, const Tensor* given) {
+  const int axes = AxesOf(ctx);
+  if (ctx.Attr<bool>("global_pooling")) return DDim(std::vector(axes, 1));
+  if (given == nullptr && ctx.HasInput("KsizeTensor"))
+    return DDim::Unknown(axes);
+  std::vector<int> ksize = ctx.Attr<std::vector<int>>("ksize");
+  if (given != nullptr) {
+    ksize.resize(std::min<int64_t>(given->numel(), axes + 1));
+    for (int i = 0; i < std::ssize(ksize); ++i)
+      ksize[i] = given->at(i).To<int>();
+  }
   OARLOCK_ENFORCE(
-      std::ssize(ksize) == AxesOf(ctx) && ksize[axis] > 0,
+      std::ssize(ksize) == axes && std::ranges::min(ksize) > 0,
       errors::InvalidArgument("ksize must hold %d positive numbers, got %s",
-                              AxesOf(ctx), ctx.GetAttr("ksize")));
-  return ksize[axis];
+                              axes, Attribute(ksize)));
+  return DDim(ksize);
 }
 
-kernels::Window PoolWindow(const OpContext& ctx, int axis, int64_t input) {
-  kernels::Window window =
-      WindowOf(ctx, axis, input, Ksize(ctx, axis),
-               ctx.Attr<std::vector<int>>("dilations")[axis]);
+kernels::Window PoolWindow(const OpContext& ctx, int axis, int64_t input,
+                           int64_t size) {
+  kernels::Window window = WindowOf(
+      ctx, axis, input, size, ctx.Attr<std::vector<int>>("dilations")[axis]);
   OARLOCK_ENFORCE_GT(input, 0, errors::InvalidArgument("the images are empty"));
   if (IsAdaptive(ctx)) {
     window.output = window.size;
@@ -141,12 +154,13 @@ class PoolOp : public ChannelsLastOp {
     const bool channels_last = HasChannelsLast(*ctx, "data_format");
     ImageDims image =
         ImageDims::From(ctx->GetInputDim("X"), channels_last, AxesOf(*ctx));
+    const DDim ksize = Ksize(*ctx, ctx->GetInputValue("KsizeTensor"));
     for (int axis = 0; axis < image.size.size(); ++axis) {
       Dim& size = image.size[axis];
-      if (size.is_known()) {
-        size = PoolWindow(*ctx, axis, size).output;
+      if (size.is_known() && ksize[axis].is_known()) {
+        size = PoolWindow(*ctx, axis, size, ksize[axis]).output;
       } else {
-        size = IsAdaptive(*ctx) ? Dim(Ksize(*ctx, axis)) : Dim();
+        size = IsAdaptive(*ctx) ? ksize[axis] : Dim();
       }
     }
     ctx->SetOutputDim("Out", image.ToDims(channels_last));
@@ -199,8 +213,10 @@ VolumePooling PoolingOf(const ExecutionContext& ctx) {
       .counts_padding =
           ctx.HasAttr("exclusive") && !ctx.Attr<bool>("exclusive"),
       .has_exact_padding = ctx.Attr<bool>("exact_padding")};
+  const DDim ksize = Ksize(ctx, ctx.Input("KsizeTensor"));
   for (int axis = 0; axis < axes; ++axis) {
-    pooling.windows[3 - axes + axis] = PoolWindow(ctx, axis, image.size[axis]);
+    pooling.windows[3 - axes + axis] =
+        PoolWindow(ctx, axis, image.size[axis], ksize[axis]);
   }
   if (ctx.HasAttr("indexing")) {
     pooling.index_steps = IndexSteps(ctx, x.dims());

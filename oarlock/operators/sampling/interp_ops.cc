@@ -57,6 +57,10 @@ class InterpMaker : public OpProtoAndCheckerMaker {
     if (kIsV2) {
       AddAttr<std::vector<float>>("scale", "As Scale, if it is not empty.")
           .SetDefault({});
+      AddAttr<std::vector<double>>(
+          "double_scale",
+          "Overrides `scale`, and is applied in double, as from Paddle 3.3 on.")
+          .SetDefault({});
     } else {
       AddAttr<float>("scale", "As Scale, if it is positive.").SetDefault(0);
     }
@@ -86,25 +90,46 @@ class InterpMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-// For each axis, or 0 where the program gives no factor.
-std::vector<float> Factors(const OpContext& ctx, const Tensor* tensor,
-                           int axes) {
-  std::vector<float> given;
+// A product in float truncates differently from one in double, so each factor
+// keeps the precision in which Paddle applies it.
+struct Factor {
+  int64_t Apply(int64_t size) const {
+    const double product =
+        is_double ? static_cast<double>(size) * value
+                  : static_cast<float>(size) * static_cast<float>(value);
+    return Scalar(product).To<int64_t>();
+  }
+
+  // 0 where the program gives none.
+  double value = 0;
+  bool is_double = false;
+};
+
+std::vector<Factor> Factors(const OpContext& ctx, const Tensor* tensor,
+                            int axes) {
+  std::vector<double> given;
+  if (tensor == nullptr && ctx.HasAttr("double_scale"))
+    given = ctx.Attr<std::vector<double>>("double_scale");
+  const bool is_double = !given.empty();
   if (tensor != nullptr) {
-    for (int64_t i = 0; i < std::min<int64_t>(tensor->numel(), 4); ++i) {
+    for (int64_t i = 0; i < std::min<int64_t>(tensor->numel(), 4); ++i)
       given.push_back(tensor->at(i).To<float>());
-    }
   } else {
-    given = ctx.GetAttr("scale").ConvertedLike(given).Get<std::vector<float>>();
-    if (given.empty() || given.front() <= 0) return std::vector<float>(axes);
+    if (!is_double)
+      given =
+          ctx.GetAttr("scale").ConvertedLike(given).Get<std::vector<double>>();
+    if (given.empty() || given.front() <= 0) return std::vector<Factor>(axes);
   }
   if (given.size() == 1) given = std::vector(axes, given.front());
-  OARLOCK_ENFORCE(std::ssize(given) == axes &&
-                      std::ranges::all_of(given, [](float x) { return x > 0; }),
-                  errors::InvalidArgument(
-                      "the scale must be one or %d positive numbers, got %s",
-                      axes, Attribute(given)));
-  return given;
+  OARLOCK_ENFORCE(
+      std::ssize(given) == axes &&
+          std::ranges::all_of(given, [](double x) { return x > 0; }),
+      errors::InvalidArgument(
+          "the scale must be one or %d positive numbers, got %s", axes,
+          Attribute(given)));
+  std::vector<Factor> factors;
+  for (const double value : given) factors.push_back({value, is_double});
+  return factors;
 }
 
 std::vector<SymbolicInt> OutputSize(const InferShapeContext& ctx,
@@ -122,14 +147,12 @@ std::vector<SymbolicInt> OutputSize(const InferShapeContext& ctx,
   }
   const Tensor* scale = ctx.GetInputValue("Scale");
   if (scale == nullptr && ctx.HasInput("Scale")) return size;
-  const std::vector<float> factors = Factors(ctx, scale, axes);
+  const std::vector<Factor> factors = Factors(ctx, scale, axes);
   for (int axis = 0; axis < axes; ++axis) {
-    if (factors[axis] == 0) {
+    if (factors[axis].value == 0) {
       size[axis] = int64_t{ctx.Attr<int>(kSizeAttrs[3 - axes + axis])};
     } else if (image[axis].is_known()) {
-      // In float, as Paddle has it: a double would truncate differently.
-      size[axis] =
-          Scalar(static_cast<float>(image[axis]) * factors[axis]).To<int64_t>();
+      size[axis] = factors[axis].Apply(image[axis]);
     }
   }
   return size;
@@ -174,7 +197,7 @@ class InterpOp : public OperatorWithKernel {
 
 // Positions are worked out in float, so that they round as Paddle's do.
 kernels::AxisTaps TapsOf(const OpContext& ctx, int axis, int64_t input,
-                         int64_t output, float factor) {
+                         int64_t output, double factor) {
   const Method method = MethodOf(ctx);
   const bool is_cubic = method == Method::kBicubic;
   const bool align_corners = ctx.Attr<bool>("align_corners");
@@ -184,7 +207,7 @@ kernels::AxisTaps TapsOf(const OpContext& ctx, int axis, int64_t input,
   float ratio = 0;
   if (output > 1) {
     ratio = factor > 0 && !align_corners
-                ? 1 / factor
+                ? static_cast<float>(1 / factor)
                 : static_cast<float>(input - inset) /
                       static_cast<float>(output - inset);
   }
@@ -212,14 +235,14 @@ class InterpKernel : public PreparedKernel<> {
     const DDim& out = ctx.Output("Out")->dims();
     const int axes = x.size() - 2;
     const int first = HasChannelsLast(ctx, "data_layout") ? 1 : 2;
-    std::vector<float> factors(axes);
+    std::vector<Factor> factors(axes);
     if (kIsV2 && !ctx.HasInput("SizeTensor") && x != out) {
       factors = Factors(ctx, ctx.Input("Scale"), axes);
     }
     std::vector<kernels::AxisTaps> taps;
     for (int axis = first; axis < first + axes; ++axis) {
       taps.push_back(
-          TapsOf(ctx, axis, x[axis], out[axis], factors[axis - first]));
+          TapsOf(ctx, axis, x[axis], out[axis], factors[axis - first].value));
     }
     return PrepareResampling(ctx, taps);
   }

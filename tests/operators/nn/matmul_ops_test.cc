@@ -136,5 +136,13 @@ OP_TEST(fc, AddsTheBiasAndRectifies) {
   test.Expect("Out", {2, 2}, {4, 1, 7, 0});
 }
 
+OP_TEST(bilinear_tensor_product, WeighsEachPair) {
+  test.Input("X", {1, 2}, {1, 2});
+  test.Input("Y", {1, 1}, {3});
+  test.Input("Weight", {2, 2, 1}, {1, 10, 4, 5});
+  test.Input("Bias", {1, 2}, {100, 200});
+  test.Expect("Out", {1, 2}, {163, 242});
+}
+
 }  // namespace
 }  // namespace oarlock

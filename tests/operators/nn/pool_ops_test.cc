@@ -179,5 +179,12 @@ OP_TEST(unpool3d, TakesItsSize) {
   test.Expect("Out", {1, 1, 3, 1, 1}, {0, 0, 7});
 }
 
+OP_TEST(pool2d, TakesItsSizeFromATensor) {
+  PoolGrid(test, "avg", 2, 1);
+  test.Input("KsizeTensor", {2}, {1, 3});
+  test.Attr("adaptive", true);
+  test.Expect("Out", {1, 1, 1, 3}, {4, 5, 6});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -62,5 +62,13 @@ OP_TEST(maxout, TakesTheGreatestOfEachRun) {
   test.Expect("Out", {1, 2, 1, 2}, {2, 8, -3, -5});
 }
 
+OP_TEST(spectral_norm, FindsTheNormOfARankOneMatrix) {
+  test.Input("Weight", {2, 2}, {9, 12, 12, 16});
+  test.Input("U", {2}, {1, 0});
+  test.Input("V", {2}, {0, 0});
+  test.Attr("eps", 0);
+  test.Expect("Out", {2, 2}, {0.36, 0.48, 0.48, 0.64});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -54,5 +54,28 @@ OP_TEST(rnn, RefusesALengthPastTheEnd, kTypes<float>) {
   test.ExpectError("length is 4, but there are 3 steps");
 }
 
+OP_TEST(lstm, StartsEachSequenceAfresh) {
+  test.Input("Input", {3, 4}, {1, 2, 3, 4, 1, 1, 2, 1, 1, 2, 3, 4});
+  test.SetLoD("Input", {{0, 2, 3}});
+  test.Input("Weight", {1, 4}, {1, 0, 0, 0});
+  test.Input("Bias", {1, 7}, {0, 0, 0, 0, 0, 0, 1});
+  for (const char* name :
+       {"gate_activation", "cell_activation", "candidate_activation"})
+    test.Attr(name, "identity");
+  test.Expect("Hidden", {3, 1}, {12, 306, 12});
+  test.ExpectLoD("Hidden", {{0, 2, 3}});
+  test.Expect("Cell", {3, 1}, {2, 17, 2});
+}
+
+OP_TEST(gru, RunsBackward) {
+  test.Input("Input", {2, 3}, {0.25, 2, 1, 0.5, 1, 8});
+  test.SetLoD("Input", {{0, 2}});
+  test.Input("Weight", {1, 3}, {0, 0, 3});
+  test.Attr("gate_activation", "identity");
+  test.Attr("activation", "relu");
+  test.Attr("is_reverse", true);
+  test.Expect("Hidden", {2, 1}, {9.25, 4});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -7,7 +7,7 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 import pytest
-from exporting import IS_PADDLE_3, assert_agrees, floats, ints
+from exporting import IS_PADDLE_3, assert_agrees, floats, ints, only_paddle_2
 from paddle import nn
 from paddle.base.layer_helper import LayerHelper
 
@@ -39,7 +39,7 @@ def unexposed(name, *slots):
         }
         named = dict(zip(slots, inputs, strict=True))
         helper.append_op(type=name, inputs=named, outputs=outputs, attrs=attrs)
-        return outputs["Out"]
+        return outputs["Out" if "Out" in outputs else "Hidden"]
 
     call.__name__ = name
     return call
@@ -118,6 +118,26 @@ if IS_PADDLE_3:
     cases(F.lp_pool2d, IMAGE, norm_type=[1, 2], padding=[1], **WINDOW)
 
 
+def pool_like(x, y):
+    return paddle._C_ops.pool2d(
+        x,
+        paddle.shape(y),
+        [1, 1],
+        [0, 0],
+        False,
+        True,
+        "NCHW",
+        "avg",
+        False,
+        True,
+        "EXPLICIT",
+    )
+
+
+if IS_PADDLE_3:
+    cases(pool_like, IMAGE, floats(3, 4))
+
+
 def unpool2d(x, **options):
     return F.max_unpool2d(*F.max_pool2d(x, 2, return_mask=True), 2, **options)
 
@@ -161,6 +181,13 @@ cases(
 cases(fixed(F.linear, floats(9, 5), floats(5)), LINE)
 cases(fixed(F.embedding, floats(3, 4)), ints(2, 5), padding_idx=[None, 1])
 cases(fixed(F.prelu, floats(4)), IMAGE)
+cases(
+    fixed(unexposed("spectral_norm", "Weight", "U", "V"), floats(4), floats(18)),
+    LINE,
+    dim=[1],
+    power_iters=[2],
+    eps=[1e-3],
+)
 cases(F.softmax, IMAGE, axis=[1])
 cases(F.log_softmax, IMAGE, axis=[1, -1])
 cases(F.maxout, IMAGE, groups=[2], axis=[1, -1])
@@ -191,7 +218,11 @@ for array, modes, size in [
     FIRST = {"mode": modes, "data_format": ["NC" + "DHW"[-len(size) :]]}
     cases(F.interpolate, array, size=[size], align_corners=[False, True], **FIRST)
     cases(F.interpolate, array, scale_factor=[1.7], align_mode=[0, 1], **FIRST)
-cases(F.interpolate, IMAGE, scale_factor=[2, 0.6])
+cases(F.interpolate, floats(1, 1, 10, 90), scale_factor=[2, 0.7, 1.1, 2.3])
+if IS_PADDLE_3:
+    SMOOTH = {"mode": ["bilinear", "bicubic"], "antialias": [True]}
+    cases(F.interpolate, IMAGE, size=[[3, 9]], **SMOOTH, **FORMATS)
+    cases(F.interpolate, IMAGE, scale_factor=[0.5], **SMOOTH)
 cases(F.interpolate, IMAGE, size=[[1, 1]], mode=["bilinear", "bicubic"])
 cases(F.interpolate, IMAGE, size=[[9, 5]], mode=["bicubic"], data_format=["NHWC"])
 cases(F.interpolate, VOLUME, size=[[7, 4, 9]], data_format=["NCDHW", "NDHWC"])
@@ -297,6 +328,7 @@ LAYERS = {
     "GroupNorm, NHWC": (lambda: nn.GroupNorm(2, 6, data_format="NHWC"), IMAGE),
     "InstanceNorm2D": (lambda: nn.InstanceNorm2D(4), IMAGE),
     "LocalResponseNorm": (lambda: nn.LocalResponseNorm(3), IMAGE),
+    "SpectralNorm": (lambda: nn.utils.spectral_norm(nn.Conv2D(4, 3, 2)), IMAGE),
     "Bilinear": (lambda: nn.Bilinear(3, 4, 5), floats(2, 3), floats(2, 4)),
     "LSTM": (lambda: nn.LSTM(9, 5, 3, "bidirect", dropout=0.5), LINE),
     "GRU": (lambda: nn.GRU(9, 5, 2, "bidirect"), LINE),
@@ -323,3 +355,38 @@ LAYERS = {
 @pytest.mark.parametrize("name", LAYERS)
 def test_layer(name):
     assert_layer_agrees(*LAYERS[name])
+
+
+@only_paddle_2
+@pytest.mark.parametrize("is_reverse", [False, True])
+@pytest.mark.parametrize(
+    ("op", "gates", "biases", "attrs"),
+    [
+        ("lstm", 4, 7, {"cell_activation": "relu"}),
+        ("lstm", 4, 4, {"use_peepholes": False, "candidate_activation": "relu"}),
+        ("gru", 3, 3, {"activation": "relu"}),
+        ("gru", 3, 3, {"origin_mode": True}),
+    ],
+)
+def test_sequences(op, gates, biases, attrs, is_reverse, tmp_path):
+    rows = floats(7, gates * 5)
+    given = {
+        "Weight": floats(5, gates * 5) / 2,
+        "Bias": floats(1, biases * 5),
+        "H0": floats(3, 5),
+    }
+    if op == "lstm":
+        given["C0"] = floats(3, 5, seed=1)
+    paddle.enable_static()
+    with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+        x = paddle.static.data("x", [-1, gates * 5], lod_level=1)
+        layer = unexposed(op, "Input", *given)
+        y = layer(
+            x, *map(paddle.assign, given.values()), is_reverse=is_reverse, **attrs
+        )
+        executor = paddle.static.Executor(paddle.CPUPlace())
+        fed = paddle.base.create_lod_tensor(rows, [[2, 1, 4]], paddle.CPUPlace())
+        [expected] = executor.run(feed={"x": fed}, fetch_list=[y], return_numpy=False)
+        paddle.static.save_inference_model(f"{tmp_path}/m", [x], [y], executor)
+    [actual] = oarlock.load(tmp_path).run({"x": rows}, lod={"x": [[0, 2, 3, 7]]})
+    np.testing.assert_allclose(actual, np.array(expected), 1e-5, 1e-5, strict=True)
