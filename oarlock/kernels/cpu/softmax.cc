@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "oarlock/kernels/cpu/matrix_tiles.h"
+#include "oarlock/kernels/cpu/normalization.h"
 #include "oarlock/kernels/cpu/vector_math.h"
 
 namespace oarlock::kernels {
@@ -26,9 +26,16 @@ void Exp(double shift, const double* x, double* out, int64_t count) {
 // A NaN may be missed by the maximum, but not by the sum.
 template <typename T>
 void SoftmaxRow(const T* x, int64_t size, T* out) {
-  Exp(-*std::max_element(x, x + size), x, out, size);
-  const auto scale = static_cast<T>(1 / std::accumulate(out, out + size, 0.0));
-  for (int64_t i = 0; i < size; ++i) out[i] *= scale;
+  Exp(-RowMax(x, size), x, out, size);
+  MapRow({.factor = static_cast<T>(1 / RowSum(out, size))}, out, size, out);
+}
+
+template <typename T>
+void LogSoftmaxRow(const T* x, int64_t size, T* out) {
+  const T greatest = RowMax(x, size);
+  Exp(-greatest, x, out, size);
+  const auto log_sum = static_cast<T>(std::log(RowSum(out, size)));
+  MapRow({.centre = greatest, .shift = -log_sum}, x, size, out);
 }
 
 template <typename T>
@@ -55,19 +62,14 @@ void SoftmaxColumns(const T* x, int64_t size, int64_t stride, int64_t columns,
 }
 
 template <typename T>
-void LogSoftmaxLine(const T* x, int64_t size, int64_t stride, T* out) {
+void LogSoftmaxColumn(const T* x, int64_t size, int64_t stride, T* out) {
   const int64_t end = size * stride;
   T greatest = x[0];
   for (int64_t at = 0; at < end; at += stride)
     greatest = std::max(greatest, x[at]);
   double sum = 0;
-  if (stride == 1) {
-    Exp(-greatest, x, out, size);
-    sum = std::accumulate(out, out + size, 0.0);
-  } else {
-    for (int64_t at = 0; at < end; at += stride)
-      sum += std::exp(x[at] - greatest);
-  }
+  for (int64_t at = 0; at < end; at += stride)
+    sum += std::exp(x[at] - greatest);
   const auto log_sum = static_cast<T>(std::log(sum));
   for (int64_t at = 0; at < end; at += stride)
     out[at] = x[at] - greatest - log_sum;
@@ -82,7 +84,11 @@ void LogSoftmax(const CPUDeviceContext& cpu, int64_t outer, int64_t size,
       outer * inner, kCostOfExp * size, [&](int64_t begin, int64_t end) {
         for (int64_t line = begin; line < end; ++line) {
           const int64_t first = (line / inner * size * inner) + (line % inner);
-          LogSoftmaxLine(input + first, size, inner, output + first);
+          if (inner == 1) {
+            LogSoftmaxRow(input + first, size, output + first);
+          } else {
+            LogSoftmaxColumn(input + first, size, inner, output + first);
+          }
         }
       });
 }

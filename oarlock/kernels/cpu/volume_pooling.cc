@@ -28,7 +28,8 @@ Cell CellOf(const VolumePooling& pooling, int axis, int64_t output) {
   }
   const int64_t step = window.dilation;
   const auto taps = [step](int64_t from, int64_t to) {
-    return CeilDiv(std::max<int64_t>(to - from, 0), step);
+    const int64_t length = std::max<int64_t>(to - from, 0);
+    return step == 1 ? length : CeilDiv(length, step);
   };
   const int64_t start = (output * window.stride) - window.pad_before;
   const int64_t after =
@@ -47,33 +48,61 @@ int64_t Offset(const VolumePooling::Steps& steps, int64_t z, int64_t y,
   return (z * steps[2]) + (y * steps[3]) + (x * steps[4]);
 }
 
-template <typename T>
-T PoolCell(const VolumePooling& pooling, const T* volume,
-           const std::array<Cell, 3>& cells, int64_t* place) {
+using Cells = std::array<Cell, 3>;
+
+// Calls `visit(value, z, y, x)`.
+template <typename T, typename Visit>
+void ForEachTap(const VolumePooling& pooling, const T* volume,
+                const Cells& cells, const Visit& visit) {
   const auto& [deep, down, across] = cells;
-  T greatest = std::numeric_limits<T>::lowest();
-  double sum = 0;
   for (int64_t z = deep.first; z < deep.end; z += deep.step) {
     for (int64_t y = down.first; y < down.end; y += down.step) {
       for (int64_t x = across.first; x < across.end; x += across.step) {
-        const T value = volume[Offset(pooling.input_steps, z, y, x)];
-        if (pooling.kind != Kind::kMax) {
-          sum += pooling.kind == Kind::kMean
-                     ? value
-                     : std::pow(value, pooling.exponent);
-        } else if (*place < 0 ||
-                   (!(value <= greatest) && !std::isnan(greatest))) {
-          greatest = value;
-          *place = Offset(pooling.index_steps, z, y, x);
-        }
+        visit(volume[Offset(pooling.input_steps, z, y, x)], z, y, x);
       }
     }
   }
-  if (pooling.kind == Kind::kMax) return greatest;
-  return static_cast<T>(pooling.kind == Kind::kMean
-                            ? sum /
-                                  (deep.divisor * down.divisor * across.divisor)
-                            : std::pow(sum, 1 / pooling.exponent));
+}
+
+template <typename T>
+T FindMax(const VolumePooling& pooling, const T* volume, const Cells& cells,
+          int64_t* place) {
+  T greatest = std::numeric_limits<T>::lowest();
+  ForEachTap(pooling, volume, cells,
+             [&](T value, int64_t z, int64_t y, int64_t x) {
+               if (*place >= 0 && (value <= greatest || std::isnan(greatest)))
+                 return;
+               greatest = value;
+               *place = Offset(pooling.index_steps, z, y, x);
+             });
+  return greatest;
+}
+
+template <typename T>
+T PoolCell(const VolumePooling& pooling, const T* volume, const Cells& cells) {
+  double sum = 0;
+  if (pooling.kind == Kind::kMean) {
+    ForEachTap(pooling, volume, cells,
+               [&](T value, auto... /*place*/) { sum += value; });
+    return static_cast<T>(
+        sum / (cells[0].divisor * cells[1].divisor * cells[2].divisor));
+  }
+  if (pooling.kind == Kind::kNorm) {
+    ForEachTap(pooling, volume, cells, [&](T value, auto... /*place*/) {
+      sum += std::pow(value, pooling.exponent);
+    });
+    return static_cast<T>(std::pow(sum, 1 / pooling.exponent));
+  }
+  // Without branches, for all but the rare window that is empty or not finite.
+  T greatest = -std::numeric_limits<T>::infinity();
+  ForEachTap(pooling, volume, cells, [&](T value, auto... /*place*/) {
+    greatest = std::max(greatest, value);
+    sum += value;
+  });
+  int64_t place = -1;
+  return std::isfinite(sum + greatest)
+             ? greatest
+             : FindMax(pooling, volume, cells, &place);
 }
 
 }  // namespace
@@ -93,16 +122,18 @@ void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
     for (int64_t line = 0; line < lines; ++line) {
       const int64_t z = line / height;
       const int64_t y = line % height;
-      std::array<Cell, 3> cells = {CellOf(pooling, 0, z),
-                                   CellOf(pooling, 1, y)};
+      Cells cells = {CellOf(pooling, 0, z), CellOf(pooling, 1, y)};
       const int64_t first =
           start(pooling.output_steps) + Offset(pooling.output_steps, z, y, 0);
       for (int64_t x = 0; x < width; ++x) {
         cells[2] = CellOf(pooling, 2, x);
         const int64_t at = first + (x * pooling.output_steps[4]);
+        if (indices == nullptr) {
+          output[at] = PoolCell(pooling, volume, cells);
+          continue;
+        }
         int64_t place = -1;
-        output[at] = PoolCell(pooling, volume, cells, &place);
-        if (indices == nullptr) continue;
+        output[at] = FindMax(pooling, volume, cells, &place);
         indices[at] = static_cast<int32_t>(
             place < 0 ? -1 : start(pooling.index_steps) + place);
       }

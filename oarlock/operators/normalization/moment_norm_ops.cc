@@ -94,11 +94,11 @@ class LayerNormKernel : public PreparedKernel<T> {
           for (int64_t row = begin; row < end; ++row) {
             const T* in = x->data<T>() + (row * length);
             const auto [mean, variance] = kernels::MomentsOf(in, length);
-            kernels::NormalizeRow(
-                in, length, static_cast<T>(mean),
-                static_cast<T>(1 / std::sqrt(variance + epsilon)),
-                DataOrNull<T>(scale), DataOrNull<T>(bias),
-                y->data<T>() + (row * length));
+            const auto factor =
+                static_cast<T>(1 / std::sqrt(variance + epsilon));
+            kernels::MapRow({static_cast<T>(mean), factor, 0,
+                             DataOrNull<T>(scale), DataOrNull<T>(bias)},
+                            in, length, y->data<T>() + (row * length));
             SetIfWanted<T>(means, row, mean);
             SetIfWanted<T>(variances, row, variance);
           }
@@ -158,35 +158,35 @@ class RmsNormKernel : public PreparedKernel<T> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Rows rows(ctx, ctx.Input("x")->dims());
     const int64_t length = rows.length;
-    const auto normalize = [length, x = ctx.Input("x"),
-                            bias = ctx.Input("bias"),
-                            residual = ctx.Input("residual"),
-                            scale = ctx.Input("norm_weight"),
-                            shift = ctx.Input("norm_bias"),
-                            out = ctx.Output("out"),
-                            sums = ctx.Output("residual_out"),
-                            epsilon = ctx.Attr<float>("epsilon")](int64_t begin,
-                                                                  int64_t end) {
-      for (int64_t first = begin * length; first < end * length;
-           first += length) {
-        const T* in = x->data<T>() + first;
-        T* row = out->data<T>() + first;
-        if (residual != nullptr) {
-          const T* more = residual->data<T>() + first;
-          const T* addends = DataOrNull<T>(bias);
-          for (int64_t i = 0; i < length; ++i)
-            row[i] = in[i] + more[i] + (addends == nullptr ? 0 : addends[i]);
-          in = row;
-        }
-        if (sums != nullptr) std::copy_n(in, length, sums->data<T>() + first);
-        const double squares = kernels::SumOf(
-            in, length, [](double value) { return value * value; });
-        const double factor =
-            1 / std::sqrt((squares / static_cast<double>(length)) + epsilon);
-        kernels::NormalizeRow(in, length, T{0}, static_cast<T>(factor),
-                              DataOrNull<T>(scale), DataOrNull<T>(shift), row);
-      }
-    };
+    const auto normalize =
+        [length, x = ctx.Input("x"), bias = ctx.Input("bias"),
+         residual = ctx.Input("residual"), scale = ctx.Input("norm_weight"),
+         shift = ctx.Input("norm_bias"), out = ctx.Output("out"),
+         sums = ctx.Output("residual_out"),
+         epsilon = ctx.Attr<float>("epsilon")](int64_t begin, int64_t end) {
+          for (int64_t first = begin * length; first < end * length;
+               first += length) {
+            const T* in = x->data<T>() + first;
+            T* row = out->data<T>() + first;
+            if (residual != nullptr) {
+              const T* more = residual->data<T>() + first;
+              const T* addends = DataOrNull<T>(bias);
+              for (int64_t i = 0; i < length; ++i)
+                row[i] =
+                    in[i] + more[i] + (addends == nullptr ? 0 : addends[i]);
+              in = row;
+            }
+            if (sums != nullptr)
+              std::copy_n(in, length, sums->data<T>() + first);
+            const double squares = kernels::RowSquares(in, length, 0);
+            const double factor =
+                1 /
+                std::sqrt((squares / static_cast<double>(length)) + epsilon);
+            kernels::MapRow({0, static_cast<T>(factor), 0, DataOrNull<T>(scale),
+                             DataOrNull<T>(shift)},
+                            in, length, row);
+          }
+        };
     return [=, count = rows.batch.numel(),
             cpu = &ctx.device_context<CPUDeviceContext>()] {
       cpu->ParallelFor(count, 3 * length, normalize);
@@ -284,14 +284,13 @@ class GroupNormKernel : public PreparedKernel<T> {
             const auto factor = static_cast<T>(
                 inverse * (scale == nullptr ? 1 : scale->data<T>()[c]));
             const T shift = bias == nullptr ? 0 : bias->data<T>()[c];
-            const auto apply = [&](int64_t at) {
-              out[at] = ((in[at] - mean) * factor) + shift;
-            };
-            if (channels_last) {
-              for (int64_t i = 0; i < pixels; ++i) apply(c + (i * channels));
-            } else {
-              for (int64_t i = 0; i < pixels; ++i) apply((c * pixels) + i);
+            if (!channels_last) {
+              kernels::MapRow({mean, factor, shift}, in + (c * pixels), pixels,
+                              out + (c * pixels));
+              continue;
             }
+            for (int64_t at = c; at < channels * pixels; at += channels)
+              out[at] = ((in[at] - mean) * factor) + shift;
           }
           SetIfWanted<T>(means, index, moments.mean);
           SetIfWanted<T>(spreads, index,

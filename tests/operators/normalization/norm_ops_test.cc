@@ -1,3 +1,7 @@
+#include <cmath>
+#include <numeric>
+#include <vector>
+
 #include "oarlock/testing/op_test.h"
 
 namespace oarlock {
@@ -11,6 +15,20 @@ OP_TEST(layer_norm, KeepsItsPrecisionFarFromZero) {
   test.Expect("Y", {2, 2}, {8, 23, 12, 17});
   test.Expect("Mean", {2}, {3, 100000});
   test.Expect("Variance", {2}, {4, 1});
+}
+
+OP_TEST(layer_norm, OfARowLongerThanAnyVector) {
+  constexpr int kLength = 77;
+  std::vector<double> x = test.RandomInput("X", {1, kLength}, 2, 5);
+  const auto scale = test.RandomInput("Scale", {kLength});
+  const auto bias = test.RandomInput("Bias", {kLength});
+  test.Attr("epsilon", 0.5);
+  const double mean = std::accumulate(x.begin(), x.end(), 0.0) / kLength;
+  double variance = 0;
+  for (const double value : x) variance += std::pow(value - mean, 2) / kLength;
+  for (int i = 0; i < kLength; ++i)
+    x[i] = ((x[i] - mean) / std::sqrt(variance + 0.5) * scale[i]) + bias[i];
+  test.Expect("Y", {1, kLength}, x);
 }
 
 OP_TEST(rms_norm, AddsTheResidualFirst) {
