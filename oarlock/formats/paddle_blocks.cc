@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/import/closures.h"
 #include "oarlock/formats/import/unsupported.h"
+#include "oarlock/formats/paddle_arrays.h"
 #include "oarlock/formats/paddle_op_reader.h"
 #include "oarlock/framework/bodies.h"
 #include "oarlock/framework/registry.h"
@@ -61,7 +62,7 @@ class BlockReader {
         if (var.persistable) assigned_.insert(var.name);
       }
       for (const wire::Op& op : block.ops) {
-        if (!IsStructure(op.type) && !HasOp(op.type))
+        if (!IsStructure(op.type) && !IsArrayOp(op.type) && !HasOp(op.type))
           unsupported_.AddOperator(op.type);
       }
     }
@@ -83,6 +84,11 @@ class BlockReader {
         depth, kDeepestBody,
         errors::OutOfRange("blocks nest at most %d deep", kDeepestBody));
     Ops ops;
+    for (const wire::Var& var : saved_.blocks[index].vars) {
+      if (var.type.kind != wire::VarType::kArray) continue;
+      ops.push_back(EmptyArray(var.name));
+      assigned_.insert(var.name);
+    }
     int position = 0;
     for (const wire::Op& op : saved_.blocks[index].ops) {
       const std::string where =
@@ -100,11 +106,14 @@ class BlockReader {
   }
 
   void ReadOp(const wire::Op& saved, int depth, Ops* ops) {
-    if (saved.type == "feed" || saved.type == "fetch") return;
-    if (saved.type == "select_input") {
+    if (saved.type == "feed" || saved.type == "fetch") {
+      OARLOCK_ENFORCE(!WorksOnAnArray(saved, vars_), Refusal("a tensor array"));
+    } else if (saved.type == "select_input") {
       ReadSelection(saved, ops);
     } else if (IsStructure(saved.type)) {
       ReadControlFlow(saved, depth, ops);
+    } else if (WorksOnAnArray(saved, vars_)) {
+      ReadArrayOp(saved, vars_, ops);
     } else if (HasOp(saved.type)) {
       try {
         ops->push_back(ReadPaddleOp(saved, versions_[saved.type], vars_));

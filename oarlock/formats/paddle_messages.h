@@ -137,6 +137,7 @@ struct VarType {
     kDense = 7,
     kFeedHolder = 9,
     kFetchHolder = 10,
+    kArray = 13,
     kReader = 15,
     kRaw = 17,
   };

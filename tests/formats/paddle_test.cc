@@ -189,8 +189,11 @@ TEST_F(Paddle, DropsBackEndSwitchesUnlessTheyChangeResults) {
 }
 
 TEST_F(Paddle, NamesAllOperatorsThatItLacks) {
-  EXPECT_THAT([&] { Load(Block(Op("warp", "") + Op("fold", ""))); },
-              ThrowsError("not supported: fold, warp"));
+  const std::string ops = Op("weft", "") + Op("warp", "") +
+                          Op("dropout", Attr("is_test", 6, Field(10, 0)));
+  EXPECT_THAT([&] { Load(Block(ops)); },
+              ThrowsError("not supported: warp, weft",
+                          "dropout: attribute 'is_test'", "new-op"));
 }
 
 }  // namespace

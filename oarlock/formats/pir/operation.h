@@ -23,6 +23,8 @@ struct Result {
   // dtype that we lack is undefined.
   std::vector<VarDesc> types = {};
   bool is_list = false;
+  // A tensor array, whose type is that of its bytes.
+  bool is_array = false;
 };
 
 struct Operation;

@@ -55,7 +55,8 @@ std::optional<Id> Overwritten(const Operation& op) {
 }
 
 VarDesc DeclaredTensor(const Operation& op) {
-  OARLOCK_ENFORCE(op.results.size() == 1 && op.results[0].types.size() == 1 &&
+  OARLOCK_ENFORCE(op.results.size() == 1 && !op.results[0].is_array &&
+                      op.results[0].types.size() == 1 &&
                       op.results[0].types[0].dtype != DataType::kUndefined,
                   Refusal("a value that is no tensor of our dtypes"));
   VarDesc var = op.results[0].types[0];

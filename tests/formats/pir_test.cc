@@ -1,0 +1,167 @@
+// The programs here are spelled out by hand. tests/peers has Paddle's own.
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "tests/support/files.h"
+#include "tests/support/programs.h"
+
+namespace oarlock {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+std::string List(const Texts& items) {
+  return "[" + absl::StrJoin(items, ",") + "]";
+}
+
+std::string Attr(const std::string& name, const std::string& tag,
+                 const std::string& value) {
+  return absl::StrCat(R"({"N":")", name, R"(","AT":{"#":")", tag, R"(",)",
+                      value, "}}");
+}
+
+std::string Name(const std::string& name) {
+  return Attr("name", "0.a_str", R"("D":")" + name + '"');
+}
+
+std::string Result(int id, const char* dtype = "f32") {
+  return absl::StrCat(R"({"%":)", id,
+                      R"(,"TT":{"#":"0.t_dtensor","D":[{"#":"0.t_)", dtype,
+                      R"("},[1],"NCHW",[],0]}})");
+}
+
+std::string Op(const std::string& type, const std::vector<int>& operands,
+               const Texts& results, const Texts& attrs = {},
+               const std::string& more = "") {
+  Texts ids;
+  for (const int id : operands)
+    ids.push_back(absl::StrCat(R"({"%":)", id, "}"));
+  return absl::StrCat(R"({"#":")", type, R"(","I":)", List(ids), R"(,"O":)",
+                      List(results), R"(,"A":)", List(attrs), more, "}");
+}
+
+std::string Region(const Texts& ops) {
+  return R"({"blocks":[{"args":[],"ops":)" + List(ops) + "}]}";
+}
+
+std::string Fetch(int id) {
+  return Op("1.fetch", {id}, {Result(99)},
+            {Name("out"), Attr("col", "0.a_i32", R"("D":0)")});
+}
+
+const std::string kInput = Op("1.data", {}, {Result(1)}, {Name("x")});
+const std::string kParameter =
+    R"({"#":"p","A":[0,1,1,"w"],"O":)" + Result(2) + "}";
+
+class Pir : public testing::Test {
+ protected:
+  Program Load(const Texts& ops, int version = 1) const {
+    scratch.Write("config.json", "{}");
+    scratch.Write(
+        "m.json",
+        absl::StrCat(R"({"base_code":{"magic":"pir","version":)", version,
+                     R"(},"program":{"regions":[)", Region(ops), "]}}"));
+    return LoadProgram(scratch.path());
+  }
+
+  void SaveWeights(const std::string& constants) const {
+    Save(ParseProgram(constants), scratch / "m.pdmodel");
+    std::filesystem::remove(scratch / "m.pdmodel");
+  }
+
+  static float RunOn(const Program& program, float x) {
+    return Executor().Run(program, {{"x", Floats({x})}})[0].at(0).To<float>();
+  }
+
+  ScratchFolder scratch;
+};
+
+TEST_F(Pir, ReadsVersionsUpToTheNewest) {
+  const Texts ops = {kInput, Op("1.relu", {1}, {Result(2)}), Fetch(2)};
+  for (const int version : {1, 2, 3, 4})
+    EXPECT_EQ(RunOn(Load(ops, version), -3), 0);
+  EXPECT_THAT([&] { Load(ops, 5); },
+              ThrowsError("version 5", "newest known here is 4"));
+}
+
+TEST_F(Pir, AnInPlaceOperatorChangesItsOperand) {
+  EXPECT_EQ(
+      RunOn(Load({kInput, Op("1.relu_", {1}, {Result(2)}), Fetch(1)}), -3), 0);
+}
+
+TEST_F(Pir, RefusesToReadWhatABranchMayHaveChanged) {
+  const std::string branches =
+      R"(,"regions":)" +
+      List({Region({Op("1.relu_", {1}, {Result(4)}), Op("2.yield", {4}, {})}),
+            Region({Op("2.yield", {1}, {})})});
+  Texts ops = {kInput, Op("1.data", {}, {Result(2, "bool")}, {Name("c")}),
+               Op("1.if", {2}, {Result(3)}, {}, branches), Fetch(3)};
+  const Scope feeds = {{"x", Floats({-3})},
+                       {"c", Tensor::FromVector<bool>({1}, {false})}};
+  EXPECT_THAT(Executor().Run(Load(ops), feeds)[0].ToVector<float>(),
+              ElementsAre(-3));
+  ops.back() = Fetch(1);
+  EXPECT_THAT([&] { Load(ops); }, ThrowsError("a branch has overwritten"));
+}
+
+TEST_F(Pir, ReadsFillValuesAsExportersMeanThem) {
+  const auto fill = [&](const char* dtype, const char* value) {
+    const Texts attrs = {
+        Attr("shape", "1.a_intarray", R"("D":[1])"),
+        Attr("value", "0.a_f64", value),
+        Attr("dtype", "1.a_dtype", absl::StrCat(R"("D":")", dtype, "\""))};
+    return Executor()
+        .Run(Load({Op("1.full", {}, {Result(1)}, attrs), Fetch(1)}))[0]
+        .at(0)
+        .ToString();
+  };
+  EXPECT_EQ(fill("float32", R"("VD":"-INF")"), "-inf");
+  EXPECT_EQ(fill("float16", R"("D":-1e9)"), "-inf");
+  EXPECT_EQ(fill("int64", R"("D":9.223372036854776e18)"),
+            "9223372036854775807");
+}
+
+TEST_F(Pir, NamesAllThatItLacks) {
+  EXPECT_THAT(
+      [&] {
+        Load({kInput, Op("1.warp", {1}, {Result(2)}),
+              Op("1.relu", {2}, {Result(3)},
+                 {Attr("mode", "0.a_i32", R"("D":7)")}),
+              Op("3.weft", {3}, {Result(4)}), Fetch(4)});
+      },
+      ThrowsError("not supported: warp, weft", "relu: no attribute 'mode'",
+                  "new-op"));
+}
+
+TEST_F(Pir, NamesWhatIsWrongWithTheWeights) {
+  const Texts ops = {kInput, kParameter, Op("1.add", {1, 2}, {Result(3)}),
+                     Fetch(3)};
+  EXPECT_THAT(ToText(Load(ops)), HasSubstr("param w: float32[1]"));
+  SaveWeights("const w: float32[1] = [5]");
+  EXPECT_EQ(RunOn(Load(ops), 2), 7);
+  for (const char* other :
+       {"const w: float32[2] = [5, 6]",
+        "const v: float32[1] = [5]\nconst w: float32[1] = [5]"}) {
+    SaveWeights(other);
+    EXPECT_THAT([&] { Load(ops); },
+                ThrowsError("m.pdiparams", "not this program's weights"));
+  }
+  scratch.Write("m.pdiparams", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_THAT([&] { Load(ops); },
+              ThrowsError("m.pdiparams", "Git LFS pointer"));
+}
+
+TEST_F(Pir, RefusesOtherJson) {
+  const auto load = [&](const std::string& text) {
+    return ErrorOf([&] { LoadProgram(scratch.Write("m.json", text)); });
+  };
+  EXPECT_THAT(load("{}"), HasSubstr("no Paddle program"));
+  EXPECT_THAT(load(R"({"base_code":{"version":1},"pro)"),
+              HasSubstr("truncated"));
+  EXPECT_THAT(load(std::string(100000, '[')), HasSubstr("nests more than"));
+}
+
+}  // namespace
+}  // namespace oarlock
