@@ -30,8 +30,8 @@ struct Result {
 struct Operation;
 
 struct Region {
-  std::vector<Result> arguments = {};
-  std::vector<Operation> operations = {};
+  std::vector<Result> arguments;
+  std::vector<Operation> operations;
 };
 
 struct Operation {
