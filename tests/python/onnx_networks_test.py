@@ -58,6 +58,7 @@ for x in LINE, IMAGE, VOLUME:
     for op in "Softmax", "LogSoftmax":
         cases(op, x, opset=11, axis=[0, 1, -1])
 
+cases("MaxPool", floats(1, 2, 1, 6), kernel_shape=[[2, 2]], strides=[[2, 2]])
 cases("PRelu", IMAGE, floats(4, 1, 1))
 cases("PRelu", IMAGE, floats(7, 1))
 cases("LRN", IMAGE, size=[3], alpha=[0.5])

@@ -131,20 +131,19 @@ kernels::Window PoolWindow(const OpContext& ctx, int axis, int64_t input,
     return window;
   }
   const bool ceil = ctx.Attr<bool>("ceil_mode");
-  if (ctx.Attr<bool>("exact_padding")) {
-    window.output = CountPositions(window, ceil);
-    const int64_t last = (window.output - 1) * window.stride;
-    if (ceil && last >= input + window.pad_before) --window.output;
-    return window;
-  }
   // Paddle's division rounds toward zero, so it gives one window to an image
   // that is less than a stride too small, and published models rely on that.
+  // ONNX Runtime does the same.
   const int64_t padded = input + window.pad_before + window.pad_after;
   const int64_t shortfall =
       window.extent() - padded - (ceil ? window.stride - 1 : 0);
   window.output = shortfall > 0 && shortfall < window.stride
                       ? 1
                       : CountPositions(window, ceil);
+  const int64_t last = (window.output - 1) * window.stride;
+  if (ceil && ctx.Attr<bool>("exact_padding") &&
+      last >= input + window.pad_before)
+    --window.output;
   return window;
 }
 
