@@ -75,8 +75,12 @@ OF_FLOATS = {
         paddle.add_n([x, x, x * x]),
     ],
     "increment": lambda x: paddle.static.nn.while_loop(
-        lambda n: n < 5, lambda n: [paddle.increment(n, 2.0)], [x.max().reshape([1])]
-    ),
+        lambda n, _: n < 5,
+        lambda n, y: [paddle.increment(n * 1, 2.0), y * 2],
+        [paddle.zeros([1]), x * 1],
+    )[1],
+    "inverse": lambda x: x[..., :4].inverse(),
+    "crop": lambda x: paddle.crop(x[0], [2, -1], one(x).expand([2])),
     "clip": lambda x: [x.clip(-1, 1), x.clip(min=0), x.clip(max=x.mean())],
     "where": lambda x: [
         paddle.where(x > 0, x, x[0]),
@@ -315,6 +319,9 @@ NEWER = {
         x.equal_all(x[:1]),
     ],
     "products": lambda x: [x[0].dot(x[1]), x.trace(1, 1, 2)],
+    "cross": lambda x: paddle.cross(x[0, 1:], x[1, :3]),
+    "swiglu": lambda x: [F.swiglu(x[..., :4]), F.swiglu(x, x + 1)],
+    "multinomial": lambda x: paddle.multinomial(x[0].abs(), 5).sort(),
     "shifts": lambda x: [
         (y := (x * 9).astype("int32")) << constant([2], "int32"),
         y >> constant([1], "int32"),

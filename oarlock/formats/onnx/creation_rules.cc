@@ -35,8 +35,9 @@ ONNX_RULE(EyeLike) {
   Operand eye =
       Unary("fill_any_like", node.In(0),
             {{"value", 1}, {"dtype", node.Dtype("dtype", node.In(0).dtype)}});
-  for (const bool lower : {false, true})
+  for (const bool lower : {false, true}) {
     eye = Unary("tril_triu", eye, {{"diagonal", diagonal}, {"lower", lower}});
+  }
   node.Set(eye);
 }
 
@@ -73,6 +74,14 @@ ONNX_RULE(Bernoulli) {
   const Operand& x = node.In(0);
   node.Set(CastTo(Unary("bernoulli", x, {{"seed", SeedOf(node)}}),
                   node.Dtype("dtype", x.dtype)));
+}
+
+ONNX_RULE(Multinomial) {
+  const Operand drawn = Unary("multinomial", Unary("softmax", node.In(0)),
+                              {{"num_samples", node.Int("sample_size", 1)},
+                               {"replacement", true},
+                               {"seed", SeedOf(node)}});
+  node.Set(CastTo(drawn, node.Dtype("dtype", DataType::kInt32)));
 }
 
 }  // namespace

@@ -12,8 +12,9 @@ using Names = std::initializer_list<std::pair<const char*, const char*>>;
 
 Operand Folded(const Translation& node, const char* type) {
   Operand result = node.In(0);
-  for (size_t i = 1; i < node.inputs().size(); ++i)
+  for (size_t i = 1; i < node.inputs().size(); ++i) {
     result = Binary(type, result, node.In(i));
+  }
   return result;
 }
 
@@ -80,8 +81,9 @@ Operand Where(const Operand& condition, const Operand& x, const Operand& y) {
 // The value of a constant that has one element, and broadcasts to nothing more
 // than `x`.
 std::optional<double> NumberBeside(const Operand& constant, const Operand& x) {
-  if (constant.dims.numel() != 1 || constant.dims.size() > x.dims.size())
+  if (constant.dims.numel() != 1 || constant.dims.size() > x.dims.size()) {
     return std::nullopt;
+  }
   const Tensor* contents = constant.Contents();
   if (contents == nullptr) return std::nullopt;
   return contents->at(0).To<double>();
@@ -135,8 +137,9 @@ ONNX_RULE(IsInf) {
   Operand found = Unary("isinf_v2", x);
   for (const auto& [flag, other] : Names{{"detect_negative", "greater_than"},
                                          {"detect_positive", "less_than"}}) {
-    if (!node.Flag(flag, true))
+    if (!node.Flag(flag, true)) {
       found = Binary("logical_and", found, Binary(other, x, NumberLike(x, 0)));
+    }
   }
   node.Set(found);
 }

@@ -77,8 +77,9 @@ ONNX_RULE(TensorScatter) {
   const Operand& update = node.In(1);
   const int axis = update.Axis(given);
   Operand places = IndicesOf(update, axis);
-  if (const Operand starts = node.Optional(2))
+  if (const Operand starts = node.Optional(2)) {
     places = places + Along(starts, 0, update.rank());
+  }
   if (wraps) places = Binary("elementwise_mod", places, SizeAlong(cache, axis));
   node.Set(Op("put_along_axis",
               {{"Input", cache},

@@ -23,8 +23,9 @@ Operand Reduced(Translation& node, const std::string& type, Operand x,
   const std::optional<Int64s> known = axes ? axes.Ints() : Int64s();
   AttributeMap attrs = {{axes_name, known.value_or(Int64s())},
                         {keep_name, keeps}};
-  if (type == "reduce_sum" && x.dtype == DataType::kInt32)
+  if (type == "reduce_sum" && x.dtype == DataType::kInt32) {
     attrs["out_dtype"] = x.dtype;
+  }
   return CastTo(
       Op(type, {{"X", x}, {"AxisTensor", known ? Operand() : axes}}, attrs),
       x.dtype);

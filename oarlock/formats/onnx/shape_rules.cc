@@ -95,8 +95,9 @@ ONNX_RULE(CenterCropPad) {
   const Operand& x = node.In(0);
   const Int64s axes = node.Ints("axes");
   Operand sizes = ShapeOf(x);
-  if (!axes.empty())
+  if (!axes.empty()) {
     sizes = Op("gather", {{"X", sizes}, {"Index", IntsBeside(x, axes)}});
+  }
   const Operand growth = CastTo(node.In(1), DataType::kInt64) - sizes;
   // Division truncates, so the odd element is at the end either way.
   const Operand before = growth / 2;

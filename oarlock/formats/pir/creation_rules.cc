@@ -14,6 +14,7 @@ PIR_MAPPINGS(
     {"linspace", "linspace", {"Start", "Stop", "Num"}},
     {"uniform", "uniform_random", {kShape, "min", "max"}},
     {"gaussian", "gaussian_random", {kShape}}, {"randint", "randint", {kShape}},
+    {"multinomial", "multinomial", {"X", "num_samples"}},
     {"bernoulli", "bernoulli", {"X"}});
 
 DataType ResultDtype(Translation& op) {
@@ -62,8 +63,9 @@ PIR_RULE(eye) {
   const Operand columns = op.Ints(1).Ints() == Int64s{-1} ? rows : op.Ints(1);
   Operand eye = Op("fill_constant", {{"ShapeTensor", Concat({rows, columns})}},
                    {{"value", 1}, {"dtype", ResultDtype(op)}});
-  for (const bool lower : {false, true})
+  for (const bool lower : {false, true}) {
     eye = Unary("tril_triu", eye, {{"lower", lower}});
+  }
   op.Set(eye);
 }
 

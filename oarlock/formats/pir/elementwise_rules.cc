@@ -113,6 +113,17 @@ PIR_RULE(round) {
           : x);
 }
 
+PIR_RULE(rint) { Translate_round(op); }
+
+PIR_RULE(swiglu) {
+  Operands halves = {op.In(0), op.Optional(1)};
+  if (!halves[1]) {
+    halves = op.importer().Op("split", {{"X", op.In(0)}},
+                              {{"num", 2}, {"axis", -1}}, {"Out", "Out"});
+  }
+  op.Set(Unary("silu", halves[0]) * halves[1]);
+}
+
 PIR_RULE(pow) {
   const Tensor exponent =
       Tensor::FromValues(DataType::kFloat64, {}, {op.Attr<Scalar>("y")});

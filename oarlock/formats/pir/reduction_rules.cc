@@ -1,5 +1,8 @@
 // Reductions, running results, rankings and contractions.
 
+#include <algorithm>
+#include <utility>
+
 #include "oarlock/formats/pir/result_type.h"
 
 namespace oarlock::formats::pir {
@@ -33,7 +36,7 @@ PIR_MAPPINGS(
      {{"return_index", ""}, {"return_inverse", ""}, {"return_counts", ""}}},
     {"searchsorted", "searchsorted", {"SortedSequence", "Values"}},
     {"einsum", "einsum", {"Operands"}, {}, {"Out"}},
-    {"det", "determinant", {"Input"}});
+    {"inverse", "inverse", {"Input"}}, {"det", "determinant", {"Input"}});
 
 PIR_RULE(sum) {
   const int dtype = op.Attr<int>("dtype", -1);
@@ -63,6 +66,20 @@ PIR_RULE(squared_l2_norm) {
 }
 PIR_RULE(trace) {
   op.Set(SumOver(op.Map({"trace", "diagonal", {"Input"}}), {-1}));
+}
+
+PIR_RULE(cross) {
+  constexpr int kFirstOfSizeThree = 9;
+  int axis = op.Attr<int>("axis", kFirstOfSizeThree);
+  if (axis == kFirstOfSizeThree) {
+    const DDim& dims = ResultType(op).dims;
+    axis =
+        static_cast<int>(std::ranges::find(dims, 3, &Dim::min) - dims.begin());
+  }
+  const auto turned = [&](size_t index, int shift) {
+    return Unary("roll", op.In(index), {{"shifts", -shift}, {"axis", axis}});
+  };
+  op.Set((turned(0, 1) * turned(1, 2)) - (turned(0, 2) * turned(1, 1)));
 }
 
 PIR_RULE(equal_all) {

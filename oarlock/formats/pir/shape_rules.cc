@@ -37,6 +37,9 @@ PIR_MAPPINGS(
      "repeat_interleave",
      {"X", "RepeatsTensor"},
      {{"axis", "dim"}, {"output_size", ""}}},
+    {"crop",
+     "crop_tensor",
+     {"X", "shape|Shape|ShapeTensor", "offsets|Offsets|OffsetsTensor"}},
     {"is_empty", "is_empty", {"X"}}, {"flip", "flip", {"X"}},
     {"reverse", "flip", {"X", "axis"}});
 

@@ -136,8 +136,9 @@ void ReduceLanes(const void* erased, int64_t size, int64_t stride,
       for (int j = 0; j < kBlock; ++j) add(j, from[i + j]);
     }
     for (; i < size; ++i) add(0, from[i]);
-    for (int j = 1; j < kBlock; ++j)
+    for (int j = 1; j < kBlock; ++j) {
       states[0] = Reducer::Join(states[0], states[j], order);
+    }
   } else {
     for (int64_t i = 0; i < size; ++i) {
       const T* row = from + (i * stride);

@@ -2,6 +2,7 @@
 // counts from the end.
 
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "oarlock/kernels/cpu/strided_rows.h"
@@ -162,9 +163,10 @@ class GatherNdKernel : public PreparedKernel<> {
       const ElementCopier copier(*x, out);
       cpu->ParallelFor(slices.count(), slices.width(),
                        [&](int64_t begin, int64_t end) {
-                         for (int64_t i = begin; i < end; ++i)
+                         for (int64_t i = begin; i < end; ++i) {
                            copier.Copy(slices.Offset(indices, i),
                                        i * slices.width(), slices.width());
+                         }
                        });
     };
   }

@@ -42,8 +42,9 @@ class WhereIndexKernel : public OpKernel<void> {
         {std::ssize(keys) - std::ranges::count(keys, 0), rank}, CPUPlace());
     const Strides strides = x.strides();
     for (int64_t i = 0; i < std::ssize(keys); ++i) {
-      for (int axis = 0; keys[i] != 0 && axis < rank; ++axis)
+      for (int axis = 0; keys[i] != 0 && axis < rank; ++axis) {
         *out++ = i / strides[axis] % x.dims()[axis];
+      }
     }
   }
 };
@@ -92,8 +93,9 @@ class MaskedSelectKernel : public OpKernel<void> {
         space, 0, space.count,
         [&](int64_t /*first*/, int64_t count, const auto& at) {
           for (int64_t i = 0; i < count; ++i) {
-            if (flags[at[1] + (i * kernels::RunStride(space, 1))])
+            if (flags[at[1] + (i * kernels::RunStride(space, 1))]) {
               copier.Copy(at[0] + (i * kernels::RunStride(space, 0)), next++);
+            }
           }
         });
   }

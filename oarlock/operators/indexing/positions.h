@@ -45,8 +45,9 @@ class Coordinates {
   int64_t Offset(const IndexReader& indices, int64_t slice) const {
     int64_t offset = slice / per_batch_;
     int64_t at = slice * addressed_.size();
-    for (const int64_t size : addressed_)
+    for (const int64_t size : addressed_) {
       offset = (offset * size) + indices.Position(at++, size);
+    }
     return offset * width_;
   }
 
@@ -61,8 +62,9 @@ class Coordinates {
 inline void CheckFitsBesideAxis(const DDim& x, const DDim& index, int axis) {
   const int skipped = x.Axis(axis);
   bool fits = x.size() == index.size();
-  for (int i = 0; fits && i < x.size(); ++i)
+  for (int i = 0; fits && i < x.size(); ++i) {
     fits = i == skipped || index[i].min() <= x[i].max();
+  }
   OARLOCK_ENFORCE(fits, errors::InvalidArgument(
                             "Index %s does not fit in shape %s beside axis %d",
                             index, x, skipped));

@@ -163,9 +163,10 @@ class ScatterNdKernel : public OpKernel<void> {
     const IndexReader indices(*ctx.Input("Index"));
     Scatterer scatterer(x, *ctx.Input("Updates"), ctx.Output("Out"),
                         ctx.Attr<std::string>("reduce"));
-    for (int64_t i = 0; i < slices.count(); ++i)
+    for (int64_t i = 0; i < slices.count(); ++i) {
       scatterer.Put(i * slices.width(), slices.Offset(indices, i),
                     slices.width());
+    }
     scatterer.Finish();
   }
 };
@@ -321,8 +322,9 @@ class IndexPutKernel : public OpKernel<void> {
     std::vector<int64_t> starts(selected.numel());
     for (const IndexOffsets& index : indices) {
       const kernels::StridedSpace space = SpaceOver(selected, index.dims);
-      for (int64_t i = 0; i < space.count; ++i)
+      for (int64_t i = 0; i < space.count; ++i) {
         starts[i] += index.offsets[space.Offsets(i)[0]];
+      }
     }
     const int64_t width = x.dims().Slice(axis, x.dims().size()).numel();
     const kernels::StridedSpace space =

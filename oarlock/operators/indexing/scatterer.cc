@@ -49,8 +49,9 @@ Scatterer::Scatterer(const Tensor& x, const Tensor& updates, Tensor* out,
     return reduction.starts_with("mul") ? &CombineRun<T, Operation::kMultiply>
                                         : &CombineRun<T, Operation::kAdd>;
   });
-  if (is_mean_ || !include_self)
+  if (is_mean_ || !include_self) {
     counts_.resize(x.numel(), include_self ? 1 : 0);
+  }
 }
 
 void Scatterer::Put(int64_t from, int64_t to, int64_t count) {

@@ -130,8 +130,9 @@ class Window {
           step != 0, errors::InvalidArgument("the step on axis %d is 0", axis));
       if (!start || !end || !step) continue;
       // Exporters write x[i] as i to i + 1, also where i turns out to be -1.
-      if (removed_[axis] && start == -1 && end == 0 && *step > 0)
+      if (removed_[axis] && start == -1 && end == 0 && *step > 0) {
         end = Dim::kUnbounded;
+      }
       if (minus_one_is_open && end == -1 && *step < 0) end = -Dim::kUnbounded;
       if (input_[axis].is_known()) {
         axes_[axis] = Progression::Of(*start, *end, *step, input_[axis]);
@@ -167,13 +168,16 @@ class StridedSliceOp : public OperatorWithKernel {
     const DDim input = ctx->GetInputDim("Input");
     const Window window(*ctx, input);
     ctx->SetOutputDim("Out", window.Dims());
-    if (ctx->IsRuntime() || input.size() != 1 || !window.on(0).count.is_known())
+    if (ctx->IsRuntime() || input.size() != 1 ||
+        !window.on(0).count.is_known()) {
       return;
+    }
     const std::optional<IntList> ints = ctx->GetInputInts("Input");
     if (!ints) return;
     IntList taken;
-    for (int64_t i = 0; i < window.on(0).count; ++i)
+    for (int64_t i = 0; i < window.on(0).count; ++i) {
       taken.push_back((*ints)[window.on(0).first + (i * window.on(0).step)]);
+    }
     ctx->SetOutputInts("Out", taken);
   }
 };
@@ -242,16 +246,18 @@ Strides ValueStrides(const OpContext& ctx, const Window& window, int rank,
   std::vector<int> places;
   auto next = added.begin();
   for (int axis = 0; axis <= rank; ++axis) {
-    for (; next != added.end() && (*next <= axis || axis == rank); ++next)
+    for (; next != added.end() && (*next <= axis || axis == rank); ++next) {
       target.push_back(1);
+    }
     if (axis == rank || window.removes(axis)) continue;
     places.push_back(target.size());
     target.push_back(window.on(axis).count);
   }
   const Strides along_target = StridesAlong(value, target);
   Strides strides{};
-  for (size_t i = 0; i < places.size(); ++i)
+  for (size_t i = 0; i < places.size(); ++i) {
     strides[i] = along_target[places[i]];
+  }
   return strides;
 }
 
@@ -269,8 +275,9 @@ class SetValueOp : public OperatorWithKernel {
           errors::InvalidArgument("%d values do not fill shape %s",
                                   ListedValues(*ctx).size(), value));
     }
-    if (window.Dims().numel() != 0)
+    if (window.Dims().numel() != 0) {
       ValueStrides(*ctx, window, input.size(), value);
+    }
     ctx->SetOutputDim("Out", input);
     ctx->ShareLoD("Input", "Out");
   }
@@ -305,9 +312,10 @@ class SetValueKernel : public PreparedKernel<> {
           space, 0, space.count,
           [&](int64_t /*first*/, int64_t count, const auto& at) {
             const int64_t piece = to_step == 1 && from_step == 1 ? count : 1;
-            for (int64_t i = 0; i < count; i += piece)
+            for (int64_t i = 0; i < count; i += piece) {
               scatterer.Put(at[1] + (i * from_step),
                             view.offset + at[0] + (i * to_step), piece);
+            }
           });
     };
   }

@@ -86,10 +86,12 @@ StridedView DiagonalOf(const Tensor* x, int64_t offset, int row, int column) {
     length =
         std::max<int64_t>(std::min(dims[row] - down, dims[column] - right), 0);
   }
-  if (length > 0)
+  if (length > 0) {
     view.offset = (down * strides[row]) + (right * strides[column]);
-  if (length > 1)
+  }
+  if (length > 1) {
     view.strides[view.dims.size()] = strides[row] + strides[column];
+  }
   view.dims.push_back(length);
   return view;
 }
@@ -172,8 +174,9 @@ class DiagKernel : public PreparedKernel<> {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
     const int offset = ctx.Attr<int>("offset");
-    if (x->dims().size() == 2)
+    if (x->dims().size() == 2) {
       return PrepareCopy(ctx, DiagonalOf(x, offset, 0, 1), out);
+    }
     return [=, view = DiagonalOf(out, offset, 0, 1),
             padding = Tensor::FromValues(x->dtype(), {},
                                          {ctx.Attr<float>("padding_value")}),
@@ -181,8 +184,9 @@ class DiagKernel : public PreparedKernel<> {
       kernels::FillElements(*cpu, padding.raw_data(), SizeOf(x->dtype()),
                             out->raw_data(), out->numel());
       const ElementCopier copier(*x, out);
-      for (int64_t i = 0; i < view.dims[0]; ++i)
+      for (int64_t i = 0; i < view.dims[0]; ++i) {
         copier.Copy(i, view.offset + (i * view.strides[0]));
+      }
     };
   }
 };

@@ -20,8 +20,9 @@ std::string Spelt(std::string term, size_t count) {
   OARLOCK_ENFORCE(
       std::ranges::all_of(term, absl::ascii_isalpha),
       errors::InvalidArgument("the labels '%s' are not all letters", term));
-  if (at != std::string::npos)
+  if (at != std::string::npos) {
     term.insert(at, kDigits.substr(kMaxRank - count));
+  }
   return term;
 }
 

@@ -59,9 +59,10 @@ void MultiplyPlainly(const CPUDeviceContext& cpu, const kernels::Matmul& matmul,
                       for (int64_t j = 0; j < width; ++j) {
                         using Sum = kernels::Accumulator<T>;
                         Sum sum = 0;
-                        for (int64_t k = 0; k < depth; ++k)
+                        for (int64_t k = 0; k < depth; ++k) {
                           sum += static_cast<Sum>(a[(row * depth) + k]) *
                                  static_cast<Sum>(matrix[(k * width) + j]);
+                        }
                         out[(row * width) + j] = static_cast<T>(sum);
                       }
                     }
@@ -78,8 +79,9 @@ void Multiply(const CPUDeviceContext& cpu, const kernels::Matmul& matmul,
     return;
   }
   ForEachDataType<kWideTypes.bits>([&]<typename T>() {
-    if (a.dtype() == kDataTypeOf<T>)
+    if (a.dtype() == kDataTypeOf<T>) {
       MultiplyPlainly(cpu, matmul, a.data<T>(), b.data<T>(), out->data<T>());
+    }
   });
 }
 
@@ -105,8 +107,9 @@ class Contraction {
     const Strides own =
         kernels::BroadcastStrides(term.tensor.dims(), term.tensor.strides(), 0);
     Strides strides{};
-    for (size_t axis = 0; axis < term.labels.size(); ++axis)
+    for (size_t axis = 0; axis < term.labels.size(); ++axis) {
       strides[order.find(term.labels[axis])] += own[axis];
+    }
     kernels::Gather(
         cpu_,
         kernels::StridedSpace::Make(dims, RowMajorStrides(dims), {&strides, 1}),
@@ -145,8 +148,9 @@ class Contraction {
 
  private:
   Tensor Arranged(const Term& term, const std::string& order) const {
-    if (order == term.labels && term.tensor.dims() == equation_.DimsOf(order))
+    if (order == term.labels && term.tensor.dims() == equation_.DimsOf(order)) {
       return term.tensor;
+    }
     Tensor arranged(term.tensor.dtype(), equation_.DimsOf(order));
     Arrange(term, order, &arranged);
     return arranged;
@@ -180,8 +184,9 @@ class EinsumKernel : public OpKernel<void> {
     }
     for (size_t i = 1; i < operands.size(); ++i) {
       std::string needed = equation.output;
-      for (size_t later = i + 1; later < operands.size(); ++later)
+      for (size_t later = i + 1; later < operands.size(); ++later) {
         needed += equation.inputs[later];
+      }
       total = contraction.Product(total, {*operands[i], equation.inputs[i]},
                                   needed);
     }

@@ -1,5 +1,7 @@
 // The operators that spread tensors over a larger shape.
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "oarlock/operators/integer_arguments.h"
@@ -93,8 +95,9 @@ class BroadcastTensorsOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     DDim out;
-    for (const DDim& dims : ctx->GetInputsDim("X"))
+    for (const DDim& dims : ctx->GetInputsDim("X")) {
       out = BroadcastDims(out, dims);
+    }
     ctx->SetOutputsDim("Out", std::vector(ctx->InputSize("X"), out));
   }
 };

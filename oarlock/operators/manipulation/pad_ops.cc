@@ -150,16 +150,18 @@ class PadOp : public OperatorWithKernel {
           errors::InvalidArgument("axis %d has no elements to pad with", axis));
     }
     ctx->SetOutputDim("Out", out);
-    if (!out.empty() && margins[0].before == 0 && margins[0].after == 0)
+    if (!out.empty() && margins[0].before == 0 && margins[0].after == 0) {
       ctx->ShareLoD("X", "Out");
+    }
   }
 };
 
 // Where an index outside [0, size) takes its element from.
 int64_t Folded(int64_t index, int64_t size, const std::string& mode) {
   if (mode == "constant") return kernels::Remap::kFilled;
-  if (mode == "edge" || mode == "replicate" || size == 1)
+  if (mode == "edge" || mode == "replicate" || size == 1) {
     return std::clamp<int64_t>(index, 0, size - 1);
+  }
   const int64_t period = mode == "reflect" ? 2 * (size - 1) : size;
   const int64_t phase = ((index % period) + period) % period;
   return phase < size ? phase : period - phase;

@@ -63,8 +63,9 @@ class TileOp : public OperatorWithKernel {
     const DDim times = ShapeOf(kTimes.Read(*ctx));
     DDim out = times.has_rank() ? WithRank(ctx->GetInputDim("X"), times.size())
                                 : times;
-    for (int i = 0; i < times.size(); ++i)
+    for (int i = 0; i < times.size(); ++i) {
       out[out.size() - times.size() + i] *= times[i];
+    }
     ctx->SetOutputDim("Out", out);
   }
 };
@@ -116,8 +117,9 @@ class RepeatInterleaveOp : public OperatorWithKernel {
           errors::InvalidArgument("there are %d counts for %s slices",
                                   counts->size(), size));
       Dim total = 0;
-      for (const SymbolicInt& count : *counts)
+      for (const SymbolicInt& count : *counts) {
         total += ShapeOf(IntList{count})[0];
+      }
       if (counts->size() == 1) total *= size;
       size = total;
     } else {
@@ -180,8 +182,9 @@ class RollOp : public UnchangedShapeOp {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     UnchangedShapeOp::InferShape(ctx);
-    for (const int64_t axis : RolledAxes(*ctx))
+    for (const int64_t axis : RolledAxes(*ctx)) {
       ctx->GetInputDim("X").Axis(axis);
+    }
     const size_t count = std::max<size_t>(RolledAxes(*ctx).size(), 1);
     const std::optional<IntList> shifts = kShifts.Read(*ctx);
     OARLOCK_ENFORCE(!shifts || shifts->size() == count,

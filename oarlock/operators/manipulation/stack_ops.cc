@@ -31,15 +31,17 @@ class StackOp : public OperatorWithKernel {
       OARLOCK_ENFORCE(
           Compatible(each, dims),
           errors::InvalidArgument("shapes %s and %s differ", each, dims));
-      for (int axis = 0; axis < each.size(); ++axis)
+      for (int axis = 0; axis < each.size(); ++axis) {
         each[axis] = Merge(each[axis], dims[axis]);
+      }
     }
     const int axis =
         DDim::Unknown(each.size() + 1).Axis(ctx->Attr<int>("axis"));
     ctx->SetOutputDim("Y", Spliced(each, axis, axis, {ctx->InputSize("X")}));
     if (ctx->IsRuntime() || each.Slice(0, axis).numel() != 1) return;
-    if (auto ints = ctx->GetInputInts("X"))
+    if (auto ints = ctx->GetInputInts("X")) {
       ctx->SetOutputInts("Y", *std::move(ints));
+    }
   }
 };
 
@@ -52,8 +54,9 @@ class StackKernel : public PreparedKernel<> {
     return [=, inputs = ctx.MultiInput("X"),
             blocks = std::vector<kernels::ColumnBlock>(lanes.size),
             cpu = &ctx.device_context<CPUDeviceContext>()]() mutable {
-      for (int64_t i = 0; i < lanes.size; ++i)
+      for (int64_t i = 0; i < lanes.size; ++i) {
         blocks[i] = {inputs[i]->raw_data(), i * lanes.inner, lanes.inner};
+      }
       kernels::Concatenate(*cpu, SizeOf(out->dtype()), lanes.outer, blocks,
                            out->raw_data());
     };
@@ -73,10 +76,11 @@ class UnstackOpMaker : public OpProtoAndCheckerMaker {
         .OfType("T")
         .AsDuplicable();
     AddAttr<int>("axis", "The axis to take apart.").SetDefault(0);
-    if (kHasCount)
+    if (kHasCount) {
       AddAttr<int>("num", "Its size, or 0 for whatever that is.")
           .SetDefault(0)
           .EqualGreaterThan(0);
+    }
     AddComment("Gives each slice along an axis as a tensor of its own.");
   }
 };

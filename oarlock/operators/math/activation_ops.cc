@@ -10,6 +10,8 @@
 namespace oarlock {
 namespace {
 
+constexpr int64_t kTile = 1024;
+
 struct Parameter {
   const char* name;
   float by_default;
@@ -77,12 +79,43 @@ struct Celu {
   }
 };
 
-struct Softplus {
+struct SoftplusFormula {
   static constexpr Parameter kParameters[] = {
       {"beta", 1, "The sharpness of the bend."},
       {"threshold", 20, "Where beta * X is above it, the result is X."}};
   static auto Of(auto x, auto beta, auto threshold) {
     return beta * x > threshold ? x : LogOnePlusExp(beta * x) / beta;
+  }
+};
+
+// Exporters spell mish out with it, so float32 is vectorised.
+struct Softplus : WithParameters<SoftplusFormula> {
+  using WithParameters::WithParameters;
+
+  void Loop(const float* x, float* out, int64_t count) const {
+    const auto [beta, threshold] = values_;
+    const auto exponent = [b = beta](float value) {
+      return -std::abs(b * value);
+    };
+    // log(1 + e) is 2 atanh(s), whose series converges fast for s up to 1/3.
+    const auto from_exp = [b = beta, most = threshold](float value, float e) {
+      const float s = e / (2 + e);
+      const float t = s * s;
+      const float high = (1.0F / 9) + (t * ((1.0F / 11) + (t * (1.0F / 13))));
+      const float series =
+          1 + (t * ((1.0F / 3) +
+                    (t * ((1.0F / 5) + (t * ((1.0F / 7) + (t * high)))))));
+      const float scaled = b * value;
+      return scaled > most ? value
+                           : ((scaled > 0 ? scaled : 0) + (2 * s * series)) / b;
+    };
+    std::array<float, kTile> exps;  // NOLINT(*-member-init)
+    for (int64_t i = 0; i < count; i += kTile) {
+      const int64_t size = std::min(kTile, count - i);
+      kernels::MapDense(exponent, exps.data(), size, x + i);
+      kernels::VectorExp(0, exps.data(), exps.data(), size);
+      kernels::MapDense(from_exp, out + i, size, x + i, exps.data());
+    }
   }
 };
 
@@ -113,7 +146,6 @@ struct Mish : WithParameters<MishFormula> {
       kernels::MapRange(*this, out, count, x);
       return;
     }
-    constexpr int64_t kTile = 1024;
     std::array<float, kTile> exps;  // NOLINT(*-member-init)
     const auto from_exp = [](float value, float e) {
       const float n = e * (e + 2);
@@ -194,8 +226,7 @@ REGISTER_ACTIVATION_OP(elu, WithParameters<Elu>,
 REGISTER_ACTIVATION_OP(selu, WithParameters<Selu>, "scale * elu(X).");
 REGISTER_ACTIVATION_OP(celu, WithParameters<Celu>,
                        "X, or alpha * (exp(X / alpha) - 1) below zero.");
-REGISTER_ACTIVATION_OP(softplus, WithParameters<Softplus>,
-                       "log(1 + exp(beta * X)) / beta.");
+REGISTER_ACTIVATION_OP(softplus, Softplus, "log(1 + exp(beta * X)) / beta.");
 REGISTER_OP_VERSION(softplus).AddCheckpoint(
     "Added the parameters.",
     OpVersionDesc()

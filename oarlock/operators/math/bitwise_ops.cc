@@ -46,8 +46,9 @@ struct RightShift {
 
   template <typename T>
   T operator()(T x, T y) const {
-    if (ShiftsAllOut(y))
+    if (ShiftsAllOut(y)) {
       return static_cast<T>(is_arithmetic && std::cmp_less(x, 0) ? -1 : 0);
+    }
     if (is_arithmetic) return static_cast<T>(x >> y);
     return static_cast<T>(static_cast<std::make_unsigned_t<T>>(x) >> y);
   }

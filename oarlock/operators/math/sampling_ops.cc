@@ -1,5 +1,10 @@
 // The operators that draw whole numbers.
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
 #include "oarlock/kernels/random.h"
 #include "oarlock/operators/creation/creation.h"
 
@@ -103,6 +108,71 @@ class BernoulliKernel : public OpKernel<T> {
 
 REGISTER_OP_WITHOUT_GRADIENT(bernoulli, UnchangedShapeOp, BernoulliOpMaker);
 REGISTER_OP_KERNELS(bernoulli, BernoulliKernel, kWideFloatTypes);
+
+class MultinomialOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kWideFloatTypes);
+    AddInput("X", "Rows of weights, one for each class.").OfType("T");
+    AddOutput("Out", "The classes drawn for each row.").OfType(kTypes<int64_t>);
+    AddAttr<int>("num_samples", "How many to draw.")
+        .SetDefault(1)
+        .GreaterThan(0);
+    AddAttr<bool>("replacement", "Whether a class can be drawn again.")
+        .SetDefault(false);
+    DeclareSeed(this);
+    AddSample({{"X", {4, 5}, {1, 2}}});
+    AddComment("Draws classes in proportion to their weights.");
+  }
+};
+
+class MultinomialOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    DDim out = ctx->GetInputDim("X");
+    out[out.Axis(-1)] = ctx->Attr<int>("num_samples");
+    ctx->SetOutputDim("Out", out);
+  }
+};
+
+template <typename T>
+class MultinomialKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const uint64_t seed = SeedOfRun(ctx);
+    const Tensor& x = *ctx.Input("X");
+    Tensor& out = *ctx.Output("Out");
+    const int64_t classes = x.dims()[x.dims().Axis(-1)];
+    const int samples = ctx.Attr<int>("num_samples");
+    const bool replaces = ctx.Attr<bool>("replacement");
+    std::vector<double> weights;
+    std::vector<double> totals(classes);
+    for (int64_t i = 0; i < out.numel(); ++i) {
+      if (i % samples == 0) {
+        const T* row = x.data<T>() + (i / samples * classes);
+        weights.assign(row, row + classes);
+      }
+      if (i % samples == 0 || !replaces) {
+        std::partial_sum(weights.begin(), weights.end(), totals.begin());
+        OARLOCK_ENFORCE(
+            classes > 0 && std::isnormal(totals.back()) &&
+                std::ranges::min(weights) >= 0,
+            errors::InvalidArgument("weights must be finite and not negative, "
+                                    "and enough must be positive"));
+      }
+      const double point =
+          std::min(kernels::UniformPair(seed, i)[0] * totals.back(),
+                   std::nextafter(totals.back(), 0));
+      const int64_t drawn =
+          std::ranges::upper_bound(totals, point) - totals.begin();
+      out.data<int64_t>()[i] = drawn;
+      weights[drawn] = 0;
+    }
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(multinomial, MultinomialOp, MultinomialOpMaker);
+REGISTER_OP_KERNELS(multinomial, MultinomialKernel, kWideFloatTypes);
 
 }  // namespace
 }  // namespace oarlock

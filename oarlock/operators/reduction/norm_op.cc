@@ -56,8 +56,9 @@ class NormKernel : public PreparedKernel<T> {
                            const T* divisors =
                                lengths + (row / lanes.size * lanes.inner);
                            const int64_t first = row * lanes.inner;
-                           for (int64_t i = 0; i < lanes.inner; ++i)
+                           for (int64_t i = 0; i < lanes.inner; ++i) {
                              to[first + i] = from[first + i] / divisors[i];
+                           }
                          }
                        });
     };

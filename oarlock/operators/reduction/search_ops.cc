@@ -83,8 +83,9 @@ std::vector<std::vector<int64_t>> GroupSlices(const Tensor& x,
   std::stable_sort(order.begin(), order.end(), is_less);
   std::vector<std::vector<int64_t>> groups;
   for (const int64_t i : order) {
-    if (groups.empty() || is_less(groups.back().front(), i))
+    if (groups.empty() || is_less(groups.back().front(), i)) {
       groups.emplace_back();
+    }
     groups.back().push_back(i);
   }
   return groups;
@@ -112,13 +113,15 @@ class UniqueKernel : public OpKernel<void> {
     }
     if (Tensor* first = ctx.Output("Indices")) {
       AllocateLate(first, {count});
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         IndexWriter(first).Set(i, groups[i].front());
+      }
     }
     if (Tensor* counts = ctx.Output("Counts")) {
       AllocateLate(counts, {count});
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         IndexWriter(counts).Set(i, std::ssize(groups[i]));
+      }
     }
     if (Tensor* inverse = ctx.Output("Index")) {
       for (int64_t i = 0; i < count; ++i) {

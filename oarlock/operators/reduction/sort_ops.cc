@@ -2,6 +2,8 @@
 // numbers, and of equal elements the earlier comes first.
 
 #include <algorithm>
+#include <array>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -137,11 +139,15 @@ class RankingKernel : public OpKernel<void> {
             const int64_t start = lanes.Start(lane);
             kernels::ReadOrderKeys(x.dtype(), x.raw_data(), start, lanes.inner,
                                    keys);
-            for (int64_t i = 0; i < lanes.size; ++i)
+            for (int64_t i = 0; i < lanes.size; ++i) {
               ranked[i] = {is_descending ? ~keys[i] : keys[i], i};
-            std::nth_element(ranked.begin(), ranked.begin() + last,
-                             ranked.end());
-            std::sort(ranked.begin(), ranked.begin() + last);
+            }
+            if (last < lanes.size) {
+              std::partial_sort(ranked.begin(), ranked.begin() + last,
+                                ranked.end());
+            } else {
+              std::sort(ranked.begin(), ranked.end());
+            }
             int64_t to = picked.Start(lane);
             for (int64_t i = first; i < last; ++i, to += lanes.inner) {
               indices[to] = ranked[i].second;
@@ -235,8 +241,9 @@ class ArgExtremeKernel : public PreparedKernel<> {
       const IndexWriter positions(out);
       cpu->ParallelFor(
           lanes.count(), lanes.size, [&](int64_t begin, int64_t end) {
-            for (int64_t lane = begin; lane < end; ++lane)
+            for (int64_t lane = begin; lane < end; ++lane) {
               positions.Set(lane, Find(*x, lanes, lane, last_wins));
+            }
           });
     };
   }

@@ -27,6 +27,16 @@ OP_TEST(determinant, Pivots) {
   ExpectStored(test, "Out", {2}, {-6, 0});
 }
 
+OP_TEST(inverse, Pivots) {
+  test.Input("Input", {2, 2}, {0, 2, 4, 6});
+  test.Expect("Output", {2, 2}, {-0.75, 0.25, 0.5, 0});
+}
+
+OP_TEST(inverse, RefusesASingularMatrix) {
+  test.Input("Input", {2, 2}, {1, 2, 2, 4});
+  test.ExpectError("singular");
+}
+
 OP_TEST(einsum, ChainsProducts) {
   test.Input("Operands", {2, 2}, {1, 2, 3, 4});
   test.Input("Operands", {2, 3}, {1, 0, 1, 0, 1, 1});

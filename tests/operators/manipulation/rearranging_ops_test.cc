@@ -119,6 +119,12 @@ OP_TEST(unstack, GivesColumns) { ExpectColumns(test, "Y"); }
 OP_TEST(unbind, GivesColumns) { ExpectColumns(test, "Out"); }
 OP_TEST(share_data, Copies) { ExpectOfMatrix(test, {2, 2}, {0, 1, 2, 3}); }
 
+OP_TEST(crop_tensor, RunsToTheEnd) {
+  test.Attr("shape", {-1, 1});
+  test.Input("Offsets", {2}, {0, 1});
+  ExpectOfMatrix(test, {2, 1}, {1, 3});
+}
+
 OP_TEST(size, Counts) {
   test.RandomInput("Input", {2, 3});
   test.Expect("Out", {}, {6});

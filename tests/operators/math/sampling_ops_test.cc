@@ -30,5 +30,25 @@ OP_TEST(bernoulli, DrawsOnesByTheirChance) {
   });
 }
 
+OP_TEST(multinomial, DrawsByWeight) {
+  test.Input("X", {3}, {1, 0, 3});
+  test.Attr("num_samples", 4000);
+  test.Attr("replacement", true);
+  test.Attr("seed", 1);
+  test.ExpectThat("Out", {4000}, [](const std::vector<double>& drawn) {
+    EXPECT_NEAR(std::ranges::count(drawn, 0), 1000, 120);
+    EXPECT_EQ(std::ranges::count(drawn, 1), 0);
+  });
+}
+
+OP_TEST(multinomial, DrawsEachClassOnce) {
+  test.Input("X", {1, 3}, {1, 0, 999});
+  test.Attr("num_samples", 2);
+  test.Attr("seed", 1);
+  test.ExpectThat("Out", {1, 2}, [](const std::vector<double>& drawn) {
+    EXPECT_EQ(std::set(drawn.begin(), drawn.end()), (std::set<double>{0, 2}));
+  });
+}
+
 }  // namespace
 }  // namespace oarlock
