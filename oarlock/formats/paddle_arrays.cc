@@ -10,12 +10,6 @@ namespace oarlock::formats {
 
 namespace {
 
-// Empty if the slot is.
-std::string NameIn(const std::vector<wire::Slot>& slots, const char* name) {
-  const auto slot = std::ranges::find(slots, name, &wire::Slot::name);
-  return slot == slots.end() || slot->vars.empty() ? "" : slot->vars.front();
-}
-
 Attribute AttrOf(const wire::Op& saved, const char* name,
                  const Attribute& fallback) {
   const auto attr = std::ranges::find(saved.attrs, name, &wire::Attr::name);

@@ -49,6 +49,17 @@ Program Giving(Names outputs, Ops ops = {}) {
   return body;
 }
 
+// Paddle gives a Python variable that a loop is the first to assign this
+// float32, whatever its type turns out to be.
+bool MarksUndefined(const wire::Op& op) {
+  static constexpr float kMark = 1.77113e27F;
+  return (op.type == "assign_value" || op.type == "fill_constant") &&
+         std::ranges::any_of(op.attrs, [](const wire::Attr& attr) {
+           return attr.floats == std::vector{kMark} ||
+                  attr.float_value == kMark;
+         });
+}
+
 class BlockReader {
  public:
   BlockReader(const wire::Program& saved, const std::string& source_name)
@@ -62,7 +73,9 @@ class BlockReader {
         if (var.persistable) assigned_.insert(var.name);
       }
       for (const wire::Op& op : block.ops) {
-        if (!IsStructure(op.type) && !IsArrayOp(op.type) && !HasOp(op.type))
+        NoteUndefined(op);
+        if (!IsStructure(op.type) && !IsArrayOp(op.type) &&
+            !HasOp(OwnType(op.type)))
           unsupported_.AddOperator(op.type);
       }
     }
@@ -75,6 +88,28 @@ class BlockReader {
   }
 
  private:
+  void NoteUndefined(const wire::Op& op) {
+    const std::string result = NameIn(op.outputs, "Out");
+    if (MarksUndefined(op)) {
+      undefined_.emplace(result, result);
+    } else if (op.type == "assign" && undefined_.contains(result)) {
+      undefined_[result] = NameIn(op.inputs, "X");
+    }
+  }
+
+  bool IsAssignedLater(const std::string& name) const {
+    return undefined_.at(name) != name;
+  }
+
+  // The variable whose declared type `name` really has.
+  const wire::Var& TypeGiver(std::string name) const {
+    for (int i = 0; i < kDeepestBody && undefined_.contains(name); ++i)
+      name = undefined_.at(name);
+    OARLOCK_ENFORCE(vars_.contains(name),
+                    errors::NotFound("'%s' is not declared", name));
+    return *vars_.at(name);
+  }
+
   Ops ReadBlock(int index, int depth) {
     OARLOCK_ENFORCE(index >= 0 && index < std::ssize(saved_.blocks) &&
                         is_read_.insert(index).second,
@@ -108,16 +143,20 @@ class BlockReader {
   void ReadOp(const wire::Op& saved, int depth, Ops* ops) {
     if (saved.type == "feed" || saved.type == "fetch") {
       OARLOCK_ENFORCE(!WorksOnAnArray(saved, vars_), Refusal("a tensor array"));
+    } else if (MarksUndefined(saved) &&
+               IsAssignedLater(NameIn(saved.outputs, "Out"))) {
+      ops->push_back(StandIn(NameIn(saved.outputs, "Out")));
     } else if (saved.type == "select_input") {
       ReadSelection(saved, ops);
     } else if (IsStructure(saved.type)) {
       ReadControlFlow(saved, depth, ops);
     } else if (WorksOnAnArray(saved, vars_)) {
       ReadArrayOp(saved, vars_, ops);
-    } else if (HasOp(saved.type)) {
+    } else if (HasOp(OwnType(saved.type))) {
       try {
-        ops->push_back(ReadPaddleOp(saved, versions_[saved.type], vars_));
-        GetOp(saved.type)->schema->CheckAttrs(ops->back().attrs);
+        ops->push_back(
+            ReadPaddleOp(saved, versions_[OwnType(saved.type)], vars_));
+        GetOp(ops->back().type)->schema->CheckAttrs(ops->back().attrs);
       } catch (const Error& error) {
         throw Refusal(error.what());
       }
@@ -174,7 +213,7 @@ class BlockReader {
 
   // For a variable that a block may leave without a value.
   OpDesc StandIn(const std::string& name) const {
-    const std::optional<wire::DenseType>& type = vars_.at(name)->type.dense;
+    const std::optional<wire::DenseType>& type = TypeGiver(name).type.dense;
     OARLOCK_ENFORCE(type, Refusal("a variable that is no dense tensor"));
     std::vector<int64_t> shape = type->tensor.dims;
     for (int64_t& size : shape) size = std::max<int64_t>(size, 0);
@@ -222,6 +261,8 @@ class BlockReader {
   std::map<std::string, int64_t> versions_;
   PaddleVars vars_;
   std::set<std::string> assigned_;
+  // With what is assigned to each, or itself.
+  std::map<std::string, std::string> undefined_;
   std::set<int> is_read_;
   Unsupported unsupported_;
 };

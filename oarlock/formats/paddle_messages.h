@@ -64,6 +64,9 @@ struct Attr {
     field(13, attr.long_value);
     field(15, attr.longs);
     field(16, attr.doubles);
+    // One variable, or a list.
+    field(17, attr.vars);
+    field(18, attr.vars);
     field(19, attr.double_value);
     field(20, attr.number);
     field(21, attr.numbers);
@@ -86,6 +89,7 @@ struct Attr {
   std::vector<double> doubles = {};
   std::vector<Number> numbers = {};
   std::vector<std::string> strings = {};
+  std::vector<std::string> vars = {};
 };
 
 struct Slot {

@@ -1,6 +1,7 @@
 #include "oarlock/formats/paddle_op_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -25,6 +26,29 @@ VariableNameMap ReadSlots(const std::vector<wire::Slot>& saved,
     slots[slot.name] = slot.vars;
   }
   return slots;
+}
+
+// Null unless the attribute names variables, and an input can take them.
+const char* SlotFor(const wire::Attr& attr, const OpSchema& schema) {
+  static constexpr auto kSlots =
+      std::to_array<std::pair<const char*, const char*>>(
+          {{"axes", "AxesTensor"},
+           {"axis", "AxisTensor"},
+           {"dim", "AxisTensor"},
+           {"dim", "AxisTensorList"},
+           {"ksize", "KsizeTensor"},
+           {"output_size", "OutputSize"},
+           {"pad_value", "PadValue"},
+           {"repeat_times", "RepeatTimes"},
+           {"repeat_times", "repeat_times_tensor"}});
+  for (const auto& [name, slot] : kSlots) {
+    const int index = schema.FindInput(slot);
+    if (!attr.vars.empty() && attr.name == name && index >= 0 &&
+        (attr.vars.size() == 1 || schema.inputs[index].duplicable)) {
+      return slot;
+    }
+  }
+  return nullptr;
 }
 
 // Paddle's back ends fold other operators into this one by such attributes.
@@ -92,13 +116,27 @@ std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {
   return std::nullopt;
 }
 
+std::string NameIn(const std::vector<wire::Slot>& slots, const char* name) {
+  const auto slot = std::ranges::find(slots, name, &wire::Slot::name);
+  return slot == slots.end() || slot->vars.empty() ? "" : slot->vars.front();
+}
+
+std::string OwnType(const std::string& saved_type) {
+  return saved_type.substr(
+      saved_type.starts_with(kExtendedPrefix) ? kExtendedPrefix.size() : 0);
+}
+
 OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
                     const PaddleVars& vars) {
-  const std::shared_ptr<const OpSchema> schema = GetOp(saved.type)->schema;
-  OpDesc op{.type = saved.type};
+  const std::shared_ptr<const OpSchema> schema =
+      GetOp(OwnType(saved.type))->schema;
+  OpDesc op{.type = OwnType(saved.type)};
+  op.inputs = ReadSlots(saved.inputs, schema->inputs, "input");
   for (const wire::Attr& attr : saved.attrs) {
     const std::string& name = attr.name;
-    if (name.ends_with(kExactSuffix)) {
+    if (const char* slot = SlotFor(attr, *schema)) {
+      op.inputs[slot] = attr.vars;
+    } else if (name.ends_with(kExactSuffix)) {
       op.attrs[name.substr(0, name.size() - kExactSuffix.size())] =
           ReadAttribute(attr);
     } else {
@@ -106,7 +144,6 @@ OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
     }
   }
   UpgradeOp(saved_version, &op);
-  op.inputs = ReadSlots(saved.inputs, schema->inputs, "input");
   op.outputs = ReadSlots(saved.outputs, schema->outputs, "output");
   std::erase_if(op.attrs, [&](const auto& attr) {
     const auto& [name, value] = attr;

@@ -17,6 +17,12 @@ using PaddleVars = std::map<std::string, const wire::Var*>;
 // give half-precision masks the values of float32 ones.
 std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype);
 
+// The first variable in that slot, or "".
+std::string NameIn(const std::vector<wire::Slot>& slots, const char* name);
+
+// Without any kExtendedPrefix.
+std::string OwnType(const std::string& saved_type);
+
 // The operator at its current version, with only what it declares. Throws if
 // leaving out the rest would change its meaning.
 OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,

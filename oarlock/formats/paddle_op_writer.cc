@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oarlock/formats/paddle_attributes.h"
+#include "oarlock/formats/paddle_extensions.h"
 #include "oarlock/formats/paddle_program.h"
 
 namespace oarlock::formats {
@@ -20,13 +21,20 @@ Scalars ToScalars(const Attribute& value) {
 Attribute PaddleModel(const std::string& op_type, const std::string& name,
                       const Attribute& value) {
   static const auto* const exceptions =
-      new AttributeMap{{"assign_value.bool_values", std::vector<int>()},
+      new AttributeMap{{"arg_max.axis", int64_t{0}},
+                       {"arg_min.axis", int64_t{0}},
+                       {"assign_value.bool_values", std::vector<int>()},
                        {"assign_value.fp64_values", std::vector<double>()},
                        {"assign_value.int64_values", std::vector<int64_t>()},
                        {"eye.num_columns", int64_t{0}},
                        {"eye.num_rows", int64_t{0}},
                        {"fill_constant.shape", std::vector<int64_t>()},
                        {"gaussian_random.shape", std::vector<int64_t>()},
+                       {"lookup_table.padding_idx", int64_t{0}},
+                       {"lookup_table_v2.padding_idx", int64_t{0}},
+                       {"randint.shape", std::vector<int64_t>()},
+                       {"roll.axis", std::vector<int64_t>()},
+                       {"roll.shifts", std::vector<int64_t>()},
                        {"uniform_random.shape", std::vector<int64_t>()}};
   const auto exception = exceptions->find(op_type + "." + name);
   if (exception != exceptions->end()) return exception->second;
@@ -102,7 +110,9 @@ std::vector<wire::Slot> WriteSlots(const VariableNameMap& slots) {
 wire::Op WritePaddleOp(
     const OpDesc& op,
     const std::function<DataType(const std::string&)>& dtype_of) {
-  wire::Op saved{op.type, WriteSlots(op.inputs), WriteSlots(op.outputs)};
+  wire::Op saved{
+      GoesBeyondPaddle(op) ? std::string(kExtendedPrefix) + op.type : op.type,
+      WriteSlots(op.inputs), WriteSlots(op.outputs)};
   const auto add = [&](const std::string& name, const Attribute& value) {
     saved.attrs.push_back(WriteAttribute(name, value));
   };

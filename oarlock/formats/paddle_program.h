@@ -18,6 +18,10 @@ inline constexpr std::string_view kTypeNote = "oarlock.type";
 // Ends the name of the attribute that holds another's value without loss.
 inline constexpr std::string_view kExactSuffix = "@exact";
 
+// Starts the type of an operator that uses something which Paddle would ignore,
+// so that Paddle refuses it instead.
+inline constexpr std::string_view kExtendedPrefix = "oarlock.";
+
 // `bytes` are what `path` holds. The weights are looked for beside it.
 Program ReadPaddleProgram(const std::string& bytes,
                           const std::filesystem::path& path);

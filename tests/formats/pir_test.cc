@@ -91,19 +91,19 @@ TEST_F(Pir, AnInPlaceOperatorChangesItsOperand) {
       RunOn(Load({kInput, Op("1.relu_", {1}, {Result(2)}), Fetch(1)}), -3), 0);
 }
 
-TEST_F(Pir, RefusesToReadWhatABranchMayHaveChanged) {
+TEST_F(Pir, ABranchCanChangeAValueAroundIt) {
   const std::string branches =
       R"(,"regions":)" +
       List({Region({Op("1.relu_", {1}, {Result(4)}), Op("2.yield", {4}, {})}),
             Region({Op("2.yield", {1}, {})})});
   Texts ops = {kInput, Op("1.data", {}, {Result(2, "bool")}, {Name("c")}),
-               Op("1.if", {2}, {Result(3)}, {}, branches), Fetch(3)};
-  const Scope feeds = {{"x", Floats({-3})},
-                       {"c", Tensor::FromVector<bool>({1}, {false})}};
-  EXPECT_THAT(Executor().Run(Load(ops), feeds)[0].ToVector<float>(),
-              ElementsAre(-3));
-  ops.back() = Fetch(1);
-  EXPECT_THAT([&] { Load(ops); }, ThrowsError("a branch has overwritten"));
+               Op("1.if", {2}, {Result(3)}, {}, branches), Fetch(1)};
+  for (const bool taken : {false, true}) {
+    const Scope feeds = {{"x", Floats({-3})},
+                         {"c", Tensor::FromVector<bool>({1}, {taken})}};
+    EXPECT_THAT(Executor().Run(Load(ops), feeds)[0].ToVector<float>(),
+                ElementsAre(taken ? 0 : -3));
+  }
 }
 
 TEST_F(Pir, ReadsFillValuesAsExportersMeanThem) {

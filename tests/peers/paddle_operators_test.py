@@ -26,7 +26,7 @@ def grow(x):
 
 def collect(x):
     def step(i, rows):
-        paddle.tensor.array_write(x[: i + 1] * 2, i, rows)
+        paddle.tensor.array_write(x * i.astype("float32"), i, rows)
         return i + 1, rows
 
     start = [paddle.full([1], 0, "int64"), paddle.tensor.create_array("float32")]
@@ -35,7 +35,24 @@ def collect(x):
     return last, paddle.tensor.manipulation.tensor_array_to_tensor(rows, axis=0)[0]
 
 
+def count_in_place(x):
+    def step(x):
+        paddle.increment(count)
+        return [x * count]
+
+    count = paddle.full([1], 0, "float32")
+    return while_loop(lambda _: count < 3, step, [x * 1]), count + 1
+
+
+def pool_to_computed_size(x):
+    size = paddle.shape(x)
+    image = paddle.tile(x.unsqueeze([0, 1]), [1, 1, 3, 3])
+    return paddle.nn.functional.adaptive_avg_pool2d(image, [size[0], size[1]])
+
+
 CASES = {
+    "in place in a loop": count_in_place,
+    "an attribute from variables": pool_to_computed_size,
     "tensor array": collect,
     "full": lambda x: (x * 2, paddle.full([2, 3], -1.5, "float64")),
     "full of a shape": lambda x: paddle.full(paddle.shape(x), 7, "int32"),

@@ -245,3 +245,24 @@ def test_operator(op, arguments, oarlock, oarlock_outputs, tmp_path):
         np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5, strict=True)
     else:
         np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments"),
+    [
+        case("conv2d", Input=IMAGE, Filter=(2, IMAGE[1], 1, 1), Bias=(2,)),
+        case("round", X=floats(2.5), half_to_even=True),
+        case("pool2d", X=IMAGE, pooling_type="max", padding_algorithm="SAME_LOWER"),
+    ],
+)
+def test_paddle_refuses_what_it_would_ignore(
+    op, arguments, oarlock, oarlock_outputs, tmp_path
+):
+    text, feeds = one_operator(op, arguments)
+    (tmp_path / "in.oar").write_text(text)
+    oarlock("convert", "in.oar", "m.pdmodel")
+    np.testing.assert_array_equal(
+        oarlock_outputs("m.pdmodel", feeds), oarlock_outputs("in.oar", feeds)
+    )
+    with pytest.raises((RuntimeError, ValueError), match=f"oarlock.{op}"):
+        paddle_outputs(tmp_path / "m", feeds)

@@ -80,7 +80,7 @@ Result ReadResult(const Json& result, const char* id_key) {
       read.types.push_back(ReadTensorType(item));
   } else if (TagOf(type) == "t_dtensor") {
     read.types.push_back(ReadTensorType(type));
-  } else if (TagOf(type) == "t_dtensor_array") {
+  } else if (TagOf(type) == "t_dense_tensor_array") {
     read.is_array = true;
     read.types.push_back({.dtype = DataType::kUInt8, .dims = {Dim()}});
   }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <span>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -88,8 +90,6 @@ class Reader {
     bool is_list = false;
     // Why it cannot be read, if it cannot.
     std::string lack = {};
-    // How many regions enclose its definition.
-    int depth = 0;
   };
 
   void FindUnknown(const Region& region) {
@@ -114,8 +114,14 @@ class Reader {
     ReadPaddleWeights(path_, std::move(stored));
   }
 
+  // The result of an in-place operator is another id for its operand.
+  Id Original(Id id) const {
+    const auto alias = aliases_.find(id);
+    return alias == aliases_.end() ? id : alias->second;
+  }
+
   const Held& Find(Id id) const {
-    const auto held = values_.find(id);
+    const auto held = values_.find(Original(id));
     OARLOCK_ENFORCE(
         held != values_.end(),
         errors::NotFound("value %d is not defined before it is used", id));
@@ -136,7 +142,7 @@ class Reader {
   }
 
   void Define(const Operation& op, const Result& result, Operands tensors) {
-    Held held{.is_list = result.is_list, .depth = depth_};
+    Held held{.is_list = result.is_list};
     if (tensors.size() != result.types.size() ||
         (tensors.empty() && !result.is_list) ||
         std::ranges::any_of(tensors,
@@ -161,8 +167,7 @@ class Reader {
         errors::InvalidArgument("a block has %d arguments, but is passed %d",
                                 region.arguments.size(), arguments.size()));
     for (size_t i = 0; i < arguments.size(); ++i) {
-      values_[region.arguments[i].id] = {.tensors = {arguments[i]},
-                                         .depth = depth_};
+      values_[region.arguments[i].id] = {.tensors = {arguments[i]}};
     }
     for (const Operation& op : region.operations) {
       if (Is(op, Operation::kControlFlow, "yield")) return Tensors(op.operands);
@@ -171,53 +176,60 @@ class Reader {
     return {};
   }
 
-  // What a region overwrites of the values around it is undone, and listed.
-  Operands AddInner(const Operation& op, size_t index,
-                    const Operands& arguments, std::vector<Id>* overwritten) {
-    OARLOCK_ENFORCE_LT(index, op.regions.size(),
-                       errors::InvalidArgument("it lacks a block"));
-    std::vector<std::pair<Id, Held>> undo;
-    auto* const outer_undo = std::exchange(undo_, &undo);
-    ++depth_;
-    const absl::Cleanup leave = [&] {
-      --depth_;
-      undo_ = outer_undo;
-      for (; !undo.empty(); undo.pop_back()) {
-        overwritten->push_back(undo.back().first);
-        values_[undo.back().first] = std::move(undo.back().second);
-      }
-    };
-    return AddRegion(op.regions[index], arguments);
+  // Of the values that are defined by now.
+  void FindOverwritten(const Operation& op, std::set<Id>* found) const {
+    if (const auto id = Overwritten(op);
+        id && values_.contains(Original(*id))) {
+      found->insert(Original(*id));
+    }
+    for (const Region& region : op.regions) {
+      for (const Operation& inner : region.operations)
+        FindOverwritten(inner, found);
+    }
   }
 
-  void Overwrite(Id id, Held held) {
-    Held& old = values_[id];
-    held.depth = old.depth;
-    if (old.depth < depth_) undo_->emplace_back(id, old);
-    old = std::move(held);
+  void Assign(const std::vector<Id>& ids, std::span<const Operand> tensors) {
+    for (size_t i = 0; i < ids.size(); ++i)
+      values_[ids[i]] = {.tensors = {tensors[i]}};
   }
 
+  // What a region overwrites of the values around it is passed in and yielded
+  // like the rest, after them.
   Operands AddControlFlow(const Operation& op) {
-    const Operands inputs = Tensors(op.operands);
-    OARLOCK_ENFORCE(!inputs.empty(),
-                    errors::InvalidArgument("it has no condition"));
-    std::vector<Id> overwritten;
-    if (op.name == "while") {
-      Operands results =
-          importer_.While(inputs[0], {inputs.begin() + 1, inputs.end()},
-                          [&](const Operands& state) {
-                            return AddInner(op, 0, state, &overwritten);
-                          });
-      OARLOCK_ENFORCE(overwritten.empty(),
-                      Refusal("overwriting a value from outside the loop"));
-      return results;
-    }
-    Operands results = importer_.If(
-        inputs[0], [&] { return AddInner(op, 0, {}, &overwritten); },
-        [&] { return AddInner(op, 1, {}, &overwritten); });
-    for (const Id id : overwritten) {
-      Overwrite(id, {.lack = "reading a value that a branch has overwritten"});
-    }
+    Operands state = Tensors(op.operands);
+    const bool is_loop = op.name == "while";
+    OARLOCK_ENFORCE(!state.empty() && op.regions.size() == (is_loop ? 1 : 2),
+                    errors::InvalidArgument("it lacks a condition or a block"));
+    const Operand condition = state.front();
+    state.erase(state.begin());
+    std::set<Id> found;
+    FindOverwritten(op, &found);
+    const std::vector<Id> overwritten(found.begin(), found.end());
+    for (const Operand& before : Tensors(overwritten)) state.push_back(before);
+
+    const auto add = [&](const Region& region, const Operands& given) {
+      const auto others = given.end() - std::ssize(overwritten);
+      Assign(overwritten, {others, given.end()});
+      Operands yielded = AddRegion(region, {given.begin(), others});
+      OARLOCK_ENFORCE_EQ(
+          yielded.size(), op.results.size() + (is_loop ? 1 : 0),
+          errors::InvalidArgument("a block yields %d values", yielded.size()));
+      for (const Operand& after : Tensors(overwritten))
+        yielded.push_back(after);
+      return yielded;
+    };
+    ++depth_;
+    const absl::Cleanup leave = [&] { --depth_; };
+    Operands results =
+        is_loop ? importer_.While(condition, state,
+                                  [&](const Operands& now) {
+                                    return add(op.regions[0], now);
+                                  })
+                : importer_.If(
+                      condition, [&] { return add(op.regions[0], state); },
+                      [&] { return add(op.regions[1], state); });
+    Assign(overwritten, std::span(results).last(overwritten.size()));
+    results.resize(op.results.size());
     return results;
   }
 
@@ -315,8 +327,9 @@ class Reader {
       Define(op, op.results[i], std::move(results[i]));
     }
     if (const std::optional<Id> id = Overwritten(op);
-        id && values_.contains(*id)) {
-      Overwrite(*id, values_.at(op.results[0].id));
+        id && values_.contains(Original(*id))) {
+      values_.at(Original(*id)) = values_.at(op.results[0].id);
+      aliases_.emplace(op.results[0].id, Original(*id));
     }
   }
 
@@ -327,7 +340,7 @@ class Reader {
   std::map<std::string, Operand> declared_;
   std::map<int, std::pair<std::string, Operand>> fetches_;
   absl::flat_hash_map<Id, Held> values_;
-  std::vector<std::pair<Id, Held>>* undo_ = nullptr;
+  absl::flat_hash_map<Id, Id> aliases_;
   int depth_ = 0;
   int64_t count_ = 0;
 };
