@@ -135,7 +135,7 @@ TEST(LoadOpLibrary, RefusesWhatIsNoPlugin) {
   const std::pair<std::string, const char*> cases[] = {
       {PluginPath("idle"), "not an Oarlock plugin"},
       {folder / "missing.so", "No such file"},
-      {folder.path(), "directory"},
+      {folder.path(), "a folder"},
       {folder.Write("empty.so", ""), "not a shared library"},
       {folder.Write("source.so", "int main() {}"), "not a shared library"},
       {folder.Write("header.so", whole.substr(0, 20)), "truncated"},

@@ -139,7 +139,7 @@ TEST(Text, RefusesDeepNestingWithoutRecursing) {
 }
 
 TEST(Text, RefusesNewerVersionsByName) {
-  EXPECT_THAT([] { ParseProgram("oarlock 2"); }, ThrowsError("version 2"));
+  EXPECT_THAT([] { ParseProgram("oarlock 3"); }, ThrowsError("version 3"));
   EXPECT_THAT([] { ParseProgram("versions linspace=2"); },
               ThrowsError("linspace", "version 2"));
 }

@@ -119,7 +119,7 @@ TEST_F(Builder, RefusesAnotherBuildersValue) {
               ThrowsError("another builder"));
 }
 
-TEST(Builder, CountsTheResultsOfAList) {
+TEST(ListResults, AreCountedWithoutBeingAdded) {
   ProgramBuilder builder;
   const Var x = builder.Input("x", DataType::kFloat32, {6});
   EXPECT_EQ(builder.CountResults("split", {{"X", x}}, {{"num", 3}}, "Out"), 3);

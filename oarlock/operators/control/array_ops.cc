@@ -82,10 +82,8 @@ class ArrayMaker : public OpProtoAndCheckerMaker {
     AddInput("I", "One element: the place.").OfType(kIndexTypes);
   }
   void AddTypedResult(const char* comment) {
-    AddTypeVar("T", kAllTypes);
-    AddOutput("Out", comment).OfType("T");
-    AddDtypeAttr("dtype", "T", "That of the items.")
-        .SetDefault(DataType::kFloat32);
+    AddOutput("Out", comment);
+    AddAttr<int>("dtype", "That of the items.").SetDefault(DataType::kFloat32);
     AddAttr<int>("rank", "That of Out, or -1 if it is not known.")
         .SetDefault(-1)
         .EqualGreaterThan(-1);
@@ -152,6 +150,13 @@ class ArrayOp : public OperatorWithKernel {
         ctx->HasAttr("rank") ? ctx->Attr<int>("rank") : int{ctx->HasInput("X")};
     ctx->SetOutputDim("Out",
                       rank < 0 ? DDim::UnknownRank() : DDim::Unknown(rank));
+  }
+};
+
+class ItemType : public VarTypeInference {
+ public:
+  void operator()(InferVarTypeContext* ctx) const override {
+    ctx->SetOutputDataType("Out", DataTypeFromCode(ctx->Attr<int>("dtype")));
   }
 };
 
@@ -244,11 +249,11 @@ class JoinKernel : public OpKernel<uint8_t> {
 
 REGISTER_OPERATOR(array_write, ArrayOp, WriteMaker);
 REGISTER_OP_CPU_KERNEL(array_write, WriteKernel);
-REGISTER_OPERATOR(array_read, ArrayOp, ReadMaker);
+REGISTER_OPERATOR(array_read, ArrayOp, ReadMaker, ItemType);
 REGISTER_OP_CPU_KERNEL(array_read, ReadKernel);
 REGISTER_OPERATOR(array_length, ArrayOp, LengthMaker);
 REGISTER_OP_CPU_KERNEL(array_length, LengthKernel);
-REGISTER_OPERATOR(array_to_tensor, ArrayOp, JoinMaker);
+REGISTER_OPERATOR(array_to_tensor, ArrayOp, JoinMaker, ItemType);
 REGISTER_OP_CPU_KERNEL(array_to_tensor, JoinKernel);
 
 }  // namespace

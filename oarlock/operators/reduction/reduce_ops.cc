@@ -21,7 +21,7 @@ std::optional<IntList> ListedAxes(const Context& ctx) {
   if (ctx.Type() == "mean") return IntList();
   if (ctx.Type() == "p_norm") {
     if (ctx.template Attr<bool>("asvector")) return IntList();
-    return IntList{int64_t{ctx.template Attr<int>("axis")}};
+    return IntList(1, SymbolicInt(int64_t{ctx.template Attr<int>("axis")}));
   }
   if (ctx.template Attr<bool>("reduce_all")) return IntList();
   return IntListArgument{"AxisTensor", "AxisTensorList",
