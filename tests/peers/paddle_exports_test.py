@@ -4,6 +4,7 @@ import numpy as np
 import paddle
 import pytest
 import safetensors.numpy
+from exporting import only_paddle_2
 from paddle.vision import models
 from paddle_runs_saved_test import paddle_outputs
 
@@ -31,6 +32,7 @@ def export(network, image, prefix):
     return expected
 
 
+@only_paddle_2
 @pytest.mark.parametrize("name", NETWORKS)
 def test_network(name, oarlock, oarlock_outputs, tmp_path):
     paddle.disable_static()

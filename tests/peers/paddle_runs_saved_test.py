@@ -10,6 +10,9 @@ import json
 import numpy as np
 import paddle
 import pytest
+from exporting import only_paddle_2
+
+pytestmark = only_paddle_2
 
 
 def grid(op, **choices):

@@ -66,7 +66,9 @@ class PoolMaker : public OpProtoAndCheckerMaker {
     AddAttr<std::vector<int>>(
         "ksize", "The window's size, or if `adaptive`, the output's.")
         .SetDefault(std::vector<int>(kAxes, 1));
-    AddInput("KsizeTensor", "Overrides `ksize`.")
+    AddInput("KsizeTensor",
+             "Overrides `ksize`: one tensor, or one for each axis.")
+        .AsDuplicable()
         .OfType(kIndexTypes)
         .AsDispensable()
         .DecidesShape();
@@ -102,17 +104,17 @@ bool IsAdaptive(const OpContext& ctx) {
   return ctx.Attr<bool>("global_pooling") || ctx.Attr<bool>("adaptive");
 }
 
-// `given` is what KsizeTensor holds, if that is known.
-DDim Ksize(const OpContext& ctx, const Tensor* given) {
+// Before run time, those of `given` that are constants have their elements.
+DDim Ksize(const OpContext& ctx, std::span<const Tensor* const> given) {
   const int axes = AxesOf(ctx);
   if (ctx.Attr<bool>("global_pooling")) return DDim(std::vector(axes, 1));
-  if (given == nullptr && ctx.HasInput("KsizeTensor"))
-    return DDim::Unknown(axes);
-  std::vector<int> ksize = ctx.Attr<std::vector<int>>("ksize");
-  if (given != nullptr) {
-    ksize.resize(std::min<int64_t>(given->numel(), axes + 1));
-    for (int i = 0; i < std::ssize(ksize); ++i)
-      ksize[i] = given->at(i).To<int>();
+  std::vector<int> ksize;
+  if (given.empty()) ksize = ctx.Attr<std::vector<int>>("ksize");
+  for (const Tensor* sizes : given) {
+    if (!sizes->IsInitialized()) return DDim::Unknown(axes);
+    for (int i = 0; i < std::min<int64_t>(sizes->numel(), axes + 1); ++i) {
+      ksize.push_back(sizes->at(i).To<int>());
+    }
   }
   OARLOCK_ENFORCE(
       std::ssize(ksize) == axes && std::ranges::min(ksize) > 0,
@@ -153,7 +155,7 @@ class PoolOp : public ChannelsLastOp {
     const bool channels_last = HasChannelsLast(*ctx, "data_format");
     ImageDims image =
         ImageDims::From(ctx->GetInputDim("X"), channels_last, AxesOf(*ctx));
-    const DDim ksize = Ksize(*ctx, ctx->GetInputValue("KsizeTensor"));
+    const DDim ksize = Ksize(*ctx, ctx->Inputs("KsizeTensor"));
     for (int axis = 0; axis < image.size.size(); ++axis) {
       Dim& size = image.size[axis];
       if (size.is_known() && ksize[axis].is_known()) {
@@ -212,7 +214,7 @@ VolumePooling PoolingOf(const ExecutionContext& ctx) {
       .counts_padding =
           ctx.HasAttr("exclusive") && !ctx.Attr<bool>("exclusive"),
       .has_exact_padding = ctx.Attr<bool>("exact_padding")};
-  const DDim ksize = Ksize(ctx, ctx.Input("KsizeTensor"));
+  const DDim ksize = Ksize(ctx, ctx.MultiInput("KsizeTensor"));
   for (int axis = 0; axis < axes; ++axis) {
     pooling.windows[3 - axes + axis] =
         PoolWindow(ctx, axis, image.size[axis], ksize[axis]);
