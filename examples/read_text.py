@@ -73,7 +73,8 @@ def read_line(recogniser: oarlock.Model, line: Array, characters: list[str]) -> 
     # Class 0 is a blank, which parts repeated letters, and the last may be a space.
     if chances.shape[1] - len(characters) not in (1, 2):
         raise ValueError(
-            f"the recogniser has {chances.shape[1]} classes; name its dictionary with --characters"
+            f"the recogniser has {chances.shape[1]} classes; "
+            "name its dictionary with --characters"
         )
     alphabet = ["", *characters, " "]
     best = chances.argmax(axis=1)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "nanobind/stl/string_view.h"
@@ -58,6 +59,17 @@ Array RowMajorCopy(const Array& array, DataType dtype) {
   return nb::cast<Array>(view.cast(nb::rv_policy::reference).attr("copy")("C"));
 }
 
+// To NumPy any byte but 0 is true, and Pillow's masks hold 255.
+Tensor WithCleanTruths(const Tensor& truths) {
+  if (truths.numel() == 0) return truths;
+  const std::span bytes(static_cast<const uint8_t*>(truths.raw_data()),
+                        truths.byte_size());
+  if (std::ranges::max(bytes) <= 1) return truths;
+  Tensor clean(DataType::kBool, truths.dims());
+  std::ranges::copy(bytes, clean.data<bool>());
+  return clean;
+}
+
 nb::object Helper(const char* name) {
   return nb::module_::import_("oarlock._dtypes").attr(name);
 }
@@ -85,6 +97,7 @@ BorrowedTensor Borrow(nb::handle array, DataType dtype) {
   }
   // Nothing writes to a feed.
   Tensor tensor = Tensor::Wrap(dtype, dims, const_cast<void*>(memory.data()));
+  if (dtype == DataType::kBool) tensor = WithCleanTruths(tensor);
   return {std::move(memory), std::move(tensor)};
 }
 

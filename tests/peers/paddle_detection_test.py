@@ -127,15 +127,15 @@ def test_matrix_nms(flag):
 @pytest.mark.parametrize("least", [0.2, 2.0])
 @pytest.mark.parametrize("is_batch", BOOLS)
 def test_multiclass_nms(is_batch, least):
-    attrs = dict(
-        score_threshold=least,
-        nms_top_k=15,
-        keep_top_k=12,
-        nms_threshold=0.6,
-        normalized=is_batch,
-        nms_eta=0.8,
-        background_label=1,
-    )
+    attrs = {
+        "score_threshold": least,
+        "nms_top_k": 15,
+        "keep_top_k": 12,
+        "nms_threshold": 0.6,
+        "normalized": is_batch,
+        "nms_eta": 0.8,
+        "background_label": 1,
+    }
 
     def function(rois, scores, counts=None):
         if IS_PADDLE_3:

@@ -131,3 +131,12 @@ def test_another_dtype_is_refused(value, message):
 def test_too_many_axes():
     with pytest.raises(ValueError, match=r"input 'x'.*at most 9"):
         echo(np.ones([1] * 10, np.float32))
+
+
+def test_any_byte_but_zero_is_true():
+    model = oarlock.Program.parse("""input x: bool[3]
+        y = logical_not(X=x)
+        n = cast(X=x, out_dtype=int32)
+        output y, n""")
+    y, n = oarlock.Executor().run(model, {"x": np.uint8([255, 0, 2]).view(bool)})
+    assert (y.view(np.uint8).tolist(), n.tolist()) == ([0, 1, 0], [1, 0, 1])

@@ -28,8 +28,8 @@ def command(*arguments):
 
 def test_names_and_named_sizes_are_kept(tmp_path):
     model = parse(
-        "g (float[n] a, float[n] b, float[m, m] c) => (float[] y, float[] a, float[] z) {"
-        "y = Add(a, b) z = Identity(y) }"
+        "g (float[n] a, float[n] b, float[m, m] c) => (float[] y, float[] a, float[] z)"
+        "{ y = Add(a, b) z = Identity(y) }"
     )
     onnx.save(model, tmp_path / "m.onnx")
     loaded = oarlock.load(tmp_path)
@@ -63,8 +63,10 @@ def test_a_function_that_calls_itself_is_refused():
 
 
 def test_a_branch_in_a_loop_reads_the_names_around_them():
-    model = parse("""g (int64 n, float[3] x) => (float[3] y, float[?, 3] all) <int64 one = {1}> {
-        y, all = Loop<body = b (int64 i, bool go, float[3] s) => (bool go, float[3] t, float[3] t) {
+    model = parse("""g (int64 n, float[3] x) => (float[3] y, float[?, 3] all)
+      <int64 one = {1}> {
+        y, all = Loop<body = b (int64 i, bool go, float[3] s)
+                               => (bool go, float[3] t, float[3] t) {
           early = Less(i, one)
           t = If<then_branch = p () => (float[3] u) { u = Mul(s, x) },
                  else_branch = q () => (float[3] v) { v = Add(s, x) }>(early)
@@ -77,10 +79,81 @@ def test_a_branch_in_a_loop_reads_the_names_around_them():
     assert (y.tolist(), stacked.shape) == (X.tolist(), (0, 3))
 
 
-def test_a_plugin_completes_a_model(plugins):
+def test_a_loop_may_change_the_rank_of_its_state():
+    model = parse("""g (int64 n, float[3] x) => (float[] y, float[] counts)
+      <float zero = {0}> {
+        y, counts = Loop<body = b (int64 i, bool go, float[] s)
+                                  => (bool go, float[] t, int64[] count) {
+          count = Size(s)
+          t = Add(s, x)
+        }>(n, "", zero) }""")
+    y, counts = backend.run_model(model, [3, X])
+    assert (y.tolist(), counts.tolist()) == ([3, -6, 9], [1, 3, 3])
+
+
+# As TorchScript exports `squeeze` of an axis whose size it does not know.
+MAYBE_SQUEEZED = """one = Constant<value_ints = [1]>()
+    u = If<then_branch = p () => (float[] v) { v = Squeeze(x, one) },
+           else_branch = q () => (float[] w) { w = Identity(x) }>(c)"""
+
+
+def test_an_operator_that_fixes_a_rank_recovers_it():
     model = parse(
-        "g (float[3] x, int64 n) => (float[] y) { y = my.fit_length<padding = 7.0>(x, n) }"
+        "g (float[2, ?, 3] x, bool c) => (float[] y) {"
+        + MAYBE_SQUEEZED
+        + "t = Transpose<perm = [1, 0]>(u) y = Flatten<axis = -1>(t) }"
     )
+    x = np.float32([[X], [2 * X]])
+    assert_array_equal(backend.run_model(model, [x, True])[0], x[:, 0].T)
+
+
+def test_a_declared_rank_is_checked():
+    model = parse(
+        "g (float[2, ?, 3] x, bool c) => (float[] y) <float[2, 3] u> {"
+        + MAYBE_SQUEEZED
+        + "y = Flatten<axis = -1>(u) }"
+    )
+    x = np.float32([[X], [2 * X]])
+    assert_array_equal(backend.run_model(model, [x, True])[0], x[:, 0])
+    with pytest.raises(ValueError, match=r"counts on rank 2, but .* \[2, 1, 3\]"):
+        backend.run_model(model, [x, False])
+
+
+@pytest.mark.parametrize(("opset", "producer"), [(18, ""), (21, "pytorch")])
+def test_corners_align_on_whole_lengths(opset, producer):
+    model = parse("""g (float[5] x) => (float[] y) <float[1] half = {0.5}> {
+        y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">
+                  (x, "", half) }""")
+    model.opset_import[0].version, model.producer_name = opset, producer
+    assert backend.run_model(model, np.arange(5, dtype="f"))[0].tolist() == [0, 4]
+
+
+def test_integers_divide_toward_zero():
+    model = parse("""g (int64[3] x, int64[3] y) => (int64[] q, int64[] m, int64[] f) {
+        q = Div(x, y) m = Mod(x, y) f = Mod<fmod = 1>(x, y) }""")
+    results = backend.run_model(model, [[-7, 7, -7], [2, -2, -2]])
+    assert [r.tolist() for r in results] == [[-3, -3, 3], [1, -1, -1], [-1, 1, -1]]
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+def test_the_greatest_of_nothing(axis):
+    model = parse(f"""g (float[2, 0] x) => (float[] y) <int64[1] axes = {{{axis}}}> {{
+        y = ReduceMax<keepdims = 0>(x, axes) }}""")
+    assert backend.run_model(model, np.ones((2, 0), "f"))[0].tolist() == [-np.inf] * 2
+
+
+def test_no_size_leaks_into_the_next_run():
+    prepared = backend.prepare(
+        parse("g (float[?] a, float[?] b) => (float[] y) { y = Concat<axis=0>(a, b) }")
+    )
+    for first, second in [(0, 1), (3, 1), (1, 1), (2, 3)]:
+        [y] = prepared.run([X[:first], X[:second]])
+        assert_array_equal(y, [*X[:first], *X[:second]])
+
+
+def test_a_plugin_completes_a_model(plugins):
+    model = parse("""g (float[3] x, int64 n) => (float[] y) {
+        y = my.fit_length<padding = 7.0>(x, n) }""")
     assert backend.run_model(model, [X, 4])[0].tolist() == [1, -2, 3, 7]
 
 
@@ -116,7 +189,8 @@ def test_a_later_opset_is_refused():
 
 def test_unseeded_random_nodes_stay_apart_and_fresh():
     model = parse("""g () => (float[] y) {
-        a = RandomUniform<shape = [8]>() b = RandomUniform<shape = [8]>() y = Sub(a, b) }""")
+        a = RandomUniform<shape = [8]>() b = RandomUniform<shape = [8]>()
+        y = Sub(a, b) }""")
     prepared = backend.prepare(model)
     first, second = prepared.run([])[0], prepared.run([])[0]
     assert first.any()

@@ -71,6 +71,11 @@ Operand CountTo(const Operand& end) {
                       {"Step", NumberLike(end, 1)}});
 }
 
+Operand WithRank(const Operand& x, int64_t rank) {
+  return !x || x.dims.has_rank() ? x
+                                 : Unary("ensure_rank", x, {{"rank", rank}});
+}
+
 Operand CastTo(const Operand& x, DataType dtype) {
   return !x || x.dtype == dtype ? x : Unary("cast", x, {{"out_dtype", dtype}});
 }
@@ -79,7 +84,7 @@ Operand Transpose(const Operand& x, const Int64s& order) {
   Int64s same(order.size());
   std::iota(same.begin(), same.end(), 0);
   if (order == same && x.dims.size() == std::ssize(order)) return x;
-  return Unary("transpose2", x, {{"axis", order}});
+  return Unary("transpose2", WithRank(x, std::ssize(order)), {{"axis", order}});
 }
 
 Operand MoveAxis(const Operand& x, int64_t from, int64_t to) {

@@ -41,6 +41,7 @@ Operand Choose(const Operand& condition, const Operand& x, const Operand& y);
 Operand CountTo(const Operand& end);
 
 // These add nothing where nothing would change.
+Operand WithRank(const Operand& x, int64_t rank);
 Operand CastTo(const Operand& x, DataType dtype);
 Operand Transpose(const Operand& x, const Int64s& order);
 Operand MoveAxis(const Operand& x, int64_t from, int64_t to);

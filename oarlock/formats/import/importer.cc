@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/import/closures.h"
+#include "oarlock/formats/import/expressions.h"
 #include "oarlock/framework/bodies.h"
 #include "oarlock/framework/graph.h"
 
@@ -322,10 +323,26 @@ Operands Importer::While(const Operand& condition, const Operands& state,
   for (const Operand& first : state) {
     arguments.push_back(Placeholder(first.dtype, first.dims));
   }
-  Program pass = Record([&] { return body(arguments); });
+  // Rules and folding count on the ranks, so each must hold in every pass.
+  bool ranks_hold = false;
+  const auto record = [&] {
+    Operands next = body(arguments);
+    OARLOCK_ENFORCE_GT(next.size(), state.size(),
+                       errors::InvalidArgument("the body has too few outputs"));
+    ranks_hold = true;
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (!arguments[i].dims.has_rank()) continue;
+      next[i + 1] = WithRank(next[i + 1], arguments[i].rank());
+      if (next[i + 1].rank() != arguments[i].rank()) {
+        arguments[i] = Placeholder(state[i].dtype, DDim::UnknownRank());
+        ranks_hold = false;
+      }
+    }
+    return next;
+  };
+  Program pass;
+  while (!ranks_hold) pass = Record(record);
   pass.inputs = NamesOf(arguments);
-  OARLOCK_ENFORCE_GT(pass.outputs.size(), state.size(),
-                     errors::InvalidArgument("the body has too few outputs"));
   Names results(pass.outputs.size() - 1);
   std::ranges::generate(results, [&] { return NewName(); });
   const auto stacks = results.begin() + std::ssize(state);

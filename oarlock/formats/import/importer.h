@@ -86,7 +86,8 @@ class Importer {
               const std::function<Operands()>& then_body,
               const std::function<Operands()>& else_body);
   // `body(state)` returns whether to go on, the next state, and any values to
-  // stack. The result is the last state, and then the stacks.
+  // stack. The result is the last state, and then the stacks. It is called
+  // again if a pass turns out to change some rank.
   Operands While(const Operand& condition, const Operands& state,
                  const std::function<Operands(const Operands&)>& body);
 

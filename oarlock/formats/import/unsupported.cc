@@ -1,5 +1,7 @@
 #include "oarlock/formats/import/unsupported.h"
 
+#include <string_view>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -19,7 +21,10 @@ bool Unsupported::Attempt(const std::string& subject, const std::string& where,
     AddUse(subject, refusal.what());
   } catch (const Error& error) {
     if (!empty()) return false;
-    if (error.code() != ErrorCode::kUnimplemented) throw error.In(where);
+    if (error.code() != ErrorCode::kUnimplemented) {
+      if (std::string_view(error.what()).starts_with(where + ":")) throw;
+      throw error.In(where);
+    }
     AddUse(subject, error.what());
   }
   return false;

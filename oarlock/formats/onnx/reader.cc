@@ -88,6 +88,7 @@ struct Reading {
   }
 
   std::optional<std::filesystem::path> model_path;
+  std::string producer;
   std::map<std::tuple<std::string, std::string, std::string>,
            const wire::Function*>
       functions = {};
@@ -105,6 +106,7 @@ class Scope : public Surroundings {
 
   Importer& importer() const override { return reading_->importer; }
   int opset() const override { return opset_; }
+  const std::string& producer() const override { return reading_->producer; }
 
   Operand AddStored(wire::Bytes tensor) const override {
     return AddStored(DecodeTensor(tensor));
@@ -196,10 +198,20 @@ class Scope : public Surroundings {
     throw errors::NotFound("'%s' is not defined before it is used", name);
   }
 
-  // Any declared rank, since inference loses it where values decide it.
+  // Inference loses the rank where values decide it, but the file may state it.
+  Operand FindRanked(const std::string& name) const {
+    const DDim declared = DeclaredDims(name, DDim::UnknownRank());
+    return declared.has_rank() ? WithRank(Find(name), declared.size())
+                               : Find(name);
+  }
+
   DDim DeclaredDims(const std::string& name, const DDim& fallback) const {
     const auto value = declared_.find(name);
-    if (value == declared_.end()) return fallback;
+    if (value == declared_.end()) {
+      return outer_ == nullptr || values_.contains(name)
+                 ? fallback
+                 : outer_->DeclaredDims(name, fallback);
+    }
     const std::optional<wire::TensorType>& type = value->second->type.tensor;
     return type && type->shape && type->shape->dims.size() <= kMaxRank
                ? DDim::Unknown(std::ssize(type->shape->dims))
@@ -218,9 +230,9 @@ class Scope : public Surroundings {
     Operands outputs;
     const bool is_done =
         reading_->unsupported.Attempt(FullName(node), origin, [&] {
-          for (const std::string& name : node.inputs)
-            inputs.push_back(Find(name));
           importer().set_origin(origin);
+          for (const std::string& name : node.inputs)
+            inputs.push_back(FindRanked(name));
           outputs = Translate(node, inputs);
         });
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -229,7 +241,6 @@ class Scope : public Surroundings {
       Operand& value = values_[name];
       if (is_done) {
         value = outputs[i];
-        if (!value.dims.has_rank()) value.dims = DeclaredDims(name, value.dims);
         importer().SuggestName(value, name);
       } else if (!inputs.empty() && inputs[0]) {
         value = importer().Placeholder(inputs[0].dtype,
@@ -303,7 +314,7 @@ Program ReadModel(std::string_view bytes,
   OARLOCK_ENFORCE(
       model && model->graph && !model->opsets.empty(),
       errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
-  Reading reading{model_path};
+  Reading reading{model_path, model->producer};
   for (const wire::Function& function : model->functions) {
     reading.functions[{function.domain, function.name, function.overload}] =
         &function;

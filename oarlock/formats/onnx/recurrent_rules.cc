@@ -96,7 +96,7 @@ void Recur(Translation& node, AttributeMap attrs, const Int64s& gates,
       node.Has("hidden_size") ? node.Int("hidden_size") : node.In(2).Size(2);
   attrs["hidden_size"] = hidden;
   const auto swapped = [&](const Operand& x) {
-    return batch_first ? Transpose(x, {1, 0, 2}) : x;
+    return batch_first ? Transpose(x, {1, 0, 2}) : WithRank(x, 3);
   };
 
   SlotInputs inputs = InSlot("WeightList", WeightList(node, directions, gates));

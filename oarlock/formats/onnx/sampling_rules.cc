@@ -31,7 +31,9 @@ ONNX_RULE(Resize) {
     Upsample(node, node.In(1));
     return;
   }
-  const AttributeMap attrs = node.AllAttrs();
+  AttributeMap attrs = node.AllAttrs();
+  // Opset 19 brought fractional lengths, which PyTorch's exporter never means.
+  attrs["whole_lengths"] = node.opset() < 19 || node.producer() == "pytorch";
   node.Set(Op("resize",
               {{"X", node.In(0)},
                {"Roi", node.Optional(1)},

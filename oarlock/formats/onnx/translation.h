@@ -46,6 +46,7 @@ class Surroundings {
   virtual ~Surroundings() = default;
   virtual Importer& importer() const = 0;
   virtual int opset() const = 0;
+  virtual const std::string& producer() const = 0;
   virtual Operand AddStored(wire::Bytes tensor) const = 0;
   // Translates a graph on `arguments`, and returns its outputs.
   virtual Operands Inline(wire::Bytes graph,
@@ -59,6 +60,7 @@ class Translation {
 
   const std::string& type() const { return node_.type; }
   int opset() const { return around_.opset(); }
+  const std::string& producer() const { return around_.producer(); }
   Importer& importer() const { return around_.importer(); }
 
   // In() throws if the node leaves it out.

@@ -42,7 +42,8 @@ class Sliding {
   // "2d" or "3d".
   std::string suffix() const { return axes_ == 3 ? "3d" : "2d"; }
   Operand Lift(const Operand& x) const {
-    return axes_ == 1 ? Unsqueeze(x, 2) : x;
+    const Operand ranked = WithRank(x, axes_ + 2);
+    return axes_ == 1 ? Unsqueeze(ranked, 2) : ranked;
   }
   Operand Lower(const Operand& x) const {
     return axes_ == 1 ? Squeeze(x, 2) : x;

@@ -152,9 +152,8 @@ class Reader {
     }
     for (size_t i = 0; i < tensors.size(); ++i) {
       const DDim& declared = result.types[i].dims;
-      if (!tensors[i].dims.has_rank() && declared.has_rank()) {
-        tensors[i].dims = DDim::Unknown(declared.size());
-      }
+      if (declared.has_rank())
+        tensors[i] = WithRank(tensors[i], declared.size());
     }
     held.tensors = std::move(tensors);
     values_[result.id] = std::move(held);

@@ -55,6 +55,10 @@ class ResizeMaker : public OpProtoAndCheckerMaker {
         "exclude_outside",
         "Whether taps beyond the ends are dropped. If not, the ends repeat.")
         .SetDefault(false);
+    AddAttr<bool>("whole_lengths",
+                  "Whether corners are aligned on Out's size, and not on the "
+                  "fraction that Scales gives.")
+        .SetDefault(false);
     AddAttr<float>("extrapolation_value",
                    "For the part of Roi that is outside X.")
         .SetDefault(0);
@@ -210,8 +214,8 @@ std::optional<double> PositionOf(const std::string& mode, int64_t output,
   if (mode == "pytorch_half_pixel" && stretch.size == 1) return 0;
   const double centred = stretch.Undo(x + 0.5) - 0.5;
   if (mode != "half_pixel_symmetric") return centred;
-  return centred + (input / 2 *
-                    (1 - (static_cast<double>(stretch.size) / stretch.length)));
+  return centred +
+         ((input - stretch.Undo(static_cast<double>(stretch.size))) / 2);
 }
 
 // A float scale such as 1.6 is a little off, which must not tip the rounding.
@@ -269,9 +273,13 @@ class ResizeKernel : public PreparedKernel<> {
          given("Sizes") != nullptr && i < given("Sizes")->numel(); ++i) {
       sizes.push_back(given("Sizes")->at(i).To<int64_t>());
     }
-    const std::vector<Stretch> stretches =
+    std::vector<Stretch> stretches =
         sizes.empty() ? ByScales(x, axes, *ctx.Input("Scales"))
                       : BySizes(ctx, x, axes, sizes);
+    if (ctx.Attr<bool>("whole_lengths")) {
+      for (Stretch& stretch : stretches)
+        stretch.length = static_cast<double>(stretch.size);
+    }
     const bool crops =
         ctx.Attr<std::string>("coordinate_transformation_mode") ==
         "tf_crop_and_resize";

@@ -162,5 +162,15 @@ OP_TEST(unsqueeze2, RefusesAnAxisOutOfRange, kFloat) {
   ExpectRefusal(test, {2}, "no axis");
 }
 
+OP_TEST(ensure_rank, PassesThatRank) {
+  test.Attr("rank", 2);
+  ExpectNewShape(test, {3, 2}, {3, 2});
+}
+
+OP_TEST(ensure_rank, RefusesAnother, kFloat) {
+  test.Attr("rank", 2);
+  ExpectRefusal(test, {3}, "counts on rank 2, but the shape is [3]");
+}
+
 }  // namespace
 }  // namespace oarlock
