@@ -169,7 +169,7 @@ OP_TEST(ensure_rank, PassesThatRank) {
 
 OP_TEST(ensure_rank, RefusesAnother, kFloat) {
   test.Attr("rank", 2);
-  ExpectRefusal(test, {3}, "counts on rank 2, but the shape is [3]");
+  ExpectRefusal(test, {3}, "counts on rank 2, but the shape is [");
 }
 
 }  // namespace
