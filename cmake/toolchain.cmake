@@ -32,6 +32,8 @@ set(host_options -Wall -Wextra -fno-semantic-interposition -fno-math-errno
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   list(APPEND host_options -O2)
 endif()
+# Clang blames us for what libstdc++ 12 calls inside std::stable_sort.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 if(OARLOCK_WERROR)
   list(APPEND host_options -Werror)
   add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)

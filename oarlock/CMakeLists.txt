@@ -23,6 +23,7 @@ target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} F
   framework/attribute.h
   framework/executor.h
   framework/fluid.h
+  framework/kernel_hints.h
   framework/op_context.h
   framework/op_proto_maker.h
   framework/op_registry.h
@@ -55,6 +56,7 @@ target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} F
 # targets left out would add build time and little speed.
 target_compile_definitions(oarlock PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+target_compile_definitions(oarlock PRIVATE OARLOCK_INTERNAL_IS_BUILT_IN=true)
 target_include_directories(oarlock SYSTEM PRIVATE ${OARLOCK_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(oarlock PRIVATE
   absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::strings

@@ -4,9 +4,11 @@
 #include "absl/strings/str_format.h"
 #include "oarlock/cli/command.h"
 #include "oarlock/cli/feeds.h"
+#include "oarlock/cli/profile.h"
 #include "oarlock/cli/program_options.h"
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/quoting.h"
+#include "oarlock/formats/staged_files.h"
 
 namespace oarlock::cli {
 namespace {
@@ -15,6 +17,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int kMostRuns = 10'000'000;
 constexpr int kMostWarmUpRuns = 10;
+constexpr size_t kMostProfiledRuns = 100;
+constexpr ptrdiff_t kMostTracedRuns = 5;
 constexpr double kWarmUpSeconds = 0.2;
 
 double MillisecondsSince(Clock::time_point start) {
@@ -47,6 +51,10 @@ class BenchCommand : public Command {
          {"--runs", "N", "Stop after this many runs", &runs_},
          {"--seconds", "S", "Stop after this long; 1 unless --runs is given",
           &seconds_},
+         {"--profile", "", "Show the time, GFLOP/s and GB/s of each step",
+          &profile_},
+         {"--trace", "FILE", "Write the steps of a few runs, for Perfetto",
+          &trace_},
          {"--json", "", "Print JSON", &json_}});
   }
 
@@ -74,12 +82,31 @@ class BenchCommand : public Command {
     const size_t runs = times.size();
     const double median = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
 
+    // In runs of their own, since timing each step takes time.
+    Profile profile;
+    while ((profile_ || trace_) &&
+           profile.size() < std::min(runs, kMostProfiledRuns)) {
+      profile.push_back(internal::Profiler::Run(&runner, feeds, &outputs));
+    }
+    const std::vector<StepInfo> steps =
+        profile.empty() ? std::vector<StepInfo>() : compiled.steps();
+    if (trace_) {
+      const Profile last(
+          profile.end() - std::min(std::ssize(profile), kMostTracedRuns),
+          profile.end());
+      formats::StagedFiles file;
+      file.Begin(*trace_);
+      file.Write(TraceJson(last, steps));
+      file.Commit();
+    }
+
     if (json_) {
       out << absl::StrFormat(
           R"({"median_ms": %g, "min_ms": %g, "max_ms": %g, "runs": %d, )"
-          R"("compile_ms": %g})"
+          R"("compile_ms": %g%s})"
           "\n",
-          median, times.front(), times.back(), runs, compile_ms);
+          median, times.front(), times.back(), runs, compile_ms,
+          profile_ ? R"(, "steps": )" + ProfileJson(profile, steps) : "");
       return;
     }
     for (size_t i = 0; i < feeds.size(); ++i) {
@@ -89,6 +116,7 @@ class BenchCommand : public Command {
     out << absl::StrFormat(
         "median %.4g ms, from %.4g to %.4g over %d runs; compiled in %.4g ms\n",
         median, times.front(), times.back(), runs, compile_ms);
+    if (profile_) PrintProfile(profile, steps, out << '\n');
   }
 
  private:
@@ -104,6 +132,8 @@ class BenchCommand : public Command {
   std::vector<std::string> shapes_;
   std::optional<int> runs_;
   std::optional<double> seconds_;
+  bool profile_ = false;
+  std::optional<std::string> trace_;
   bool json_ = false;
 };
 

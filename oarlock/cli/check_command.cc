@@ -46,8 +46,9 @@ std::set<fs::path> DataSets(const fs::path& folder) {
   std::set<fs::path> sets;
   if (!FindExpected(folder, 0).empty()) sets.insert(folder);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename().string().starts_with("test_data_set_"))
+    if (entry.path().filename().string().starts_with("test_data_set_")) {
       sets.insert(entry.path());
+    }
   }
   return sets;
 }
@@ -135,9 +136,10 @@ class CheckCommand : public Command {
     const CompiledProgram compiled = options_.MakeExecutor().Compile(program);
     const std::set<fs::path> sets = DataSets(
         fs::is_directory(folder) ? folder : fs::absolute(folder).parent_path());
-    if (sets.empty())
+    if (sets.empty()) {
       return {"skip",
               "it compiles, but there is no expected_0.npy or test_data_set_0"};
+    }
 
     Worst worst;
     for (const fs::path& set : sets) {

@@ -50,7 +50,7 @@ class CheckOpCommand : public Command {
     for (const auto& op : name_ ? Ops{GetOp(*name_)} : AllOps()) {
       const std::optional<OpSample> sample = ReadSample(*op->schema);
       // A body is a program, which cannot be guessed.
-      if (!op->schema->bodies.empty() && !name_) continue;
+      if (op->schema->NeedsBodies() && !name_) continue;
       out << op->type << '\n';
       if (!Check(*op, sample, out)) failed_.push_back(op->type);
     }

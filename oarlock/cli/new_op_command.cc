@@ -150,7 +150,7 @@ class NewOpCommand : public Command {
             "and underscores, at most %d in all",
             name_, kLongestName));
     OARLOCK_ENFORCE(
-        !HasOp(name_),
+        !IsOpNameTaken(name_),
         errors::AlreadyExists("there is an operator '%s' already", name_));
   }
 

@@ -24,8 +24,9 @@ int DtypeOf(const std::string& name, const PaddleVars& vars) {
 
 std::string IndexOfSlice(const wire::Op& saved, std::vector<OpDesc>* ops) {
   for (const char* slot : {"StartsTensor", "StartsTensorList"}) {
-    if (std::string name = NameIn(saved.inputs, slot); !name.empty())
+    if (std::string name = NameIn(saved.inputs, slot); !name.empty()) {
       return name;
+    }
   }
   std::string name = NameIn(saved.outputs, "Out") + "@index";
   ops->push_back({"assign_value",
@@ -68,8 +69,9 @@ void ReadArrayOp(const wire::Op& saved, const PaddleVars& vars,
     op.type = "array_length";
   } else if (saved.type == "tensor_array_to_tensor") {
     op.type = "array_to_tensor";
-    if (std::string sizes = NameIn(saved.outputs, "OutIndex"); !sizes.empty())
+    if (std::string sizes = NameIn(saved.outputs, "OutIndex"); !sizes.empty()) {
       op.outputs["OutIndex"] = {sizes};
+    }
     op.attrs = {{"dtype", DtypeOf(out, vars)},
                 {"axis", AttrOf(saved, "axis", 0)},
                 {"use_stack", AttrOf(saved, "use_stack", false)}};

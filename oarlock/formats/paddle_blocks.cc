@@ -75,8 +75,9 @@ class BlockReader {
       for (const wire::Op& op : block.ops) {
         NoteUndefined(op);
         if (!IsStructure(op.type) && !IsArrayOp(op.type) &&
-            !HasOp(OwnType(op.type)))
+            !HasOp(OwnType(op.type))) {
           unsupported_.AddOperator(op.type);
+        }
       }
     }
   }
@@ -103,8 +104,9 @@ class BlockReader {
 
   // The variable whose declared type `name` really has.
   const wire::Var& TypeGiver(std::string name) const {
-    for (int i = 0; i < kDeepestBody && undefined_.contains(name); ++i)
+    for (int i = 0; i < kDeepestBody && undefined_.contains(name); ++i) {
       name = undefined_.at(name);
+    }
     OARLOCK_ENFORCE(vars_.contains(name),
                     errors::NotFound("'%s' is not declared", name));
     return *vars_.at(name);
@@ -132,10 +134,12 @@ class BlockReader {
       const size_t first = ops.size();
       unsupported_.Attempt(op.type, where + ": " + op.type,
                            [&] { ReadOp(op, depth, &ops); });
-      for (size_t i = first; i < ops.size(); ++i)
+      for (size_t i = first; i < ops.size(); ++i) {
         ops[i].origin = source_name_ + ", " + where;
-      for (const wire::Slot& slot : op.outputs)
+      }
+      for (const wire::Slot& slot : op.outputs) {
         assigned_.insert(slot.vars.begin(), slot.vars.end());
+      }
     }
     return ops;
   }
@@ -167,8 +171,9 @@ class BlockReader {
   void KeepOneAxis(Ops* ops) const {
     const OpDesc op = ops->back();
     if (saved_.release.number >= kFirstReleaseWithScalars ||
-        !MayDropEveryAxis(op.type))
+        !MayDropEveryAxis(op.type)) {
       return;
+    }
     for (const auto& [slot, names] : op.outputs) {
       for (const std::string& name : names) {
         const auto var = vars_.find(name);
@@ -201,8 +206,9 @@ class BlockReader {
   Names OuterWrites(const wire::Block& block, const Ops& ops) const {
     std::set<std::string> written;
     for (const OpDesc& op : ops) {
-      for (const auto& [slot, names] : op.outputs)
+      for (const auto& [slot, names] : op.outputs) {
         written.insert(names.begin(), names.end());
+      }
     }
     for (const wire::Var& var : block.vars) written.erase(var.name);
     std::erase_if(written, [&](const std::string& name) {

@@ -68,10 +68,12 @@ bool GoesBeyondPaddle(const OpDesc& op) {
     }
   }
   // Their relatives have these in Paddle too.
-  if (op.type == "pad" && (Uses(op, "mode") || Uses(op, "Paddings")))
+  if (op.type == "pad" && (Uses(op, "mode") || Uses(op, "Paddings"))) {
     return true;
-  if (op.type == "squeeze2" && (Uses(op, "AxesTensor") || Uses(op, "strict")))
+  }
+  if (op.type == "squeeze2" && (Uses(op, "AxesTensor") || Uses(op, "strict"))) {
     return true;
+  }
   return std::ranges::any_of(op.attrs, [](const auto& attr) {
     return attr.second == "SAME_UPPER" || attr.second == "SAME_LOWER" ||
            attr.second == "nearest_even";

@@ -36,8 +36,9 @@ bool IsPirProgram(const fs::path& path) {
     return true;
   }
   std::string start(kTellingBytes, ' ');
-  if (fs::is_regular_file(path))
+  if (fs::is_regular_file(path)) {
     std::ifstream(path).read(start.data(), kTellingBytes);
+  }
   return start.find("\"base_code\"") != std::string::npos;
 }
 
@@ -50,8 +51,9 @@ fs::path FindInFolder(const fs::path& folder) {
     // Archives from macOS add a hidden twin of each file.
     if (name.string().starts_with('.') || entry.is_directory()) continue;
     if (FormatByName(name) || IsFluidProgram(name)) programs.insert(name);
-    if (Extension(name) == ".onnx" || IsPirProgram(entry.path()))
+    if (Extension(name) == ".onnx" || IsPirProgram(entry.path())) {
       exports.insert(name);
+    }
   }
   if (programs.empty()) programs = std::move(exports);
   OARLOCK_ENFORCE(
@@ -75,8 +77,9 @@ ProgramFormat Identify(const fs::path& path, std::string_view start) {
                       extension != ".safetensors" &&
                       path.filename() != "__params__",
                   errors::InvalidArgument("it holds weights, not a program"));
-  if (start.starts_with('{') || extension == ".json")
+  if (start.starts_with('{') || extension == ".json") {
     return ProgramFormat::kPir;
+  }
   // ONNX starts with field 1, a number below 128; Paddle's field 1 is a
   // message.
   const bool is_onnx = start.size() > 2 && start[0] == '\x08' &&

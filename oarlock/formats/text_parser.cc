@@ -74,8 +74,9 @@ class Parser {
       if (!AtEndOfLine()) lexer_.ThrowExpected("the end of the line");
       lexer_.Take();
     }
-    for (const Token& name : own_.outputs)
+    for (const Token& name : own_.outputs) {
       own_.program.outputs.push_back(Use(name));
+    }
   }
 
   std::shared_ptr<const Program> ParseBody() {
@@ -289,6 +290,9 @@ class Parser {
     lexer_.ExpectList("()", [&] { ParseArgument(*info, version, &op); });
     UpgradeOp(version, &op);
     for (const std::string& body : info->schema->bodies) {
+      if (info->schema->are_bodies_optional && lexer_.Peek().text != body) {
+        break;
+      }
       // The next may start on the line after the brace.
       while (lexer_.Peek().kind == Token::kEndOfLine) lexer_.Take();
       lexer_.Expect(body);
@@ -344,8 +348,9 @@ class Parser {
     std::vector<std::string> names(own_.defined.begin(), own_.defined.end());
     std::ranges::sort(names);
     std::string hint = DidYouMean(name.text, names);
-    if (own_.depth > 0)
+    if (own_.depth > 0) {
       hint = " in this body, which sees only its own inputs" + hint;
+    }
     throw errors::NotFound("%s: '%s' is not defined%s", lexer_.Where(name),
                            name.text, hint);
   }

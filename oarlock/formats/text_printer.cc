@@ -128,6 +128,9 @@ class Printer {
         absl::StrAppend(&text, Results(*schema, op), " = ", NameText(op.type),
                         "(", ArgumentsText(*schema, op), ")");
         for (const std::string& name : schema->bodies) {
+          if (schema->are_bodies_optional && !op.bodies.contains(name)) {
+            continue;
+          }
           OARLOCK_ENFORCE(op.bodies.contains(name) && op.bodies.at(name),
                           errors::NotFound("body '%s' is required", name));
           absl::StrAppend(&text, " ", name, " ",

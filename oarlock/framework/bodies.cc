@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "oarlock/framework/graph.h"
+#include "oarlock/framework/plan.h"
 #include "oarlock/framework/tensor_access.h"
 
 namespace oarlock {
@@ -76,6 +77,29 @@ void Bodies::Declare(OpProtoAndCheckerMaker* maker, std::string_view name) {
   maker->schema_->bodies.emplace_back(name);
   // A body may draw random numbers, or never end.
   maker->MarkRandom();
+}
+
+void Bodies::DeclareFunction(OpProtoAndCheckerMaker* maker,
+                             std::string_view name, bool is_optional) {
+  maker->schema_->bodies.emplace_back(name);
+  maker->schema_->are_bodies_optional = is_optional;
+}
+
+bool Bodies::AreOptimized(const OpContext& ctx) { return ctx.call().optimize; }
+
+const Program* Bodies::Find(const OpContext& ctx, std::string_view name) {
+  const BodyMap& bodies = ctx.call().node->bodies;
+  const auto found = bodies.find(name);
+  return found == bodies.end() ? nullptr : found->second.get();
+}
+
+Plan Bodies::PlanOf(const OpContext& ctx, std::string_view name,
+                    std::span<const Tensor> arguments) {
+  return WithBody(*ctx.call().node, name, arguments, [](const Program& body) {
+    Plan plan = MakePlan(body, {.optimize = false});
+    CreateKernels(std::make_unique<CPUDeviceContext>(1), &plan);
+    return plan;
+  });
 }
 
 std::vector<Tensor> Bodies::Infer(const OpContext& ctx, std::string_view name,

@@ -27,6 +27,15 @@ namespace internal {
 class Bodies {
  public:
   static void Declare(OpProtoAndCheckerMaker* maker, std::string_view name);
+  // A body that is a function of elements: the same for the same arguments.
+  static void DeclareFunction(OpProtoAndCheckerMaker* maker,
+                              std::string_view name, bool is_optional);
+
+  // For a kernel's constructor: whether results may differ within rounding.
+  static bool AreOptimized(const OpContext& ctx);
+
+  // Null if it is left out.
+  static const Program* Find(const OpContext& ctx, std::string_view name);
 
   // The types of the body's outputs, as tensors without memory.
   static std::vector<Tensor> Infer(const OpContext& ctx, std::string_view name,
@@ -36,6 +45,10 @@ class Bodies {
   static CompiledProgram Compile(const ExecutionContext& ctx,
                                  std::string_view name,
                                  std::span<const Tensor> arguments);
+
+  // Likewise, but as it is written, and for a look at its kernels.
+  static Plan PlanOf(const OpContext& ctx, std::string_view name,
+                     std::span<const Tensor> arguments);
 
   // At any stage, as far as they are known.
   static std::vector<Tensor> Inputs(const OpContext& ctx,

@@ -21,6 +21,7 @@ std::vector<StepInfo> DescribeSteps(const Plan& plan) {
     std::string reason = step.reason;
     if (step.stage == Stage::kCompile) reason += "; done once, when compiling";
     if (step.stage == Stage::kReshape) reason += "; done when shapes change";
+    if (step.is_unread) reason += "; only its shape is needed";
     steps.push_back({step.node.op->type, names(step.node.Inputs()),
                      names(step.node.Outputs()), step.key, std::move(reason),
                      step.is_fallback});

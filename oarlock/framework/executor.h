@@ -17,6 +17,10 @@ namespace oarlock {
 
 struct Plan;
 
+namespace internal {
+class Profiler;
+}  // namespace internal
+
 struct ExecutorOptions {
   Place place = CPUPlace();
   // For one run. 0 stands for one per core that the process may use.
@@ -76,6 +80,7 @@ class Runner {
   void Run(const Scope& feeds, std::vector<Tensor>* outputs);
 
  private:
+  friend class internal::Profiler;
   class State;
 
   std::unique_ptr<State> state_;

@@ -35,7 +35,8 @@ std::span<const std::string> Arguments(const VariableNameMap& given,
 
 void CheckBodies(const BodyMap& given, const OpSchema& schema) {
   for (const std::string& name : schema.bodies) {
-    OARLOCK_ENFORCE(given.contains(name) && given.at(name) != nullptr,
+    OARLOCK_ENFORCE(given.contains(name) ? given.at(name) != nullptr
+                                         : schema.are_bodies_optional,
                     errors::NotFound("body '%s' is required", name));
   }
   for (const auto& [name, body] : given) {

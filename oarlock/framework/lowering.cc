@@ -34,8 +34,8 @@ class Lowering {
     for (const ValueId id : graph.outputs()) is_read_[id] = true;
   }
 
-  Plan Run() && {
-    AddValues();
+  Plan Run(std::span<const std::string> fed) && {
+    AddValues(fed);
     plan_.steps.reserve(graph_.nodes().size());
     for (const Node& node : graph_.nodes()) {
       try {
@@ -57,7 +57,8 @@ class Lowering {
 
   Tensor& tensor(ValueId id) { return plan_.values[id].tensor; }
 
-  void AddValues() {
+  void AddValues(std::span<const std::string> fed) {
+    const absl::flat_hash_set<std::string> is_fed(fed.begin(), fed.end());
     plan_.values = graph_.values();
     plan_.feeds = graph_.inputs();
     for (ValueId id = 0; id < std::ssize(plan_.values); ++id) {
@@ -66,8 +67,7 @@ class Lowering {
         // Inference may have worked it out, but it is still its step's to give.
         TensorAccess::DropMemory(&value.tensor);
         value.is_foldable = false;
-      } else if (!value.is_foldable && is_read_[id] &&
-                 graph_.Describe(id).persistable) {
+      } else if (is_fed.contains(value.name)) {
         plan_.feeds.push_back(id);
       }
     }
@@ -236,8 +236,8 @@ class Lowering {
 
 }  // namespace
 
-Plan Lower(const Graph& graph, Place place) {
-  return Lowering(graph, place).Run();
+Plan Lower(const Graph& graph, std::span<const std::string> fed, Place place) {
+  return Lowering(graph, place).Run(fed);
 }
 
 }  // namespace oarlock

@@ -97,7 +97,7 @@ struct OpCall {
   // Only once kernels exist, and once they run.
   const DeviceContext* device = nullptr;
   Tensor* workspace = nullptr;
-  // Only while kernels are constructed: whether passes rewrite their bodies.
+  // Only while kernels are constructed: whether the program is optimised.
   bool optimize = false;
 };
 

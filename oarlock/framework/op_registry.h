@@ -73,8 +73,12 @@
 #define OARLOCK_INTERNAL_STDLIB ""
 #endif
 
-#define OARLOCK_INTERNAL_HERE \
-  ::oarlock::internal::SourceLine(__FILE__, __LINE__, OARLOCK_INTERNAL_ABI)
+#ifndef OARLOCK_INTERNAL_IS_BUILT_IN
+#define OARLOCK_INTERNAL_IS_BUILT_IN false
+#endif
+#define OARLOCK_INTERNAL_HERE                                               \
+  ::oarlock::internal::SourceLine(__FILE__, __LINE__, OARLOCK_INTERNAL_ABI, \
+                                  OARLOCK_INTERNAL_IS_BUILT_IN)
 // The semicolon is the macro's own, as Fluid's needed none.
 #define OARLOCK_INTERNAL_REGISTER(...) OARLOCK_INTERNAL_DEFINE(__VA_ARGS__);
 #define OARLOCK_INTERNAL_DEFINE(...)                         \
@@ -96,12 +100,14 @@ namespace oarlock::internal {
 // these never throw: a fault is kept, and thrown by whatever needs the entry.
 
 struct SourceLine {
-  constexpr SourceLine(const char* in_file, int at_line, const char* for_abi)
-      : file(in_file), line(at_line), abi(for_abi) {}
+  constexpr SourceLine(const char* in_file, int at_line, const char* for_abi,
+                       bool is_ours)
+      : file(in_file), line(at_line), abi(for_abi), is_built_in(is_ours) {}
   const char* file;
   int line;
   // Never read. Passing it keeps the text in the binary.
   const char* abi;
+  bool is_built_in;
 };
 
 template <typename Base>
@@ -109,6 +115,8 @@ using Factory = std::unique_ptr<Base> (*)();
 using KernelFactory =
     std::unique_ptr<OpKernelBase> (*)(const ExecutionContext&);
 using DeviceFactory = std::unique_ptr<DeviceContext> (*)(int index);
+
+class MapHints;
 
 struct OperatorParts {
   Factory<OperatorWithKernel> op = nullptr;
@@ -119,7 +127,7 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
                  OpProtoAndCheckerMaker& maker, SourceLine where) noexcept;
 bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
                DataLayout layout, LibraryType library, KernelFactory create,
-               SourceLine where) noexcept;
+               bool is_map, SourceLine where) noexcept;
 bool AddDevice(std::string_view name, DeviceFactory create,
                SourceLine where) noexcept;
 
@@ -240,7 +248,8 @@ void RegisterKernel(std::string_view type, std::string_view device,
     static_assert(Element<Chosen>,
                   "a kernel's T must be the C++ type of a dtype");
     AddKernel(type, device, DataTypeOf<Chosen>(), Kernel::kLayout,
-              Kernel::kLibrary, &CreateKernel<Kernel>, where);
+              Kernel::kLibrary, &CreateKernel<Kernel>,
+              std::is_base_of_v<MapHints, Kernel>, where);
   }
 }
 

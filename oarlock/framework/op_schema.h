@@ -71,12 +71,15 @@ struct OpSchema {
   // `given` in their declared types, checked, and with defaults for the rest.
   AttributeMap CheckAttrs(const AttributeMap& given) const;
 
+  bool NeedsBodies() const { return !bodies.empty() && !are_bodies_optional; }
+
   std::string comment;
   std::vector<TypeVarSchema> type_vars;
   std::vector<SlotSchema> inputs;
   std::vector<SlotSchema> outputs;
   std::vector<AttrSchema> attrs;
   std::vector<std::string> bodies;
+  bool are_bodies_optional = false;
   std::vector<OpSample> samples;
   bool is_random = false;
 };

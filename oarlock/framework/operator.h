@@ -88,6 +88,10 @@ class VarTypeInference {
 template <typename Mode = OpDesc>
 class EmptyGradOpMaker {};
 
+namespace internal {
+class KernelHints;
+}  // namespace internal
+
 // The work of one step at fixed shapes.
 using Launch = std::function<void()>;
 
@@ -112,6 +116,9 @@ class OpKernelBase {
 
   // Empty, unless the kernel is a PreparedKernel.
   virtual Launch Prepare(const ExecutionContext& /*ctx*/) const { return {}; }
+
+  // For the built-in kernels.
+  virtual const internal::KernelHints* Hinted() const { return nullptr; }
 };
 
 template <typename T>

@@ -1,6 +1,7 @@
 #include "oarlock/framework/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "oarlock/framework/lowering.h"
 
@@ -40,14 +41,28 @@ void HoistShapeArithmetic(Plan* plan) {
   }
 }
 
-void FindLastUses(Plan* plan) {
-  for (const Value& value : plan->values) {
-    plan->last_use.push_back(value.producer);
+void CountReads(Plan* plan) {
+  plan->uses.reserve(plan->values.size());
+  for (ValueId id = 0; id < std::ssize(plan->values); ++id) {
+    plan->uses.push_back({id, plan->values[id].producer});
   }
-  for (int i = 0; i < std::ssize(plan->steps); ++i) {
-    plan->steps[i].node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
-      if (slot.use != InputUse::kShapeOnly) plan->last_use[id] = i;
+  for (const Step& step : plan->steps) {
+    step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+      if (slot.use != InputUse::kShapeOnly) ++plan->uses[id].reads;
     });
+  }
+  for (const ValueId id : plan->fetches) ++plan->uses[id].reads;
+}
+
+void FindUnreadSteps(Plan* plan) {
+  for (Step& step : plan->steps) {
+    // A user's kernel may do more than give results, and any may set a LoD.
+    step.is_unread = step.stage == Stage::kRun && step.node.op->is_built_in &&
+                     step.node.bodies.empty() &&
+                     std::ranges::all_of(step.node.Outputs(), [&](ValueId id) {
+                       return plan->uses[id].reads == 0 &&
+                              plan->values[id].tensor.lod().empty();
+                     });
   }
 }
 
@@ -61,31 +76,61 @@ void ForgetResizableDims(Program* program) {
   }
 }
 
-Graph OptimizedGraph(Program program, const ExecutorOptions& options) {
-  ForgetResizableDims(&program);
-  Graph graph(program);
-  if (!options.optimize) return graph;
-  program = graph.ToProgram();
-  for (const PassInfo& pass : AllPasses()) {
-    try {
-      if (!pass.run(&program, options.place)) continue;
-      graph = Graph(program);
-      program = graph.ToProgram();
-    } catch (...) {
-      RethrowIn("pass " + pass.name);
+// The parameters without values that operators read, which a run must be fed.
+std::vector<std::string> FedParameters(const Graph& graph) {
+  std::vector<bool> is_read(graph.values().size());
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId id : node.Inputs()) is_read[id] = true;
+  }
+  for (const ValueId id : graph.outputs()) is_read[id] = true;
+  std::vector<std::string> names;
+  for (ValueId id = 0; id < std::ssize(is_read); ++id) {
+    const Value& value = graph.values()[id];
+    if (is_read[id] && value.producer < 0 && !value.is_foldable &&
+        graph.Describe(id).persistable) {
+      names.push_back(value.name);
     }
   }
-  return graph;
+  return names;
+}
+
+// Returns whether it changed the program, which is as InferTypes() gives it.
+bool RunPass(const PassInfo& pass, Place place, Program* program) {
+  try {
+    if (!pass.run(program, place)) return false;
+    if (!pass.is_built_in) *program = InferTypes(*program);
+    return true;
+  } catch (...) {
+    RethrowIn("pass " + pass.name);
+  }
+}
+
+// What a run is fed does not depend on what the built-in passes remove.
+Plan OptimizeAndLower(Program program, const ExecutorOptions& options) {
+  ForgetResizableDims(&program);
+  Graph graph(program);
+  std::vector<std::string> fed = FedParameters(graph);
+  if (options.optimize) {
+    program = std::exchange(graph, Graph()).ToProgram();
+    for (const PassInfo& pass : AllPasses()) {
+      if (RunPass(pass, options.place, &program) && !pass.is_built_in) {
+        fed = FedParameters(Graph(program));
+      }
+    }
+    graph = Graph(std::exchange(program, Program()));
+  }
+  return Lower(graph, fed, options.place);
 }
 
 }  // namespace
 
 Plan MakePlan(const Program& program, const ExecutorOptions& options) {
   CheckPlace(options.place);
-  Plan plan = Lower(OptimizedGraph(program, options), options.place);
+  Plan plan = OptimizeAndLower(program, options);
   plan.is_optimized = options.optimize;
   HoistShapeArithmetic(&plan);
-  FindLastUses(&plan);
+  CountReads(&plan);
+  if (options.optimize) FindUnreadSteps(&plan);
   OARLOCK_ENFORCE_EQ(
       plan.fetches.size(), program.outputs.size(),
       errors::PreconditionNotMet("a pass changed the number of outputs"));

@@ -10,6 +10,7 @@
 
 #include "oarlock/framework/executor.h"
 #include "oarlock/framework/graph.h"
+#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/node.h"
 
 namespace oarlock {
@@ -33,13 +34,26 @@ struct Step {
   // Set by CreateKernels().
   const DeviceContext* device = nullptr;
   std::unique_ptr<const OpKernelBase> kernel = {};
+  // Null on other devices than the CPU.
+  const internal::KernelHints* hints = nullptr;
+  // Whether only the shapes of its results matter.
+  bool is_unread = false;
+};
+
+// What becomes of a value's elements.
+struct Uses {
+  // The value whose memory they are in: another, for a view.
+  ValueId owner;
+  // The last step that reads them, through a view too, or else computes them.
+  int last;
+  int reads = 0;
 };
 
 struct Plan {
   // Their tensors have a place and a layout, and only constants have memory.
   std::vector<Value> values;
-  // The last step that reads the elements of each value, or else computes it.
-  std::vector<int> last_use;
+  // By value. CreateKernels() completes them.
+  std::vector<Uses> uses;
   std::vector<Step> steps;
   std::vector<ValueId> feeds;
   // Distinct, row-major, on the CPU, and computed by steps of Stage::kRun.
@@ -53,7 +67,8 @@ struct Plan {
 // Runs the passes, chooses kernels and adds transfers. Needs no device.
 Plan MakePlan(const Program& program, const ExecutorOptions& options);
 
-// Opens the devices, moves constants to them and constructs the kernels.
+// Opens the devices, moves constants to them and constructs the kernels. Lets
+// go of the constants that kernels have packed.
 void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan);
 
 // Runs the shape rule of `call` on the dims that its inputs have now. Returns

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 #include <tuple>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "oarlock/framework/node.h"
 #include "oarlock/platform/tables_mutex.h"
 #include "oarlock/platform/text.h"
@@ -46,6 +48,9 @@ using Entries = RegistryEntries;
 struct Registry {
   Entries entries;
   std::map<std::string, std::unique_ptr<DeviceContext>> open_devices;
+  std::set<std::string, std::less<>> reserved_ops;
+  // By operator and device.
+  std::map<std::pair<std::string, std::string>, DataTypeSet> released_kernels;
 };
 
 // Gives access to the one registry, and holds its lock meanwhile.
@@ -70,6 +75,24 @@ Error Duplicate(std::string_view what, std::string_view first,
                 SourceLine second) {
   return errors::AlreadyExists("%s is registered twice: at %s and at %s", what,
                                first, Text(second));
+}
+
+bool GivesWay(const OpInfo& info) {
+  return info.is_built_in && !Locked()->reserved_ops.contains(info.type);
+}
+
+bool GivesWay(const OpInfo& info, const KernelInfo& kernel) {
+  const std::string device(kernel.key.place_.device());
+  return kernel.is_built_in &&
+         (GivesWay(info) ||
+          Locked()->released_kernels[{info.type, device}].contains(
+              kernel.key.data_type_));
+}
+
+void DropBuiltInVersion(OpInfo* info) {
+  if (!std::exchange(info->is_version_built_in, false)) return;
+  info->checkpoints.clear();
+  info->version_where.clear();
 }
 
 // Set within CaptureRegistrations().
@@ -161,9 +184,13 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
     return ChangeOp(
         where, type,
         [defined = Define(type, parts, maker, where), where](OpInfo& info) {
-          if (info.op) {
+          if (!where.is_built_in && GivesWay(info)) {
+            std::erase_if(info.kernels, std::mem_fn(&KernelInfo::is_built_in));
+            DropBuiltInVersion(&info);
+          } else if (info.op) {
             throw Duplicate("operator " + info.type, info.where, where);
           }
+          info.is_built_in = where.is_built_in;
           info.where = Text(where);
           info.schema = defined.schema;
           info.op = defined.op;
@@ -176,32 +203,40 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
 
 bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
                DataLayout layout, LibraryType library, KernelFactory create,
-               SourceLine where) noexcept {
+               bool is_map, SourceLine where) noexcept {
   return ChangeOp(where, type, [=, device = std::string(device)](OpInfo& info) {
     const OpKernelType key(dtype, Place(device), layout, library);
-    for (const KernelInfo& kernel : info.kernels) {
+    const auto clashes = [&](const KernelInfo& kernel) {
       OpKernelType overlapping = kernel.key;
       if (layout == DataLayout::kAnyLayout ||
           overlapping.data_layout_ == DataLayout::kAnyLayout) {
         overlapping.data_layout_ = layout;
       }
-      if (overlapping == key) {
-        throw Duplicate(
-            Format("kernel %s of %s", {FormatArg(key), FormatArg(info.type)}),
-            kernel.where, where);
-      }
+      return overlapping == key;
+    };
+    std::erase_if(info.kernels, [&](const KernelInfo& kernel) {
+      return !where.is_built_in && clashes(kernel) && GivesWay(info, kernel);
+    });
+    const auto twin = std::ranges::find_if(info.kernels, clashes);
+    if (twin != info.kernels.end()) {
+      throw Duplicate(
+          Format("kernel %s of %s", {FormatArg(key), FormatArg(info.type)}),
+          twin->where, where);
     }
-    info.kernels.push_back({key, create, Text(where)});
+    info.kernels.push_back(
+        {key, create, Text(where), is_map, where.is_built_in});
   });
 }
 
 VersionRegistrar::VersionRegistrar(const char* type, SourceLine where) noexcept
     : type_(type), where_(where) {
   ChangeOp(where, type, [where](OpInfo& info) {
+    if (!where.is_built_in && GivesWay(info)) DropBuiltInVersion(&info);
     if (!info.version_where.empty()) {
       throw Duplicate("the version of " + info.type, info.version_where, where);
     }
     info.version_where = Text(where);
+    info.is_version_built_in = where.is_built_in;
   });
 }
 
@@ -232,11 +267,12 @@ bool AddPass(std::string_view name, int order, Pass pass,
              SourceLine where) noexcept {
   return Record(where, "", [=, name = std::string(name)](Entries& entries) {
     for (const PassInfo& other : entries.passes) {
-      if (other.name == name) {
+      if (other.name == name && other.is_built_in == where.is_built_in) {
         throw Duplicate("pass " + other.name, other.where, where);
       }
     }
-    entries.passes.push_back({order, name, pass, Text(where)});
+    entries.passes.push_back(
+        {order, name, pass, Text(where), where.is_built_in});
     std::ranges::sort(entries.passes, {}, [](const PassInfo& info) {
       return std::tie(info.order, info.name);
     });
@@ -262,6 +298,21 @@ DataTypeSet OpInfo::AllowedTypes(int type_var) const {
 
 bool HasOp(std::string_view type) {
   return Locked()->entries.ops.contains(type);
+}
+
+bool IsOpNameTaken(std::string_view type) {
+  return HasOp(type) && !GivesWay(*GetOp(type));
+}
+
+bool ReserveOps(std::string_view types) {
+  Locked()->reserved_ops = absl::StrSplit(std::string(types), ' ');
+  return true;
+}
+
+bool ReleaseKernels(std::string_view type, std::string_view device,
+                    DataTypeSet dtypes) {
+  Locked()->released_kernels[{std::string(type), std::string(device)}] = dtypes;
+  return true;
 }
 
 std::shared_ptr<const OpInfo> GetOp(std::string_view type) {
@@ -353,7 +404,8 @@ void ApplyAtomically(const Registrations& registrations) {
   for (const Registration& change : registrations) change.apply(entries);
   for (const auto& [type, info] : entries.ops) {
     const auto old = registry->entries.ops.find(type);
-    if (old == registry->entries.ops.end()) {
+    if (old == registry->entries.ops.end() ||
+        old->second->is_built_in != info->is_built_in) {
       CheckIsDefined(entries, *info);
       continue;
     }

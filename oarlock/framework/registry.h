@@ -22,6 +22,9 @@ struct KernelInfo {
   OpKernelType key;
   internal::KernelFactory create;
   std::string where;
+  // Whether its hints are MapHints.
+  bool is_map = false;
+  bool is_built_in = false;
 };
 
 struct Checkpoint {
@@ -46,6 +49,8 @@ struct OpInfo {
   std::vector<KernelInfo> kernels;
   std::vector<Checkpoint> checkpoints;
   std::string version_where;
+  bool is_built_in = false;
+  bool is_version_built_in = false;
 };
 
 struct PassInfo {
@@ -53,6 +58,7 @@ struct PassInfo {
   std::string name;
   Pass run;
   std::string where;
+  bool is_built_in;
 };
 
 bool HasOp(std::string_view type);
@@ -61,6 +67,14 @@ bool HasOp(std::string_view type);
 std::shared_ptr<const OpInfo> GetOp(std::string_view type);
 // By name.
 std::vector<std::shared_ptr<const OpInfo>> AllOps();
+
+// Whether registering an operator of this name would be refused.
+bool IsOpNameTaken(std::string_view type);
+// Keeps users from replacing these operators, named with spaces between, and
+// all of their kernels but those that are released.
+bool ReserveOps(std::string_view types);
+bool ReleaseKernels(std::string_view type, std::string_view device,
+                    DataTypeSet dtypes);
 
 // In the order in which they run.
 std::vector<PassInfo> AllPasses();

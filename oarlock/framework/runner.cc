@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "oarlock/framework/executor.h"
 #include "oarlock/framework/feeds.h"
 #include "oarlock/framework/plan.h"
@@ -56,6 +57,8 @@ class Runner::State {
     Unbind();
   }
 
+  Schedule& schedule() { return schedule_; }
+
  private:
   Tensor& feed(size_t i) { return schedule_.tensor(plan_->feeds[i]); }
   Tensor& fetch(size_t i) { return schedule_.tensor(plan_->fetches[i]); }
@@ -107,6 +110,17 @@ void Runner::Run(std::span<const Tensor> feeds, std::vector<Tensor>* outputs) {
 void Runner::Run(const Scope& feeds, std::vector<Tensor>* outputs) {
   state_->SetFeeds(feeds);
   state_->Run(outputs);
+}
+
+std::vector<StepSample> internal::Profiler::Run(Runner* runner,
+                                                std::span<const Tensor> feeds,
+                                                std::vector<Tensor>* outputs) {
+  std::vector<StepSample> samples;
+  Schedule& schedule = runner->state_->schedule();
+  schedule.set_samples(&samples);
+  const absl::Cleanup stop = [&] { schedule.set_samples(nullptr); };
+  runner->Run(feeds, outputs);
+  return samples;
 }
 
 }  // namespace oarlock

@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "oarlock/framework/arena_layout.h"
 #include "oarlock/framework/tensor_access.h"
 
 namespace oarlock {
@@ -56,11 +54,63 @@ void Schedule::RunSegment(const Segment& segment) {
   const Launch* launch = segment.launches.data();
   const Launch* const end = launch + segment.launches.size();
   try {
-    for (; launch != end; ++launch) (*launch)();
+    if (samples_ == nullptr) {
+      for (; launch != end; ++launch) (*launch)();
+    }
+    for (; launch != end; ++launch) {
+      Sample(segment.steps[launch - segment.launches.data()], *launch);
+    }
   } catch (...) {
     const int step = segment.steps[launch - segment.launches.data()];
     RethrowIn(plan_.steps[step].node.Where());
   }
+}
+
+void Schedule::Sample(int step, const Launch& launch) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  launch();
+  StepSample sample = {step, start, Clock::now()};
+  const Step& planned = plan_.steps[step];
+  const auto outputs = planned.node.Outputs();
+  if (!outputs.empty()) sample.dims = tensors_[outputs[0]].dims();
+  if (outputs.empty() || plan_.uses[outputs[0]].owner == outputs[0]) {
+    const auto count = [&](ValueId id) {
+      sample.bytes += static_cast<double>(tensors_[id].byte_size());
+    };
+    planned.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+      if (slot.use != InputUse::kShapeOnly) count(id);
+    });
+    std::ranges::for_each(outputs, count);
+  }
+  if (planned.hints != nullptr) {
+    sample.operations =
+        planned.hints->CountOperations(ExecutionContext(calls_[step]));
+  }
+  samples_->push_back(sample);
+}
+
+bool Schedule::IsSkipped(const Step& step) const {
+  return step.is_unread &&
+         std::ranges::all_of(step.node.Outputs(), [&](ValueId id) {
+           return tensors_[id].dims().is_known();
+         });
+}
+
+Launch Schedule::Prepare(int step) {
+  const Step& planned = plan_.steps[step];
+  const OpCall& call = calls_[step];
+  const auto outputs = planned.node.Outputs();
+  if (outputs.empty() || plan_.uses[outputs[0]].owner == outputs[0]) {
+    // Preparing may find a fault, or set a LoD.
+    Launch launch = PrepareStep(planned, call);
+    return IsSkipped(planned) ? Launch() : std::move(launch);
+  }
+  Tensor* view = &tensors_[outputs[0]];
+  if (view->numel() == 0 || IsSkipped(planned)) return {};
+  return [view, viewed = call.tensors[0]] {
+    TensorAccess::BorrowMemory(viewed->raw_data(), view->byte_size(), view);
+  };
 }
 
 void Schedule::AddSegment() {
@@ -117,80 +167,12 @@ void Schedule::AddStep(int step, Segment* segment) {
     if (is_fetch_[id]) kept.emplace_back(&tensors_[id], tensors_[id]);
   }
   segment->ends_late = !InferRunShapes(call);
-  if (Launch launch = PrepareStep(planned, call)) {
+  if (Launch launch = Prepare(step)) {
     segment->launches.push_back(std::move(launch));
     segment->steps.push_back(step);
   }
   for (const auto& [fetch, before] : kept) {
     TensorAccess::ShareMemory(before, fetch);
-  }
-}
-
-void Schedule::AssignMemory(Segment* segment) {
-  absl::flat_hash_map<Memory*, ArenaLayout> layouts;
-  // By the step after which they die: indices into the placements.
-  absl::flat_hash_map<int, std::vector<size_t>> deaths;
-  for (int step = segment->begin; step < segment->end; ++step) {
-    if (plan_.steps[step].stage != Stage::kRun) continue;
-    for (const ValueId id : plan_.steps[step].node.Outputs()) {
-      Tensor& result = tensors_[id];
-      if (!result.dims().is_known()) continue;
-      if (is_fetch_[id]) {
-        segment->fetches.push_back(id);
-      } else if (plan_.last_use[id] >= segment->end) {
-        Allocate(id);
-      } else {
-        Memory* memory = &MemoryOf(result.place());
-        deaths[plan_.last_use[id]].push_back(segment->placements.size());
-        segment->placements.push_back(
-            {&result, memory,
-             layouts[memory].Allocate(
-                 static_cast<int64_t>(result.byte_size()))});
-      }
-    }
-    if (auto dead = deaths.extract(step)) {
-      for (const size_t index : dead.mapped()) {
-        const auto& [result, memory, offset] = segment->placements[index];
-        layouts[memory].Free(offset, static_cast<int64_t>(result->byte_size()));
-      }
-    }
-  }
-
-  bool has_moved = false;
-  for (const auto& [memory, layout] : layouts) {
-    Tensor& arena = memory->arena;
-    if (arena.IsInitialized() && arena.numel() >= layout.size()) continue;
-    has_moved = true;
-    try {
-      arena.mutable_data<uint8_t>({layout.size()}, memory->place);
-    } catch (...) {
-      const Tensor* largest =
-          std::ranges::max(segment->placements, {},
-                           [](const Placement& placed) {
-                             return placed.tensor->byte_size();
-                           })
-              .tensor;
-      const int producer = plan_.values[largest - tensors_.data()].producer;
-      RethrowIn(plan_.steps[producer].node.Where());
-    }
-  }
-  if (has_moved) std::ranges::for_each(segments_, &Schedule::Bind);
-  Bind(*segment);
-}
-
-void Schedule::Allocate(ValueId id) {
-  Tensor& result = tensors_[id];
-  try {
-    result.mutable_data(result.place(), result.dtype());
-  } catch (...) {
-    RethrowIn(plan_.steps[plan_.values[id].producer].node.Where());
-  }
-}
-
-void Schedule::Bind(const Segment& segment) {
-  for (const auto& [tensor, memory, offset] : segment.placements) {
-    TensorAccess::BorrowMemory(memory->arena.data<uint8_t>() + offset,
-                               tensor->byte_size(), tensor);
   }
 }
 

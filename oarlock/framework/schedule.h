@@ -2,11 +2,16 @@
 #define OARLOCK_FRAMEWORK_SCHEDULE_H_
 
 #include <deque>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "oarlock/framework/plan.h"
+#include "oarlock/framework/profile.h"
 
 namespace oarlock {
+
+class MemoryBlocks;
 
 // A plan at particular shapes: its tensors, their memory and its launches.
 //
@@ -24,6 +29,9 @@ class Schedule {
 
   // The feeds must have memory. The fetches get it, if they lack enough.
   void Run();
+
+  // Unless it is null, runs add to it.
+  void set_samples(std::vector<StepSample>* samples) { samples_ = samples; }
 
  private:
   struct Memory {
@@ -43,10 +51,13 @@ class Schedule {
   };
 
   struct Placement {
-    Tensor* tensor;
+    ValueId value;
     Memory* memory;
-    int64_t offset;
+    int64_t offset = 0;
   };
+
+  // From a part to the whole that it is written into, and how many bytes in.
+  using Joins = absl::flat_hash_map<ValueId, std::pair<ValueId, int64_t>>;
 
   struct Segment {
     int begin = 0;
@@ -67,10 +78,19 @@ class Schedule {
   void AddSegment();
   bool MustWait(int step, const Segment& segment) const;
   void AddStep(int step, Segment* segment);
-  void AssignMemory(Segment* segment);
-  void Allocate(ValueId id);
-  static void Bind(const Segment& segment);
+  bool IsSkipped(const Step& step) const;
+  Launch Prepare(int step);
   void RunSegment(const Segment& segment);
+  void Sample(int step, const Launch& launch);
+
+  void AssignMemory(Segment* segment);
+  bool NeedsMemory(ValueId id) const;
+  bool FitsArena(ValueId id, const Segment& segment) const;
+  void JoinInPlace(int step, Segment* segment, Joins* joins);
+  ValueId FindDying(int step, const MemoryBlocks& blocks) const;
+  bool GrowArena(int64_t bytes, const Segment& segment, Memory* memory);
+  void Allocate(ValueId id);
+  void Bind(const Segment& segment);
 
   const Plan& plan_;
   std::vector<Tensor> tensors_;
@@ -78,6 +98,7 @@ class Schedule {
   std::vector<OpCall> calls_;
   std::deque<Memory> memories_;
   std::vector<Segment> segments_;
+  std::vector<StepSample>* samples_ = nullptr;
 };
 
 }  // namespace oarlock

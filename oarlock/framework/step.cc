@@ -98,11 +98,32 @@ class CheckedCompute {
   std::vector<Tensor> planned_;
 };
 
+// Once the step has its kernel.
+void NoteUses(int index, Plan* plan) {
+  Step& step = plan->steps[index];
+  step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+    if (slot.use == InputUse::kShapeOnly) return;
+    Uses& uses = plan->uses[id];
+    uses.last = plan->uses[uses.owner].last = index;
+    if (plan->is_optimized && step.hints != nullptr &&
+        step.hints->HasPacked(slot.name) && --uses.reads == 0) {
+      TensorAccess::DropMemory(&plan->values[id].tensor);
+    }
+  });
+  const auto outputs = step.node.Outputs();
+  if (outputs.empty() || step.stage != Stage::kRun) return;
+  if (step.hints != nullptr && step.hints->IsView() &&
+      std::ranges::count(plan->fetches, outputs[0]) == 0) {
+    plan->uses[outputs[0]].owner = plan->uses[step.node.Inputs()[0]].owner;
+  }
+}
+
 }  // namespace
 
 void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan) {
   plan->cpu = std::move(cpu);
-  for (Step& step : plan->steps) {
+  for (int index = 0; index < std::ssize(plan->steps); ++index) {
+    Step& step = plan->steps[index];
     const Place place = step.key.place_;
     step.device = place.is_cpu() ? plan->cpu.get() : &GetDeviceContext(place);
     OpCall call(step.node, place,
@@ -116,6 +137,8 @@ void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan) {
     } catch (...) {
       RethrowIn(step.node.Where());
     }
+    if (place.is_cpu()) step.hints = step.kernel->Hinted();
+    NoteUses(index, plan);
   }
 }
 

@@ -5,8 +5,8 @@
 
 namespace oarlock::kernels {
 
-StridedSpace StridedSpace::Make(const DDim& dims, const Strides& dense,
-                                std::span<const Strides> operands) {
+int internal::MergeAxes(const DDim& dims, const Strides& dense,
+                        std::span<Strides> operands, Strides* sizes) {
   std::array<int, kMaxRank> all_axes{};
   const std::span axes = std::span(all_axes).first(dims.size());
   std::iota(axes.begin(), axes.end(), 0);
@@ -14,26 +14,37 @@ StridedSpace StridedSpace::Make(const DDim& dims, const Strides& dense,
   std::sort(axes.begin(), axes.end(),
             [&](int a, int b) { return dense[a] > dense[b]; });
 
-  StridedSpace space;
-  space.operand_count = static_cast<int>(operands.size());
-  space.count = dims.numel();
+  // The innermost of the axes that make up each merged one.
+  std::array<int, kMaxRank> kept{};
+  int rank = 0;
   for (const int axis : axes) {
     const int64_t size = dims[axis];
     if (size == 1) continue;
-    bool runs_on = space.rank > 0;
-    for (size_t i = 0; runs_on && i < operands.size(); ++i) {
-      runs_on = space.strides[i][space.rank - 1] == operands[i][axis] * size;
-    }
-    if (!runs_on) space.sizes[space.rank++] = 1;
-    space.sizes[space.rank - 1] *= size;
-    for (size_t i = 0; i < operands.size(); ++i) {
-      space.strides[i][space.rank - 1] = operands[i][axis];
-    }
+    const bool runs_on =
+        rank > 0 && std::ranges::all_of(operands, [&](const Strides& strides) {
+          return strides[kept[rank - 1]] == strides[axis] * size;
+        });
+    if (!runs_on) (*sizes)[rank++] = 1;
+    (*sizes)[rank - 1] *= size;
+    kept[rank - 1] = axis;
   }
-  if (space.rank == 0) {
-    space.sizes[space.rank++] = 1;
-    for (Strides& operand : space.strides) operand[0] = 1;
+  for (Strides& strides : operands) {
+    Strides merged = {1};
+    for (int axis = 0; axis < rank; ++axis) merged[axis] = strides[kept[axis]];
+    strides = merged;
   }
+  if (rank == 0) (*sizes)[rank++] = 1;
+  return rank;
+}
+
+StridedSpace StridedSpace::Make(const DDim& dims, const Strides& dense,
+                                std::span<const Strides> operands) {
+  StridedSpace space = {.operand_count = static_cast<int>(operands.size()),
+                        .count = dims.numel()};
+  std::ranges::copy(operands, space.strides.begin());
+  space.rank = internal::MergeAxes(
+      dims, dense, std::span(space.strides).first(operands.size()),
+      &space.sizes);
   return space;
 }
 

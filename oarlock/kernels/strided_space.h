@@ -50,6 +50,12 @@ struct StridedSpace {
 // on: its own, but 0 wherever it has size 1 or no axis.
 Strides BroadcastStrides(const DDim& dims, const Strides& own, int first_axis);
 
+namespace internal {
+// What Make() does to the axes, for any number of operands. Returns the rank.
+int MergeAxes(const DDim& dims, const Strides& dense,
+              std::span<Strides> operands, Strides* sizes);
+}  // namespace internal
+
 }  // namespace oarlock::kernels
 
 #endif  // OARLOCK_KERNELS_STRIDED_SPACE_H_

@@ -105,7 +105,8 @@ Launch PrepareMap(const CPUDeviceContext& cpu,
   const kernels::StridedSpace space = MapSpace(operands, *out);
   // On small tensors the driver would cost more than the loop.
   constexpr int64_t kMostDirect = 8192;
-  if (space.is_flat() && space.count <= kMostDirect) {
+  if (space.is_flat() && space.count <= kMostDirect &&
+      out->byte_size() < KernelHints::kLeastOverwrittenBytes) {
     return [run = loop.run, functor, data, out, count = space.count] {
       run(functor, data(), out->raw_data(), count);
     };
@@ -113,6 +114,10 @@ Launch PrepareMap(const CPUDeviceContext& cpu,
   return [&cpu, space, loop, functor, data, out] {
     kernels::Map(cpu, space, loop, functor, data(), out->raw_data());
   };
+}
+
+double MapHints::CountOperations(const ExecutionContext& ctx) const {
+  return static_cast<double>(ctx.Output("Out")->numel());
 }
 
 void DeclareElementwise(OpProtoAndCheckerMaker& maker, int arity,

@@ -12,7 +12,8 @@
 // The functor's one to three parameters become inputs X, Y and Z, which
 // broadcast as in NumPy. Out has their dtype, or bool if the functor returns
 // it. Floats narrower than float32 arrive as float. The loop is vectorised and
-// threaded, and where nvcc compiles the file there is a CUDA kernel too.
+// threaded, and where nvcc compiles the file there is a CUDA kernel too. On
+// the CPU it is fused with the elementwise operators and products around it.
 //
 // A functor may also have:
 //   static void AddAttrs(OpProtoAndCheckerMaker& maker);
@@ -26,12 +27,14 @@
 #define OARLOCK_OPERATORS_ELEMENTWISE_H_
 
 #include <array>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/op_registry.h"  // IWYU pragma: export
 #include "oarlock/kernels/cpu/map.h"
 #include "oarlock/kernels/for_each_index.h"
@@ -73,6 +76,28 @@ kernels::StridedSpace MapSpace(std::span<const MapOperand> operands,
 Launch PrepareMap(const CPUDeviceContext& cpu,
                   std::span<const MapOperand> operands, Tensor* out,
                   kernels::MapLoop loop, const void* functor);
+
+// Of a kernel that maps the elements of its data inputs, as they broadcast, to
+// those of its output. Several of them can run as one.
+class MapHints : public KernelHints {
+ public:
+  struct BoundLoop {
+    decltype(kernels::MapLoop::run) run;
+    std::shared_ptr<const void> functor;
+  };
+
+  // Its other inputs are constants. The kernel outlives the loop.
+  virtual BoundLoop Loop(const ExecutionContext& ctx) const = 0;
+
+  bool MayOverwrite(std::string_view /*slot*/) const final { return true; }
+  double CountOperations(const ExecutionContext& ctx) const final;
+
+ protected:
+  ~MapHints() = default;
+};
+
+template <typename T = void>
+using MapKernel = HintingKernel<T, MapHints>;
 
 void DeclareElementwise(OpProtoAndCheckerMaker& maker, int arity,
                         DataTypeSet dtypes, bool returns_bool,
@@ -191,7 +216,7 @@ Functor MakeFunctor([[maybe_unused]] const OpContext& ctx) {
 }
 
 template <typename Functor, typename Device, typename T>
-class ElementwiseKernel : public PreparedKernel<T> {
+class ElementwiseKernel : public MapKernel<T> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
 
@@ -202,6 +227,11 @@ class ElementwiseKernel : public PreparedKernel<T> {
     return MapOf<Functor, T>::Prepare(ctx.device_context<Device>(), functor_,
                                       BroadcastOperands(ctx),
                                       ctx.Output("Out"));
+  }
+
+  MapHints::BoundLoop Loop(const ExecutionContext& /*ctx*/) const override {
+    return {MapOf<Functor, T>::Loop().run,
+            {std::shared_ptr<void>(), &functor_}};
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "oarlock/platform/host_memory.h"
+#include "oarlock/platform/processor.h"
 #include "oarlock/platform/thread_pool.h"
 
 namespace oarlock {

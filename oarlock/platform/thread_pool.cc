@@ -1,7 +1,6 @@
 #include "oarlock/platform/thread_pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -16,8 +15,11 @@
 namespace oarlock {
 namespace {
 
-// Several chunks a thread even out a late start or a slow core.
-constexpr int kChunksPerThread = 4;
+// Chunks halve down to this part of a share, which evens out a late start or a
+// slow core.
+constexpr int kFinestSplit = 16;
+
+thread_local int own_seat = 0;
 
 // Spins until `done()`, but no longer than the gaps between a model's steps.
 template <typename Condition>
@@ -33,11 +35,7 @@ bool SpinUntil(const Condition& done) {
 
 }  // namespace
 
-int UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
-  return CPU_COUNT(&cores);
-}
+int SeatIn(const CPUDeviceContext& cpu) { return own_seat % cpu.threads(); }
 
 ThreadPool& ThreadPool::Shared() {
   static auto* const pool = [] {
@@ -52,7 +50,7 @@ void ThreadPool::Reserve(int threads) {
   const std::scoped_lock lock(TablesMutex());
   try {
     for (; helpers_ < threads - 1; ++helpers_) {
-      std::thread([this] { Help(); }).detach();
+      std::thread([this, seat = helpers_ + 1] { Help(seat); }).detach();
     }
   } catch (const std::system_error& error) {
     throw errors::ResourceExhausted("cannot start %d threads: %s", threads,
@@ -66,21 +64,29 @@ void ThreadPool::Run(int64_t count, int threads, Body body) {
     body(0, count);
     return;
   }
-  const int64_t chunks = int64_t{threads} * kChunksPerThread;
   body_ = &body;
-  count_ = count;
-  chunk_ = (count + chunks - 1) / chunks;
-  next_.store(0, std::memory_order_relaxed);
-  finished_.store(0, std::memory_order_relaxed);
+  shares_ = static_cast<int>(std::min<int64_t>(threads, count));
+  least_chunk_ = (count / shares_ / kFinestSplit) + 1;
   failed_.store(false, std::memory_order_relaxed);
+  int64_t begin = 0;
+  for (int i = 0; i < shares_; ++i) {
+    seats_[i].next.store(begin, std::memory_order_relaxed);
+    begin += (count / shares_) + (i < count % shares_ ? 1 : 0);
+    seats_[i].end = begin;
+  }
+  for (int i = 1; i < shares_; ++i) {
+    seats_[i].state.store(kInvited);
+    seats_[i].state.notify_one();
+  }
 
-  const int offered = static_cast<int>(std::min<int64_t>(threads, count)) - 1;
-  seats_.store(offered);
-  seats_.notify_all();
-  RunChunks();
-  const int taken = offered - seats_.exchange(0);
-  while (!SpinUntil([&] { return finished_.load() == taken; })) {
-    std::this_thread::yield();
+  Work(0);
+  for (int i = 1; i < shares_; ++i) {
+    std::atomic<int>& state = seats_[i].state;
+    int seen = kInvited;
+    if (state.compare_exchange_strong(seen, kIdle)) continue;
+    while (!SpinUntil([&] { return state.load() == kIdle; })) {
+      std::this_thread::yield();
+    }
   }
 
   const std::exception_ptr failure = std::exchange(failure_, nullptr);
@@ -88,30 +94,37 @@ void ThreadPool::Run(int64_t count, int threads, Body body) {
   if (failure) std::rethrow_exception(failure);
 }
 
-void ThreadPool::Help() {
+void ThreadPool::Help(int seat) {
+  own_seat = seat;
+  std::atomic<int>& state = seats_[seat].state;
   while (true) {
-    TakeSeat();
-    RunChunks();
-    finished_.fetch_add(1);
+    if (!SpinUntil([&] { return state.load() == kInvited; })) state.wait(kIdle);
+    int seen = kInvited;
+    if (!state.compare_exchange_strong(seen, kWorking)) continue;
+    Work(seat);
+    state.store(kIdle, std::memory_order_release);
   }
 }
 
-void ThreadPool::TakeSeat() {
-  int seats = 0;
-  do {
-    if (!SpinUntil([&] { return (seats = seats_.load()) > 0; })) seats_.wait(0);
-  } while (seats == 0 || !seats_.compare_exchange_weak(seats, seats - 1));
-}
-
-void ThreadPool::RunChunks() {
+void ThreadPool::Work(int seat) {
   try {
-    while (true) {
-      const int64_t begin = next_.fetch_add(chunk_, std::memory_order_relaxed);
-      if (begin >= count_) return;
-      (*body_)(begin, std::min(begin + chunk_, count_));
-    }
+    for (int i = 0; i < shares_; ++i) Drain(&seats_[(seat + i) % shares_]);
   } catch (...) {
     if (!failed_.exchange(true)) failure_ = std::current_exception();
+  }
+}
+
+void ThreadPool::Drain(Seat* seat) {
+  int64_t begin = seat->next.load(std::memory_order_relaxed);
+  while (begin < seat->end) {
+    const int64_t left = seat->end - begin;
+    const int64_t end =
+        begin + std::min(std::max(left / 2, least_chunk_), left);
+    if (seat->next.compare_exchange_weak(begin, end,
+                                         std::memory_order_relaxed)) {
+      (*body_)(begin, end);
+      begin = end;
+    }
   }
 }
 

@@ -133,8 +133,9 @@ class Model {
   }
 
   std::unique_ptr<Session> TakeSession() {
-    if (idle_.empty())
+    if (idle_.empty()) {
       return std::make_unique<Session>(Session{Runner(compiled_)});
+    }
     std::unique_ptr<Session> session = std::move(idle_.back());
     idle_.pop_back();
     return session;

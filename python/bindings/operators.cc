@@ -79,8 +79,9 @@ int64_t FirstMismatch(nb::handle actual_array, nb::handle expected_array) {
   const Tensor expected = CopyOf(expected_array);
   const DataType dtype = actual.dtype();
   for (int64_t i = 0; i < actual.numel(); ++i) {
-    if (!IsNear(actual.at(i), expected.at(i), dtype, Tolerance(dtype)))
+    if (!IsNear(actual.at(i), expected.at(i), dtype, Tolerance(dtype))) {
       return i;
+    }
   }
   return -1;
 }

@@ -1,6 +1,7 @@
 // A program of its own, since it watches every allocation in the process.
 
 #include <dlfcn.h>
+#include <malloc.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -85,6 +86,33 @@ TEST(RunsAfterTheFirst, DoNotAllocateInPublishedModels) {
     const Program program = LoadProgram(folder);
     ExpectNoAllocations(program,
                         {{program.inputs[0], ReadNpy(folder / "input_0.npy")}});
+  }
+}
+
+TEST(RunsAtChangingSizes, NeedNoMoreMemoryThanTheLargest) {
+  const CompiledProgram program = Compile(R"(
+      input x: float32[1, 16, 12, width]
+      input w: float32[16, 16, 3, 3]
+      a = conv2d(Input=x, Filter=w, paddings=[1, 1])
+      b = swish(X=a)
+      c = concat(X=[b, x], axis=1)
+      y = pool2d(X=c, pooling_type="max", ksize=[2, 2])
+      output y)");
+  const auto zeros = [](const DDim& dims) {
+    return Tensor::FromVector(dims, std::vector<float>(dims.numel()));
+  };
+  Runner runner(program);
+  std::vector<Tensor> outputs;
+  const auto bytes_after = [&](int width) {
+    runner.Run(std::vector{zeros({1, 16, 12, width}), zeros({16, 16, 3, 3})},
+               &outputs);
+    const struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+  };
+  // The allocator keeps some small blocks at hand.
+  const size_t bound = bytes_after(400) + (64 << 10);
+  for (int run = 0; run < 1000; ++run) {
+    ASSERT_LE(bytes_after(2 + (run * 137 % 399)), bound);
   }
 }
 

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <fstream>
 #include <string>
 
 #include "nlohmann/json.hpp"
@@ -123,6 +124,31 @@ TEST_F(Commands, BenchReportsAMedian) {
   EXPECT_THAT(Output("bench p.oar --runs 1"), HasSubstr("x: float32[1, 2]"));
   EXPECT_THAT(Refusal("bench p.oar --shape x=5x2"), HasSubstr("'5x2'"));
   EXPECT_THAT(Refusal("bench p.oar --shape x=5,3"), HasSubstr("[5, 3]"));
+}
+
+TEST_F(Commands, BenchProfilesAndTracesEachStep) {
+  folder.Write("two.oar", R"(
+      input x: float32[8, 16]
+      "a \"quoted\" name" = matmul_v2(X=x, Y=x, trans_y=true)
+      y = softmax(X="a \"quoted\" name")
+      output y)");
+  EXPECT_THAT(
+      Output("bench two.oar --runs 3 --profile"),
+      AllOf(HasSubstr("GFLOP/s"), HasSubstr("GB/s"), HasSubstr("softmax")));
+  const Json steps =
+      Json::parse(Output("bench two.oar --runs 3 --profile --json"))["steps"];
+  ASSERT_EQ(steps.size(), 2);
+  EXPECT_EQ(steps[0]["result"], "a \"quoted\" name");
+
+  Output("bench two.oar --runs 2 --trace t.json");
+  const Json events =
+      Json::parse(std::ifstream(folder / "t.json"))["traceEvents"];
+  ASSERT_EQ(events.size(), 6);
+  EXPECT_EQ(events[1]["name"], "matmul_v2");
+  EXPECT_EQ(events[1]["ph"], "X");
+  EXPECT_EQ(events[1]["args"]["operations"], 2 * 8 * 8 * 16);
+  EXPECT_EQ(events[2]["args"]["bytes"], 2 * 8 * 8 * 4);
+  EXPECT_LE(events[1]["ts"], events[2]["ts"]);
 }
 
 TEST_F(Commands, ConvertKeepsTheResults) {

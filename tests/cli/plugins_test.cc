@@ -44,9 +44,9 @@ TEST_F(Plugins, AddADtypeToAnOperator) {
 }
 
 TEST_F(Plugins, AddADeviceWithKernelsAndFallback) {
-  EXPECT_THAT(Output("inspect p.oar --place mirror" + sound),
+  EXPECT_THAT(Output("inspect p.oar --no-optimize --place mirror" + sound),
               HasSubstr("mirror/float32"));
-  const Outcome outcome = Run("run p.oar --place mirror" + sound);
+  const Outcome outcome = Run("run p.oar --no-optimize --place mirror" + sound);
   EXPECT_THAT(outcome.out, HasSubstr("[0.1, 2.1]"));
   EXPECT_EQ(outcome.err,
             "oarlock: warning: these operators have no kernel for mirror:0 and "
@@ -83,6 +83,38 @@ TEST_F(Plugins, KeepTheirNamesakeClassesApart) {
   EXPECT_THAT(Output("run n.oar" + WithPlugin("namesake") +
                      WithPlugin("other_namesake")),
               HasSubstr("3.0"));
+}
+
+TEST_F(Plugins, ReplaceWhatWasBuiltInAfterThem) {
+  folder.Write("older.oar", R"(
+      input x: float32[2]
+      const i: int32[1, 1] = [2]
+      own = gelu(X=x)
+      a = scale(X=x, scale=0.70710678)
+      b = erf(X=a)
+      c = scale(X=b, scale=0.5, bias=0.5)
+      spelt = elementwise_mul(X=x, Y=c)
+      product = matmul_v2(X=i, Y=i)
+      output own, spelt, product)");
+  WriteNpy(Floats({10, 20}), folder / "x.npy");
+  EXPECT_THAT(Output("run older.oar -i x=x.npy" + WithPlugin("older")),
+              AllOf(HasSubstr("[-10"), HasSubstr("[10"), HasSubstr("[[7]]")));
+  EXPECT_THAT(
+      Output("ops gelu" + WithPlugin("older")),
+      AllOf(HasSubstr("Not Oarlock's."), testing::Not(HasSubstr("float64"))));
+}
+
+TEST_F(Plugins, HaveTheirElementwiseOperatorsFused) {
+  folder.Write("chain.oar", R"(
+      input x: float32[2]
+      y = relu(X=x)
+      z = shift(X=y, by=0.1)
+      output z)");
+  WriteNpy(Floats({-1, 2}), folder / "x.npy");
+  EXPECT_THAT(Output("inspect --kernels chain.oar" + sound),
+              HasSubstr("elementwise_chain"));
+  EXPECT_THAT(Output("run chain.oar -i x=x.npy" + sound),
+              HasSubstr("[0.1, 2.1]"));
 }
 
 TEST_F(Plugins, ThatClashWithEachOtherAreRefused) {

@@ -36,8 +36,9 @@ std::string Op(const std::string& type, const std::vector<int>& operands,
                const Texts& results, const Texts& attrs = {},
                const std::string& more = "") {
   Texts ids;
-  for (const int id : operands)
+  for (const int id : operands) {
     ids.push_back(absl::StrCat(R"({"%":)", id, "}"));
+  }
   return absl::StrCat(R"({"#":")", type, R"(","I":)", List(ids), R"(,"O":)",
                       List(results), R"(,"A":)", List(attrs), more, "}");
 }
@@ -80,8 +81,9 @@ class Pir : public testing::Test {
 
 TEST_F(Pir, ReadsVersionsUpToTheNewest) {
   const Texts ops = {kInput, Op("1.relu", {1}, {Result(2)}), Fetch(2)};
-  for (const int version : {1, 2, 3, 4})
+  for (const int version : {1, 2, 3, 4}) {
     EXPECT_EQ(RunOn(Load(ops, version), -3), 0);
+  }
   EXPECT_THAT([&] { Load(ops, 5); },
               ThrowsError("version 5", "newest known here is 4"));
 }

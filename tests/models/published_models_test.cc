@@ -72,8 +72,9 @@ TEST_P(PublishedModel, MatchesWithoutPasses) {
 TEST_P(PublishedModel, MatchesAsOnnx) {
   const fs::path twin =
       folder / "../onnx-twins" / (GetParam() + std::string(".onnx"));
-  if (!std::string(GetParam()).starts_with("ppocr"))
+  if (!std::string(GetParam()).starts_with("ppocr")) {
     GTEST_SKIP() << "it has no twin";
+  }
   program = LoadProgram(twin);
   ExpectReferenceOutputs({});
 }
@@ -89,8 +90,9 @@ TEST_P(PublishedModel, MatchesWithCuda) {
 TEST_P(PublishedModel, GivesTheSameBitsAfterSaving) {
   const std::vector<Tensor> expected = Executor().Run(program, feeds);
   for (const char* name : {"m.oar", "m.pdmodel"}) {
-    if (OpTypesOf(program).contains("if") && name != std::string("m.oar"))
+    if (OpTypesOf(program).contains("if") && name != std::string("m.oar")) {
       continue;
+    }
     const ScratchFolder scratch;
     Save(program, scratch / name);
     const auto outputs = Executor().Run(LoadProgram(scratch.path()), feeds);

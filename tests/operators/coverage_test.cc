@@ -10,8 +10,7 @@ namespace {
 TEST(Coverage, EveryRegisteredKernelIsExercised) {
   // Those with bodies are tested by whole programs.
   auto ops = AllOps();
-  std::erase_if(ops,
-                [](const auto& op) { return !op->schema->bodies.empty(); });
+  std::erase_if(ops, [](const auto& op) { return op->schema->NeedsBodies(); });
   EXPECT_THAT(KernelsWithoutCases(ops), testing::IsEmpty());
 }
 

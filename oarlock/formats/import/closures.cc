@@ -20,8 +20,9 @@ void AddFreeNames(const Program& body, std::set<std::string>* free) {
   };
   for (const OpDesc& op : body.main().ops) {
     for (const auto& [slot, names] : op.inputs) read(names);
-    for (const auto& [slot, names] : op.outputs)
+    for (const auto& [slot, names] : op.outputs) {
       own.insert(names.begin(), names.end());
+    }
   }
   read(body.outputs);
 }
@@ -74,8 +75,9 @@ void RemoveUnused(Program* program) {
       op->type.clear();
       continue;
     }
-    for (const auto& [slot, names] : op->inputs)
+    for (const auto& [slot, names] : op->inputs) {
       used.insert(names.begin(), names.end());
+    }
   }
   std::erase_if(block.ops, [](const OpDesc& op) { return op.type.empty(); });
   std::erase_if(block.vars, [&](const VarDesc& var) {

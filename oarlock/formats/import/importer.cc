@@ -114,8 +114,9 @@ std::optional<std::vector<int64_t>> Operand::Ints() const {
   const Tensor* contents = Contents();
   if (contents == nullptr) return std::nullopt;
   std::vector<int64_t> ints(contents->numel());
-  for (int64_t i = 0; i < std::ssize(ints); ++i)
+  for (int64_t i = 0; i < std::ssize(ints); ++i) {
     ints[i] = contents->at(i).To<int64_t>();
+  }
   return ints;
 }
 
@@ -187,8 +188,9 @@ Operands Importer::Op(const std::string& type, SlotInputs inputs,
   const std::vector<DataType> narrow = Widen(*info, &inputs);
 
   OpDesc op{.type = type, .attrs = attrs};
-  for (const auto& [slot, input] : inputs)
+  for (const auto& [slot, input] : inputs) {
     op.inputs[slot].push_back(input.name);
+  }
   Names names;
   for (const std::string& slot : output_slots) {
     names.push_back(op.outputs[slot].emplace_back(NewName()));
@@ -372,8 +374,9 @@ Program Importer::Finish(
     program_.outputs.push_back(result);
   }
   RemoveUnused(&program_);
-  for (const auto& [made_up, name] : suggested_names_)
+  for (const auto& [made_up, name] : suggested_names_) {
     renaming.Claim(made_up, name);
+  }
 
   for (VarDesc& var : program_.main().vars) renaming.Apply(&var.name);
   for (OpDesc& op : program_.main().ops) {

@@ -101,8 +101,9 @@ ONNX_RULE(Attention) {
                                 ? positions + SizeAlong(node.In(4), 2)
                                 : positions);
   }
-  if (node.Optional(6))
+  if (node.Optional(6)) {
     keep_only("less_than", Reshape(node.In(6), {-1, 1, 1, 1}));
+  }
   show(2, scores);
 
   const Operand weights =
@@ -122,8 +123,9 @@ ONNX_RULE(RotaryEmbedding) {
   const Operand x = Wide(is_flat ? SplitHeads(node.In(0), heads) : node.In(0));
   const auto angles = [&](size_t input) {
     Operand table = CastTo(node.In(input), x.dtype);
-    if (node.Optional(3))
+    if (node.Optional(3)) {
       table = Op("lookup_table_v2", {{"W", table}, {"Ids", node.In(3)}});
+    }
     return Unsqueeze(rotated > 0 ? Slice(table, -1, 0, rotated / 2) : table, 1);
   };
   const Operand cos = angles(1);

@@ -27,8 +27,9 @@ ONNX_RULE(Gemm) {
   Operand sum = Times(
       Binary("matmul_v2", Widened(node.In(0)), Widened(node.In(1)), attrs),
       alpha);
-  if (node.Optional(2) && beta != 0)
+  if (node.Optional(2) && beta != 0) {
     sum = sum + Times(Widened(node.In(2)), beta);
+  }
   node.Set(CastTo(sum, node.In(0).dtype));
 }
 
@@ -51,8 +52,9 @@ ONNX_RULE(LogSoftmax) { Normalize(node, "log_softmax"); }
 
 ONNX_RULE(Dropout) {
   node.Ignore("ratio");
-  if (node.opset() < 7 && !node.Flag("is_test"))
+  if (node.opset() < 7 && !node.Flag("is_test")) {
     Translation::Refuse("is_test=0");
+  }
   const int64_t seed = node.Int("seed", 0);
   const Operand& x = node.In(0);
   const Operand trains = node.Optional(2);
@@ -84,8 +86,9 @@ ONNX_RULE(Dropout) {
 // The mode in which the prelu operator takes these slopes, or null.
 const char* PreluMode(const Operand& x, const DDim& slopes) {
   if (!kFloatTypes.contains(x.dtype) || !x.dims.has_rank() ||
-      !slopes.is_known() || slopes.size() > x.rank())
+      !slopes.is_known() || slopes.size() > x.rank()) {
     return nullptr;
+  }
   if (slopes.numel() == 1) return "all";
   const int channel = slopes.size() - x.rank() + 1;
   return channel >= 0 && channel < slopes.size() &&

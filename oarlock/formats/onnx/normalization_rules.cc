@@ -70,14 +70,16 @@ ONNX_RULE(GroupNormalization) {
 // Whether `values` has one element for each of a row's, and so needs no
 // broadcasting. A size of X that is unknown is then checked in the run.
 bool FillsARow(const Operand& values, const Operand& x, int64_t axis) {
-  if (!values || !values.dims.is_known() || (axis >= 0 && !x.dims.has_rank()))
+  if (!values || !values.dims.is_known() || (axis >= 0 && !x.dims.has_rank())) {
     return false;
+  }
   const int64_t rank = axis < 0 ? -axis : x.rank() - axis;
   if (values.rank() != rank) return false;
   for (int i = 0; i < rank; ++i) {
     if (values.dims[i] == 1 &&
-        (!x.dims.has_rank() || x.dims[x.Axis(i - rank)] != 1))
+        (!x.dims.has_rank() || x.dims[x.Axis(i - rank)] != 1)) {
       return false;
+    }
   }
   return true;
 }
@@ -110,8 +112,9 @@ ONNX_RULE(LayerNormalization) {
     if (!node.Wants(i)) continue;
     Operand statistic =
         i == 1 ? results[1] : Unary("rsqrt", results[2] + epsilon);
-    for (int kept = x.Axis(axis); kept < x.rank(); ++kept)
+    for (int kept = x.Axis(axis); kept < x.rank(); ++kept) {
       statistic = Unsqueeze(statistic, kept);
+    }
     node.Set(i, CastTo(statistic, stash));
   }
 }

@@ -57,8 +57,9 @@ ONNX_RULE(QuantizeLinear) {
       kFloat32);
   if (dtype != kFloat8E4M3Fn) scaled = Rounded(scaled);
   if (zero) scaled = scaled + Spread(zero, kFloat32, x, axis, block);
-  if (dtype == kFloat8E4M3Fn && saturates)
+  if (dtype == kFloat8E4M3Fn && saturates) {
     scaled = Unary("clip", scaled, {{"min", -448}, {"max", 448}});
+  }
   node.Set(CastTo(scaled, dtype));
 }
 

@@ -75,14 +75,16 @@ struct Reading {
     CheckDepth(depth);
     for (const wire::Node& node : nodes) {
       if (const wire::Function* function = FindFunction(node)) {
-        if (searched.insert(function).second)
+        if (searched.insert(function).second) {
           FindUnknown(function->nodes, depth + 1);
+        }
       } else if (RuleFor(node) == nullptr && !HasOp(node.type)) {
         unsupported.AddOperator(FullName(node));
       }
       for (const wire::Attribute& attr : node.attrs) {
-        if (!attr.graph.empty())
+        if (!attr.graph.empty()) {
           FindUnknown(DecodeGraph(attr.graph).nodes, depth + 1);
+        }
       }
     }
   }
@@ -184,8 +186,9 @@ class Scope : public Surroundings {
     }
     for (const wire::Node& node : graph.nodes) AddNode(node);
     Operands outputs;
-    for (const wire::ValueInfo& output : graph.outputs)
+    for (const wire::ValueInfo& output : graph.outputs) {
       outputs.push_back(Find(output.name));
+    }
     return outputs;
   }
 
@@ -231,8 +234,9 @@ class Scope : public Surroundings {
     const bool is_done =
         reading_->unsupported.Attempt(FullName(node), origin, [&] {
           importer().set_origin(origin);
-          for (const std::string& name : node.inputs)
+          for (const std::string& name : node.inputs) {
             inputs.push_back(FindRanked(name));
+          }
           outputs = Translate(node, inputs);
         });
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -282,8 +286,9 @@ class Scope : public Surroundings {
                         result_count <= function.outputs.size(),
                     errors::InvalidArgument(
                         "it has more inputs or outputs than its function"));
-    for (const wire::Attribute& attr : function.defaults)
+    for (const wire::Attribute& attr : function.defaults) {
       attrs.emplace(attr.name, &attr);
+    }
     Scope inner = Nested(OpsetOf(function.opsets, opset_), std::move(attrs));
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       inner.values_[function.inputs[i]] =
@@ -291,8 +296,9 @@ class Scope : public Surroundings {
     }
     for (const wire::Node& node : function.nodes) inner.AddNode(node);
     Operands results;
-    for (const std::string& name : function.outputs)
+    for (const std::string& name : function.outputs) {
       results.push_back(inner.Find(name));
+    }
     return results;
   }
 
@@ -330,8 +336,9 @@ Program ReadModel(std::string_view bytes,
   }
 
   std::vector<std::pair<std::string, Operand>> outputs;
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
     outputs.emplace_back(graph.outputs[i].name, results[i]);
+  }
   return std::move(reading.importer).Finish(outputs);
 }
 

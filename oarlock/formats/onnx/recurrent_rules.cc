@@ -41,8 +41,9 @@ void ReadActivations(Translation& node, size_t count, AttributeMap* attrs) {
     for (const Parameters& usual : kParameters) {
       if (!absl::EqualsIgnoreCase(names[i], usual.activation)) continue;
       alphas[i] = alpha == given_alphas.end() ? usual.alpha : *alpha++;
-      if (usual.beta)
+      if (usual.beta) {
         betas[i] = beta == given_betas.end() ? *usual.beta : *beta++;
+      }
     }
   }
   attrs->insert({{"activations", names},
@@ -72,9 +73,10 @@ Operands WeightList(const Translation& node, int64_t directions,
   const auto add = [&](const Operands& pair) {
     const Operands of_input = Split(Reordered(pair[0], gates), 0, directions);
     const Operands of_state = Split(Reordered(pair[1], gates), 0, directions);
-    for (int64_t i = 0; i < directions; ++i)
+    for (int64_t i = 0; i < directions; ++i) {
       list.insert(list.end(),
                   {Squeeze(of_input[i], 0), Squeeze(of_state[i], 0)});
+    }
   };
   add({node.In(1), node.In(2)});
   if (node.Optional(3)) add(Split(node.In(3), 1, 2));

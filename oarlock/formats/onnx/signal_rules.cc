@@ -17,8 +17,9 @@ void SumOfCosines(Translation& node, std::initializer_list<double> weights) {
                          (2 * std::numbers::pi) / period;
   Operand sum = NumberLike(angles, 0);
   int turns = 0;
-  for (const double weight : weights)
+  for (const double weight : weights) {
     sum = sum + (Unary("cos", angles * turns++) * weight);
+  }
   node.Set(CastTo(sum, dtype));
 }
 

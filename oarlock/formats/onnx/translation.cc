@@ -98,8 +98,9 @@ std::string Translation::String(std::string_view name,
 std::string Translation::OneOf(std::string_view name,
                                const std::vector<std::string>& choices) {
   std::string value = String(name, choices.front());
-  if (std::ranges::count(choices, value) == 0)
+  if (std::ranges::count(choices, value) == 0) {
     Refuse(std::string(name) + "=" + value);
+  }
   return value;
 }
 

@@ -34,8 +34,9 @@ class Sliding {
           (weights && weights.dims.has_rank() ? weights : node_.In(0)).rank() -
           2;
     }
-    if (axes_ < 1 || axes_ > 3)
+    if (axes_ < 1 || axes_ > 3) {
       Translation::Refuse(absl::StrCat(axes_, " spatial axes"));
+    }
   }
 
   int64_t axes() const { return axes_; }
@@ -70,8 +71,9 @@ class Sliding {
     const Int64s before = PerAxis({pads_.begin(), middle}, 0);
     const Int64s after = PerAxis({middle, pads_.end()}, 0);
     Int64s paddings;
-    for (size_t i = 0; i < before.size(); ++i)
+    for (size_t i = 0; i < before.size(); ++i) {
       paddings.insert(paddings.end(), {before[i], after[i]});
+    }
     AttributeMap attrs = {{"strides", PerAxis(strides_, 1)},
                           {"paddings", paddings},
                           {"padding_algorithm", algorithm_}};
@@ -105,11 +107,13 @@ void Convolve(Translation& node, bool is_transposed) {
   attrs["groups"] = groups;
   if (!extra.empty()) attrs["output_padding"] = window.PerAxis(extra, 0);
   if (!size.empty()) {
-    if (std::ssize(size) == window.axes() + 2)
+    if (std::ssize(size) == window.axes() + 2) {
       size.erase(size.begin(), size.begin() + 2);
+    }
     attrs["output_size"] = window.PerAxis(size, 1);
-    if (attrs["padding_algorithm"] != "SAME_UPPER")
+    if (attrs["padding_algorithm"] != "SAME_UPPER") {
       attrs["padding_algorithm"] = "SAME_LOWER";
+    }
   }
   const Operand result = Op(
       "conv" + window.suffix() + (is_transposed ? "_transpose" : ""),
@@ -126,8 +130,9 @@ ONNX_RULE(DeformConv) {
   AttributeMap attrs = {{"groups", node.Int("group", 1)},
                         {"deformable_groups", node.Int("offset_group", 1)}};
   window.FindAxes(node.In(1));
-  if (window.axes() != 2)
+  if (window.axes() != 2) {
     Translation::Refuse(absl::StrCat(window.axes(), " spatial axes"));
+  }
   attrs.merge(window.Attrs());
   node.Set(
       WithBias(Op(node.Optional(4) ? "deformable_conv" : "deformable_conv_v1",
@@ -200,8 +205,9 @@ ONNX_RULE(MaxUnpool) {
   attrs["ksize"] = window.Kernel();
   attrs["indexing"] = "tensor";
   Operand size = node.Optional(2);
-  if (size && window.axes() == 1)
+  if (size && window.axes() == 1) {
     size = Concat({IntsBeside(size, {1}), Slice(size, 0, -1)});
+  }
   node.Set(window.Lower(Op(window.axes() == 3 ? "unpool3d" : "unpool",
                            {{"X", window.Lift(node.In(0))},
                             {"Indices", window.Lift(node.In(1))},

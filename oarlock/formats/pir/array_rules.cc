@@ -18,8 +18,9 @@ PIR_RULE(assign_array) { op.Set(op.In(0)); }
 // The rank that Paddle declares for an item is often wrong.
 AttributeMap ItemType(const Translation& op) {
   const Result& result = op.Declared(0);
-  if (result.types.size() != 1)
+  if (result.types.size() != 1) {
     Translation::Refuse("a result that is no tensor");
+  }
   return {{"dtype", result.types[0].dtype}};
 }
 

@@ -155,8 +155,9 @@ void Normalize(Translation& op, const char* type,
                const std::vector<const char*>& parameters) {
   const Operand x = Widened(op.In(0));
   SlotInputs inputs = {{"X", x}};
-  for (const char* slot : parameters)
+  for (const char* slot : parameters) {
     inputs.emplace_back(slot, CastTo(op.Optional(inputs.size()), x.dtype));
+  }
   const Operand y = op.Map(
       {type, type, std::vector<const char*>(inputs.size(), ""), {kLayout}}, {},
       inputs);

@@ -76,8 +76,9 @@ Result ReadResult(const Json& result, const char* id_key) {
   Result read{.id = ReadInteger(result.at(id_key)),
               .is_list = TagOf(type) == "t_vec"};
   if (read.is_list) {
-    for (const Json& item : ListAt(type, "D"))
+    for (const Json& item : ListAt(type, "D")) {
       read.types.push_back(ReadTensorType(item));
+    }
   } else if (TagOf(type) == "t_dtensor") {
     read.types.push_back(ReadTensorType(type));
   } else if (TagOf(type) == "t_dense_tensor_array") {
@@ -113,8 +114,9 @@ Attribute ReadAttribute(const Json& tagged) {
                                             : "-inf");
   }
   const Json& data = tagged.at("D");
-  if (tag == "a_array" || tag == "a_intarray")
+  if (tag == "a_array" || tag == "a_intarray") {
     return ReadList(ListAt(tagged, "D"));
+  }
   if (tag == "a_scalar") return ReadNumber(data.at(1));
   if (tag == "a_dtype") {
     const std::string name = data.get<std::string>();
@@ -144,10 +146,12 @@ Operation ReadOperation(const Json& saved) {
   if (tag.starts_with("0.")) op.dialect = Operation::kBuiltin;
   if (tag.starts_with("1.")) op.dialect = Operation::kOperators;
   if (tag.starts_with("2.")) op.dialect = Operation::kControlFlow;
-  for (const Json& operand : ListAt(saved, "I"))
+  for (const Json& operand : ListAt(saved, "I")) {
     op.operands.push_back(ReadInteger(operand.at("%")));
-  for (const Json& result : ListAt(saved, "O"))
+  }
+  for (const Json& result : ListAt(saved, "O")) {
     op.results.push_back(ReadResult(result, "%"));
+  }
   for (const Json& attr : ListAt(saved, "A")) {
     if (TagOf(attr.at("AT")) == "a_place") continue;
     try {
@@ -157,18 +161,21 @@ Operation ReadOperation(const Json& saved) {
       op.unreadable = refusal.what();
     }
   }
-  for (const Json& region : ListAt(saved, "regions"))
+  for (const Json& region : ListAt(saved, "regions")) {
     op.regions.push_back(ReadRegion(region));
+  }
   return op;
 }
 
 Region ReadRegion(const Json& region) {
   Region read;
   for (const Json& block : ListAt(region, "blocks")) {
-    for (const Json& argument : ListAt(block, "args"))
+    for (const Json& argument : ListAt(block, "args")) {
       read.arguments.push_back(ReadResult(argument, "#"));
-    for (const Json& op : ListAt(block, "ops"))
+    }
+    for (const Json& op : ListAt(block, "ops")) {
       read.operations.push_back(ReadOperation(op));
+    }
   }
   return read;
 }

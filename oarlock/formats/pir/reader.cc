@@ -152,8 +152,9 @@ class Reader {
     }
     for (size_t i = 0; i < tensors.size(); ++i) {
       const DDim& declared = result.types[i].dims;
-      if (declared.has_rank())
+      if (declared.has_rank()) {
         tensors[i] = WithRank(tensors[i], declared.size());
+      }
     }
     held.tensors = std::move(tensors);
     values_[result.id] = std::move(held);
@@ -182,14 +183,16 @@ class Reader {
       found->insert(Original(*id));
     }
     for (const Region& region : op.regions) {
-      for (const Operation& inner : region.operations)
+      for (const Operation& inner : region.operations) {
         FindOverwritten(inner, found);
+      }
     }
   }
 
   void Assign(const std::vector<Id>& ids, std::span<const Operand> tensors) {
-    for (size_t i = 0; i < ids.size(); ++i)
+    for (size_t i = 0; i < ids.size(); ++i) {
       values_[ids[i]] = {.tensors = {tensors[i]}};
+    }
   }
 
   // What a region overwrites of the values around it is passed in and yielded
@@ -213,8 +216,9 @@ class Reader {
       OARLOCK_ENFORCE_EQ(
           yielded.size(), op.results.size() + (is_loop ? 1 : 0),
           errors::InvalidArgument("a block yields %d values", yielded.size()));
-      for (const Operand& after : Tensors(overwritten))
+      for (const Operand& after : Tensors(overwritten)) {
         yielded.push_back(after);
+      }
       return yielded;
     };
     ++depth_;
@@ -302,8 +306,9 @@ class Reader {
       const auto schema = GetOp(op.name)->schema;
       Mapping by_position{
           op.name.c_str(), op.name.c_str(), {}, {{"op_name", ""}}};
-      for (const SlotSchema& slot : schema->inputs)
+      for (const SlotSchema& slot : schema->inputs) {
         by_position.operands.push_back(slot.name.c_str());
+      }
       translation.Map(by_position);
     }
     return translation.Finish();

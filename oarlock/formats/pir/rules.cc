@@ -93,10 +93,12 @@ std::optional<std::vector<Scalar>> Translation::Constants(size_t index) const {
   std::vector<Scalar> numbers;
   for (const Operand& operand : List(index)) {
     const Tensor* contents = operand.Contents();
-    if (contents == nullptr || contents->numel() > kMostConstants)
+    if (contents == nullptr || contents->numel() > kMostConstants) {
       return std::nullopt;
-    for (int64_t i = 0; i < contents->numel(); ++i)
+    }
+    for (int64_t i = 0; i < contents->numel(); ++i) {
       numbers.push_back(contents->at(i));
+    }
   }
   return numbers;
 }
@@ -157,8 +159,9 @@ void Translation::Place(size_t index, const std::string& choices,
     if (takes_list == IsList(index)) break;
   }
   if (chosen.empty()) Refuse(choices + " that is computed in a run");
-  for (const Operand& operand : operands_[index])
+  for (const Operand& operand : operands_[index]) {
     inputs->emplace_back(chosen, operand);
+  }
 }
 
 Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
@@ -174,8 +177,9 @@ Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
   for (size_t i = 0; i < operands_.size(); ++i) {
     if (operands_[i].empty()) continue;
     if (i >= mapping.operands.size()) Refuse(absl::StrCat("operand ", i));
-    if (*mapping.operands[i] != '\0')
+    if (*mapping.operands[i] != '\0') {
       Place(i, mapping.operands[i], mapping.type, &inputs, &attrs);
+    }
   }
 
   std::vector<std::string> wanted(mapping.results.begin(),
@@ -194,8 +198,9 @@ Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
   }
   const Operands made =
       importer_->Op(mapping.type, std::move(inputs), attrs, slots);
-  for (size_t i = 0; i < made.size(); ++i)
+  for (size_t i = 0; i < made.size(); ++i) {
     results_[owners[i]].push_back(made[i]);
+  }
   return made.empty() ? Operand() : made.front();
 }
 

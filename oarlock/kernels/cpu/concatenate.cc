@@ -17,6 +17,10 @@ void Concatenate(const CPUDeviceContext& cpu, size_t element_size, int64_t rows,
   const auto copy = [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       const ColumnBlock& block = blocks[index % count];
+      if (block.data ==
+          static_cast<std::byte*>(to) + (block.first_column * size)) {
+        continue;
+      }
       const int64_t row = index / count * band;
       CopyMatrix(element_size, std::min(band, rows - row), block.columns,
                  static_cast<const std::byte*>(block.data) +

@@ -17,7 +17,8 @@ struct ColumnBlock {
 };
 
 // Fills dense `to` from `blocks`, which lie side by side in order. There must
-// be at least one column.
+// be at least one column. One that starts at its place in `to` is there
+// already.
 void Concatenate(const CPUDeviceContext& cpu, size_t element_size, int64_t rows,
                  std::span<const ColumnBlock> blocks, void* to);
 

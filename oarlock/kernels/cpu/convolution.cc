@@ -78,13 +78,14 @@ AxisPlan PlanAxis(const Window& window, bool is_transposed) {
 
 template <typename T>
 Convolution<T>::Convolution(const DDim& filter, int64_t groups,
-                            bool is_transposed)
+                            bool is_transposed, bool abuts)
     : groups_(groups),
       is_transposed_(is_transposed),
+      spread_(abuts ? int64_t{filter[3]} : 1),
       inputs_(is_transposed ? filter[0] / groups : int64_t{filter[1]}),
-      outputs_(is_transposed ? int64_t{filter[1]} : filter[0] / groups),
+      outputs_(is_transposed ? filter[1] * spread_ : filter[0] / groups),
       height_(filter[2]),
-      width_(filter[3]),
+      width_(filter[3] / spread_),
       is_depthwise_(groups > 1 && inputs_ == 1 && outputs_ == 1),
       layout_(ChooseLayout()) {}
 
@@ -92,8 +93,9 @@ template <typename T>
 PanelLayout Convolution<T>::ChooseLayout() const {
   const int64_t depth = height_ * width_ * inputs_;
   if (is_depthwise_) return PanelLayout::Whole(depth, groups_);
-  return std::is_same_v<T, float> ? PanelLayout::ForVectors(depth, outputs_)
-                                  : PanelLayout::Whole(depth, outputs_);
+  return std::is_same_v<T, float>
+             ? PanelLayout::ForVectors(depth, outputs_, inputs_)
+             : PanelLayout::Whole(depth, outputs_);
 }
 
 template <typename T>
@@ -106,29 +108,34 @@ void Convolution<T>::Pack(const T* filter, const Strides& strides,
       strides[0] * (is_transposed_ ? inputs_ : outputs_);
   for (int64_t group = 0; group < matrices();
        ++group, packed += layout_.size()) {
-    layout_.Start(biases == nullptr ? nullptr : biases + (group * outputs_),
-                  packed);
+    layout_.SetBiases(biases == nullptr ? nullptr : biases + (group * outputs_),
+                      packed, spread_);
     for (int64_t tap = 0; tap < height_ * width_; ++tap) {
-      layout_.AddRows(filter + (group * group_stride) +
-                          (tap / width_ * strides[2]) +
-                          (tap % width_ * strides[3]),
-                      matrix, tap * inputs_, inputs_, packed);
+      layout_.SetRows(
+          filter + (group * group_stride) + (tap / width_ * strides[2]) +
+              (tap % width_ * strides[3]),
+          matrix, tap * inputs_, inputs_, packed,
+          abuts() ? ColumnWrap{outputs(), strides[3]} : ColumnWrap());
     }
   }
 }
 
 template <typename T>
-RowProducts Convolution<T>::Plan(int64_t images, const Windows& windows,
-                                 const Activation& activation) const {
+RowProducts Convolution<T>::Plan(int64_t images, Windows windows,
+                                 int64_t pitch) const {
+  if (abuts()) {
+    windows[1] = {.input = windows[1].input, .output = windows[1].input};
+  }
   const auto& [vertical, horizontal] = windows;
   const AxisPlan down = PlanAxis(vertical, is_transposed_);
   const AxisPlan across = PlanAxis(horizontal, is_transposed_);
   const Strides in = RowMajorStrides(
       {images, vertical.input, horizontal.input, groups_ * inputs_});
-  const Strides out = RowMajorStrides(
-      {images, vertical.output, horizontal.output, groups_ * outputs_});
+  const Strides out =
+      RowMajorStrides({images, vertical.output, horizontal.output,
+                       pitch > 0 ? pitch : groups_ * outputs_});
 
-  RowProducts products(layout_, is_depthwise_, activation);
+  RowProducts products(layout_, is_depthwise_);
   for (const Span& y : down.spans) {
     for (const Span& x : across.spans) {
       RowRegion region = {

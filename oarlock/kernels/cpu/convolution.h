@@ -8,7 +8,6 @@
 
 #include <cstdint>
 
-#include "oarlock/kernels/activation.h"
 #include "oarlock/kernels/cpu/packed_weights.h"
 #include "oarlock/kernels/cpu/row_products.h"
 #include "oarlock/kernels/window.h"
@@ -21,7 +20,12 @@ class Convolution {
  public:
   // `filter` is [out, in / groups, height, width], or if `is_transposed`,
   // [in, out / groups, height, width].
-  Convolution(const DDim& filter, int64_t groups, bool is_transposed);
+  //
+  // With `abuts`, it is transposed and has one group, and each input spreads
+  // over a width of outputs that are its alone. Those are then one row of a
+  // product, and the output must be dense.
+  Convolution(const DDim& filter, int64_t groups, bool is_transposed,
+              bool abuts = false);
 
   // In elements.
   int64_t packed_size() const { return matrices() * layout_.size(); }
@@ -29,8 +33,15 @@ class Convolution {
   void Pack(const T* filter, const Strides& strides, const T* biases,
             T* packed) const;
 
-  RowProducts Plan(int64_t images, const Windows& windows,
-                   const Activation& activation) const;
+  // Output pixels are `pitch` apart, unless that is 0.
+  RowProducts Plan(int64_t images, Windows windows, int64_t pitch = 0) const;
+
+  // Of each group's matrix, whose rows are the taps times the inputs.
+  const PanelLayout& layout() const { return layout_; }
+  int64_t outputs() const { return groups_ * outputs_ / spread_; }
+  bool abuts() const { return spread_ > 1; }
+  bool is_dense() const { return groups_ == 1 && !is_transposed_; }
+  bool is_depthwise() const { return is_depthwise_ && !is_transposed_; }
 
  private:
   // Depthwise groups are the columns of one matrix.
@@ -39,6 +50,8 @@ class Convolution {
 
   int64_t groups_;
   bool is_transposed_;
+  // How many pixels count as one.
+  int64_t spread_;
   // Channels in each group.
   int64_t inputs_;
   int64_t outputs_;

@@ -9,21 +9,49 @@
 namespace oarlock::kernels {
 namespace {
 
-template <size_t kSize>
+// Blocks of a fixed length are what GCC vectorises even at -O2.
+template <typename Item>
+void FillRow(Item item, int64_t count, Item* to) {
+  constexpr int64_t kBlock = 32 / sizeof(Item);
+  std::array<Item, kBlock> block;  // NOLINT(*-member-init)
+  block.fill(item);
+  int64_t i = 0;
+  for (; i + kBlock <= count; i += kBlock) {
+    std::memcpy(to + i, block.data(), sizeof(block));
+  }
+  for (; i < count; ++i) std::memcpy(to + i, &item, sizeof(item));
+}
+
+template <typename Item>
 void CopyMatrixOf(int64_t rows, int64_t columns, const void* from,
                   MatrixStrides strides, void* to, int64_t to_row_stride) {
-  using Item = std::array<std::byte, kSize>;
+  const auto* source = static_cast<const Item*>(from);
+  auto* target = static_cast<Item*>(to);
+  const auto copy_line = [](const Item* in, int64_t in_step, Item* out,
+                            int64_t out_step, int64_t count) {
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(out + (i * out_step), in + (i * in_step), sizeof(Item));
+    }
+  };
+  constexpr int64_t kNarrow = 8;
+  if (columns < kNarrow && rows > columns) {
+    for (int64_t i = 0; i < columns; ++i) {
+      copy_line(source + (i * strides.column), strides.row, target + i,
+                to_row_stride, rows);
+    }
+    return;
+  }
   for (int64_t row = 0; row < rows; ++row) {
-    const Item* source = static_cast<const Item*>(from) + (row * strides.row);
-    Item* target = static_cast<Item*>(to) + (row * to_row_stride);
+    const Item* in = source + (row * strides.row);
+    Item* out = target + (row * to_row_stride);
     if (strides.column == 1) {
-      std::memcpy(target, source, columns * kSize);
+      std::memcpy(out, in, columns * sizeof(Item));
     } else if (strides.column == 0) {
-      std::fill_n(target, columns, Item(*source));
+      Item item{};
+      std::memcpy(&item, in, sizeof(item));
+      FillRow(item, columns, out);
     } else {
-      for (int64_t i = 0; i < columns; ++i) {
-        target[i] = source[i * strides.column];
-      }
+      copy_line(in, strides.column, out, 1, columns);
     }
   }
 }
@@ -33,10 +61,10 @@ void CopyMatrixOf(int64_t rows, int64_t columns, const void* from,
 void CopyMatrix(size_t element_size, int64_t rows, int64_t columns,
                 const void* from, MatrixStrides from_strides, void* to,
                 int64_t to_row_stride) {
-  auto* copy = &CopyMatrixOf<8>;
-  if (element_size == 1) copy = &CopyMatrixOf<1>;
-  if (element_size == 2) copy = &CopyMatrixOf<2>;
-  if (element_size == 4) copy = &CopyMatrixOf<4>;
+  auto* copy = &CopyMatrixOf<uint64_t>;
+  if (element_size == 1) copy = &CopyMatrixOf<uint8_t>;
+  if (element_size == 2) copy = &CopyMatrixOf<uint16_t>;
+  if (element_size == 4) copy = &CopyMatrixOf<uint32_t>;
   copy(rows, columns, from, from_strides, to, to_row_stride);
 }
 
@@ -56,7 +84,7 @@ void Gather(const CPUDeviceContext& cpu, const StridedSpace& space,
       CopyMatrix(element_size, tile.rows, tile.columns,
                  static_cast<const std::byte*>(from) +
                      (space.Offsets(tile.first)[0] * size),
-                 tiles.StridesOf(0),
+                 StridesOf(space),
                  static_cast<std::byte*>(to) + (tile.first * size),
                  tiles.columns());
     }

@@ -10,7 +10,7 @@ namespace oarlock::kernels {
 namespace {
 
 PanelLayout LayoutOf(const MatrixStack& b) {
-  return PanelLayout::ForVectors(b.rows, b.columns);
+  return PanelLayout::ForVectors(b.rows, b.columns, b.rows);
 }
 
 // With a fixed capacity, Eigen's product stays off the heap.
@@ -38,8 +38,8 @@ void Pack(const MatrixStack& b, const float* data, float* packed) {
   const PanelLayout layout = LayoutOf(b);
   for (int64_t i = 0; i < b.count && b.columns > 0;
        ++i, packed += layout.size()) {
-    layout.Start<float>(nullptr, packed);
-    layout.AddRows(data + (i * b.matrix_size()), b.strides(), 0, b.rows,
+    layout.SetBiases<float>(nullptr, packed);
+    layout.SetRows(data + (i * b.matrix_size()), b.strides(), 0, b.rows,
                    packed);
   }
 }
@@ -56,9 +56,7 @@ void Untranspose(const CPUDeviceContext& cpu, const MatrixStack& a,
 RowProducts PlanProducts(const Matmul& matmul) {
   const auto& [a, b, batch, alpha] = matmul;
   const PanelLayout layout = LayoutOf(b);
-  Activation scale;
-  if (alpha != 1) scale = {.kind = Activation::Kind::kRamp, .slope = alpha};
-  RowProducts products(layout, /*is_depthwise=*/false, scale);
+  RowProducts products(layout, /*is_depthwise=*/false);
 
   // Against one `b`, all of `a` is one tall matrix.
   const bool is_one_product = b.count == 1;

@@ -39,6 +39,7 @@ int64_t PackedSize(const MatrixStack& b);
 void Pack(const MatrixStack& b, const float* data, float* packed);
 void Untranspose(const CPUDeviceContext& cpu, const MatrixStack& a,
                  const float* data, float* out);
+// Leaves `alpha` to an epilogue.
 RowProducts PlanProducts(const Matmul& matmul);
 
 void MultiplyDoubles(const CPUDeviceContext& cpu, const Matmul& matmul,

@@ -11,6 +11,20 @@ namespace oarlock::kernels {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+// Room for `count` floats in an odd number of cache lines, so that rows this
+// far apart do not compete for the same sets of a cache.
+constexpr int64_t PaddedCount(int64_t count) {
+  constexpr int64_t kLine = 16;
+  return (CeilDiv(count, kLine) | 1) * kLine;
+}
+
+// Along the last two axes of `space`.
+inline MatrixStrides StridesOf(const StridedSpace& space, int operand = 0) {
+  const Strides& strides = space.strides[operand];
+  return {space.rank > 1 ? strides[space.rank - 2] : 0,
+          strides[space.rank - 1]};
+}
+
 // Cuts the matrices that the last two axes of a non-empty space make into
 // tiles.
 class MatrixTiles {
@@ -39,18 +53,16 @@ class MatrixTiles {
   int64_t columns() const { return columns_; }
 
   Tile operator[](int64_t index) const {
+    if (space_.rank == 1) {
+      const int64_t first = index * tile_columns_;
+      return {first, 1, std::min(tile_columns_, columns_ - first)};
+    }
     const int64_t column = index % across_ * tile_columns_;
     const int64_t row = index / across_ % down_ * tile_rows_;
     const int64_t matrix = index / across_ / down_;
     return {(((matrix * rows_) + row) * columns_) + column,
             std::min(tile_rows_, rows_ - row),
             std::min(tile_columns_, columns_ - column)};
-  }
-
-  MatrixStrides StridesOf(int operand) const {
-    const Strides& strides = space_.strides[operand];
-    return {space_.rank > 1 ? strides[space_.rank - 2] : 0,
-            strides[space_.rank - 1]};
   }
 
  private:

@@ -1,7 +1,7 @@
-// The innermost loops of matrix products and channels-last convolutions.
-
 #ifndef OARLOCK_KERNELS_CPU_MICRO_KERNELS_H_
 #define OARLOCK_KERNELS_CPU_MICRO_KERNELS_H_
+
+// The innermost loops of matrix products and channels-last convolutions.
 
 #include <array>
 #include <cstdint>
@@ -21,40 +21,76 @@ struct Taps {
   int64_t length = 0;
 };
 
-// Rows that share their taps, wherever they are in the input and the output.
-struct RowBlock {
-  // A multiple of the height of every micro-kernel.
-  static constexpr int kMostRows = 48;
+// Where rows start: evenly spaced, unless there is a list.
+struct RowStarts {
+  int64_t operator[](int64_t row) const {
+    return list != nullptr ? list[row] : row * step;
+  }
 
-  int count;
-  // Past `count` they repeat the last row, which spares kernels a ragged end.
-  std::array<int64_t, kMostRows> input_offsets;
-  std::array<int64_t, kMostRows> output_offsets;
+  int64_t step = 0;
+  const int64_t* list = nullptr;
 };
 
-// Some columns of the weights: a row of biases, then one row per input element,
-// each `stride` long and padded with zeros.
+// Rows that share their taps.
+struct Rows {
+  int64_t count;
+  RowStarts input;
+  RowStarts output;
+};
+
+// Some columns of the weights: one row per input element, each `stride` long
+// and padded with zeros.
 template <typename T>
 struct Panel {
-  const T* data;
+  // `stride` of them, or null.
+  const T* biases;
+  const T* weights;
   int64_t columns;
   int64_t stride;
+  // Rows are interleaved two by two, so that a vector holds half as many
+  // columns and no half goes unused. Runs then have even lengths.
+  bool is_paired = false;
 };
 
-// The number of floats in a vector. A panel's stride is one to three vectors.
-int FloatLanes();
+// The tile of sums that this processor's registers hold.
+struct TileShape {
+  // The number of floats in a vector.
+  int lanes;
+  // A panel's stride is at most this many vectors; if paired, one half or
+  // three.
+  int vectors;
+  // A multiple of every tile's height.
+  static constexpr int kRows = 24;
+};
+TileShape FloatTile();
 
-// output[row][c] = activation(bias[c] + sum of input[row][k] * weights[k][c])
-void MultiplyPanel(const RowBlock& rows, const Taps& taps, const float* input,
-                   Panel<float> panel, const Activation& activation,
-                   float* output);
+struct PanelProduct {
+  Rows rows;
+  const float* input;
+  Taps taps;
+  Panel<float> panel;
+  float* output;
+  // Laid out like the output, which it may be. Null for none.
+  const float* residual = nullptr;
+  Activation activation = {};
+  // Weights that will be needed next, to be fetched meanwhile.
+  const float* upcoming = nullptr;
+  int64_t upcoming_count = 0;
+  // Unless 0, each store fetches the output that is so many elements on.
+  int64_t write_ahead = 0;
+};
+
+// output[row][c] = activation(bias[c] + sum of input[row][k] * weights[k][c] +
+// residual[row][c])
+void MultiplyPanel(const PanelProduct& product);
 
 // The depthwise form, for a panel of any stride. Each tap has one row of
-// weights: output[row][c] = activation(bias[c] + sum of input[row][tap][c] *
-// weights[tap][c])
-void MultiplyChannels(const RowBlock& rows, const Taps& taps,
-                      const float* input, Panel<float> panel,
-                      const Activation& activation, float* output);
+// weights, and the sum is of input[row][tap][c] * weights[tap][c].
+void MultiplyChannels(const PanelProduct& product);
+
+// Writes the weights of `panel` to `scaled`, each row times its factor.
+void ScalePanel(const Panel<float>& panel, const float* factors, int64_t depth,
+                float* scaled);
 
 }  // namespace oarlock::kernels
 

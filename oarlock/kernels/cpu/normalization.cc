@@ -36,8 +36,9 @@ HWY_INLINE double SumAround(const float* x, int64_t count, double centre) {
   }
   sum = hn::GetLane(hn::SumOfLanes(d, hn::Add(even, odd)));
 #endif
-  for (; i < count; ++i)
+  for (; i < count; ++i) {
     sum += kSquares ? (x[i] - centre) * (x[i] - centre) : x[i];
+  }
   return sum;
 }
 
@@ -54,20 +55,21 @@ float MaxFloat(const float* x, int64_t count) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   auto greatest = hn::Set(d, x[0]);
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes)
+  for (; i + lanes <= count; i += lanes) {
     greatest = hn::Max(greatest, hn::LoadU(d, x + i));
+  }
   float result = hn::GetLane(hn::MaxOfLanes(d, greatest));
   for (; i < count; ++i) result = std::max(result, x[i]);
   return result;
 }
 
 void MapFloats(RowMap<float> map, const float* x, int64_t count, float* out) {
-  ForEachVector(count, [&](auto d, int64_t i) OARLOCK_VECTOR_LAMBDA {
-    auto v = hn::MulAdd(hn::Sub(hn::LoadU(d, x + i), hn::Set(d, map.centre)),
-                        hn::Set(d, map.factor), hn::Set(d, map.shift));
-    if (map.scales != nullptr) v = hn::Mul(v, hn::LoadU(d, map.scales + i));
-    if (map.shifts != nullptr) v = hn::Add(v, hn::LoadU(d, map.shifts + i));
-    hn::StoreU(v, d, out + i);
+  ForEachVector(count, [&](auto lanes, int64_t i) OARLOCK_VECTOR_LAMBDA {
+    Vector v = hn::MulAdd(hn::Sub(lanes.Load(x + i), Splat(map.centre)),
+                          Splat(map.factor), Splat(map.shift));
+    if (map.scales != nullptr) v = hn::Mul(v, lanes.Load(map.scales + i));
+    if (map.shifts != nullptr) v = hn::Add(v, lanes.Load(map.shifts + i));
+    lanes.Store(v, out + i);
   });
 }
 

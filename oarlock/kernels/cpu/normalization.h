@@ -44,11 +44,13 @@ Moments MomentsOf(const T* x, int64_t length, int64_t runs = 1,
                   int64_t stride = 0) {
   const auto count = static_cast<double>(runs * length);
   double sum = 0;
-  for (int64_t run = 0; run < runs; ++run)
+  for (int64_t run = 0; run < runs; ++run) {
     sum += RowSum(x + (run * stride), length);
+  }
   double squares = 0;
-  for (int64_t run = 0; run < runs; ++run)
+  for (int64_t run = 0; run < runs; ++run) {
     squares += RowSquares(x + (run * stride), length, sum / count);
+  }
   return {sum / count, squares / count};
 }
 

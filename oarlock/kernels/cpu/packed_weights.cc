@@ -1,57 +1,117 @@
 #include "oarlock/kernels/cpu/packed_weights.h"
 
-#include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "oarlock/kernels/cpu/matrix_tiles.h"
 
 namespace oarlock::kernels {
+namespace {
 
-PanelLayout PanelLayout::ForVectors(int64_t depth, int64_t columns) {
-  return {depth, columns, FloatLanes()};
-}
-
-PanelLayout PanelLayout::Whole(int64_t depth, int64_t columns) {
-  return {depth, columns, std::max<int64_t>(columns, 1)};
-}
-
-PanelLayout::PanelLayout(int64_t depth, int64_t columns, int64_t lanes)
-    : depth_(depth),
-      columns_(columns),
-      lanes_(lanes),
-      vectors_(CeilDiv(columns, lanes)),
-      panels_(CeilDiv(vectors_, 3)) {}
-
-// Panels of three vectors, then of two: one alone would wait on its loads.
-int64_t PanelLayout::FirstColumn(int64_t panel) const {
-  const int64_t wide = std::clamp<int64_t>(vectors_ - (2 * panels_), 0, panel);
-  return std::min((2 * panel) + wide, vectors_) * lanes_;
-}
-
-template <typename T>
-void PanelLayout::Start(const T* biases, T* packed) const {
-  std::fill_n(packed, size(), T{0});
-  if (biases != nullptr) AddRows(biases, {0, 1}, -1, 1, packed);
-}
-
-template <typename T>
-void PanelLayout::AddRows(const T* weights, MatrixStrides strides,
-                          int64_t first_row, int64_t rows, T* packed) const {
-  if (rows == 0) return;
-  for (int64_t index = 0; index < panels_; ++index) {
-    const Panel<T> panel = PanelOf(packed, index);
-    CopyMatrix(
-        sizeof(T), rows, panel.columns,
-        weights + (FirstColumn(index) * strides.column), strides,
-        packed + (panel.data - packed) + ((first_row + 1) * panel.stride),
-        panel.stride);
+// Copies columns `first` up to `end` of the panel, from the start of `from`.
+template <int kStep, typename T>
+void SetColumns(const T* from, MatrixStrides strides, int64_t rows,
+                int64_t first, int64_t end, int64_t stride, T* to) {
+  if (kStep == 1 && strides.column == 1) {
+    CopyMatrix(sizeof(T), rows, end - first, from, strides, to + first, stride);
+    return;
+  }
+  // A band at a time, so that a transpose stays in the cache.
+  constexpr int64_t kBand = 16;
+  for (int64_t top = 0; top < rows; top += kBand) {
+    const int64_t bottom = std::min(top + kBand, rows);
+    for (int64_t c = first; c < end; ++c) {
+      const T* column = from + ((c - first) * strides.column);
+      for (int64_t k = top; k < bottom; k += kStep) {
+        T* place = to + (k * stride) + (c * kStep);
+        place[0] = column[k * strides.row];
+        if constexpr (kStep == 2) place[1] = column[(k + 1) * strides.row];
+      }
+    }
   }
 }
 
-template void PanelLayout::Start(const float*, float*) const;
-template void PanelLayout::Start(const double*, double*) const;
-template void PanelLayout::AddRows(const float*, MatrixStrides, int64_t,
-                                   int64_t, float*) const;
-template void PanelLayout::AddRows(const double*, MatrixStrides, int64_t,
-                                   int64_t, double*) const;
+}  // namespace
+
+PanelLayout PanelLayout::ForVectors(int64_t depth, int64_t columns,
+                                    int64_t run) {
+  const TileShape tile = FloatTile();
+  return {depth, columns, tile, run % 2 == 0 && tile.lanes >= 8};
+}
+
+PanelLayout PanelLayout::Whole(int64_t depth, int64_t columns) {
+  PanelLayout layout(depth, columns, {1, 1}, /*may_pair=*/false);
+  layout.plain_panels_ = std::min<int64_t>(columns, 1);
+  layout.vectors_ = columns;
+  return layout;
+}
+
+PanelLayout::PanelLayout(int64_t depth, int64_t columns, TileShape tile,
+                         bool may_pair)
+    : depth_(depth),
+      columns_(columns),
+      lanes_(tile.lanes),
+      biases_(CeilDiv(columns, lanes_) * lanes_) {
+  int64_t vectors = biases_ / lanes_;
+  // Among more, half a vector is not worth columns that round differently.
+  constexpr int64_t kMostWithPaired = 8;
+  if (may_pair && vectors <= kMostWithPaired &&
+      biases_ - columns >= lanes_ / 2) {
+    // Half a vector alone would wait on its loads.
+    const int64_t taken = std::min<int64_t>(vectors, 2);
+    vectors -= taken;
+    paired_ = (taken * lanes_) - (lanes_ / 2);
+  }
+  plain_panels_ = CeilDiv(vectors, tile.vectors);
+  if (plain_panels_ == 0) return;
+  vectors_ = vectors / plain_panels_;
+  wider_panels_ = vectors % plain_panels_;
+}
+
+template <typename T>
+void PanelLayout::SetBiases(const T* biases, T* packed, int64_t repeats) const {
+  std::fill_n(packed, biases_, T{0});
+  for (int64_t i = 0; biases != nullptr && i < repeats; ++i) {
+    std::copy_n(biases, columns_ / repeats, packed + (i * columns_ / repeats));
+  }
+}
+
+template <typename T>
+void PanelLayout::SetRows(const T* weights, MatrixStrides strides,
+                          int64_t first_row, int64_t rows, T* packed,
+                          ColumnWrap wrap) const {
+  for (int64_t index = 0; index < panels() && rows > 0; ++index) {
+    const Panel<T> panel = PanelOf(packed, index);
+    T* to = packed + (panel.weights - packed) + (first_row * panel.stride);
+    if (panel.columns < panel.stride) {
+      std::fill_n(to, rows * panel.stride, T{0});
+    }
+    const auto set = panel.is_paired ? SetColumns<2, T> : SetColumns<1, T>;
+    for (int64_t c = 0; c < panel.columns;) {
+      const auto [turn, column] =
+          std::div(FirstColumn(index) + c, wrap.columns);
+      const int64_t end =
+          c + std::min(panel.columns - c, wrap.columns - column);
+      set(weights + (turn * wrap.step) + (column * strides.column), strides,
+          rows, std::exchange(c, end), end, panel.stride, to);
+    }
+  }
+}
+
+void PanelLayout::Scale(const float* packed, const float* factors,
+                        float* scaled) const {
+  std::copy_n(packed, biases_, scaled);
+  for (int64_t index = 0; index < panels(); ++index) {
+    const Panel<float> panel = PanelOf(packed, index);
+    ScalePanel(panel, factors, depth_, scaled + (panel.weights - packed));
+  }
+}
+
+template void PanelLayout::SetBiases(const float*, float*, int64_t) const;
+template void PanelLayout::SetBiases(const double*, double*, int64_t) const;
+template void PanelLayout::SetRows(const float*, MatrixStrides, int64_t,
+                                   int64_t, float*, ColumnWrap) const;
+template void PanelLayout::SetRows(const double*, MatrixStrides, int64_t,
+                                   int64_t, double*, ColumnWrap) const;
 
 }  // namespace oarlock::kernels

@@ -6,6 +6,27 @@
 
 #include "oarlock/kernels/cpu/matrix_tiles.h"
 
+#ifndef OARLOCK_POOL_CELL  // This file is read once for each target.
+#define OARLOCK_POOL_CELL
+namespace oarlock::kernels {
+namespace {
+
+// The inputs of one output pixel: `lines` lines of `count` pixels.
+template <typename T>
+struct PoolCell {
+  const T* first;
+  int64_t lines;
+  int64_t line_step;
+  int64_t count;
+  int64_t channels;
+  T divisor;
+  T* out;
+};
+
+}  // namespace
+}  // namespace oarlock::kernels
+#endif
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/pooling.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
@@ -17,49 +38,62 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
 namespace {
 
-// Two running values hide the latency of `combine`.
-template <typename Combine>
-HWY_INLINE void FoldLine(const float* pixels, int64_t count, int64_t channels,
-                         float identity, const Combine& combine, float* out) {
-  ForEachVector(channels, [&](auto d, int64_t c) OARLOCK_VECTOR_LAMBDA {
-    const float* pixel = pixels + c;
-    auto even = hn::Set(d, identity);
-    auto odd = even;
-    int64_t x = 0;
-    for (; x + 2 <= count; x += 2) {
-      even = combine(even, hn::LoadU(d, pixel + (x * channels)));
-      odd = combine(odd, hn::LoadU(d, pixel + ((x + 1) * channels)));
+// A large sum is a sum of sums, and drifts little.
+template <bool kIsMax>
+HWY_INLINE void FoldPixels(const PoolCell<float>& cell) {
+  const int64_t channels = cell.channels;
+  const auto combine = [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA {
+    return kIsMax ? Maximum(a, b) : hn::Add(a, b);
+  };
+  const Vector nothing =
+      Splat(kIsMax ? -std::numeric_limits<float>::infinity() : 0);
+  ForEachVector(channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+    Vector all = nothing;
+    for (int64_t line = 0; line < cell.lines; ++line) {
+      const float* pixel = cell.first + (line * cell.line_step) + c;
+      // Two running values hide the latency of `combine`.
+      Vector even = lanes.Load(pixel);
+      Vector odd = nothing;
+      int64_t x = 1;
+      for (; x + 2 <= cell.count; x += 2) {
+        odd = combine(odd, lanes.Load(pixel + (x * channels)));
+        even = combine(even, lanes.Load(pixel + ((x + 1) * channels)));
+      }
+      if (x < cell.count) {
+        odd = combine(odd, lanes.Load(pixel + (x * channels)));
+      }
+      all = combine(all, combine(even, odd));
     }
-    if (x < count) even = combine(even, hn::LoadU(d, pixel + (x * channels)));
-    hn::StoreU(combine(hn::LoadU(d, out + c), combine(even, odd)), d, out + c);
+    lanes.Store(kIsMax ? all : hn::Div(all, Splat(cell.divisor)), cell.out + c);
   });
 }
 
-void FoldFloats(bool is_max, const float* pixels, int64_t count,
-                int64_t channels, float* out) {
-  if (is_max) {
-    FoldLine(
-        pixels, count, channels, -std::numeric_limits<float>::infinity(),
-        [](auto a, auto b) OARLOCK_VECTOR_LAMBDA { return Maximum(a, b); },
-        out);
-  } else {
-    FoldLine(
-        pixels, count, channels, 0,
-        [](auto a, auto b) OARLOCK_VECTOR_LAMBDA { return hn::Add(a, b); },
-        out);
+void FoldFloats(bool is_max, const PoolCell<float>& cell) {
+  (is_max ? FoldPixels<true> : FoldPixels<false>)(cell);
+}
+
+// Adds `count` pixels to `sums`, in the order of memory.
+void AddFloats(const float* pixels, int64_t count, int64_t channels,
+               float* sums) {
+  constexpr int64_t kAtOnce = 8;
+  for (; count >= kAtOnce; count -= kAtOnce, pixels += kAtOnce * channels) {
+    ForEachVector(channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+      Vector terms[kAtOnce];
+      OARLOCK_UNROLLED for (int i = 0; i < kAtOnce; ++i) {
+        terms[i] = lanes.Load(pixels + (i * channels) + c);
+      }
+      OARLOCK_UNROLLED for (int i = kAtOnce - 1; i > 0; --i) {
+        terms[(i - 1) / 2] = hn::Add(terms[(i - 1) / 2], terms[i]);
+      }
+      AllLanes::Store(hn::Add(AllLanes::Load(sums + c), terms[0]), sums + c);
+    });
   }
-}
-
-void FillFloats(float value, int64_t channels, float* out) {
-  ForEachVector(channels, [&](auto d, int64_t c) OARLOCK_VECTOR_LAMBDA {
-    hn::StoreU(hn::Set(d, value), d, out + c);
-  });
-}
-
-void DivideFloats(float divisor, int64_t channels, float* out) {
-  ForEachVector(channels, [&](auto d, int64_t c) OARLOCK_VECTOR_LAMBDA {
-    hn::StoreU(hn::Div(hn::LoadU(d, out + c), hn::Set(d, divisor)), d, out + c);
-  });
+  for (; count > 0; --count, pixels += channels) {
+    ForEachVector(channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+      AllLanes::Store(hn::Add(AllLanes::Load(sums + c), lanes.Load(pixels + c)),
+                      sums + c);
+    });
+  }
 }
 
 }  // namespace
@@ -71,43 +105,33 @@ namespace oarlock::kernels {
 namespace {
 
 HWY_EXPORT(FoldFloats);
-HWY_EXPORT(FillFloats);
-HWY_EXPORT(DivideFloats);
+HWY_EXPORT(AddFloats);
 
-// The loops over one pixel's channels. Fold() takes a line of `count` pixels
-// into `out`, so a large sum is a sum of sums, and drifts little.
-
-void Fold(bool is_max, const float* pixels, int64_t count, int64_t channels,
-          float* out) {
-  HWY_DYNAMIC_DISPATCH(FoldFloats)(is_max, pixels, count, channels, out);
+void Fold(bool is_max, const PoolCell<float>& cell) {
+  HWY_DYNAMIC_DISPATCH(FoldFloats)(is_max, cell);
 }
 
-void Fold(bool is_max, const double* pixels, int64_t count, int64_t channels,
-          double* out) {
-  for (int64_t i = 0; i < count * channels; ++i) {
-    double& result = out[i % channels];
-    if (!is_max) {
-      result += pixels[i];
-    } else if (pixels[i] > result || std::isnan(pixels[i])) {
-      result = pixels[i];
+void Fold(bool is_max, const PoolCell<double>& cell) {
+  for (int64_t c = 0; c < cell.channels; ++c) {
+    double result = is_max ? -std::numeric_limits<double>::infinity() : 0;
+    for (int64_t i = 0; i < cell.lines * cell.count; ++i) {
+      const double value = cell.first[(i / cell.count * cell.line_step) +
+                                      (i % cell.count * cell.channels) + c];
+      if (!is_max) {
+        result += value;
+      } else if (value > result || std::isnan(value)) {
+        result = value;
+      }
     }
+    cell.out[c] = is_max ? result : result / cell.divisor;
   }
 }
 
-void Fill(float value, int64_t channels, float* out) {
-  HWY_DYNAMIC_DISPATCH(FillFloats)(value, channels, out);
-}
-
-void Fill(double value, int64_t channels, double* out) {
-  std::fill_n(out, channels, value);
-}
-
-void Divide(float divisor, int64_t channels, float* out) {
-  HWY_DYNAMIC_DISPATCH(DivideFloats)(divisor, channels, out);
-}
-
-void Divide(double divisor, int64_t channels, double* out) {
-  for (int64_t c = 0; c < channels; ++c) out[c] /= divisor;
+// Into how many bands of pixels a global mean is cut. It does not depend on the
+// threads, so neither does the result.
+int64_t BandsOf(const Images& images) {
+  constexpr int64_t kBandPixels = 256;
+  return CeilDiv(images.pixels, kBandPixels);
 }
 
 // One output's share of one axis.
@@ -137,18 +161,17 @@ Cell CellOf(const Pooling& pooling, const Window& window, int64_t output) {
 template <typename T>
 void PoolPixel(const Pooling& pooling, const T* image, Cell y, Cell x, T* out) {
   const int64_t channels = pooling.channels;
-  const bool is_empty = y.count == 0 || x.count == 0;
-  using Limits = std::numeric_limits<T>;
-  const T least = is_empty ? Limits::lowest() : -Limits::infinity();
-  Fill(pooling.is_max ? least : T{0}, channels, out);
-  for (int64_t line = y.first; line < y.first + y.count && !is_empty; ++line) {
-    Fold(pooling.is_max,
-         image + (((line * pooling.windows[1].input) + x.first) * channels),
-         x.count, channels, out);
+  const auto divisor = static_cast<T>(y.divisor * x.divisor);
+  if (y.count == 0 || x.count == 0) {
+    std::fill_n(
+        out, channels,
+        pooling.is_max ? std::numeric_limits<T>::lowest() : 0 / divisor);
+    return;
   }
-  if (!pooling.is_max) {
-    Divide(static_cast<T>(y.divisor * x.divisor), channels, out);
-  }
+  const int64_t line_step = pooling.windows[1].input * channels;
+  Fold(pooling.is_max,
+       PoolCell<T>{image + (y.first * line_step) + (x.first * channels),
+                   y.count, line_step, x.count, channels, divisor, out});
 }
 
 }  // namespace
@@ -174,6 +197,46 @@ void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
           }
         }
       });
+}
+
+bool IsGlobalMean(const Pooling& pooling) {
+  return !pooling.is_max &&
+         std::ranges::all_of(pooling.windows, [&](const Window& window) {
+           const Cell cell = CellOf(pooling, window, 0);
+           return window.output == 1 && window.input > 0 &&
+                  cell.count == window.input && cell.divisor == window.input;
+         });
+}
+
+int64_t GlobalMeanScratch(const Images& images) {
+  return images.count * BandsOf(images) * PaddedCount(images.channels);
+}
+
+void GlobalMean(const CPUDeviceContext& cpu, const Images& images,
+                const float* input, float* scratch, float* output) {
+  const int64_t channels = images.channels;
+  const int64_t pitch = PaddedCount(channels);
+  const int64_t pixels = images.pixels;
+  const int64_t bands = BandsOf(images);
+  const int64_t band = CeilDiv(pixels, bands);
+  cpu.ParallelFor(
+      images.count * bands, band * channels / 2,
+      [&](int64_t begin, int64_t end) {
+        for (int64_t task = begin; task < end; ++task) {
+          const int64_t first = std::min(task % bands * band, pixels);
+          float* sums = scratch + (task * pitch);
+          std::fill_n(sums, pitch, 0.F);
+          HWY_DYNAMIC_DISPATCH(AddFloats)(
+              input + (((task / bands * pixels) + first) * channels),
+              std::min(band, pixels - first), channels, sums);
+        }
+      });
+  for (int64_t image = 0; image < images.count; ++image) {
+    Fold(/*is_max=*/false,
+         PoolCell<float>{scratch + (image * bands * pitch), bands, pitch, 1,
+                         channels, static_cast<float>(pixels),
+                         output + (image * channels)});
+  }
 }
 
 template void Pool(const CPUDeviceContext&, const Pooling&, const float*,

@@ -28,6 +28,18 @@ template <typename T>
 void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
           T* output);
 
+// The mean of whole images has a form of its own, which threads can share. Its
+// scratch memory is counted in elements.
+struct Images {
+  int64_t count;
+  int64_t pixels;
+  int64_t channels;
+};
+bool IsGlobalMean(const Pooling& pooling);
+int64_t GlobalMeanScratch(const Images& images);
+void GlobalMean(const CPUDeviceContext& cpu, const Images& images,
+                const float* input, float* scratch, float* output);
+
 }  // namespace oarlock::kernels
 
 #endif  // OARLOCK_KERNELS_CPU_POOLING_H_

@@ -85,10 +85,12 @@ Resampler::Resampler(const DDim& dims, bool channels_last,
   for (const bool shrinks : {true, false}) {
     for (const AxisTaps& taps : axes) {
       const int axis = taps.axis();
-      if ((taps.outputs() < taps.inputs()) != shrinks || taps.IsIdentity())
+      if ((taps.outputs() < taps.inputs()) != shrinks || taps.IsIdentity()) {
         continue;
-      if (!passes_.empty())
+      }
+      if (!passes_.empty()) {
         largest_between_ = std::max<int64_t>(largest_between_, now.numel());
+      }
       int64_t inner = 1;
       for (int other = 0; other < dims.size(); ++other) {
         if (depth(other) > depth(axis)) inner *= now[other];

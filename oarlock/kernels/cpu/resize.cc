@@ -11,7 +11,7 @@ void ForEachLine(const CPUDeviceContext& cpu, const Resizing& resizing,
                  const T* input, T* output, const Body& body) {
   const int64_t lines = std::ssize(resizing.lines);
   const int64_t input_line = resizing.width * resizing.depth;
-  const int64_t output_line = std::ssize(resizing.columns) * resizing.depth;
+  const int64_t output_line = std::ssize(resizing.columns) * resizing.pitch;
   cpu.ParallelFor(
       resizing.planes * lines, output_line, [&](int64_t begin, int64_t end) {
         for (int64_t line = begin; line < end; ++line) {
@@ -40,10 +40,11 @@ void ResizeNearest(const CPUDeviceContext& cpu, const Resizing& resizing,
               [&](const T* line, const T* /*lower*/, T /*fraction*/, T* out) {
                 for (const Sample& x : resizing.columns) {
                   if (depth == 1) {
-                    *out++ = line[x.low];
+                    *out = line[x.low];
                   } else {
-                    out = std::copy_n(line + (x.low * depth), depth, out);
+                    std::copy_n(line + (x.low * depth), depth, out);
                   }
+                  out += resizing.pitch;
                 }
               });
 }
@@ -59,9 +60,10 @@ void ResizeBilinear(const CPUDeviceContext& cpu, const Resizing& resizing,
                   for (int64_t c = 0; c < depth; ++c) {
                     const int64_t left = (x.low * depth) + c;
                     const int64_t right = (x.high * depth) + c;
-                    *out++ = Mix(Mix(upper[left], upper[right], across),
+                    out[c] = Mix(Mix(upper[left], upper[right], across),
                                  Mix(lower[left], lower[right], across), down);
                   }
+                  out += resizing.pitch;
                 }
               });
 }

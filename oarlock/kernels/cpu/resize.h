@@ -26,6 +26,8 @@ struct Resizing {
   int64_t depth;
   std::vector<Sample> lines;
   std::vector<Sample> columns;
+  // From one output pixel to the next.
+  int64_t pitch = depth;
 };
 
 // For float and double. The first takes each sample's `low`.

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "oarlock/kernels/activation.h"
+#include "oarlock/kernels/cpu/epilogue.h"
 #include "oarlock/kernels/cpu/micro_kernels.h"
 #include "oarlock/kernels/cpu/packed_weights.h"
 #include "oarlock/platform/device_context.h"
@@ -24,30 +24,38 @@ struct RowRegion {
   Taps taps = {};
 };
 
-// The one driver of matrix products and of every kind of convolution: it feeds
-// regions to the micro-kernels, a block of rows at a time, on all threads.
+// The driver of matrix products and of every kind of direct convolution: it
+// feeds regions to the micro-kernels, a block of rows at a time, on all
+// threads.
 class RowProducts {
  public:
-  RowProducts(const PanelLayout& layout, bool is_depthwise,
-              const Activation& activation)
-      : layout_(layout), is_depthwise_(is_depthwise), activation_(activation) {}
+  RowProducts(const PanelLayout& layout, bool is_depthwise)
+      : layout_(layout), is_depthwise_(is_depthwise) {}
 
-  void Add(const RowRegion& region);
+  void Add(RowRegion region);
 
-  // float64 takes plain loops, and no activation.
+  // float64 takes plain loops, and no epilogue.
   template <typename T>
   void Run(const CPUDeviceContext& cpu, const T* input, const T* packed_weights,
-           T* output) const;
+           T* output, const Epilogue& epilogue = {}) const;
 
  private:
+  template <typename T>
+  class Worker;
+
   PanelLayout layout_;
   bool is_depthwise_;
-  Activation activation_;
   std::vector<RowRegion> regions_;
   // The index of each region's first block, and then the number of blocks.
   std::vector<int64_t> first_blocks_ = {0};
+  int64_t rows_ = 0;
   double multiplications_ = 0;
 };
+
+// A matrix product of evenly spaced rows, on the calling thread.
+void MultiplyRows(const PanelLayout& layout, const float* packed_weights,
+                  const Rows& rows, const float* input, float* output,
+                  const Epilogue& epilogue = {});
 
 }  // namespace oarlock::kernels
 

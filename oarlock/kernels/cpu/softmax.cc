@@ -23,11 +23,14 @@ void Exp(double shift, const double* x, double* out, int64_t count) {
   for (int64_t i = 0; i < count; ++i) out[i] = std::exp(x[i] + shift);
 }
 
+void SoftmaxRow(const float* x, int64_t size, float* out) {
+  VectorSoftmax(1, x, nullptr, out, size);
+}
+
 // A NaN may be missed by the maximum, but not by the sum.
-template <typename T>
-void SoftmaxRow(const T* x, int64_t size, T* out) {
+void SoftmaxRow(const double* x, int64_t size, double* out) {
   Exp(-RowMax(x, size), x, out, size);
-  MapRow({.factor = static_cast<T>(1 / RowSum(out, size))}, out, size, out);
+  MapRow({.factor = 1 / RowSum(out, size)}, out, size, out);
 }
 
 template <typename T>
@@ -65,14 +68,17 @@ template <typename T>
 void LogSoftmaxColumn(const T* x, int64_t size, int64_t stride, T* out) {
   const int64_t end = size * stride;
   T greatest = x[0];
-  for (int64_t at = 0; at < end; at += stride)
+  for (int64_t at = 0; at < end; at += stride) {
     greatest = std::max(greatest, x[at]);
+  }
   double sum = 0;
-  for (int64_t at = 0; at < end; at += stride)
+  for (int64_t at = 0; at < end; at += stride) {
     sum += std::exp(x[at] - greatest);
+  }
   const auto log_sum = static_cast<T>(std::log(sum));
-  for (int64_t at = 0; at < end; at += stride)
+  for (int64_t at = 0; at < end; at += stride) {
     out[at] = x[at] - greatest - log_sum;
+  }
 }
 
 }  // namespace

@@ -1,12 +1,15 @@
 #include "oarlock/kernels/cpu/vector_math.h"
 
+#include <algorithm>
+#include <limits>
+#include <numbers>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/vector_math.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
-#include "oarlock/kernels/cpu/vector_ops-inl.h"
+#include "oarlock/kernels/cpu/vector_functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
@@ -16,68 +19,56 @@ namespace {
 template <typename Function, typename... In>
 HWY_INLINE void Apply(float* out, int64_t count, const Function& function,
                       const In*... in) {
-  ForEachVector(count, [&](auto d, int64_t i) OARLOCK_VECTOR_LAMBDA {
-    hn::StoreU(function(hn::LoadU(d, in + i)...), d, out + i);
+  ForEachVector(count, [&](auto lanes, int64_t i) OARLOCK_VECTOR_LAMBDA {
+    lanes.Store(function(lanes.Load(in + i)...), out + i);
   });
-}
-
-// Highway's Exp is defined only up to 104, which already overflows, and not for
-// NaN or infinities.
-template <typename V>
-HWY_INLINE V ExpOf(V x) {
-  const hn::DFromV<V> d;
-  const V finite =
-      hn::Min(hn::Max(hn::IfThenZeroElse(hn::IsNaN(x), x), hn::Set(d, -105.0F)),
-              hn::Set(d, 100.0F));
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, finite));
-}
-
-template <typename V>
-HWY_INLINE V SigmoidOf(V x) {
-  const V one = hn::Set(hn::DFromV<V>(), 1.0F);
-  return hn::Div(one, hn::Add(one, ExpOf(hn::Neg(x))));
 }
 
 void Add(const float* x, const float* y, float* out, int64_t count) {
   Apply(
       out, count,
-      [](auto a, auto b) OARLOCK_VECTOR_LAMBDA { return hn::Add(a, b); }, x, y);
+      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Add(a, b); }, x,
+      y);
 }
 
 void Sub(const float* x, const float* y, float* out, int64_t count) {
   Apply(
       out, count,
-      [](auto a, auto b) OARLOCK_VECTOR_LAMBDA { return hn::Sub(a, b); }, x, y);
+      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Sub(a, b); }, x,
+      y);
 }
 
 void Mul(const float* x, const float* y, float* out, int64_t count) {
   Apply(
       out, count,
-      [](auto a, auto b) OARLOCK_VECTOR_LAMBDA { return hn::Mul(a, b); }, x, y);
+      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Mul(a, b); }, x,
+      y);
 }
 
 void Div(const float* x, const float* y, float* out, int64_t count) {
   Apply(
       out, count,
-      [](auto a, auto b) OARLOCK_VECTOR_LAMBDA { return hn::Div(a, b); }, x, y);
+      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Div(a, b); }, x,
+      y);
 }
 
 void Max(const float* x, const float* y, float* out, int64_t count) {
   Apply(
       out, count,
-      [](auto a, auto b) OARLOCK_VECTOR_LAMBDA { return Maximum(a, b); }, x, y);
+      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return Maximum(a, b); }, x,
+      y);
 }
 
 void Min(const float* x, const float* y, float* out, int64_t count) {
-  const auto minimum = [](auto a, auto b) OARLOCK_VECTOR_LAMBDA {
+  const auto minimum = [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA {
     return hn::IfThenElse(hn::IsNaN(b), b, AtMost(a, b));
   };
   Apply(out, count, minimum, x, y);
 }
 
 void Prelu(const float* x, const float* slope, float* out, int64_t count) {
-  const auto prelu = [](auto v, auto factor) OARLOCK_VECTOR_LAMBDA {
-    const auto zero = hn::Zero(hn::DFromV<decltype(v)>());
+  const auto prelu = [](Vector v, Vector factor) OARLOCK_VECTOR_LAMBDA {
+    const auto zero = Splat(0);
     return hn::IfThenElse(hn::Lt(v, zero), hn::Mul(v, factor), v);
   };
   Apply(out, count, prelu, x, slope);
@@ -85,7 +76,7 @@ void Prelu(const float* x, const float* slope, float* out, int64_t count) {
 
 void MulAdd(const float* x, const float* scale, const float* shift, float* out,
             int64_t count) {
-  const auto mul_add = [](auto a, auto b, auto c) OARLOCK_VECTOR_LAMBDA {
+  const auto mul_add = [](Vector a, Vector b, Vector c) OARLOCK_VECTOR_LAMBDA {
     return hn::MulAdd(a, b, c);
   };
   Apply(out, count, mul_add, x, scale, shift);
@@ -99,32 +90,110 @@ void Activate(const Activation& activation, const float* x, float* out,
 }
 
 void Exp(float shift, const float* x, float* out, int64_t count) {
-  const auto exp = [shift](auto v) OARLOCK_VECTOR_LAMBDA {
-    return ExpOf(hn::Add(v, hn::Set(hn::DFromV<decltype(v)>(), shift)));
+  const auto exp = [shift](Vector v) OARLOCK_VECTOR_LAMBDA {
+    return ExpOf(hn::Add(v, Splat(shift)));
   };
   Apply(out, count, exp, x);
 }
 
 void Sigmoid(const float* x, float* out, int64_t count) {
   Apply(
-      out, count, [](auto v) OARLOCK_VECTOR_LAMBDA { return SigmoidOf(v); }, x);
+      out, count, [](Vector v) OARLOCK_VECTOR_LAMBDA { return SigmoidOf(v); },
+      x);
 }
 
 void Swish(float beta, const float* x, float* out, int64_t count) {
-  const auto swish = [beta](auto v) OARLOCK_VECTOR_LAMBDA {
-    const auto gate = hn::Mul(v, hn::Set(hn::DFromV<decltype(v)>(), beta));
+  const auto swish = [beta](Vector v) OARLOCK_VECTOR_LAMBDA {
+    const auto gate = hn::Mul(v, Splat(beta));
     return hn::Mul(v, SigmoidOf(gate));
   };
   Apply(out, count, swish, x);
 }
 
 void Tanh(const float* x, float* out, int64_t count) {
-  const auto tanh = [](auto v) OARLOCK_VECTOR_LAMBDA {
-    const auto number = hn::IfThenZeroElse(hn::IsNaN(v), v);
-    return hn::IfThenElse(hn::IsNaN(v), v,
-                          hn::Tanh(hn::DFromV<decltype(v)>(), number));
+  Apply(
+      out, count, [](Vector v) OARLOCK_VECTOR_LAMBDA { return TanhOf(v); }, x);
+}
+
+void Erf(const float* x, float* out, int64_t count) {
+  Apply(out, count, [](Vector v) OARLOCK_VECTOR_LAMBDA { return ErfOf(v); }, x);
+}
+
+void Gelu(const float* x, float* out, int64_t count) {
+  const auto gelu = [](Vector v) OARLOCK_VECTOR_LAMBDA {
+    const Vector erf =
+        ErfOf(hn::Mul(v, Splat(std::numbers::sqrt2_v<float> / 2)));
+    return hn::Mul(hn::Mul(v, Splat(0.5F)), hn::Add(erf, Splat(1)));
   };
-  Apply(out, count, tanh, x);
+  Apply(out, count, gelu, x);
+}
+
+void Lstm(const float* gates, const float* addends, float* cell, float* state,
+          int64_t count) {
+  ForEachVector(count, [&](auto lanes, int64_t i) OARLOCK_VECTOR_LAMBDA {
+    const auto gate = [&](int index) OARLOCK_VECTOR_LAMBDA {
+      const int64_t at = (index * count) + i;
+      return hn::Add(lanes.Load(gates + at), lanes.Load(addends + at));
+    };
+    const Vector kept =
+        hn::MulAdd(SigmoidOf(gate(1)), lanes.Load(cell + i),
+                   hn::Mul(SigmoidOf(gate(0)), TanhOf(gate(2))));
+    lanes.Store(kept, cell + i);
+    lanes.Store(hn::Mul(SigmoidOf(gate(3)), TanhOf(kept)), state + i);
+  });
+}
+
+void Interleave(const float* planes, int64_t plane_step, float* out,
+                int64_t count) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    hn::StoreInterleaved3(
+        AllLanes::Load(planes + i), AllLanes::Load(planes + plane_step + i),
+        AllLanes::Load(planes + (2 * plane_step) + i), Floats(), out + (3 * i));
+  }
+  for (i *= 3; i < 3 * count; ++i) {
+    out[i] = planes[(i % 3 * plane_step) + (i / 3)];
+  }
+}
+
+// A NaN may be missed by the maximum, but not by the sum.
+void Softmax(float scale, const float* x, const float* addends, float* out,
+             int64_t count) {
+  const Floats d;
+  const Vector least = Splat(-std::numeric_limits<float>::infinity());
+  const auto within = [&](int64_t i, Vector v,
+                          Vector beyond) OARLOCK_VECTOR_LAMBDA {
+    return i + kLanes <= count
+               ? v
+               : hn::IfThenElse(hn::FirstN(d, count - i), v, beyond);
+  };
+  Vector greatest = least;
+  ForEachVector(count, [&](auto lanes, int64_t i) OARLOCK_VECTOR_LAMBDA {
+    Vector v = hn::Mul(lanes.Load(x + i), Splat(scale));
+    if (addends != nullptr) v = hn::Add(v, lanes.Load(addends + i));
+    lanes.Store(v, out + i);
+    greatest = hn::Max(greatest, within(i, v, least));
+  });
+  greatest = hn::MaxOfLanes(d, greatest);
+
+  // In parts, so that a long sum drifts little.
+  constexpr int64_t kPart = 64 * kLanes;
+  double total = 0;
+  for (int64_t first = 0; first < count; first += kPart) {
+    Vector sum = Splat(0);
+    ForEachVector(std::min(kPart, count - first),
+                  [&](auto lanes, int64_t i) OARLOCK_VECTOR_LAMBDA {
+                    const Vector v =
+                        ExpOf(hn::Sub(lanes.Load(out + first + i), greatest));
+                    lanes.Store(v, out + first + i);
+                    sum = hn::Add(sum, within(first + i, v, Splat(0)));
+                  });
+    total += hn::GetLane(hn::SumOfLanes(d, sum));
+  }
+  const Vector factor = Splat(static_cast<float>(1 / total));
+  Apply(
+      out, count,
+      [&](Vector v) OARLOCK_VECTOR_LAMBDA { return hn::Mul(v, factor); }, out);
 }
 
 }  // namespace
@@ -166,19 +235,38 @@ void VectorExp(float shift, const float* x, float* out, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Exp)(shift, x, out, count);
 }
 
-HWY_EXPORT(Sigmoid);
-void VectorSigmoid(const float* x, float* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Sigmoid)(x, out, count);
-}
+#define OARLOCK_EXPORT_UNARY(Name)                               \
+  HWY_EXPORT(Name);                                              \
+  void Vector##Name(const float* x, float* out, int64_t count) { \
+    HWY_DYNAMIC_DISPATCH(Name)(x, out, count);                   \
+  }
+OARLOCK_EXPORT_UNARY(Sigmoid)
+OARLOCK_EXPORT_UNARY(Tanh)
+OARLOCK_EXPORT_UNARY(Erf)
+OARLOCK_EXPORT_UNARY(Gelu)
+#undef OARLOCK_EXPORT_UNARY
 
 HWY_EXPORT(Swish);
 void VectorSwish(float beta, const float* x, float* out, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Swish)(beta, x, out, count);
 }
 
-HWY_EXPORT(Tanh);
-void VectorTanh(const float* x, float* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Tanh)(x, out, count);
+HWY_EXPORT(Lstm);
+void VectorLstm(const float* gates, const float* addends, float* cell,
+                float* state, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Lstm)(gates, addends, cell, state, count);
+}
+
+HWY_EXPORT(Interleave);
+void VectorInterleave(const float* planes, int64_t plane_step, float* out,
+                      int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Interleave)(planes, plane_step, out, count);
+}
+
+HWY_EXPORT(Softmax);
+void VectorSoftmax(float scale, const float* x, const float* addends,
+                   float* out, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Softmax)(scale, x, addends, out, count);
 }
 
 }  // namespace oarlock::kernels

@@ -31,6 +31,19 @@ void VectorSigmoid(const float* x, float* out, int64_t count);
 // x * sigmoid(beta * x)
 void VectorSwish(float beta, const float* x, float* out, int64_t count);
 void VectorTanh(const float* x, float* out, int64_t count);
+void VectorErf(const float* x, float* out, int64_t count);
+// x * (1 + erf(x / sqrt(2))) / 2
+void VectorGelu(const float* x, float* out, int64_t count);
+// One step of the usual LSTM cell. Its gates i, f, c and o, `count` values
+// each, are the sums of `gates` and `addends`.
+void VectorLstm(const float* gates, const float* addends, float* cell,
+                float* state, int64_t count);
+// Makes `count` pixels of three planes.
+void VectorInterleave(const float* planes, int64_t plane_step, float* out,
+                      int64_t count);
+// Of scale * x + addends, which may be null.
+void VectorSoftmax(float scale, const float* x, const float* addends,
+                   float* out, int64_t count);
 
 }  // namespace oarlock::kernels
 

@@ -18,30 +18,102 @@
 #undef OARLOCK_VECTOR_LAMBDA
 #define OARLOCK_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
 
+// Only fully unrolled loops keep an array of vectors in registers. Sanitizers
+// would instrument every copy.
+#undef OARLOCK_UNROLLED
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || HWY_IS_ASAN
+#define OARLOCK_UNROLLED
+#else
+#define OARLOCK_UNROLLED _Pragma("GCC unroll 32")
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
 inline constexpr int kLanes = hn::MaxLanes(Floats());
+inline constexpr int kRegisters =
+    HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) ? 32 : 16;
 
-// Calls `body(tag, i)` on vectors that cover [0, count) exactly: full ones,
-// then narrower ones for the rest.
+HWY_INLINE Vector Splat(float value) { return hn::Set(Floats(), value); }
+
+// Keeps the compiler from loading `v` anew for each instruction that uses it.
+HWY_INLINE Vector InRegister(Vector v) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
+}
+
+// Fetches what is `distance` floats on, which need not exist.
+HWY_INLINE void Prefetch(const float* from, int64_t distance) {
+  const uintptr_t address =
+      reinterpret_cast<uintptr_t>(from) + (distance * sizeof(float));
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(address));  // NOLINT(*-int-to-ptr)
+}
+
+// Accesses all lanes of a vector in memory.
+struct AllLanes {
+  static HWY_INLINE Vector Load(const float* from) {
+    return hn::LoadU(Floats(), from);
+  }
+  static HWY_INLINE void Store(Vector v, float* to) {
+    hn::StoreU(v, Floats(), to);
+  }
+};
+
+// Accesses only the first lanes. The others load as zero.
+class FirstLanes {
+ public:
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !HWY_MEM_OPS_MIGHT_FAULT
+  HWY_INLINE explicit FirstLanes(int64_t count)
+      : mask_(hn::FirstN(Floats(), count)) {}
+
+  HWY_INLINE Vector Load(const float* from) const {
+    return hn::MaskedLoad(mask_, Floats(), from);
+  }
+  HWY_INLINE void Store(Vector v, float* to) const {
+    hn::BlendedStore(v, mask_, Floats(), to);
+  }
+
+ private:
+  hn::Mask<Floats> mask_;
+#else
+  explicit FirstLanes(int64_t count) : count_(count) {}
+
+  HWY_NOINLINE Vector Load(const float* from) const {
+    float lanes[kLanes] = {};
+    for (int i = 0; i < kLanes && i < count_; ++i) lanes[i] = from[i];
+    return AllLanes::Load(lanes);
+  }
+  HWY_NOINLINE void Store(Vector v, float* to) const {
+    float lanes[kLanes];
+    AllLanes::Store(v, lanes);
+    for (int i = 0; i < kLanes && i < count_; ++i) to[i] = lanes[i];
+  }
+
+ private:
+  int64_t count_;
+#endif
+};
+
+// Calls `body(lanes, i)` on vectors that cover [0, count) exactly.
 template <typename Body>
 HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) body(Floats(), i);
-  if constexpr (kLanes > 4) {
-    for (; i + 4 <= count; i += 4) body(hn::CappedTag<float, 4>(), i);
+  for (; i + kLanes <= count; i += kLanes) body(AllLanes(), i);
+  if constexpr (kLanes > 1) {
+    if (i < count) body(FirstLanes(count - i), i);
   }
-  for (; i < count; ++i) body(hn::CappedTag<float, 1>(), i);
 }
 
 // The greater and the lesser of `x` and `bound`, but NaN where `x` is NaN. That
 // is what x86 does with its second operand; elsewhere it takes a comparison.
-template <typename V>
-HWY_INLINE V AtLeast(V x, V bound) {
+HWY_INLINE Vector AtLeast(Vector x, Vector bound) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
   return hn::Max(bound, x);
 #else
@@ -49,8 +121,7 @@ HWY_INLINE V AtLeast(V x, V bound) {
 #endif
 }
 
-template <typename V>
-HWY_INLINE V AtMost(V x, V bound) {
+HWY_INLINE Vector AtMost(Vector x, Vector bound) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
   return hn::Min(bound, x);
 #else
@@ -58,46 +129,55 @@ HWY_INLINE V AtMost(V x, V bound) {
 #endif
 }
 
+HWY_INLINE Vector Clamped(Vector x, float low, float high) {
+  return AtMost(AtLeast(x, Splat(low)), Splat(high));
+}
+
 // NaN where either is NaN.
-template <typename V>
-HWY_INLINE V Maximum(V x, V y) {
+HWY_INLINE Vector Maximum(Vector x, Vector y) {
   return hn::IfThenElse(hn::IsNaN(y), y, AtLeast(x, y));
 }
 
-// Calls `body(activate)`, where `activate(v)` applies `activation` to a vector
-// of any width. The choice of function is made once, outside `body`'s loops.
+// Calls `body(activate)`, where `activate(v)` applies `activation` to a vector.
+// The choice of function is made once, outside `body`'s loops.
 template <typename Body>
 HWY_INLINE void WithActivation(const Activation& activation, const Body& body) {
   const Activation a = activation;  // Cannot alias what `body` stores.
-  const auto clamp = [&](auto x) OARLOCK_VECTOR_LAMBDA {
-    const hn::DFromV<decltype(x)> d;
-    return AtMost(AtLeast(x, hn::Set(d, a.low)), hn::Set(d, a.high));
-  };
-  const auto ramp = [&](auto x) OARLOCK_VECTOR_LAMBDA {
-    const hn::DFromV<decltype(x)> d;
-    return clamp(hn::MulAdd(x, hn::Set(d, a.slope), hn::Set(d, a.offset)));
+  const auto ramp = [&](Vector x) OARLOCK_VECTOR_LAMBDA {
+    return Clamped(hn::MulAdd(x, Splat(a.slope), Splat(a.offset)), a.low,
+                   a.high);
   };
   switch (a.kind) {
     case Activation::Kind::kIdentity:
-      body([](auto x) OARLOCK_VECTOR_LAMBDA { return x; });
+      body([](Vector x) OARLOCK_VECTOR_LAMBDA { return x; });
       break;
     case Activation::Kind::kClamp:
-      body(clamp);
+      body([&](Vector x)
+               OARLOCK_VECTOR_LAMBDA { return Clamped(x, a.low, a.high); });
       break;
     case Activation::Kind::kRamp:
       body(ramp);
       break;
     case Activation::Kind::kGatedRamp:
-      body([&](auto x) OARLOCK_VECTOR_LAMBDA { return hn::Mul(x, ramp(x)); });
+      body([&](Vector x) OARLOCK_VECTOR_LAMBDA { return hn::Mul(x, ramp(x)); });
       break;
     case Activation::Kind::kLeaky:
-      body([&](auto x) OARLOCK_VECTOR_LAMBDA {
-        const hn::DFromV<decltype(x)> d;
-        return hn::IfThenElse(hn::Lt(x, hn::Zero(d)),
-                              hn::Mul(x, hn::Set(d, a.slope)), x);
+      body([&](Vector x) OARLOCK_VECTOR_LAMBDA {
+        return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(x, Splat(a.slope)),
+                              x);
       });
       break;
   }
+}
+
+template <int kCount>
+HWY_INLINE void ActivateAll(const Activation& activation,
+                            Vector (&vectors)[kCount]) {
+  WithActivation(activation, [&](const auto& activate) OARLOCK_VECTOR_LAMBDA {
+    OARLOCK_UNROLLED for (int i = 0; i < kCount; ++i) {
+      vectors[i] = activate(vectors[i]);
+    }
+  });
 }
 
 }  // namespace oarlock::kernels::HWY_NAMESPACE

@@ -21,7 +21,7 @@ VolumeConvolution<T>::VolumeConvolution(const DDim& filter, int64_t groups,
                     filter[1] * (is_transposed ? 1 : depth_.size), filter[3],
                     filter[4]}),
       flat_(flat_filter_, groups, is_transposed),
-      products_(flat_.Plan(1, {windows[1], windows[2]}, {})) {}
+      products_(flat_.Plan(1, {windows[1], windows[2]})) {}
 
 // The packed filter, then either the filter rearranged or a slab and a result.
 template <typename T>

@@ -70,8 +70,9 @@ T FindMax(const VolumePooling& pooling, const T* volume, const Cells& cells,
   T greatest = std::numeric_limits<T>::lowest();
   ForEachTap(pooling, volume, cells,
              [&](T value, int64_t z, int64_t y, int64_t x) {
-               if (*place >= 0 && (value <= greatest || std::isnan(greatest)))
+               if (*place >= 0 && (value <= greatest || std::isnan(greatest))) {
                  return;
+               }
                greatest = value;
                *place = Offset(pooling.index_steps, z, y, x);
              });
@@ -141,8 +142,9 @@ void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
   };
   cpu.ParallelFor(pooling.volumes * pooling.channels, 16 * lines * width,
                   [&](int64_t begin, int64_t end) {
-                    for (int64_t plane = begin; plane < end; ++plane)
+                    for (int64_t plane = begin; plane < end; ++plane) {
                       pool_plane(plane);
+                    }
                   });
 }
 

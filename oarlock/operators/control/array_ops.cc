@@ -242,8 +242,9 @@ class JoinKernel : public OpKernel<uint8_t> {
       kernels::Concatenate(ctx.device_context<CPUDeviceContext>(), 1,
                            dims.Slice(0, axis).numel(), blocks, out);
     }
-    if (ctx.HasOutput("OutIndex"))
+    if (ctx.HasOutput("OutIndex")) {
       *ctx.Output("OutIndex") = Tensor::FromVector({sizes.size()}, sizes);
+    }
   }
 };
 

@@ -59,8 +59,9 @@ void PassedSlot::AppendFeeds(const ExecutionContext& ctx,
 
 void MoveToOutputs(std::span<Tensor> results,
                    std::span<Tensor* const> outputs) {
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
     *outputs[i] = std::move(results[i]);
+  }
 }
 
 }  // namespace oarlock

@@ -81,8 +81,9 @@ struct PriorBox : AnchorMaker {
     Floats ratios = {1};
     for (const float ratio : FloatsAttr(ctx, "aspect_ratios")) {
       if (std::ranges::any_of(
-              ratios, [&](float r) { return std::abs(r - ratio) < 1e-6F; }))
+              ratios, [&](float r) { return std::abs(r - ratio) < 1e-6F; })) {
         continue;
+      }
       ratios.push_back(ratio);
       if (ctx.Attr<bool>("flip")) ratios.push_back(1 / ratio);
     }

@@ -48,8 +48,9 @@ class BoxCoderOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     const DDim priors = MatchInputDim(*ctx, "PriorBox", {Dim(), 4});
-    if (ctx->HasInput("PriorBoxVar"))
+    if (ctx->HasInput("PriorBoxVar")) {
       MatchInputDim(*ctx, "PriorBoxVar", priors);
+    }
     const size_t factors = ctx->Attr<std::vector<float>>("variance").size();
     OARLOCK_ENFORCE(
         factors == 0 || factors == 4,

@@ -90,8 +90,9 @@ class ByClassOp : public OperatorWithKernel {
     ctx->SetOutputDim(
         "Out", {Dim(), ctx->Type() == "multiclass_nms" ? Dim() : Dim(6)});
     if (ctx->HasOutput("Index")) ctx->SetOutputDim("Index", {Dim(), 1});
-    if (ctx->HasOutput(CountsSlot(*ctx)))
+    if (ctx->HasOutput(CountsSlot(*ctx))) {
       ctx->SetOutputDim(CountsSlot(*ctx), {images});
+    }
   }
 };
 
@@ -172,8 +173,9 @@ class Detections {
     const int64_t end = is_batch_ ? first + dims_[2] : row(image + 1);
     Candidates ranked;
     for (int64_t i = first; i < end; i += is_batch_ ? 1 : classes_) {
-      if (scores[i] > least)
+      if (scores[i] > least) {
         ranked.push_back({Box::At(boxes, BoxOf(i)), scores[i], i});
+      }
     }
     KeepBest(ctx_.Attr<int>("nms_top_k"), &ranked);
     const float extra = ctx_.Attr<bool>("normalized") ? 0 : 1;
@@ -210,10 +212,12 @@ class ByClassKernel : public OpKernel<float> {
       return;
     }
     SetRows(ctx.Output("Out"), 6, rows, offsets);
-    if (ctx.HasOutput("Index"))
+    if (ctx.HasOutput("Index")) {
       SetRows(ctx.Output("Index"), 1, indices, offsets);
-    if (ctx.HasOutput(CountsSlot(ctx)))
+    }
+    if (ctx.HasOutput(CountsSlot(ctx))) {
       SetCounts(ctx.Output(CountsSlot(ctx)), offsets);
+    }
   }
 };
 

@@ -33,8 +33,9 @@ class NmsKernel : public OpKernel<float> {
   void Compute(const ExecutionContext& ctx) const override {
     const Tensor& boxes = *ctx.Input("Boxes");
     Candidates ranked;
-    for (int64_t i = 0; i < boxes.dims()[0]; ++i)
+    for (int64_t i = 0; i < boxes.dims()[0]; ++i) {
       ranked.push_back({Box::At(boxes.data<float>(), i), 0, i});
+    }
     const Candidates kept =
         Suppress(ranked, ctx.Attr<float>("iou_threshold"), 0);
     std::ranges::transform(

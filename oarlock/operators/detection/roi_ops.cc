@@ -73,8 +73,9 @@ class RoiOp : public OperatorWithKernel {
   void InferShape(InferShapeContext* ctx) const override {
     const DDim x = MatchInputDim(*ctx, "X", DDim::Unknown(4));
     const Dim boxes = MatchInputDim(*ctx, "ROIs", {Dim(), 4})[0];
-    if (ctx->HasInput("BatchIndices"))
+    if (ctx->HasInput("BatchIndices")) {
       MatchInputDim(*ctx, "BatchIndices", {boxes});
+    }
     OARLOCK_ENFORCE(x[2] != 0 && x[3] != 0,
                     errors::InvalidArgument("the images are empty"));
     const DDim out = {boxes, x[1], ctx->Attr<int>("pooled_height"),
@@ -90,8 +91,9 @@ std::vector<int64_t> ImageOfEachBox(const ExecutionContext& ctx) {
     images = ctx.Input("BatchIndices")->ToVector<int64_t>();
   } else {
     const std::vector<size_t> offsets = ImageOffsets(ctx, *ctx.Input("ROIs"));
-    for (int64_t i = 1; i < std::ssize(offsets); ++i)
+    for (int64_t i = 1; i < std::ssize(offsets); ++i) {
       images.resize(offsets[i], i - 1);
+    }
     OARLOCK_ENFORCE(std::ssize(offsets) == ctx.Input("X")->dims()[0] + 1,
                     errors::InvalidArgument(
                         "the boxes are those of %d images, but X has %d",
@@ -128,8 +130,9 @@ void ForEachBin(const ExecutionContext& ctx, const Cut& cut, const Pool& pool) {
             const float* plane =
                 x.data<float>() + (((images[i] * in[1]) + c) * in[2] * in[3]);
             for (const auto& row : rows) {
-              for (const auto& column : columns)
+              for (const auto& column : columns) {
                 pool(plane, in[3], row, column, index++);
+              }
             }
           }
         }

@@ -1,6 +1,6 @@
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/framework/registry.h"
 #include "oarlock/kernels/for_each_index.h"
+#include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
 namespace {
@@ -46,6 +46,14 @@ struct CastElement {
   To* out;
 };
 
+template <typename From, typename To>
+void CastRun(const void* /*functor*/, const kernels::MapInputs& in, void* out,
+             int64_t count) {
+  const CastElement<From, To> cast = {static_cast<const From*>(in[0]),
+                                      static_cast<To*>(out)};
+  for (int64_t i = 0; i < count; ++i) cast(i);
+}
+
 template <typename Device, typename From, typename To>
 void CastAll(const Device& device, const Tensor& x, Tensor* out) {
   kernels::ForEachIndex(device, x.numel(),
@@ -54,20 +62,39 @@ void CastAll(const Device& device, const Tensor& x, Tensor* out) {
 
 // Also converts the inputs that an operator asks to have cast.
 template <typename Device>
-class AnyCastKernel : public PreparedKernel<> {
+class AnyCastKernel : public internal::MapKernel<> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
 
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
-    const auto cast = VisitDataType(x->dtype(), [&]<typename From>() {
-      return VisitDataType(out->dtype(), []<typename To>() {
-        return &CastAll<Device, From, To>;
+    const Device* device = &ctx.device_context<Device>();
+    if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
+      const internal::MapOperand operand = internal::LinedUp(*x, 0);
+      const kernels::MapLoop loop = {Loop(ctx).run,
+                                     static_cast<int>(SizeOf(x->dtype())),
+                                     static_cast<int>(SizeOf(out->dtype()))};
+      return internal::PrepareMap(*device, std::span(&operand, 1), out, loop,
+                                  nullptr);
+    } else {
+      const auto cast = VisitDataType(x->dtype(), [&]<typename From>() {
+        return VisitDataType(out->dtype(), []<typename To>() {
+          return &CastAll<Device, From, To>;
+        });
       });
-    });
-    return
-        [=, device = &ctx.device_context<Device>()] { cast(*device, *x, out); };
+      return [=] { cast(*device, *x, out); };
+    }
+  }
+
+  BoundLoop Loop(const ExecutionContext& ctx) const override {
+    const auto run =
+        VisitDataType(ctx.Input("X")->dtype(), [&]<typename From>() {
+          return VisitDataType(ctx.Output("Out")->dtype(), []<typename To>() {
+            return &CastRun<From, To>;
+          });
+        });
+    return {run, nullptr};
   }
 };
 

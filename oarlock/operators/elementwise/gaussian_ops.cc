@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/kernels/erf.h"
 #include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
@@ -14,24 +15,21 @@ namespace {
 struct Erf {
   OARLOCK_HOST_DEVICE double operator()(double x) const { return std::erf(x); }
 
-  // x P(x^2) / Q(x^2), fitted for the least relative error. Unlike std::erf(),
-  // it vectorises.
   OARLOCK_HOST_DEVICE float operator()(float x) const {
-    constexpr std::array<float, 6> kAbove = {2.0664763e-06F, 0.00028506183F,
-                                             0.0037383295F,  0.05266803F,
-                                             0.18966644F,    1.1283791F};
-    constexpr std::array<float, 6> kBelow = {3.8270035e-05F, 0.0011573721F,
-                                             0.014914244F,   0.1138188F,
-                                             0.50142026F,    1.0F};
-    constexpr float kSaturated = 3.9F;
+    constexpr kernels::ErfFit kFit;
     const float t = x * x;
     const auto polynomial = [t](const std::array<float, 6>& c) {
       const float high = (((c[0] * t) + c[1]) * t) + c[2];
       return (((((high * t) + c[3]) * t) + c[4]) * t) + c[5];
     };
     const float size = std::abs(x);
-    const float fitted = size * polynomial(kAbove) / polynomial(kBelow);
-    return std::copysign(size > kSaturated || fitted > 1 ? 1.0F : fitted, x);
+    const float fitted = size * polynomial(kFit.above) / polynomial(kFit.below);
+    return std::copysign(size > kFit.saturated || fitted > 1 ? 1.0F : fitted,
+                         x);
+  }
+
+  static void Loop(const float* x, float* out, int64_t count) {
+    kernels::VectorErf(x, out, count);
   }
 };
 
@@ -68,7 +66,7 @@ struct Gelu {
   }
   void Loop(const float* x, float* out, int64_t count) const {
     if (!approximate) {
-      kernels::MapDense(ExactGelu(), out, count, x);
+      kernels::VectorGelu(x, out, count);
       return;
     }
     constexpr int64_t kTile = 1024;

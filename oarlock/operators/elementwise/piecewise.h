@@ -1,4 +1,4 @@
-// The activation operators that a convolution can absorb.
+// The activation operators that a product can absorb.
 
 #ifndef OARLOCK_OPERATORS_ELEMENTWISE_PIECEWISE_H_
 #define OARLOCK_OPERATORS_ELEMENTWISE_PIECEWISE_H_
@@ -16,10 +16,10 @@ namespace oarlock {
 std::optional<kernels::Activation> AsActivation(
     std::string_view type, const std::function<float(const char*)>& attr);
 
-// Attribute "activation", of the operators that have absorbed one.
-void AddActivationAttr(OpProtoAndCheckerMaker& maker);
+// The attribute of the operators that have absorbed one.
+void AddActivationAttr(OpProtoAndCheckerMaker& maker, std::string_view name);
 Attribute ToAttribute(const kernels::Activation& activation);
-kernels::Activation ActivationAttr(const OpContext& ctx);
+kernels::Activation ToActivation(const Attribute& attribute);
 
 }  // namespace oarlock
 

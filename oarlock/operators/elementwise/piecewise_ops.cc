@@ -123,10 +123,9 @@ std::optional<Activation> AsActivation(
   return std::nullopt;
 }
 
-void AddActivationAttr(OpProtoAndCheckerMaker& maker) {
-  maker
-      .AddAttr<std::vector<float>>("activation",
-                                   "[kind, slope, offset, low, high]")
+void AddActivationAttr(OpProtoAndCheckerMaker& maker, std::string_view name) {
+  maker.AddAttr<std::vector<float>>(name, "[kind, slope, offset, low, high]")
+      .SetDefault(ToAttribute({}).Get<std::vector<float>>())
       .AddCustomChecker([](const std::vector<float>& fields) {
         constexpr auto kLastKind = static_cast<float>(Activation::Kind::kLeaky);
         OARLOCK_ENFORCE(
@@ -141,8 +140,8 @@ Attribute ToAttribute(const Activation& activation) {
                             activation.high};
 }
 
-Activation ActivationAttr(const OpContext& ctx) {
-  const auto& fields = ctx.Attr<std::vector<float>>("activation");
+Activation ToActivation(const Attribute& attribute) {
+  const auto& fields = attribute.Get<std::vector<float>>();
   return {static_cast<Activation::Kind>(static_cast<int>(fields[0])), fields[1],
           fields[2], fields[3], fields[4]};
 }

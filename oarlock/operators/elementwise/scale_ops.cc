@@ -33,20 +33,34 @@ class Parameter {
   const Tensor* tensor_;
 };
 
-// Maps X to Out by the functor that `make()` returns for each run.
-template <typename Device, typename T, typename Make>
-Launch PrepareWith(const ExecutionContext& ctx, Make make) {
-  using Functor = decltype(make());
-  const auto functor = std::make_shared<Functor>();
-  const internal::MapOperand x = internal::LinedUp(*ctx.Input("X"), 0);
-  return [functor, make,
-          launch = internal::MapOf<Functor, T>::Prepare(
-              ctx.device_context<Device>(), *functor, {&x, 1},
-              ctx.Output("Out"))] {
-    *functor = make();
-    launch();
-  };
-}
+// Maps X to Out. `Form::Maker(ctx)` gives what makes the functor for each run.
+template <typename Device, typename T, typename Form>
+class UnaryKernel : public internal::MapKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const auto make = Form::Maker(ctx);
+    using Functor = decltype(make());
+    const auto functor = std::make_shared<Functor>();
+    const internal::MapOperand x = internal::LinedUp(*ctx.Input("X"), 0);
+    return [functor, make,
+            launch = internal::MapOf<Functor, T>::Prepare(
+                ctx.device_context<Device>(), *functor, {&x, 1},
+                ctx.Output("Out"))] {
+      *functor = make();
+      launch();
+    };
+  }
+
+  internal::MapHints::BoundLoop Loop(
+      const ExecutionContext& ctx) const override {
+    auto functor = Form::Maker(ctx)();
+    using Functor = decltype(functor);
+    return {internal::MapOf<Functor, T>::Loop().run,
+            std::make_shared<Functor>(functor)};
+  }
+};
 
 // (x + before) * scale + after
 template <typename C>
@@ -84,21 +98,18 @@ class ScaleMaker : public OpProtoAndCheckerMaker {
 };
 
 template <typename Device, typename T>
-class ScaleKernel : public PreparedKernel<T> {
+class ScaleKernel : public UnaryKernel<Device, T, ScaleKernel<Device, T>> {
  public:
-  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
-
-  Launch Prepare(const ExecutionContext& ctx) const override {
+  static auto Maker(const ExecutionContext& ctx) {
     using C = ComputeType<T>;
     const C bias = Scalar(ctx.Attr<float>("bias")).To<C>();
     const bool is_after = ctx.Attr<bool>("bias_after_scale");
     // Adding -0 changes nothing, not even the sign of a zero.
     const auto nothing = static_cast<C>(-0.0F);
-    return PrepareWith<Device, T>(ctx, [=, scale = Parameter(ctx, "scale",
-                                                             "ScaleTensor")] {
+    return [=, scale = Parameter(ctx, "scale", "ScaleTensor")] {
       return Affine<C>{is_after ? nothing : bias, scale.Get().template To<C>(),
                        is_after ? bias : nothing};
-    });
+    };
   }
 };
 
@@ -141,19 +152,17 @@ class ClipMaker : public OpProtoAndCheckerMaker {
 };
 
 template <typename Device, typename T>
-class ClipKernel : public PreparedKernel<T> {
+class ClipKernel : public UnaryKernel<Device, T, ClipKernel<Device, T>> {
  public:
-  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
-
-  Launch Prepare(const ExecutionContext& ctx) const override {
-    return PrepareWith<Device, T>(ctx, [min = Parameter(ctx, "min", "Min"),
-                                        max = Parameter(ctx, "max", "Max")] {
+  static auto Maker(const ExecutionContext& ctx) {
+    return [min = Parameter(ctx, "min", "Min"),
+            max = Parameter(ctx, "max", "Max")] {
       const Clip<C> clip = {Bound(min.Get()), Bound(max.Get())};
       OARLOCK_ENFORCE_LE(clip.low, clip.high,
                          errors::InvalidArgument("min %s is above max %s",
                                                  min.Get(), max.Get()));
       return clip;
-    });
+    };
   }
 
  private:
@@ -218,16 +227,13 @@ class PowMaker : public OpProtoAndCheckerMaker {
 };
 
 template <typename Device, typename T>
-class PowKernel : public PreparedKernel<T> {
+class PowKernel : public UnaryKernel<Device, T, PowKernel<Device, T>> {
  public:
-  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
-
-  Launch Prepare(const ExecutionContext& ctx) const override {
+  static auto Maker(const ExecutionContext& ctx) {
     using C = ComputeType<T>;
-    return PrepareWith<Device, T>(
-        ctx, [factor = Parameter(ctx, "factor", "FactorTensor")] {
-          return Power<C>{factor.Get().template To<C>()};
-        });
+    return [factor = Parameter(ctx, "factor", "FactorTensor")] {
+      return Power<C>{factor.Get().template To<C>()};
+    };
   }
 };
 
@@ -267,17 +273,14 @@ class DropoutOp : public OperatorWithKernel {
 };
 
 template <typename Device, typename T>
-class DropoutKernel : public PreparedKernel<T> {
+class DropoutKernel : public UnaryKernel<Device, T, DropoutKernel<Device, T>> {
  public:
-  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
-
-  Launch Prepare(const ExecutionContext& ctx) const override {
+  static auto Maker(const ExecutionContext& ctx) {
     using C = ComputeType<T>;
     const bool copies =
         ctx.Attr<std::string>("dropout_implementation") == "upscale_in_train";
     const C kept = copies ? 1 : 1 - C{ctx.Attr<float>("dropout_prob")};
-    return PrepareWith<Device, T>(
-        ctx, [kept] { return Affine<C>{-0.0F, kept, -0.0F}; });
+    return [kept] { return Affine<C>{-0.0F, kept, -0.0F}; };
   }
 };
 

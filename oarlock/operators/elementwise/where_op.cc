@@ -56,6 +56,15 @@ struct Choice {
         });
   }
 
+  static void RunDense(const void* /*functor*/, const kernels::MapInputs& in,
+                       void* out, int64_t count) {
+    const auto* flags = static_cast<const bool*>(in[0]);
+    for (int64_t i = 0; i < count; ++i) {
+      static_cast<Item*>(out)[i] =
+          static_cast<const Item*>(in[flags[i] ? 1 : 2])[i];
+    }
+  }
+
   kernels::StridedSpace space;
   const bool* condition;
   const Item* x;
@@ -64,8 +73,12 @@ struct Choice {
 };
 
 template <typename Device, size_t kSize>
-class SizedWhereKernel : public PreparedKernel<> {
+class SizedWhereKernel : public internal::MapKernel<> {
  public:
+  BoundLoop Loop(const ExecutionContext& /*ctx*/) const override {
+    return {&Choice<kSize>::RunDense, nullptr};
+  }
+
   Launch Prepare(const ExecutionContext& ctx) const override {
     Tensor* out = ctx.Output("Out");
     const auto operand = [&](std::string_view slot) {

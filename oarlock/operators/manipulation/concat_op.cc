@@ -1,6 +1,7 @@
 #include <span>
 #include <utility>
 
+#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/kernels/cpu/concatenate.h"
 #include "oarlock/operators/integer_arguments.h"
 
@@ -67,9 +68,13 @@ LoD JoinedLoD(std::span<const Tensor* const> inputs) {
   return joined;
 }
 
-class ConcatKernel : public PreparedKernel<> {
+class ConcatKernel : public internal::HintingKernel<> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  int JoinedAxis(const ExecutionContext& ctx) const override {
+    return ReadAxis(ctx, ctx.Output("Out")->dims());
+  }
 
   Launch Prepare(const ExecutionContext& ctx) const override {
     const auto inputs = ctx.MultiInput("X");

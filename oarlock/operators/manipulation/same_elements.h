@@ -3,6 +3,7 @@
 #ifndef OARLOCK_OPERATORS_MANIPULATION_SAME_ELEMENTS_H_
 #define OARLOCK_OPERATORS_MANIPULATION_SAME_ELEMENTS_H_
 
+#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/xshape.h"
@@ -34,8 +35,10 @@ class SameElementsOp : public OperatorWithKernel {
   virtual DDim NewShape(const InferShapeContext& ctx, const DDim& x) const = 0;
 };
 
-class SameElementsKernel : public PreparedKernel<> {
+class SameElementsKernel : public internal::HintingKernel<> {
  public:
+  bool IsView() const override { return true; }
+
   Launch Prepare(const ExecutionContext& ctx) const override {
     return
         [x = ctx.Input("X"), out = ctx.Output("Out"),

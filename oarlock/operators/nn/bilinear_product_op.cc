@@ -51,8 +51,9 @@ class BilinearKernel : public OpKernel<T> {
       const T* row = weight.data<T>();
       for (int64_t k = 0; k < result.dims()[1]; ++k) {
         double sum = bias == nullptr ? 0 : bias[k];
-        for (int64_t i = 0; i < m; ++i, row += n)
+        for (int64_t i = 0; i < m; ++i, row += n) {
           sum += x[i] * std::inner_product(row, row + n, y, 0.0);
+        }
         *out++ = static_cast<T>(sum);
       }
     }

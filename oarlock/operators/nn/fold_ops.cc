@@ -165,8 +165,9 @@ class FoldKernel : public PreparedKernel<T> {
     if (ctx.HasInput("KernelSizes")) {
       const Tensor& given = *ctx.Input("KernelSizes");
       kernel = {};
-      for (int64_t i = 0; i < given.numel(); ++i)
+      for (int64_t i = 0; i < given.numel(); ++i) {
         kernel.push_back(given.at(i).To<int64_t>());
+      }
     }
     const DDim images = kFolds ? y->dims() : x->dims();
     const auto windows = WindowsOf(ctx, SizeOfImages(images), kernel);

@@ -4,6 +4,7 @@
 #include <string>
 #include <type_traits>
 
+#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/matmul.h"
 #include "oarlock/operators/shape_rules.h"
@@ -261,7 +262,7 @@ kernels::Matmul MatmulOf(const ExecutionContext& ctx) {
 }
 
 template <typename Form>
-class FloatProductKernel : public PreparedKernel<float> {
+class FloatProductKernel : public internal::HintingKernel<float> {
  public:
   explicit FloatProductKernel(const ExecutionContext& ctx) {
     const Tensor* y = ctx.Input(Form::kY);
@@ -284,6 +285,11 @@ class FloatProductKernel : public PreparedKernel<float> {
         packed_.IsInitialized() ? 0 : kernels::PackedSize(matmul.b);
     const int64_t x_size = matmul.a.is_transposed ? x->numel() : 0;
     Tensor* workspace = ctx.Workspace((y_size + x_size) * sizeof(float));
+    kernels::Epilogue scale;
+    if (matmul.alpha != 1) {
+      scale.activation = {.kind = kernels::Activation::Kind::kRamp,
+                          .slope = matmul.alpha};
+    }
     return [=, this, cpu = &ctx.device_context<CPUDeviceContext>(),
             products = kernels::PlanProducts(matmul)] {
       auto* scratch = static_cast<float*>(workspace->raw_data());
@@ -294,8 +300,16 @@ class FloatProductKernel : public PreparedKernel<float> {
       }
       products.Run(*cpu, x_size > 0 ? scratch + y_size : x->data<float>(),
                    y_size > 0 ? scratch : packed_.data<float>(),
-                   out->data<float>());
+                   out->data<float>(), scale);
     };
+  }
+
+  bool HasPacked(std::string_view slot) const override {
+    return slot == Form::kY && packed_.IsInitialized();
+  }
+  double CountOperations(const ExecutionContext& ctx) const override {
+    return 2 * static_cast<double>(ctx.Output("Out")->numel()) *
+           static_cast<double>(MatmulOf<Form>(ctx).a.columns);
   }
 
  private:

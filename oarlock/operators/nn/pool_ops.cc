@@ -144,8 +144,9 @@ kernels::Window PoolWindow(const OpContext& ctx, int axis, int64_t input,
                       : CountPositions(window, ceil);
   const int64_t last = (window.output - 1) * window.stride;
   if (ceil && ctx.Attr<bool>("exact_padding") &&
-      last >= input + window.pad_before)
+      last >= input + window.pad_before) {
     --window.output;
+  }
   return window;
 }
 
@@ -165,8 +166,9 @@ class PoolOp : public ChannelsLastOp {
       }
     }
     ctx->SetOutputDim("Out", image.ToDims(channels_last));
-    if (ctx->HasOutput("Mask"))
+    if (ctx->HasOutput("Mask")) {
       ctx->SetOutputDim("Mask", image.ToDims(channels_last));
+    }
     ctx->ShareLoD("X", "Out");
   }
 };
@@ -191,8 +193,9 @@ VolumePooling::Steps IndexSteps(const OpContext& ctx, const DDim& x) {
       errors::OutOfRange("X %s is too large for int32 indices", x));
   if (indexing == "plane") strides[0] = strides[1] = 0;
   if (indexing == "tensor_by_columns") {
-    for (int axis = 2; axis < x.size(); ++axis)
+    for (int axis = 2; axis < x.size(); ++axis) {
       strides[axis] = x.Slice(2, axis).numel();
+    }
   }
   return StepsOf(strides, x.size() - 2, /*channels_last=*/false);
 }
@@ -258,6 +261,17 @@ class PoolKernel : public PreparedKernel<T> {
         .is_adaptive = general.is_adaptive,
         .counts_padding = general.counts_padding,
         .has_exact_padding = general.has_exact_padding};
+    if (std::is_same_v<T, float> && kernels::IsGlobalMean(pooling)) {
+      const kernels::Images images = {pooling.images,
+                                      windows[0].input * windows[1].input,
+                                      pooling.channels};
+      return [=, scratch = ctx.Workspace(kernels::GlobalMeanScratch(images) *
+                                         sizeof(float))] {
+        kernels::GlobalMean(*cpu, images, x->data<float>(),
+                            static_cast<float*>(scratch->raw_data()),
+                            out->data<float>());
+      };
+    }
     return [=] { kernels::Pool(*cpu, pooling, x->data<T>(), out->data<T>()); };
   }
 };

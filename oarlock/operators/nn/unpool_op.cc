@@ -83,8 +83,9 @@ class UnpoolOp : public OperatorWithKernel {
       OARLOCK_ENFORCE(
           given.size() == axes || given.size() == axes + 2,
           errors::InvalidArgument("%s is no size for %d axes", given, axes));
-      for (int i = 1; i <= axes; ++i)
+      for (int i = 1; i <= axes; ++i) {
         out[out.size() - i] = given[given.size() - i];
+      }
     }
     ctx->SetOutputDim("Out", out);
   }

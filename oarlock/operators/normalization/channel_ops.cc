@@ -119,8 +119,9 @@ class AffineChannelOp : public UnchangedShapeOp {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     const DDim x = ctx->GetInputDim("X");
-    for (const char* slot : {"Scale", "Bias"})
+    for (const char* slot : {"Scale", "Bias"}) {
       MatchInputDim(*ctx, slot, {x[AffineAxis(*ctx, x)]});
+    }
     UnchangedShapeOp::InferShape(ctx);
   }
 };
@@ -137,8 +138,9 @@ class AffineChannelKernel : public OpKernel<T> {
     T* out = ctx.Output("Out")->data<T>();
     for (int64_t item = 0; item < shape.outer; ++item) {
       for (int64_t c = 0; c < shape.size; ++c) {
-        for (int64_t i = 0; i < shape.inner; ++i)
+        for (int64_t i = 0; i < shape.inner; ++i) {
           *out++ = (*in++ * scale[c]) + bias[c];
+        }
       }
     }
   }

@@ -71,10 +71,12 @@ class LayerNormOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     const Rows rows(*ctx, ctx->GetInputDim("X"));
-    for (const char* slot : {"Scale", "Bias"})
+    for (const char* slot : {"Scale", "Bias"}) {
       CheckCount(*ctx, slot, rows.length);
-    for (const char* slot : {"Mean", "Variance"})
+    }
+    for (const char* slot : {"Mean", "Variance"}) {
       ctx->SetOutputDim(slot, rows.batch);
+    }
     ctx->ShareDim("X", "Y");
     ctx->ShareLoD("X", "Y");
   }
@@ -139,8 +141,9 @@ class RmsNormOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     const DDim x = ctx->GetInputDim("x");
-    for (const char* slot : {"bias", "norm_weight", "norm_bias"})
+    for (const char* slot : {"bias", "norm_weight", "norm_bias"}) {
       CheckCount(*ctx, slot, Rows(*ctx, x).length);
+    }
     if (ctx->HasInput("residual")) {
       MatchInputDim(*ctx, "residual", x);
     } else {
@@ -171,13 +174,15 @@ class RmsNormKernel : public PreparedKernel<T> {
             if (residual != nullptr) {
               const T* more = residual->data<T>() + first;
               const T* addends = DataOrNull<T>(bias);
-              for (int64_t i = 0; i < length; ++i)
+              for (int64_t i = 0; i < length; ++i) {
                 row[i] =
                     in[i] + more[i] + (addends == nullptr ? 0 : addends[i]);
+              }
               in = row;
             }
-            if (sums != nullptr)
+            if (sums != nullptr) {
               std::copy_n(in, length, sums->data<T>() + first);
+            }
             const double squares = kernels::RowSquares(in, length, 0);
             const double factor =
                 1 /
@@ -240,11 +245,13 @@ class GroupNormOp : public OperatorWithKernel {
           !channels.is_known() || (channels > 0 && channels % groups == 0),
           errors::InvalidArgument("%s channels do not split into %d groups",
                                   channels, groups));
-      for (const char* slot : {"Mean", "Variance"})
+      for (const char* slot : {"Mean", "Variance"}) {
         ctx->SetOutputDim(slot, {x[0], groups});
+      }
     } else {
-      for (const char* slot : {"SavedMean", "SavedVariance"})
+      for (const char* slot : {"SavedMean", "SavedVariance"}) {
         ctx->SetOutputDim(slot, {x.Slice(0, 2).numel()});
+      }
     }
     ctx->SetOutputDim("Y", x);
     ctx->ShareLoD("X", "Y");
@@ -289,8 +296,9 @@ class GroupNormKernel : public PreparedKernel<T> {
                               out + (c * pixels));
               continue;
             }
-            for (int64_t at = c; at < channels * pixels; at += channels)
+            for (int64_t at = c; at < channels * pixels; at += channels) {
               out[at] = ((in[at] - mean) * factor) + shift;
+            }
           }
           SetIfWanted<T>(means, index, moments.mean);
           SetIfWanted<T>(spreads, index,
@@ -300,8 +308,9 @@ class GroupNormKernel : public PreparedKernel<T> {
             cpu = &ctx.device_context<CPUDeviceContext>()] {
       cpu->ParallelFor(count, 3 * width * pixels,
                        [&](int64_t begin, int64_t end) {
-                         for (int64_t index = begin; index < end; ++index)
+                         for (int64_t index = begin; index < end; ++index) {
                            normalize(index);
+                         }
                        });
     };
   }

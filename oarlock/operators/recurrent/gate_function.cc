@@ -61,12 +61,14 @@ template <typename T>
 void GateFunction::Apply(T* values, int64_t count, double clip) const {
   if (clip > 0) {
     const auto bound = static_cast<T>(clip);
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       values[i] = kernels::Clamp(values[i], -bound, bound);
+    }
   }
   if constexpr (std::is_same_v<T, float>) {
-    if (kind_ == Kind::kSigmoid)
+    if (kind_ == Kind::kSigmoid) {
       return kernels::VectorSigmoid(values, values, count);
+    }
     if (kind_ == Kind::kTanh) return kernels::VectorTanh(values, values, count);
   }
   for (int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(At(values[i]));

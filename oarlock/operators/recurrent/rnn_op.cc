@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "oarlock/kernels/cpu/convolution.h"
+#include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/recurrent/gate_function.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -110,6 +111,8 @@ struct Network {
       cell = Cell::kLstm;
       gates = 4 * hidden;
       names = {"sigmoid", "tanh", "tanh"};
+      is_usual_lstm = !input_forget && !(clip > 0) &&
+                      ctx.Attr<std::vector<std::string>>("activations").empty();
     } else if (mode == "GRU") {
       cell = Cell::kGru;
       gates = 3 * hidden;
@@ -158,6 +161,7 @@ struct Network {
   // How many values all gates have together.
   int64_t gates = hidden;
   bool resets_first = false;
+  bool is_usual_lstm = false;
   // By direction.
   std::array<std::array<GateFunction, 3>, 2> functions;
 };
@@ -209,8 +213,9 @@ class RnnOp : public OperatorWithKernel {
           errors::InvalidArgument("PreState must have shape %s, but has %s",
                                   state, dims));
     }
-    if (ctx->HasInput("SequenceLength"))
+    if (ctx->HasInput("SequenceLength")) {
       MatchInputDim(*ctx, "SequenceLength", {input[1]});
+    }
     if (ctx->HasInput("Peepholes")) {
       OARLOCK_ENFORCE(net.cell == Cell::kLstm,
                       errors::InvalidArgument("only LSTM has peepholes"));
@@ -231,7 +236,7 @@ struct Projection {
   }
   kernels::RowProducts Plan(int64_t count) const {
     const kernels::Window one = {.input = 1, .output = 1};
-    return Convolution().Plan(count, {one, one}, {});
+    return Convolution().Plan(count, {one, one});
   }
 
   // In WeightList.
@@ -429,8 +434,9 @@ class Unrolled {
           (item * hidden);
       for (int64_t i = 0; i < hidden; ++i) to[i] = gates[i] * scaled[i];
     }
-    if (net_.resets_first)
+    if (net_.resets_first) {
       Project(pass, 2, memory, memory.reset_state, memory.from_reset_state);
+    }
   }
 
   void Advance(int64_t pass, const Memory& memory, int64_t item,
@@ -443,13 +449,21 @@ class Unrolled {
       T* candidate = gates + (2 * hidden);
       Add(memory.from_reset_state + (item * hidden), hidden, candidate);
       functions[1].Apply(candidate, hidden, net_.clip);
-      for (int64_t i = 0; i < hidden; ++i)
+      for (int64_t i = 0; i < hidden; ++i) {
         state[i] = (z[i] * state[i]) + ((1 - z[i]) * candidate[i]);
+      }
       return;
     }
-    Add(memory.from_state + (item * net_.gates), net_.gates, gates);
+    const T* terms = memory.from_state + (item * net_.gates);
+    T* cell = memory.states[1] + (item * hidden);
+    if constexpr (std::is_same_v<T, float>) {
+      if (net_.is_usual_lstm && peepholes_ == nullptr) {
+        return kernels::VectorLstm(gates, terms, cell, state, hidden);
+      }
+    }
+    Add(terms, net_.gates, gates);
     if (net_.cell == Cell::kLstm) {
-      AdvanceLstm(pass, gates, memory.states[1] + (item * hidden), state);
+      AdvanceLstm(pass, gates, cell, state);
     } else {
       functions[0].Apply(gates, hidden, net_.clip);
       std::copy_n(gates, hidden, state);
@@ -471,10 +485,12 @@ class Unrolled {
     peep(1, forget);
     functions[0].Apply(gates, 2 * hidden, net_.clip);
     functions[1].Apply(candidate, hidden, net_.clip);
-    for (int64_t i = 0; i < hidden && net_.input_forget; ++i)
+    for (int64_t i = 0; i < hidden && net_.input_forget; ++i) {
       forget[i] = 1 - gates[i];
-    for (int64_t i = 0; i < hidden; ++i)
+    }
+    for (int64_t i = 0; i < hidden; ++i) {
       cell[i] = (forget[i] * cell[i]) + (gates[i] * candidate[i]);
+    }
     peep(2, output);
     functions[0].Apply(output, hidden, net_.clip);
     std::copy_n(cell, hidden, state);

@@ -31,8 +31,9 @@ class SequenceRnnMaker : public OpProtoAndCheckerMaker {
         .InEnum({"sigmoid", "tanh", "relu", "identity"});
   }
   void AddTrainingOutputs(const std::vector<const char*>& names) {
-    for (const char* name : names)
+    for (const char* name : names) {
       AddOutput(name, "Empty.").OfType("T").AsDispensable();
+    }
   }
 };
 
@@ -124,7 +125,7 @@ class RowTimesMatrix {
                  int64_t columns, const T* biases)
       : cpu_(ctx.device_context<CPUDeviceContext>()),
         product_({columns, rows, 1, 1}, 1, false),
-        plan_(product_.Plan(1, {kOnePixel, kOnePixel}, {})),
+        plan_(product_.Plan(1, {kOnePixel, kOnePixel})),
         packed_(product_.packed_size()) {
     product_.Pack(matrix, {1, columns}, biases, packed_.data());
   }
@@ -196,8 +197,9 @@ class LstmKernel : public OpKernel<T> {
     std::vector<T> gates(4 * size);
     const auto gate = [&](int64_t index, const T* cell) {
       T* values = gates.data() + (index * size);
-      for (int64_t i = 0; i < size && peeps; ++i)
+      for (int64_t i = 0; i < size && peeps; ++i) {
         values[i] += bias[((3 + index) * size) + i] * cell[i];
+      }
       open.Apply(values, size);
       return values;
     };
@@ -210,8 +212,9 @@ class LstmKernel : public OpKernel<T> {
       const T* kept = gate(2, old);
       T* cell = cells.rows + (row * size);
       T* state = states.rows + (row * size);
-      for (int64_t i = 0; i < size; ++i)
+      for (int64_t i = 0; i < size; ++i) {
         state[i] = cell[i] = (gates[i] * admitted[i]) + (old[i] * kept[i]);
+      }
       const T* shown = gate(3, cell);
       leave.Apply(state, size);
       for (int64_t i = 0; i < size; ++i) state[i] *= shown[i];

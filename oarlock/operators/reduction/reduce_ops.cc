@@ -4,6 +4,7 @@
 #include <string>
 
 #include "oarlock/kernels/cpu/copy.h"
+#include "oarlock/kernels/cpu/pooling.h"
 #include "oarlock/kernels/cpu/reduce.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/axis_set.h"
@@ -62,6 +63,25 @@ class ReduceOp : public OperatorWithKernel {
   }
 };
 
+// Whether it averages each channel of each image, as squeeze-and-excite does.
+bool IsImageMean(const ExecutionContext& ctx) {
+  const Tensor& x = *ctx.Input("X");
+  return x.dtype() == DataType::kFloat32 && x.dims().size() == 4 &&
+         !ctx.HasInput("AxisTensor") && !ctx.HasInput("AxisTensorList") &&
+         ReducedAxes(*ListedAxes(ctx), x.dims()) == AxisSet().set(2).set(3);
+}
+
+// Spares channels-last images a change of layout.
+class MeanOp : public ReduceOp {
+ public:
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
+    OpKernelType type = ReduceOp::GetExpectedKernelType(ctx);
+    if (!IsImageMean(ctx)) type.data_layout_ = DataLayout::kNCHW;
+    return type;
+  }
+};
+
 // Moves the reduced axes to the end, unless they are neighbours already.
 Launch PrepareReduction(const ExecutionContext& ctx,
                         kernels::Reduction reduction) {
@@ -116,6 +136,29 @@ class ReduceKernel : public PreparedKernel<> {
   }
 };
 
+class MeanKernel : public ReduceKernel<Kind::kMean> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    if (x->layout() != DataLayout::kNHWC || x->dims().size() != 4 ||
+        x->numel() == 0) {
+      return ReduceKernel::Prepare(ctx);
+    }
+    const DDim& dims = x->dims();
+    const kernels::Images images = {dims[0], dims[2] * dims[3], dims[1]};
+    return [=, out = ctx.Output("Out"),
+            cpu = &ctx.device_context<CPUDeviceContext>(),
+            scratch = ctx.Workspace(kernels::GlobalMeanScratch(images) *
+                                    sizeof(float))] {
+      kernels::GlobalMean(*cpu, images, x->data<float>(),
+                          static_cast<float*>(scratch->raw_data()),
+                          out->data<float>());
+    };
+  }
+};
+
 class ReductionMaker : public OpProtoAndCheckerMaker {
  protected:
   void DeclareSlots(DataTypeSet dtypes) {
@@ -145,8 +188,16 @@ class ReductionMaker : public OpProtoAndCheckerMaker {
   REGISTER_OPERATOR(op_type, ReduceOp, Maker);                    \
   REGISTER_OP_KERNELS(op_type, ReduceKernel<Kind::kind>, dtypes)
 
-REGISTER_REDUCE_OP(reduce_mean, MeanMaker, kMean, kWideTypes,
-                   "The mean along axes. Integers round toward zero.");
+struct MeanMaker : ReductionMaker {
+  void Make() override {
+    DeclareSlots(kWideTypes);
+    DeclareAxes("dim", "keep_dim");
+    AddComment("The mean along axes. Integers round toward zero.");
+  }
+};
+REGISTER_OPERATOR(reduce_mean, MeanOp, MeanMaker);
+REGISTER_OP_KERNELS(reduce_mean, MeanKernel, kWideTypes);
+
 REGISTER_REDUCE_OP(reduce_prod, ProductMaker, kProduct, kWideTypes,
                    "The product along axes. Integers wrap.");
 REGISTER_REDUCE_OP(reduce_max, MaxMaker, kMax, kWideTypes | kTypes<bool>,

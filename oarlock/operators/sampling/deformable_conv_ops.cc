@@ -117,8 +117,9 @@ struct Deformation {
       for (const T line : {std::floor(y), std::floor(y) + 1}) {
         for (const T column : {std::floor(x), std::floor(x) + 1}) {
           if (!(line >= 0 && line < static_cast<T>(down.input) && column >= 0 &&
-                column < static_cast<T>(across.input)))
+                column < static_cast<T>(across.input))) {
             continue;
+          }
           const T weight =
               factor * (1 - std::abs(y - line)) * (1 - std::abs(x - column));
           const T* in = input->data<T>() + (image * channels * plane) +
@@ -169,15 +170,16 @@ class DeformableConvKernel : public PreparedKernel<T> {
         (product.packed_size() + DDim{pixels, length + outputs}.numel()) *
         sizeof(T));
     return [=, cpu = &ctx.device_context<CPUDeviceContext>(),
-            products = product.Plan(pixels, {one, one}, {})] {
+            products = product.Plan(pixels, {one, one})] {
       T* packed = static_cast<T*>(workspace->raw_data());
       T* rows = packed + product.packed_size();
       T* result = rows + (pixels * length);
       product.Pack(filter->data<T>(), {depth, 1}, nullptr, packed);
       for (int64_t image = 0; image < input->dims()[0]; ++image) {
         cpu->ParallelFor(pixels, 4 * length, [&](int64_t begin, int64_t end) {
-          for (int64_t pixel = begin; pixel < end; ++pixel)
+          for (int64_t pixel = begin; pixel < end; ++pixel) {
             deformation.SampleRow(image, pixel, rows + (pixel * length));
+          }
         });
         products.Run(*cpu, rows, packed, result);
         kernels::CopyMatrix(sizeof(T), outputs, pixels, result, {1, outputs},

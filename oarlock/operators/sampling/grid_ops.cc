@@ -168,8 +168,9 @@ class GridSamplerKernel : public PreparedKernel<T> {
                  (point % points);
         for (int64_t c = 0; c < channels; ++c, plane += strides[1]) {
           T sum = 0;
-          for (int i = 0; i < print.count; ++i)
+          for (int i = 0; i < print.count; ++i) {
             sum += print.weights[i] * plane[print.offsets[i]];
+          }
           out[c * points] = sum;
         }
       }

@@ -108,16 +108,19 @@ struct Factor {
 std::vector<Factor> Factors(const OpContext& ctx, const Tensor* tensor,
                             int axes) {
   std::vector<double> given;
-  if (tensor == nullptr && ctx.HasAttr("double_scale"))
+  if (tensor == nullptr && ctx.HasAttr("double_scale")) {
     given = ctx.Attr<std::vector<double>>("double_scale");
+  }
   const bool is_double = !given.empty();
   if (tensor != nullptr) {
-    for (int64_t i = 0; i < std::min<int64_t>(tensor->numel(), 4); ++i)
+    for (int64_t i = 0; i < std::min<int64_t>(tensor->numel(), 4); ++i) {
       given.push_back(tensor->at(i).To<float>());
+    }
   } else {
-    if (!is_double)
+    if (!is_double) {
       given =
           ctx.GetAttr("scale").ConvertedLike(given).Get<std::vector<double>>();
+    }
     if (given.empty() || given.front() <= 0) return std::vector<Factor>(axes);
   }
   if (given.size() == 1) given = std::vector(axes, given.front());
@@ -226,11 +229,10 @@ kernels::AxisTaps TapsOf(const OpContext& ctx, int axis, int64_t input,
 }
 
 template <bool kIsV2>
-class InterpKernel : public PreparedKernel<> {
+class InterpKernel : public ResamplingKernel {
  public:
-  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
-
-  Launch Prepare(const ExecutionContext& ctx) const override {
+  Launch PrepareSpaced(const ExecutionContext& ctx,
+                       int64_t pitch) const override {
     const DDim& x = ctx.Input("X")->dims();
     const DDim& out = ctx.Output("Out")->dims();
     const int axes = x.size() - 2;
@@ -244,7 +246,7 @@ class InterpKernel : public PreparedKernel<> {
       taps.push_back(
           TapsOf(ctx, axis, x[axis], out[axis], factors[axis - first].value));
     }
-    return PrepareResampling(ctx, taps);
+    return PrepareResampling(ctx, taps, 0, pitch);
   }
 };
 

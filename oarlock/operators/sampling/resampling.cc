@@ -24,7 +24,8 @@ std::optional<std::vector<kernels::Sample>> AsSamples(
 
 template <typename T>
 Launch Prepare(const ExecutionContext& ctx,
-               const std::vector<kernels::AxisTaps>& axes, double fill) {
+               const std::vector<kernels::AxisTaps>& axes, double fill,
+               int64_t pitch) {
   const Tensor* x = ctx.Input("X");
   Tensor* out = ctx.Output("Out");
   const auto* cpu = &ctx.device_context<CPUDeviceContext>();
@@ -40,16 +41,21 @@ Launch Prepare(const ExecutionContext& ctx,
       const int64_t height = axes[0].inputs();
       const int64_t width = axes[1].inputs();
       const int64_t depth = x->strides()[axes[1].axis()];
+      const bool has_pixels =
+          channels_last || axes[1].axis() == dims.size() - 2;
+      if (pitch > 0 && !has_pixels) return {};
       return [=,
               resize = mixes ? kernels::ResizeBilinear<T>
                              : kernels::ResizeNearest<T>,
               resizing = kernels::Resizing{
                   x->numel() / height / width / depth, height, width, depth,
-                  *std::move(lines), *std::move(columns)}] {
+                  *std::move(lines), *std::move(columns),
+                  pitch > 0 ? pitch : depth}] {
         resize(*cpu, resizing, x->data<T>(), out->data<T>());
       };
     }
   }
+  if (pitch > 0) return {};
   kernels::Resampler resampler(dims, channels_last, axes, fill);
   Tensor* scratch = ctx.Workspace(resampler.scratch_size() * sizeof(T));
   return [=, resampler = std::move(resampler)] {
@@ -62,10 +68,10 @@ Launch Prepare(const ExecutionContext& ctx,
 
 Launch PrepareResampling(const ExecutionContext& ctx,
                          const std::vector<kernels::AxisTaps>& axes,
-                         double fill) {
+                         double fill, int64_t pitch) {
   return ctx.Input("X")->dtype() == DataType::kFloat32
-             ? Prepare<float>(ctx, axes, fill)
-             : Prepare<double>(ctx, axes, fill);
+             ? Prepare<float>(ctx, axes, fill, pitch)
+             : Prepare<double>(ctx, axes, fill, pitch);
 }
 
 }  // namespace oarlock

@@ -3,16 +3,26 @@
 
 #include <vector>
 
-#include "oarlock/framework/operator.h"
+#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/kernels/cpu/resample.h"
 
 namespace oarlock {
 
 // Resamples input X, of float32 or float64, into output Out. `axes` are in
-// rising order. Usual images take the one-pass kernels.
+// rising order. Usual images take the one-pass kernels. `pitch` is as for
+// PrepareSpaced(), unless it is 0.
 Launch PrepareResampling(const ExecutionContext& ctx,
                          const std::vector<kernels::AxisTaps>& axes,
-                         double fill = 0);
+                         double fill, int64_t pitch);
+
+class ResamplingKernel : public internal::HintingKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const final {
+    return PrepareSpaced(ctx, 0);
+  }
+};
 
 }  // namespace oarlock
 

@@ -80,8 +80,9 @@ class ResizeMaker : public OpProtoAndCheckerMaker {
 std::vector<int> AxesOf(const OpContext& ctx, const DDim& x) {
   const auto& given = ctx.Attr<std::vector<int>>("axes");
   std::vector<int> axes;
-  for (int axis = 0; axis < x.size() && given.empty(); ++axis)
+  for (int axis = 0; axis < x.size() && given.empty(); ++axis) {
     axes.push_back(axis);
+  }
   for (const int axis : given) {
     OARLOCK_ENFORCE(std::ranges::count(axes, x.Axis(axis)) == 0,
                     errors::InvalidArgument("axis %d is given twice", axis));
@@ -97,8 +98,9 @@ std::vector<double> NumbersOf(const Tensor& tensor, const char* slot,
       errors::InvalidArgument("%s must hold %d numbers, but has shape %s", slot,
                               count, tensor.dims()));
   std::vector<double> numbers;
-  for (int64_t i = 0; i < tensor.numel(); ++i)
+  for (int64_t i = 0; i < tensor.numel(); ++i) {
     numbers.push_back(tensor.at(i).To<double>());
+  }
   return numbers;
 }
 
@@ -174,8 +176,9 @@ class ResizeOp : public OperatorWithKernel {
         errors::InvalidArgument("one of Sizes and Scales must be given"));
     std::vector<Stretch> stretches(axes.size());
     if (count("Sizes") != 0) {
-      if (const auto sizes = ctx->GetInputInts("Sizes"))
+      if (const auto sizes = ctx->GetInputInts("Sizes")) {
         stretches = BySizes(*ctx, dims, axes, ShapeOf(sizes));
+      }
     } else if (const Tensor* scales = ctx->GetInputValue("Scales")) {
       stretches = ByScales(dims, axes, *scales);
     }
@@ -201,8 +204,9 @@ std::optional<double> PositionOf(const std::string& mode, int64_t output,
   const bool is_single = stretch.length <= 1;
   if (mode == "asymmetric") return stretch.Undo(x);
   if (mode == "tf_half_pixel_for_nn") return stretch.Undo(x + 0.5);
-  if (mode == "align_corners")
+  if (mode == "align_corners") {
     return is_single ? 0 : x * (input - 1) / (stretch.length - 1);
+  }
   if (mode == "tf_crop_and_resize") {
     const double share = is_single ? 0.5 : x / (stretch.length - 1);
     // In float, an end that is meant to be on the edge does not fall off it.
@@ -257,11 +261,10 @@ kernels::AxisTaps TapsOf(const OpContext& ctx, int axis, int64_t input,
   return taps;
 }
 
-class ResizeKernel : public PreparedKernel<> {
+class ResizeKernel : public ResamplingKernel {
  public:
-  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
-
-  Launch Prepare(const ExecutionContext& ctx) const override {
+  Launch PrepareSpaced(const ExecutionContext& ctx,
+                       int64_t pitch) const override {
     const DDim& x = ctx.Input("X")->dims();
     const std::vector<int> axes = AxesOf(ctx, x);
     const auto given = [&](const char* slot) {
@@ -277,26 +280,31 @@ class ResizeKernel : public PreparedKernel<> {
         sizes.empty() ? ByScales(x, axes, *ctx.Input("Scales"))
                       : BySizes(ctx, x, axes, sizes);
     if (ctx.Attr<bool>("whole_lengths")) {
-      for (Stretch& stretch : stretches)
+      for (Stretch& stretch : stretches) {
         stretch.length = static_cast<double>(stretch.size);
+      }
     }
     const bool crops =
         ctx.Attr<std::string>("coordinate_transformation_mode") ==
         "tf_crop_and_resize";
     std::vector<double> roi;
-    if (crops && given("Roi") != nullptr)
+    if (crops && given("Roi") != nullptr) {
       roi = NumbersOf(*given("Roi"), "Roi", 2 * axes.size());
+    }
 
     std::vector<kernels::AxisTaps> taps;
     for (int axis = 0; axis < x.size(); ++axis) {
       const size_t i = std::ranges::find(axes, axis) - axes.begin();
-      if (i == axes.size() || (!crops && stretches[i].to == stretches[i].from))
+      if (i == axes.size() ||
+          (!crops && stretches[i].to == stretches[i].from)) {
         continue;
+      }
       const Crop crop =
           roi.empty() ? Crop() : Crop{roi[i], roi[axes.size() + i]};
       taps.push_back(TapsOf(ctx, axis, x[axis], stretches[i], crop));
     }
-    return PrepareResampling(ctx, taps, ctx.Attr<float>("extrapolation_value"));
+    return PrepareResampling(ctx, taps, ctx.Attr<float>("extrapolation_value"),
+                             pitch);
   }
 };
 

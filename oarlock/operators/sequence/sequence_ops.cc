@@ -69,8 +69,9 @@ Pooled<T> PoolColumn(const std::string& type, const T* column, int64_t stride,
       if (!(at(row) <= at(chosen))) chosen = row;
     }
   }
-  if (type == "MAX" || type == "FIRST" || type == "LAST")
+  if (type == "MAX" || type == "FIRST" || type == "LAST") {
     return {at(chosen), chosen};
+  }
   double sum = 0;
   for (int64_t row = first; row < end; ++row) sum += at(row);
   const auto length = static_cast<double>(end - first);
@@ -100,8 +101,9 @@ class PoolKernel : public PreparedKernel<T> {
                          : PoolColumn(type, x->data<T>() + (i % width), width,
                                       first, end);
         out->data<T>()[i] = pooled.value;
-        if (rows != nullptr)
+        if (rows != nullptr) {
           rows->data<int32_t>()[i] = static_cast<int32_t>(pooled.row);
+        }
       }
     };
   }

@@ -26,8 +26,9 @@ OP_TEST(layer_norm, OfARowLongerThanAnyVector) {
   const double mean = std::accumulate(x.begin(), x.end(), 0.0) / kLength;
   double variance = 0;
   for (const double value : x) variance += std::pow(value - mean, 2) / kLength;
-  for (int i = 0; i < kLength; ++i)
+  for (int i = 0; i < kLength; ++i) {
     x[i] = ((x[i] - mean) / std::sqrt(variance + 0.5) * scale[i]) + bias[i];
+  }
   test.Expect("Y", {1, kLength}, x);
 }
 

@@ -11,8 +11,9 @@ double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 OP_TEST(rnn, RunsBothWaysWithinEachLength) {
   test.Input("Input", {3, 2, 1}, {1, 1, 2, 2, 3, 3});
   test.Input("SequenceLength", {2}, {3, 2});
-  for (const int weight : {1, 10, 2, 100})
+  for (const int weight : {1, 10, 2, 100}) {
     test.Input("WeightList", {1, 1}, {weight});
+  }
   test.Attr("mode", "RNN_RELU");
   test.Attr("hidden_size", 1);
   test.Attr("is_bidirec", true);
@@ -60,8 +61,9 @@ OP_TEST(lstm, StartsEachSequenceAfresh) {
   test.Input("Weight", {1, 4}, {1, 0, 0, 0});
   test.Input("Bias", {1, 7}, {0, 0, 0, 0, 0, 0, 1});
   for (const char* name :
-       {"gate_activation", "cell_activation", "candidate_activation"})
+       {"gate_activation", "cell_activation", "candidate_activation"}) {
     test.Attr(name, "identity");
+  }
   test.Expect("Hidden", {3, 1}, {12, 306, 12});
   test.ExpectLoD("Hidden", {{0, 2, 3}});
   test.Expect("Cell", {3, 1}, {2, 17, 2});

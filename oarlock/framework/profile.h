@@ -1,0 +1,39 @@
+#ifndef OARLOCK_FRAMEWORK_PROFILE_H_
+#define OARLOCK_FRAMEWORK_PROFILE_H_
+
+#include <chrono>
+#include <span>
+#include <vector>
+
+#include "oarlock/framework/executor.h"
+
+namespace oarlock {
+
+// One step's share in a run.
+struct StepSample {
+  // An index into CompiledProgram::steps().
+  int step;
+  std::chrono::steady_clock::time_point start;
+  std::chrono::steady_clock::time_point end;
+  // Of its first output.
+  DDim dims = {};
+  // What its definition computes, if the kernel tells; and the size of its
+  // inputs and outputs.
+  double operations = 0;
+  double bytes = 0;
+};
+
+namespace internal {
+
+class Profiler {
+ public:
+  // As Runner::Run(). Steps with nothing to do in a run have no sample.
+  static std::vector<StepSample> Run(Runner* runner,
+                                     std::span<const Tensor> feeds,
+                                     std::vector<Tensor>* outputs);
+};
+
+}  // namespace internal
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_PROFILE_H_

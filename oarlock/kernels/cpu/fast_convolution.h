@@ -1,0 +1,47 @@
+#ifndef OARLOCK_KERNELS_CPU_FAST_CONVOLUTION_H_
+#define OARLOCK_KERNELS_CPU_FAST_CONVOLUTION_H_
+
+#include <cstdint>
+#include <variant>
+
+#include "oarlock/kernels/cpu/convolution.h"
+#include "oarlock/kernels/cpu/separable_convolution.h"
+#include "oarlock/kernels/cpu/winograd.h"
+
+namespace oarlock::kernels {
+
+// A float32 convolution at one size, by the method that suits it best.
+class FastConvolution {
+ public:
+  struct Options {
+    // From one output pixel to the next, or 0 if they are dense.
+    int64_t pitch = 0;
+    bool has_residual = false;
+    // Winograd's method rounds differently, and spreads a NaN over its tile.
+    bool may_transform = false;
+  };
+
+  FastConvolution(const CPUDeviceContext& cpu,
+                  const Convolution<float>& convolution, int64_t images,
+                  const Windows& windows, const Options& options);
+
+  // In elements.
+  int64_t scratch_size() const;
+  void Run(const float* input, const float* packed_weights,
+           const Epilogue& epilogue, float* scratch, float* output) const;
+
+ private:
+  using Method = std::variant<RowProducts, SeparableConvolution, Winograd>;
+
+  static Method Choose(const CPUDeviceContext& cpu,
+                       const Convolution<float>& convolution, int64_t images,
+                       const Windows& windows, const Options& options);
+
+  const CPUDeviceContext* cpu_;
+  PanelLayout layout_;
+  Method method_;
+};
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_CPU_FAST_CONVOLUTION_H_

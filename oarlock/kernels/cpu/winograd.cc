@@ -1,0 +1,276 @@
+#include "oarlock/kernels/cpu/winograd.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "oarlock/kernels/cpu/map_chain.h"
+#include "oarlock/kernels/cpu/matrix_tiles.h"
+#include "oarlock/platform/processor.h"
+#include "oarlock/platform/thread_pool.h"
+
+namespace oarlock::kernels {
+namespace {
+
+constexpr int64_t kPoints = kWinogradPoints;
+constexpr int64_t kTaps = 9;
+// Beyond this, a block's sums no longer stay in the cache.
+constexpr int64_t kMostTiles = 3 * TileShape::kRows;
+// Even, since paired rows must stay together.
+constexpr int64_t kLeastChunk = 16;
+
+int64_t TilesAlong(const Window& window) {
+  return CeilDiv(window.output, kWinogradOutputs);
+}
+
+int64_t CachedFloats() { return Caches().second / int64_t{sizeof(float)}; }
+
+}  // namespace
+
+struct Winograd::Operands {
+  const float* input;
+  const float* packed;
+  const Epilogue& epilogue;
+  float* shared;
+  float* seats;
+  float* output;
+};
+
+bool Winograd::Pays(const PanelLayout& layout, int64_t images,
+                    const Windows& windows) {
+  if (std::ranges::any_of(windows, [](const Window& window) {
+        return window.size != 3 || window.stride != 1 || window.dilation != 1;
+      })) {
+    return false;
+  }
+  // In the time of one vector multiply-add.
+  constexpr double kTileTransform = 300;
+  constexpr double kWeightTransform = 160;
+  const double lanes = FloatTile().lanes;
+  const auto count = [&](auto along) {
+    return static_cast<double>(images * along(windows[0]) * along(windows[1]));
+  };
+  const double pixels = count([](const Window& w) { return w.output; });
+  const double tiles = count(TilesAlong);
+  const double inputs = static_cast<double>(layout.depth()) / kTaps;
+  const double outputs = static_cast<double>(layout.width()) / lanes;
+  const double transforms = (tiles * kTileTransform *
+                             (std::ceil(inputs / lanes) + std::ceil(outputs))) +
+                            (kWeightTransform * inputs * outputs);
+  return (tiles * kPoints * inputs * outputs) + transforms <
+         0.9 * pixels * kTaps * inputs * outputs;
+}
+
+Winograd::Winograd(const CPUDeviceContext& cpu, const PanelLayout& layout,
+                   int64_t images, const Windows& windows, int64_t pitch)
+    : cpu_(&cpu),
+      layout_(layout),
+      windows_(windows),
+      pitch_(pitch),
+      channels_(layout.depth() / kTaps),
+      tiles_down_(TilesAlong(windows[0])),
+      tiles_across_(TilesAlong(windows[1])),
+      tiles_(images * tiles_down_ * tiles_across_) {
+  const int64_t lanes = FloatTile().lanes;
+  const int64_t last = layout.width() - layout.FirstColumn(layout.panels() - 1);
+  input_step_ = CeilDiv(channels_, lanes) * lanes;
+  input_pitch_ = PaddedCount(kPoints * input_step_);
+  sum_step_ = CeilDiv(std::max(layout.FirstColumn(1), last), lanes) * lanes;
+  sum_pitch_ = PaddedCount(kPoints * sum_step_);
+
+  const int64_t all_weights = kPoints * PaddedCount(channels_ * layout.width());
+  shares_weights_ = all_weights <= CachedFloats() * 2 / 3;
+  if (shares_weights_) {
+    const int64_t fitting = CachedFloats() / 4 / (input_pitch_ + sum_pitch_);
+    block_ =
+        fitting >= TileShape::kRows ? TileShape::kRows : TileShape::kRows / 2;
+    chunk_ = channels_;
+    shared_size_ = all_weights;
+    seat_size_ = block_ * (input_pitch_ + sum_pitch_);
+    return;
+  }
+  const int64_t blocks = std::max(CeilDiv(tiles_, kMostTiles),
+                                  CeilDiv(cpu.threads(), layout.panels()));
+  block_ = CeilDiv(tiles_, blocks);
+  const int64_t fitting = CachedFloats() * 2 / 3 / kPoints / sum_step_;
+  chunk_ = std::max<int64_t>(fitting / kLeastChunk, 1) * kLeastChunk;
+  shared_size_ = tiles_ * input_pitch_;
+  seat_size_ =
+      (block_ * sum_pitch_) + (kPoints * PaddedCount(chunk_ * sum_step_));
+}
+
+TileOnImage Winograd::InputTile(int64_t tile) const {
+  const auto& [down, across] = windows_;
+  const int64_t row = tile / tiles_across_;
+  const int64_t y = (row % tiles_down_ * kWinogradOutputs) - down.pad_before;
+  const int64_t x =
+      (tile % tiles_across_ * kWinogradOutputs) - across.pad_before;
+  const int64_t line = (row / tiles_down_ * down.input) + y;
+  return {.offset = ((line * across.input) + x) * channels_,
+          .line_step = across.input * channels_,
+          .pixel_step = channels_,
+          .top = -y,
+          .bottom = down.input - y,
+          .left = -x,
+          .right = across.input - x};
+}
+
+TileOnImage Winograd::OutputTile(int64_t tile) const {
+  const auto& [down, across] = windows_;
+  const int64_t row = tile / tiles_across_;
+  const int64_t y = row % tiles_down_ * kWinogradOutputs;
+  const int64_t x = tile % tiles_across_ * kWinogradOutputs;
+  const int64_t line = (row / tiles_down_ * down.output) + y;
+  return {.offset = ((line * across.output) + x) * pitch_,
+          .line_step = across.output * pitch_,
+          .pixel_step = pitch_,
+          .top = 0,
+          .bottom = std::min<int64_t>(down.output - y, kWinogradOutputs),
+          .left = 0,
+          .right = std::min<int64_t>(across.output - x, kWinogradOutputs)};
+}
+
+void Winograd::TransformInputs(const float* input, int64_t first, int64_t count,
+                               float* points) const {
+  for (int64_t i = 0; i < count; ++i) {
+    TransformInput(input, InputTile(first + i), channels_,
+                   points + (i * input_pitch_), input_step_);
+  }
+}
+
+void Winograd::Transform(const Panel<float>& panel, int64_t first_row,
+                         int64_t depth, float* points, int64_t step) const {
+  TransformWeights(panel.weights + (first_row * panel.stride),
+                   channels_ * panel.stride, depth * panel.stride, points,
+                   step);
+}
+
+// Adds to `sums`, unless the weights are the first. Meanwhile it fetches as
+// many rows again of the untransformed `upcoming`, unless that is null.
+void Winograd::Multiply(const float* inputs, int64_t tiles,
+                        const Weights& weights, float* sums,
+                        const Panel<float>* upcoming) const {
+  PanelProduct product = {.rows = {tiles, {input_pitch_}, {sum_pitch_}},
+                          .input = inputs + weights.first_row,
+                          .taps = {.length = weights.depth},
+                          .panel = weights.panel,
+                          .output = sums};
+  product.panel.biases = nullptr;
+  // The padding is multiplied anyway, and then nothing is left unwritten.
+  product.panel.columns =
+      CeilDiv(product.panel.stride, FloatTile().lanes) * FloatTile().lanes;
+  for (int64_t point = 0; point < kPoints; ++point) {
+    if (weights.first_row > 0) product.residual = product.output;
+    if (upcoming != nullptr) {
+      constexpr int64_t kTurns = kPoints / kTaps;
+      product.upcoming_count = weights.depth * upcoming->stride / kTurns;
+      product.upcoming = upcoming->weights +
+                         (point / kTurns * channels_ * upcoming->stride) +
+                         (point % kTurns * product.upcoming_count);
+    }
+    MultiplyPanel(product);
+    product.input += input_step_;
+    product.panel.weights += weights.step;
+    product.output += sum_step_;
+  }
+}
+
+void Winograd::WriteOutputs(const Operands& op, int64_t panel, int64_t first,
+                            int64_t count, const float* sums) const {
+  const Panel<float> columns = layout_.PanelOf(op.packed, panel);
+  for (int64_t i = 0; i < count; ++i) {
+    TileOnImage tile = OutputTile(first + i);
+    tile.offset += layout_.FirstColumn(panel);
+    TransformOutput(sums + (i * sum_pitch_), sum_step_, columns.biases,
+                    columns.columns, op.epilogue.residual,
+                    op.epilogue.activation, tile, op.output);
+    if (op.epilogue.function == nullptr) continue;
+    std::array<int64_t, kWinogradOutputs * kWinogradOutputs> pixels{};
+    for (int64_t p = 0; p < tile.bottom * tile.right; ++p) {
+      pixels[p] = (p / tile.right * tile.line_step) + (p % tile.right * pitch_);
+    }
+    op.epilogue.function->Apply(op.output + tile.offset,
+                                {.list = pixels.data()},
+                                tile.bottom * tile.right, columns.columns);
+  }
+}
+
+void Winograd::RunWithSharedWeights(const Operands& op) const {
+  const int64_t step = shared_size_ / kPoints;
+  const auto transformed = [&](int64_t panel) {
+    return op.shared + (layout_.FirstColumn(panel) * channels_);
+  };
+  cpu_->ParallelFor(layout_.panels(), shared_size_ / layout_.panels() / 4,
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t panel = begin; panel < end; ++panel) {
+                        Transform(layout_.PanelOf(op.packed, panel), 0,
+                                  channels_, transformed(panel), step);
+                      }
+                    });
+  const auto run_blocks = [&](int64_t begin, int64_t end) {
+    float* inputs = op.seats + (SeatIn(*cpu_) * seat_size_);
+    float* sums = inputs + (block_ * input_pitch_);
+    for (int64_t first = begin * block_; first < end * block_;
+         first += block_) {
+      const int64_t count = std::min(block_, tiles_ - first);
+      TransformInputs(op.input, first, count, inputs);
+      for (int64_t panel = 0; panel < layout_.panels(); ++panel) {
+        Weights weights = {layout_.PanelOf(op.packed, panel), step, 0,
+                           channels_};
+        weights.panel.weights = transformed(panel);
+        Multiply(inputs, count, weights, sums, nullptr);
+        WriteOutputs(op, panel, first, count, sums);
+      }
+    }
+  };
+  cpu_->ParallelFor(CeilDiv(tiles_, block_), block_ * shared_size_ / 8,
+                    run_blocks);
+}
+
+void Winograd::RunWithSharedInputs(const Operands& op) const {
+  cpu_->ParallelFor(tiles_, input_pitch_, [&](int64_t begin, int64_t end) {
+    TransformInputs(op.input, begin, end - begin,
+                    op.shared + (begin * input_pitch_));
+  });
+  const int64_t panels = layout_.panels();
+  const auto run_task = [&](int64_t first, int64_t index) {
+    const int64_t count = std::min(block_, tiles_ - first);
+    float* sums = op.seats + (SeatIn(*cpu_) * seat_size_);
+    float* points = sums + (block_ * sum_pitch_);
+    const Panel<float> panel = layout_.PanelOf(op.packed, index);
+    for (int64_t row = 0; row < channels_; row += chunk_) {
+      Weights weights = {panel, PaddedCount(chunk_ * sum_step_), row,
+                         std::min(chunk_, channels_ - row)};
+      weights.panel.weights = points;
+      Transform(panel, row, weights.depth, points, weights.step);
+      Panel<float> next = panel;
+      next.weights += (row + weights.depth) * panel.stride;
+      if (row + chunk_ >= channels_) {
+        next = layout_.PanelOf(op.packed, (index + 1) % panels);
+      }
+      Multiply(op.shared + (first * input_pitch_), count, weights, sums, &next);
+    }
+    WriteOutputs(op, index, first, count, sums);
+  };
+  cpu_->ParallelFor(CeilDiv(tiles_, block_) * panels,
+                    block_ * sum_pitch_ * channels_ / 8,
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t task = begin; task < end; ++task) {
+                        run_task(task / panels * block_, task % panels);
+                      }
+                    });
+}
+
+void Winograd::Run(const float* input, const float* packed_weights,
+                   const Epilogue& epilogue, float* scratch,
+                   float* output) const {
+  const Operands op = {input,   packed_weights,         epilogue,
+                       scratch, scratch + shared_size_, output};
+  if (shares_weights_) {
+    RunWithSharedWeights(op);
+  } else {
+    RunWithSharedInputs(op);
+  }
+}
+
+}  // namespace oarlock::kernels

@@ -1,0 +1,47 @@
+#ifndef OARLOCK_KERNELS_CPU_WINOGRAD_TRANSFORMS_H_
+#define OARLOCK_KERNELS_CPU_WINOGRAD_TRANSFORMS_H_
+
+// The three transforms of Winograd's F(4x4, 3x3), which makes 16 outputs with
+// 36 multiplications where the direct way takes 144. Each works on vectors of
+// channels, and the 36 transformed values are `step` apart.
+
+#include <cstdint>
+
+#include "oarlock/kernels/activation.h"
+
+namespace oarlock::kernels {
+
+inline constexpr int kWinogradInputs = 6;
+inline constexpr int kWinogradOutputs = 4;
+inline constexpr int kWinogradPoints = kWinogradInputs * kWinogradInputs;
+
+// The pixels of a tile that are on the image: from `top` up to `bottom`, and
+// from `left` up to `right`.
+struct TileOnImage {
+  // Of the tile's corner, which may be off the image.
+  int64_t offset;
+  int64_t line_step;
+  int64_t pixel_step;
+  int64_t top;
+  int64_t bottom;
+  int64_t left;
+  int64_t right;
+};
+
+// Writes whole vectors.
+void TransformInput(const float* image, const TileOnImage& tile,
+                    int64_t channels, float* points, int64_t step);
+
+// `count` weights, a whole number of vectors, from each of nine taps.
+void TransformWeights(const float* taps, int64_t tap_step, int64_t count,
+                      float* points, int64_t step);
+
+// Reads whole vectors. `residual`, laid out like `image`, may be null.
+void TransformOutput(const float* points, int64_t step, const float* biases,
+                     int64_t channels, const float* residual,
+                     const Activation& activation, const TileOnImage& tile,
+                     float* image);
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_CPU_WINOGRAD_TRANSFORMS_H_

@@ -1,0 +1,60 @@
+#include "oarlock/operators/elementwise/piecewise.h"
+#include "oarlock/operators/fused/epilogue.h"
+#include "oarlock/operators/nn/conv.h"
+#include "oarlock/operators/nn/conv_kernels.h"
+#include "oarlock/operators/shape_rules.h"
+
+namespace oarlock {
+namespace {
+
+template <bool kTransposed>
+class ActivatedConvMaker : public ConvMaker {
+ public:
+  ActivatedConvMaker() : ConvMaker(kTransposed, 2) {}
+
+  void Make() override {
+    Declare(kTypes<float>);
+    DeclareResidual(*this);
+    if (!kTransposed) {
+      AddInput("Gate",
+               "For a dense 1x1 filter: one pixel for each image, by which "
+               "Input is multiplied.")
+          .OfType("T")
+          .AsDispensable();
+    }
+    FusedActivation::Declare(*this);
+    AddSamples(
+        {{"activation", ToAttribute({.kind = kernels::Activation::Kind::kLeaky,
+                                     .slope = 0.1F})}});
+    AddComment(CompilersOwn("A convolution and what follows it."));
+  }
+};
+
+template <bool kTransposed>
+class ActivatedConvOp : public ConvOp {
+ public:
+  ActivatedConvOp() : ConvOp(kTransposed, 2) {}
+
+  void InferShape(InferShapeContext* ctx) const override {
+    if (ctx->HasInput("Gate")) {
+      const bool channels_last = HasChannelsLast(*ctx, "data_format");
+      ImageDims pixel =
+          ImageDims::From(ctx->GetInputDim("Input"), channels_last);
+      pixel.size = {1, 1};
+      MatchInputDim(*ctx, "Gate", pixel.ToDims(channels_last));
+      MatchInputDim(*ctx, "Filter", {Dim(), pixel.channels, 1, 1});
+    }
+    ctx->SetOutputDim("Output", WithResidual(*ctx, OutputDims(*ctx)));
+    ctx->ShareLoD("Input", "Output");
+  }
+};
+
+REGISTER_OPERATOR(activated_conv2d, ActivatedConvOp<false>,
+                  ActivatedConvMaker<false>);
+REGISTER_OP_CPU_KERNEL(activated_conv2d, FloatConvKernel);
+REGISTER_OPERATOR(activated_conv2d_transpose, ActivatedConvOp<true>,
+                  ActivatedConvMaker<true>);
+REGISTER_OP_CPU_KERNEL(activated_conv2d_transpose, FloatConvKernel);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,99 @@
+#include "oarlock/operators/fused/element_function.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "oarlock/framework/bodies.h"
+#include "oarlock/framework/plan.h"
+#include "oarlock/framework/tensor_access.h"
+#include "oarlock/operators/elementwise.h"
+
+namespace oarlock {
+namespace {
+
+using kernels::MapChain;
+
+void CheckIsFunction(const Plan& plan, DataType result) {
+  for (const Step& step : plan.steps) {
+    OARLOCK_ENFORCE(
+        !step.node.op->type.starts_with('@') &&
+            IsChainable(step.node.op->type, step.key.data_type_),
+        errors::InvalidArgument("%s is not elementwise", step.node.op->type));
+  }
+  OARLOCK_ENFORCE(
+      plan.fetches.size() == 1 && plan.fetch_descs[0].dtype == result &&
+          plan.steps.back().node.Outputs()[0] == plan.fetches[0],
+      errors::InvalidArgument(
+          "its last operator must give its one output, of %s", result));
+}
+
+}  // namespace
+
+bool IsChainable(std::string_view type, DataType dtype) {
+  const auto op = GetOp(type);
+  return op->KernelTypes(CPUDeviceContext::kDevice).contains(dtype) &&
+         std::ranges::all_of(op->kernels, [&](const KernelInfo& kernel) {
+           return kernel.is_map || kernel.key.data_type_ != dtype ||
+                  !kernel.key.place_.is_cpu();
+         });
+}
+
+ElementFunction::ElementFunction(const OpContext& ctx, std::string_view name,
+                                 std::span<const DataType> arguments,
+                                 DataType result) {
+  std::vector<Tensor> types;
+  for (const DataType dtype : arguments) {
+    types.push_back(internal::TensorAccess::Describe(dtype, {}));
+  }
+  plan_ = std::make_unique<Plan>(internal::Bodies::PlanOf(ctx, name, types));
+  CheckIsFunction(*plan_, result);
+
+  // The chain's number for each value.
+  std::vector<int> numbers(plan_->values.size());
+  int count = 0;
+  for (const ValueId id : plan_->feeds) numbers[id] = count++;
+  for (ValueId id = 0; id < std::ssize(plan_->values); ++id) {
+    const Value& value = plan_->values[id];
+    if (!value.is_foldable) continue;
+    OARLOCK_ENFORCE(
+        value.tensor.numel() == 1,
+        errors::InvalidArgument("'%s' is not one element", value.name));
+    constants_.push_back(&value.tensor);
+    numbers[id] = count++;
+  }
+  const int inputs = count;
+  OARLOCK_ENFORCE(
+      inputs <= MapChain::kMostInputs &&
+          std::ssize(plan_->steps) <= MapChain::kMostSteps,
+      errors::OutOfRange("a function has at most %d operands and %d operators",
+                         MapChain::kMostInputs, MapChain::kMostSteps));
+
+  std::vector<kernels::ChainStep> steps;
+  for (const Step& step : plan_->steps) {
+    const OpCall call(step.node, CPUPlace(),
+                      [&](ValueId id) { return &plan_->values[id].tensor; });
+    auto [run, functor] = static_cast<const internal::MapHints*>(step.hints)
+                              ->Loop(ExecutionContext(call));
+    const DataType dtype = call.Outputs()[0]->dtype();
+    steps.push_back({run, functor.get(), {}, static_cast<int>(SizeOf(dtype))});
+    functors_.push_back(std::move(functor));
+    size_t operand = 0;
+    step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+      if (slot.use == InputUse::kData) {
+        steps.back().inputs[operand++] = numbers[id];
+      }
+    });
+    numbers[step.node.Outputs()[0]] = count++;
+  }
+  chain_ = std::make_unique<MapChain>(inputs, std::move(steps));
+}
+
+ElementFunction::~ElementFunction() = default;
+
+void ElementFunction::BindConstants() {
+  for (const Tensor* constant : constants_) {
+    chain_->Bind(constant->raw_data(), SizeOf(constant->dtype()));
+  }
+}
+
+}  // namespace oarlock

@@ -1,0 +1,47 @@
+#ifndef OARLOCK_OPERATORS_FUSED_ELEMENT_FUNCTION_H_
+#define OARLOCK_OPERATORS_FUSED_ELEMENT_FUNCTION_H_
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/framework/op_context.h"
+#include "oarlock/kernels/cpu/map_chain.h"
+
+namespace oarlock {
+
+struct Plan;
+
+// A body of elementwise operators on single elements, as the loops of their CPU
+// kernels.
+class ElementFunction {
+ public:
+  // Throws unless body `name` is such a function, from `arguments` to `result`.
+  ElementFunction(const OpContext& ctx, std::string_view name,
+                  std::span<const DataType> arguments, DataType result);
+  ElementFunction(const ElementFunction&) = delete;
+  ElementFunction& operator=(const ElementFunction&) = delete;
+  ~ElementFunction();
+
+  // Its inputs are the arguments, and then constants().
+  const kernels::MapChain& chain() const { return *chain_; }
+  const std::vector<const Tensor*>& constants() const { return constants_; }
+  int64_t steps() const { return std::ssize(functors_); }
+
+  // For MapChain::Apply(), if there is one argument.
+  void BindConstants();
+
+ private:
+  std::unique_ptr<Plan> plan_;
+  std::vector<std::shared_ptr<const void>> functors_;
+  std::vector<const Tensor*> constants_;
+  std::unique_ptr<kernels::MapChain> chain_;
+};
+
+// Whether a chain can run operator `type` with a kernel of that dtype.
+bool IsChainable(std::string_view type, DataType dtype);
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_OPERATORS_FUSED_ELEMENT_FUNCTION_H_

@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "oarlock/framework/kernel_hints.h"
+#include "oarlock/kernels/cpu/attention.h"
+#include "oarlock/operators/fused/epilogue.h"
+#include "oarlock/operators/shape_rules.h"
+
+namespace oarlock {
+namespace {
+
+class TiledAttentionMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kTypes<float>);
+    AddInput("Q", "In the order of q_axes: [..., queries, size]").OfType("T");
+    AddInput("K", "In the order of k_axes: [..., size, keys]").OfType("T");
+    AddInput("V", "In the order of v_axes: [..., keys, columns]").OfType("T");
+    AddInput("Mask", "Broadcasts with [..., queries, keys]")
+        .OfType("T")
+        .AsDispensable();
+    AddOutput("Out", "[..., queries, columns] in the order of out_axes")
+        .OfType("T");
+    for (const std::string name : {"q", "k", "v", "out"}) {
+      AddAttr<std::vector<int>>(
+          name + "_axes",
+          name == "k" || name == "v"
+              ? "As for transpose2, unless it is empty."
+              : "As for transpose2, unless it is empty. The last stays.")
+          .SetDefault({});
+    }
+    AddAttr<float>("scale", "A factor for the scores.").SetDefault(1);
+    AddAttr<bool>("drops_nan", "Whether probabilities that are NaN count as 0.")
+        .SetDefault(false);
+    AddSample({{"Q", {2, 3, 4}},
+               {"K", {2, 4, 5}},
+               {"V", {2, 5, 6}},
+               {"Mask", {1, 5}}});
+    AddComment(CompilersOwn(
+        "softmax(scale * Q * K + Mask) * V, without all the scores at once."));
+  }
+};
+
+// A tensor, transposed.
+struct View {
+  DDim Batch() const { return dims.Slice(0, dims.size() - 2); }
+  Dim rows() const { return dims[dims.size() - 2]; }
+  Dim columns() const { return dims[dims.size() - 1]; }
+
+  DDim dims;
+  // For each of its axes, the tensor's.
+  std::vector<int> axes;
+};
+
+View ViewOf(const OpContext& ctx, const std::string& name, const DDim& dims) {
+  OARLOCK_ENFORCE_GE(
+      dims.size(), 2,
+      errors::InvalidArgument("shape %s holds no matrices", dims));
+  std::vector<int> in_order(dims.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  View view = {{}, ctx.Attr<std::vector<int>>(name + "_axes")};
+  if (view.axes.empty()) view.axes = in_order;
+  OARLOCK_ENFORCE(
+      std::ranges::is_permutation(view.axes, in_order) &&
+          (name == "k" || name == "v" || view.axes.back() == in_order.back()),
+      errors::InvalidArgument("%s_axes does not suit shape %s", name, dims));
+  for (const int axis : view.axes) view.dims.push_back(dims[axis]);
+  return view;
+}
+
+DDim Stacked(DDim batch, Dim rows, Dim columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  return batch;
+}
+
+struct Operands {
+  Operands(const OpContext& ctx, const DDim& q_dims, const DDim& k_dims,
+           const DDim& v_dims, const DDim& mask)
+      : q(ViewOf(ctx, "q", q_dims)),
+        k(ViewOf(ctx, "k", k_dims)),
+        v(ViewOf(ctx, "v", v_dims)) {
+    scores.dims = BroadcastDims(
+        Stacked(BroadcastDims(q.Batch(), k.Batch()), q.rows(), k.columns()),
+        mask);
+    OARLOCK_ENFORCE(
+        Compatible(q.columns(), k.rows()) &&
+            Compatible(scores.columns(), v.rows()),
+        errors::InvalidArgument("shapes %s, %s and %s cannot be multiplied",
+                                q.dims, k.dims, v.dims));
+    result = Stacked(BroadcastDims(scores.Batch(), v.Batch()), scores.rows(),
+                     v.columns());
+  }
+
+  View q;
+  View k;
+  View v;
+  View scores;
+  // Before it is transposed.
+  DDim result;
+};
+
+class TiledAttentionOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const Operands operands(
+        *ctx, ctx->GetInputDim("Q"), ctx->GetInputDim("K"),
+        ctx->GetInputDim("V"),
+        ctx->HasInput("Mask") ? ctx->GetInputDim("Mask") : DDim());
+    ctx->SetOutputDim("Out", ViewOf(*ctx, "out", operands.result).dims);
+  }
+};
+
+// Matrices of `dims` and `strides`, broadcast over the batch of `result`.
+kernels::Attention::Matrices MatricesOf(const DDim& dims,
+                                        const Strides& strides,
+                                        const DDim& result) {
+  const int rank = result.size();
+  const Strides lined_up =
+      kernels::BroadcastStrides(dims, strides, rank - dims.size());
+  const DDim batch = result.Slice(0, rank - 2);
+  return {kernels::StridedSpace::Make(batch, RowMajorStrides(batch),
+                                      {&lined_up, 1}),
+          {lined_up[rank - 2], lined_up[rank - 1]}};
+}
+
+class TiledAttentionKernel : public internal::HintingKernel<float> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const kernels::Attention attention(ctx.device_context<CPUDeviceContext>(),
+                                       ShapeOf(ctx));
+    return
+        [attention, q = ctx.Input("Q"), k = ctx.Input("K"), v = ctx.Input("V"),
+         mask = ctx.Input("Mask"), out = ctx.Output("Out"),
+         workspace = ctx.Workspace(attention.scratch_size() * sizeof(float))] {
+          attention.Run({q->data<float>(), k->data<float>(), v->data<float>(),
+                         mask == nullptr ? nullptr : mask->data<float>(),
+                         out->data<float>()},
+                        ScratchPlan::At(workspace, 0));
+        };
+  }
+
+  double CountOperations(const ExecutionContext& ctx) const override {
+    const kernels::Attention::Shape shape = ShapeOf(ctx);
+    return 2 * static_cast<double>(shape.out.heads.count * shape.queries) *
+           static_cast<double>(shape.keys *
+                               (shape.key_size + shape.value_size));
+  }
+
+ private:
+  static kernels::Attention::Shape ShapeOf(const ExecutionContext& ctx) {
+    const DDim mask = ctx.HasInput("Mask") ? ctx.Input("Mask")->dims() : DDim();
+    const Operands in(ctx, ctx.Input("Q")->dims(), ctx.Input("K")->dims(),
+                      ctx.Input("V")->dims(), mask);
+    const auto input = [&](const char* slot, const View& view) {
+      const Strides own = ctx.Input(slot)->strides();
+      Strides strides{};
+      std::ranges::transform(view.axes, strides.begin(),
+                             [&](int axis) { return own[axis]; });
+      return MatricesOf(view.dims, strides, in.result);
+    };
+    const std::vector<int> out_axes = ViewOf(ctx, "out", in.result).axes;
+    Strides out{};
+    for (size_t i = 0; i < out_axes.size(); ++i) {
+      out[out_axes[i]] = ctx.Output("Out")->strides()[i];
+    }
+    return {.queries = in.scores.rows(),
+            .keys = in.scores.columns(),
+            .key_size = in.q.columns(),
+            .value_size = in.v.columns(),
+            .q = input("Q", in.q),
+            .k = input("K", in.k),
+            .v = input("V", in.v),
+            .mask = MatricesOf(mask, RowMajorStrides(mask), in.result),
+            .out = MatricesOf(in.result, out, in.result),
+            .scale = ctx.Attr<float>("scale"),
+            .drops_nan = ctx.Attr<bool>("drops_nan")};
+  }
+};
+
+REGISTER_OPERATOR(tiled_attention, TiledAttentionOp, TiledAttentionMaker);
+REGISTER_OP_CPU_KERNEL(tiled_attention, TiledAttentionKernel);
+
+}  // namespace
+}  // namespace oarlock

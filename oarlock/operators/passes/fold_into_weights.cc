@@ -1,0 +1,109 @@
+// Folds batch norms, and factors and addends by channel, into the constant
+// weights of the product before them.
+
+#include <algorithm>
+
+#include "oarlock/operators/passes/products.h"
+
+namespace oarlock {
+namespace {
+
+// The weights come in runs that belong to one output channel.
+Tensor ScaledWeights(const ProductDraft& product, const Tensor& weights,
+                     const Affine& affine) {
+  const DDim& dims = weights.dims();
+  const bool has_channels_first = product.is_matmul()
+                                      ? AttrOf<bool>(product.op, "trans_y")
+                                      : !product.is_transposed();
+  const int64_t run = weights.strides()[has_channels_first ? 0 : 1];
+  const int64_t group_rows =
+      dims[0] / (product.is_matmul() ? 1 : AttrOf<int>(product.op, "groups"));
+  Tensor scaled(DataType::kFloat32, dims);
+  const float* from = weights.data<float>();
+  float* to = scaled.data<float>();
+  const int64_t count = weights.numel();
+  for (int64_t i = 0; i * run < count; ++i, from += run, to += run) {
+    const double factor = affine.factor(
+        has_channels_first
+            ? i
+            : (i / dims[1] / group_rows * dims[1]) + (i % dims[1]));
+    std::transform(from, from + run, to, [&](float weight) {
+      return static_cast<float>(weight * factor);
+    });
+  }
+  return scaled;
+}
+
+bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
+  std::optional<ProductDraft> product =
+      ProductDraft::Behind(rewriter, affine.source, place);
+  if (!product || product->has_residual() || product->has_activation() ||
+      (!affine.is_scalar() && affine.axis != product->axis)) {
+    return false;
+  }
+  VariableNameMap& inputs = product->op.inputs;
+  const bool scales =
+      std::ranges::any_of(affine.factors, [](double x) { return x != 1; });
+  const Tensor* weights =
+      rewriter.Floats(In(product->op, product->weights_slot()));
+  const Tensor* old_biases = inputs.contains("Bias")
+                                 ? rewriter.Floats(In(product->op, "Bias"))
+                                 : nullptr;
+  const Dim channels = rewriter.Dims(affine.source)[product->axis];
+  if (!channels.is_known() || (scales && weights == nullptr) ||
+      (inputs.contains("Bias") && old_biases == nullptr)) {
+    return false;
+  }
+
+  const std::string result = AffineResult(*op);
+  Tensor biases(DataType::kFloat32, {channels});
+  for (int64_t c = 0; c < channels; ++c) {
+    const double old = old_biases == nullptr ? 0 : old_biases->data<float>()[c];
+    biases.data<float>()[c] =
+        static_cast<float>((old * affine.factor(c)) + affine.shift(c));
+  }
+  inputs["Bias"] = {rewriter.AddConstant(result + "@Bias", std::move(biases))};
+  if (scales) {
+    inputs[product->weights_slot()] = {rewriter.AddConstant(
+        result + "@Weights", ScaledWeights(*product, *weights, affine))};
+  }
+  std::move(*product).Replace(rewriter, op, result);
+  return true;
+}
+
+// A batch norm that is left can then join the elementwise operators around it.
+void SpellOut(Rewriter& rewriter, const Affine& affine, OpDesc* op) {
+  const std::string result = AffineResult(*op);
+  const auto arithmetic = [&](const char* type, const std::string& x,
+                              const char* role,
+                              const std::vector<double>& values) {
+    const std::string y = rewriter.AddConstant(
+        result + role,
+        Tensor::FromVector({values.size()},
+                           std::vector<float>(values.begin(), values.end())));
+    return OpDesc{type,
+                  {{"X", {x}}, {"Y", {y}}},
+                  {{"Out", {result}}},
+                  {{"axis", affine.axis}}};
+  };
+  const std::string scaled = rewriter.AddBefore(
+      *op,
+      arithmetic("elementwise_mul", affine.source, "@Scale", affine.factors),
+      rewriter.Var(result));
+  rewriter.Replace(
+      op, arithmetic("elementwise_add", scaled, "@Bias", affine.shifts));
+}
+
+bool FoldIntoWeights(Program* program, Place place) {
+  Rewriter rewriter(program);
+  return rewriter.Run([&](OpDesc& op) {
+    const std::optional<Affine> affine = AsAffine(rewriter, op);
+    if (!affine || Fold(rewriter, *affine, place, &op)) return;
+    if (op.type.ends_with("batch_norm")) SpellOut(rewriter, *affine, &op);
+  });
+}
+
+REGISTER_PASS(fold_into_weights, 400, FoldIntoWeights);
+
+}  // namespace
+}  // namespace oarlock

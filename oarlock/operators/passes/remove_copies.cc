@@ -1,0 +1,48 @@
+// Removes operators that change nothing, and joins transposes in a row.
+
+#include <algorithm>
+
+#include "oarlock/operators/passes/patterns.h"
+
+namespace oarlock {
+namespace {
+
+bool IsCopy(const Rewriter& rewriter, const OpDesc& op) {
+  if (rewriter.Is(op, {"assign", "share_data"})) return true;
+  if (rewriter.Is(op, {"dropout"})) {
+    return op.attrs.at("dropout_implementation") == "upscale_in_train";
+  }
+  if (rewriter.Is(op, {"cast"})) {
+    return rewriter.Var(In(op)).dtype == rewriter.Var(Out(op)).dtype;
+  }
+  if (rewriter.Is(op, {"ensure_rank"})) return rewriter.Dims(In(op)).has_rank();
+  const auto axes = TransposedAxes(rewriter, op);
+  return axes && std::ranges::is_sorted(*axes);
+}
+
+void JoinTransposes(Rewriter& rewriter, OpDesc* op) {
+  auto axes = TransposedAxes(rewriter, *op);
+  if (!axes || !rewriter.GivesOnly(*op, Out(*op))) return;
+  const OpDesc* before = rewriter.Feeder(In(*op), {"transpose", "transpose2"});
+  const auto first =
+      before == nullptr ? std::nullopt : TransposedAxes(rewriter, *before);
+  if (!first) return;
+  for (int& axis : *axes) axis = (*first)[axis];
+  rewriter.Replace(
+      op, {op->type, before->inputs, {{"Out", {Out(*op)}}}, {{"axis", *axes}}});
+}
+
+bool RemoveCopies(Program* program, Place /*place*/) {
+  Rewriter rewriter(program);
+  return rewriter.Run([&](OpDesc& op) {
+    JoinTransposes(rewriter, &op);
+    if (!IsCopy(rewriter, op) || !rewriter.GivesOnly(op, Out(op))) return;
+    rewriter.Forward(Out(op), In(op));
+    rewriter.RemoveIfDead(&op);
+  });
+}
+
+REGISTER_PASS(remove_copies, 210, RemoveCopies);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,29 @@
+#ifndef OARLOCK_PLATFORM_PROCESSOR_H_
+#define OARLOCK_PLATFORM_PROCESSOR_H_
+
+// What this process has of the machine.
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace oarlock {
+
+// The cores in the affinity mask, or fewer if a CPU quota pays for fewer.
+int UsableCores();
+
+// The least quota, rounded up to cores, of control group `group` under `root`
+// and of the groups around it.
+std::optional<int> CoresInQuota(const std::filesystem::path& root,
+                                const std::filesystem::path& group);
+
+// Of one core's data caches, in bytes.
+struct CacheSizes {
+  int64_t first;
+  int64_t second;
+};
+const CacheSizes& Caches();
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_PLATFORM_PROCESSOR_H_

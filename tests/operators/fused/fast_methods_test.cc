@@ -1,0 +1,116 @@
+// The methods that only large or optimised programs reach, against the plain
+// loops of float64.
+
+#include <string>
+#include <tuple>
+
+#include "tests/operators/passes/rewritten.h"
+
+namespace oarlock {
+namespace {
+
+// `text` has T for its dtype, and operators that take float64.
+void ExpectLikeFloat64(const std::string& text, const std::string& step) {
+  const auto with = [&](const std::string& dtype) {
+    std::string typed = text;
+    for (size_t at = 0; (at = typed.find(" T[")) != std::string::npos;) {
+      typed.replace(at + 1, 1, dtype);
+    }
+    return ParseProgram(typed);
+  };
+  const Program narrow = with("float32");
+  const Scope feeds = RandomFeeds(narrow);
+  Scope wide_feeds;
+  for (const std::string& name : narrow.inputs) {
+    const Tensor& feed = *feeds.FindVar(name);
+    const std::vector<float> values = feed.ToVector<float>();
+    wide_feeds.Var(name) = Tensor::FromVector(
+        feed.dims(), std::vector<double>(values.begin(), values.end()));
+  }
+  const auto expected =
+      Executor({.optimize = false}).Run(with("float64"), wide_feeds);
+  for (const int threads : {1, 3}) {
+    const CompiledProgram program =
+        Executor({.threads = threads}).Compile(narrow);
+    EXPECT_THAT(StepsOf(program), testing::Contains(testing::StartsWith(step)));
+    EXPECT_TRUE(Agree(program.Run(feeds), expected)) << text;
+  }
+}
+
+std::string Dense(const DDim& image, int outputs, const std::string& paddings) {
+  return "input x: T" + image.ToString() + "\ninput w: T" +
+         DDim{outputs, image[1], 3, 3}.ToString() + "\ninput b: T" +
+         DDim{outputs}.ToString() +
+         "\ny = conv2d(Input=x, Filter=w, Bias=b, paddings=" + paddings + ")\n";
+}
+
+TEST(Winograd, MatchesTheDirectSumsAtEveryEdge) {
+  for (const auto& [image, outputs, paddings] :
+       {std::tuple{DDim{1, 32, 20, 24}, 32, "[1, 1]"},
+        {DDim{2, 50, 17, 22}, 24, "[0, 0]"},
+        {DDim{1, 47, 19, 15}, 71, "[2, 0, 1, 3]"}}) {
+    ExpectLikeFloat64(Dense(image, outputs, paddings) + "output y", "conv2d");
+  }
+}
+
+TEST(Winograd, TakesWeightsTooLargeForTheCacheInChunks) {
+  ExpectLikeFloat64(Dense({1, 150, 11, 12}, 150, "[1, 1]") + R"(
+      sum = elementwise_add(X=y, Y=x)
+      z = tanh(X=sum)
+      out = elementwise_mul(X=z, Y=sum)
+      output out)",
+                    "activated_conv2d");
+}
+
+TEST(SeparableConvolution, GoesLineByLineThroughLargeImages) {
+  for (const std::string window : {"3, 3", "5, 5", "2, 3"}) {
+    for (const std::string strides : {"[1, 1]", "[2, 2]"}) {
+      ExpectLikeFloat64(R"(
+          input x: T[2, 6, 50, 61]
+          input expand: T[52, 6, 1, 1]
+          input project: T[9, 52, 1, 1]
+          input filter: T[52, 1, )" +
+                            window + R"(]
+          a = conv2d(Input=x, Filter=expand)
+          b = swish(X=a)
+          c = conv2d(Input=b, Filter=filter, groups=52, paddings=[2, 1], strides=)" +
+                            strides + R"()
+          d = hard_swish(X=c)
+          y = conv2d(Input=d, Filter=project)
+          output y)",
+                        "separable_conv2d");
+    }
+  }
+}
+
+// In units in the last place, over the floats from `low` to `high`.
+double WorstError(const std::string& type, double (*exact)(double), float low,
+                  float high) {
+  std::vector<float> values;
+  for (int i = 0; i <= 20000; ++i) {
+    values.push_back(std::lerp(low, high, static_cast<float>(i) / 20000));
+  }
+  const std::vector<float> results =
+      Compile("input x: float32[?]\ny = " + type + "(X=x)\noutput y")
+          .Run({{"x", Floats(values)}})[0]
+          .ToVector<float>();
+  double worst = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double expected = exact(values[i]);
+    const float size = std::abs(static_cast<float>(expected));
+    worst = std::max(worst, std::abs(results[i] - expected) /
+                                (std::nextafter(size, 2 * size + 1) - size));
+  }
+  return worst;
+}
+
+TEST(VectorFunctions, AreWithinAFewUnitsInTheLastPlace) {
+  EXPECT_LE(WorstError("exp", std::exp, -103, 88.5), 2);
+  for (const float bound : {1e-20F, 0.01F, 1.F, 12.F}) {
+    EXPECT_LE(WorstError("tanh", std::tanh, -bound, bound), 4);
+    EXPECT_LE(WorstError("erf", std::erf, -bound, bound), 8);
+  }
+}
+
+}  // namespace
+}  // namespace oarlock
