@@ -1,32 +1,41 @@
-"""Runs benchmarks, and prints the table of docs/benchmarks.md."""
+"""Runs benchmarks, and prints the tables of docs/benchmarks.md."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-import compiling
-import running
-
-BENCHMARKS = {
-    "models": running.models,
-    "chain": running.chain,
-    "python": running.python_call,
-    "fill": running.fill,
-    "scaling": compiling.scaling,
-    "operators": compiling.operators,
-}
-
 
 def main() -> None:
+    # Not at the top, which each engine's process reads too.
+    import compiling
+    import running
+    import speed
+
+    comparisons = {
+        "start": speed.start,
+        "sizes": speed.sizes,
+        "growth": speed.growth,
+        "chain": running.chain,
+        "python": running.python_call,
+        "fill": running.fill,
+        "scaling": compiling.scaling,
+        "operators": compiling.operators,
+    }
+    known = ["speed", *comparisons]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}")
-    names = parser.parse_args().names or BENCHMARKS
-    if unknown := set(names) - set(BENCHMARKS):
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}")
+    asked = parser.parse_args().names or known
+    names = ["speed" if name == "models" else name for name in asked]
+    if unknown := set(names) - set(known):
         parser.error(f"no benchmark is named {min(unknown)}")
-    print("| What | Oarlock | Against | Ratio (range) |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
-        for name in names:
-            for comparison in BENCHMARKS[name](Path(scratch)):
+        if "speed" in names:
+            speed.speed(Path(scratch))
+        if others := [name for name in names if name != "speed"]:
+            print("\n| What | Oarlock | Against | Ratio (range) |")
+            print("| --- | --- | --- | --- |")
+        for name in others:
+            for comparison in comparisons[name](Path(scratch)):
                 print(comparison.row(), flush=True)
 
 

@@ -14,6 +14,10 @@ OARLOCK = os.environ.get("OARLOCK_BIN", str(ROOT / "build/release/bin/oarlock"))
 SECONDS_PER_TURN = 1.0
 
 
+def markdown_row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 @dataclass(frozen=True)
 class Comparison:
     """Two measurements of one thing, one of each for every turn."""
@@ -32,7 +36,7 @@ class Comparison:
             f"{statistics.median(self.other):.3g} {self.unit}, {self.other_name}",
             f"{statistics.median(ratios):.3g} ({min(ratios):.3g} to {max(ratios):.3g})",
         ]
-        return f"| {' | '.join(cells)} |"
+        return markdown_row(*cells)
 
 
 def in_turns(
@@ -43,12 +47,12 @@ def in_turns(
     return [a for a, _ in pairs], [b for _, b in pairs]
 
 
-def median_ms(run: Callable[[], object]) -> float:
+def median_ms(run: Callable[[], object], seconds: float = SECONDS_PER_TURN) -> float:
     """Times a peer as `oarlock bench` times a program."""
     for _ in range(3):
         run()
     times: list[float] = []
-    deadline = time.perf_counter() + SECONDS_PER_TURN
+    deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline:
         run()
         times.append(time.perf_counter() - start)

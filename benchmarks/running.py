@@ -1,7 +1,5 @@
-"""How long programs take to run, against ONNX Runtime and PyTorch."""
+"""What steps, calls and fills cost, against ONNX Runtime and PyTorch."""
 
-import os
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -19,43 +17,6 @@ from harness import (
 
 import oarlock
 
-MODEL_SHAPES = {
-    "ppocr_mobile_v2_cls": (1, 3, 48, 192),
-    "ppocr_v3_det": (1, 3, 640, 640),
-}
-
-
-def session(model: bytes, threads: int, optimize: bool) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    # Or its idle threads would take a core from our turn.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    if not optimize:
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def models(scratch: Path) -> Iterator[Comparison]:
-    if "OARLOCK_MODELS" not in os.environ:
-        print("Skipping the models: OARLOCK_MODELS is not set.", file=sys.stderr)
-        return
-    folder = Path(os.environ["OARLOCK_MODELS"])
-    for name, shape in MODEL_SHAPES.items():
-        image = np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32)
-        np.save(scratch / "x.npy", image)
-        twin = (folder / "onnx-twins" / f"{name}.onnx").read_bytes()
-        for threads in (1, 2):
-            peer = session(twin, threads, optimize=True)
-            options = ["-i", f"x={scratch / 'x.npy'}", "--threads", str(threads)]
-            times = in_turns(
-                partial(oarlock_median_ms, folder / name, *options),
-                partial(median_ms, partial(peer.run, None, {"x": image})),
-            )
-            size = "x".join(map(str, shape))
-            what = f"`{name}`, {size}, {threads} thread{'s' * (threads > 1)}"
-            yield Comparison(what, "ms", *times, "ONNX Runtime")
-
 
 def chain_session(length: int) -> ort.InferenceSession:
     nodes = [
@@ -70,7 +31,10 @@ def chain_session(length: int) -> ort.InferenceSession:
         onnx.helper.make_graph(nodes, "chain", [first, addend], [last]),
         opset_imports=[onnx.helper.make_opsetid("", 17)],
     )
-    return session(model.SerializeToString(), threads=1, optimize=False)
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return ort.InferenceSession(model.SerializeToString(), options)
 
 
 def python_call(scratch: Path) -> Iterator[Comparison]:
