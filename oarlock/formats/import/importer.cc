@@ -267,7 +267,8 @@ bool Importer::Fold(const OpDesc& op) {
   }
   for (const ValueId id : node.Outputs()) {
     const int64_t count = graph_->values()[id].tensor.numel();
-    if (count < 0 || (allowance -= count) < 0) return false;
+    if (count < 0 || count > allowance) return false;
+    allowance -= count;
   }
   try {
     graph_->Fold(node);

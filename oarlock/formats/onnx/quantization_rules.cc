@@ -11,7 +11,7 @@ using enum DataType;
 // Lines a scale or a zero point up with `x`, in `dtype`.
 Operand Spread(const Operand& factor, DataType dtype, const Operand& x,
                int64_t axis, int64_t block = 0) {
-  const Operand wide = CastTo(factor, dtype);
+  Operand wide = CastTo(factor, dtype);
   if (block > 0) {
     return Op("gather",
               {{"X", wide}, {"Index", CountTo(SizeAlong(x, axis)) / block}},

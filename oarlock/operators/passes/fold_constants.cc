@@ -21,7 +21,8 @@ bool IsWorthFolding(const Graph& graph, const Node& node) {
   }
   for (const ValueId id : node.Outputs()) {
     const int64_t count = graph.values()[id].tensor.numel();
-    if (count < 0 || (room -= count) < 0) return false;
+    if (count < 0 || count > room) return false;
+    room -= count;
   }
   return !node.schema().is_random;
 }
