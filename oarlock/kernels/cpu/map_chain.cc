@@ -41,6 +41,12 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
         tiles_(tiles),
         tile_bytes_(tile_bytes) {
     std::fill_n(copies_.begin(), inputs_.size(), Copy{});
+    if (steps.size() == 1 || output_.space.rank > 1) return;
+    share_ = CeilDiv(tiles[0].columns, std::ssize(steps));
+    for (const ChainOperand& operand : operands) {
+      if (operand.space.strides[0][0] == 1)
+        streams_[stream_count_++] = &operand;
+    }
   }
 
   void Run(int64_t index) {
@@ -54,6 +60,7 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
               inputs_.size() + i);
       FetchAhead(tile, i);
     }
+    FetchAhead(tile, steps_.size() - 1);
     // A loop need not be able to work in place.
     const ChainStep& last = steps_.back();
     const bool is_direct = IsDense(output_, tile) &&
@@ -110,23 +117,21 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
     return dense;
   }
 
-  // The processor would leave memory idle while steps work on tiles alone.
-  void FetchAhead(const MatrixTiles::Tile& tile, size_t step) const {
-    const int64_t count = tile.rows * tile.columns;
-    if (tile.first + (2 * count) > output_.space.count) return;
-    const auto turns = static_cast<int64_t>(steps_.size() - 1);
-    const auto fetch = [&](const ChainOperand& operand) {
-      if (operand.space.rank > 1 || operand.space.strides[0][0] != 1) return;
-      const int64_t bytes = count * operand.element_size;
-      const std::byte* next = Start(operand, tile) + bytes;
-      const auto turn = static_cast<int64_t>(step);
-      for (int64_t at = bytes * turn / turns; at < bytes * (turn + 1) / turns;
-           at += kCacheLine) {
+  // The processor would leave memory idle while steps work on tiles alone. To
+  // GCC a function that only prefetches has no effect, so it must be inlined.
+  [[gnu::always_inline]] void FetchAhead(const MatrixTiles::Tile& tile,
+                                         size_t step) const {
+    const int64_t first = tile.first + tile.columns + (step * share_);
+    if (first + share_ > output_.space.count) return;
+    for (const ChainOperand* stream :
+         std::span(streams_).first(stream_count_)) {
+      const int64_t size = stream->element_size;
+      const auto* next =
+          static_cast<const std::byte*>(stream->data) + (first * size);
+      for (int64_t at = 0; at < share_ * size; at += kCacheLine) {
         __builtin_prefetch(next + at);
       }
-    };
-    std::ranges::for_each(inputs_, fetch);
-    fetch(output_);
+    }
   }
 
   std::span<const ChainStep> steps_;
@@ -134,6 +139,11 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
   const ChainOperand& output_;
   const MatrixTiles& tiles_;
   int64_t tile_bytes_;
+  // The operands that are read or written in order, and how many elements of
+  // their next tile each step fetches.
+  std::array<const ChainOperand*, MapChain::kMostInputs + 1> streams_;
+  size_t stream_count_ = 0;
+  int64_t share_ = 0;
   Values values_;
   std::array<Copy, MapChain::kMostInputs> copies_;
   alignas(kCacheLine) std::array<std::byte, kScratchBytes> scratch_;

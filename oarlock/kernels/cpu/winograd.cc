@@ -89,8 +89,12 @@ Winograd::Winograd(const CPUDeviceContext& cpu, const PanelLayout& layout,
     seat_size_ = block_ * (input_pitch_ + sum_pitch_);
     return;
   }
-  const int64_t blocks = std::max(CeilDiv(tiles_, kMostTiles),
-                                  CeilDiv(cpu.threads(), layout.panels()));
+  has_few_tiles_ = tiles_ == FewTiles::kTiles && layout.width() % lanes == 0 &&
+                   FewTiles::AreFaster();
+  const int64_t blocks =
+      has_few_tiles_ ? 1
+                     : std::max(CeilDiv(tiles_, kMostTiles),
+                                CeilDiv(cpu.threads(), layout.panels()));
   block_ = CeilDiv(tiles_, blocks);
   const int64_t fitting = CachedFloats() * 2 / 3 / kPoints / sum_step_;
   chunk_ = std::max<int64_t>(fitting / kLeastChunk, 1) * kLeastChunk;
@@ -175,6 +179,33 @@ void Winograd::Multiply(const float* inputs, int64_t tiles,
   }
 }
 
+void Winograd::MultiplyFew(const Operands& op, int64_t index,
+                           float* sums) const {
+  const Panel<float> panel = layout_.PanelOf(op.packed, index);
+  // One vector of columns of a chunk stays in the first cache, or near it.
+  const int64_t chunk = 2 * kLeastChunk;
+  for (int64_t row = 0; row < channels_; row += chunk) {
+    const float* taps = panel.weights + (row * panel.stride);
+    const float* upcoming =
+        row + chunk < channels_
+            ? taps + (chunk * panel.stride)
+            : layout_.PanelOf(op.packed, (index + 1) % layout_.panels())
+                  .weights;
+    FewTiles{taps,
+             channels_ * panel.stride,
+             std::min(chunk, channels_ - row),
+             panel.stride,
+             upcoming,
+             op.shared + row,
+             input_step_,
+             input_pitch_,
+             sums,
+             sum_step_,
+             sum_pitch_}
+        .Multiply(row == 0);
+  }
+}
+
 void Winograd::WriteOutputs(const Operands& op, int64_t panel, int64_t first,
                             int64_t count, const float* sums) const {
   const Panel<float> columns = layout_.PanelOf(op.packed, panel);
@@ -238,7 +269,8 @@ void Winograd::RunWithSharedInputs(const Operands& op) const {
     float* sums = op.seats + (SeatIn(*cpu_) * seat_size_);
     float* points = sums + (block_ * sum_pitch_);
     const Panel<float> panel = layout_.PanelOf(op.packed, index);
-    for (int64_t row = 0; row < channels_; row += chunk_) {
+    if (has_few_tiles_) MultiplyFew(op, index, sums);
+    for (int64_t row = 0; row < channels_ && !has_few_tiles_; row += chunk_) {
       Weights weights = {panel, PaddedCount(chunk_ * sum_step_), row,
                          std::min(chunk_, channels_ - row)};
       weights.panel.weights = points;

@@ -57,6 +57,7 @@ class Winograd {
                  float* points, int64_t step) const;
   void Multiply(const float* inputs, int64_t tiles, const Weights& weights,
                 float* sums, const Panel<float>* upcoming) const;
+  void MultiplyFew(const Operands& op, int64_t index, float* sums) const;
   void WriteOutputs(const Operands& op, int64_t panel, int64_t first,
                     int64_t count, const float* sums) const;
 
@@ -79,6 +80,7 @@ class Winograd {
   // Either all transformed weights stay in the cache while blocks of tiles
   // pass, or the transformed inputs do while chunks of the weights pass.
   bool shares_weights_;
+  bool has_few_tiles_ = false;
   int64_t block_;
   int64_t chunk_;
   int64_t shared_size_;

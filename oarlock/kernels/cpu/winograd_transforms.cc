@@ -148,6 +148,60 @@ void WeightRun(const float* taps, int64_t tap_step, int64_t count,
   }
 }
 
+// One row of points, for one vector of columns.
+template <int kY>
+void MultiplyRow(const FewTiles& op, int64_t column, bool is_first) {
+  constexpr int kTiles = FewTiles::kTiles;
+  const auto sum_at = [&](int i) {
+    return op.sums + (i / kIn * op.sum_pitch) +
+           (((kIn * kY) + (i % kIn)) * op.sum_step) + column;
+  };
+  Vector sums[kTiles * kIn];
+  OARLOCK_UNROLLED for (int i = 0; i < kTiles * kIn; ++i) {
+    sums[i] = is_first ? Splat(0) : AllLanes::Load(sum_at(i));
+  }
+  const float* taps = op.taps + column;
+  const float* inputs = op.inputs + (kIn * kY * op.input_step);
+  const int64_t ahead = op.upcoming - op.taps;
+  for (int64_t row = 0; row < op.depth; ++row, taps += op.width, ++inputs) {
+    Prefetch(taps + (kY * op.tap_step), ahead);
+    if (kY < 3) Prefetch(taps + ((kIn + kY) * op.tap_step), ahead);
+    Vector across[3];
+    Vector points[kIn];
+    OARLOCK_UNROLLED for (int x = 0; x < 3; ++x) {
+      Vector down[3];
+      OARLOCK_UNROLLED for (int y = 0; y < 3; ++y) {
+        down[y] = AllLanes::Load(taps + (((3 * y) + x) * op.tap_step));
+      }
+      SpreadWeights(down, points);
+      across[x] = points[kY];
+    }
+    SpreadWeights(across, points);
+    OARLOCK_UNROLLED for (int x = 0; x < kIn; ++x) {
+      OARLOCK_UNROLLED for (int tile = 0; tile < kTiles; ++tile) {
+        Vector& sum = sums[(tile * kIn) + x];
+        sum = Plus(sum, inputs[(tile * op.input_pitch) + (x * op.input_step)],
+                   points[x]);
+      }
+    }
+  }
+  OARLOCK_UNROLLED for (int i = 0; i < kTiles * kIn; ++i) {
+    AllLanes::Store(sums[i], sum_at(i));
+  }
+}
+
+void MultiplyFewTiles(const FewTiles& op, bool is_first) {
+  for (int64_t column = 0; column < op.width; column += kLanes) {
+    for (const auto multiply :
+         {MultiplyRow<0>, MultiplyRow<1>, MultiplyRow<2>, MultiplyRow<3>,
+          MultiplyRow<4>, MultiplyRow<5>}) {
+      multiply(op, column, is_first);
+    }
+  }
+}
+
+bool HoldsFewTiles() { return kRegisters > FewTiles::kTiles * kIn; }
+
 void OutputTile(const float* points, int64_t step, const float* biases,
                 int64_t channels, const float* residual,
                 const Activation& activation, const TileOnImage& on_image,
@@ -194,6 +248,14 @@ HWY_EXPORT(WeightRun);
 void TransformWeights(const float* taps, int64_t tap_step, int64_t count,
                       float* points, int64_t step) {
   HWY_DYNAMIC_DISPATCH(WeightRun)(taps, tap_step, count, points, step);
+}
+
+HWY_EXPORT(HoldsFewTiles);
+bool FewTiles::AreFaster() { return HWY_DYNAMIC_DISPATCH(HoldsFewTiles)(); }
+
+HWY_EXPORT(MultiplyFewTiles);
+void FewTiles::Multiply(bool is_first) const {
+  HWY_DYNAMIC_DISPATCH(MultiplyFewTiles)(*this, is_first);
 }
 
 HWY_EXPORT(OutputTile);

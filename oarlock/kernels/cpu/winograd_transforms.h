@@ -36,6 +36,33 @@ void TransformInput(const float* image, const TileOnImage& tile,
 void TransformWeights(const float* taps, int64_t tap_step, int64_t count,
                       float* points, int64_t step);
 
+// With only a few tiles, storing the transformed weights costs more than using
+// them, so they are transformed in registers on their way into the sums.
+struct FewTiles {
+  static constexpr int kTiles = 4;
+  // Whether this processor has the registers.
+  static bool AreFaster();
+
+  // Adds to `sums`, unless `is_first`.
+  void Multiply(bool is_first) const;
+
+  // Of each of nine taps, `depth` rows of `width`, a whole number of vectors.
+  const float* taps;
+  int64_t tap_step;
+  int64_t depth;
+  int64_t width;
+  // Taps like those, which are fetched meanwhile.
+  const float* upcoming;
+  // Both have room for kTiles. A step leads to the next point, and a pitch to
+  // the next tile.
+  const float* inputs;
+  int64_t input_step;
+  int64_t input_pitch;
+  float* sums;
+  int64_t sum_step;
+  int64_t sum_pitch;
+};
+
 // Reads whole vectors. `residual`, laid out like `image`, may be null.
 void TransformOutput(const float* points, int64_t step, const float* biases,
                      int64_t channels, const float* residual,

@@ -62,6 +62,11 @@ TEST(Winograd, TakesWeightsTooLargeForTheCacheInChunks) {
                     "activated_conv2d");
 }
 
+TEST(Winograd, KeepsTheWeightsOfFewTilesInRegisters) {
+  ExpectLikeFloat64(Dense({1, 170, 8, 7}, 176, "[1, 1]") + "output y",
+                    "conv2d");
+}
+
 TEST(SeparableConvolution, GoesLineByLineThroughLargeImages) {
   for (const std::string window : {"3, 3", "5, 5", "2, 3"}) {
     for (const std::string strides : {"[1, 1]", "[2, 2]"}) {
