@@ -51,7 +51,8 @@ def linspace(
 ) -> Var:
     """Evenly spaced values with both ends, float32 by default.
 
-    Integers are truncated toward zero, where NumPy rounds them down.
+    For an integer dtype the ends, and then the points, are truncated toward zero,
+    where NumPy rounds only the points, and down.
     """
     program = program_for("linspace", start, stop, num)
     name = "float32" if dtype is None else _dtypes.name_of(dtype)

@@ -32,15 +32,23 @@ def is_plain(value: object) -> bool:
 def as_array(value: object, dtype: str = "") -> NDArray[Any]:
     """Python's numbers get `dtype` if they are of its kind, or else the usual one."""
     array = np.asarray(value)
+    if array.dtype.kind in "uO" and is_float(dtype) and is_plain(value):
+        array = array.astype("float64")  # Integers beyond int64.
     kind = array.dtype.kind
     if kind not in _BY_PYTHON_KIND or not is_plain(value):
         return array
     suits = is_float(dtype) or kind == "b" or (kind == "i" and dtype != "bool")
     if not dtype or not (suits or array.size == 0):
         dtype = _BY_PYTHON_KIND[kind]
-    converted = array.astype(dtype)
-    if not is_float(dtype) and not np.array_equal(converted, array):
-        raise ValueError(f"{array[converted != array].flat[0]} does not fit in {dtype}")
+    with np.errstate(over="ignore"):
+        converted = array.astype(dtype)
+    lost = (
+        np.isfinite(array) & ~np.isfinite(converted)
+        if is_float(dtype)
+        else converted != array
+    )
+    if lost.any():
+        raise ValueError(f"{array[lost].flat[0]} does not fit in {dtype}")
     return converted
 
 

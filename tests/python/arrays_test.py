@@ -77,6 +77,9 @@ def test_python_numbers_take_the_inputs_dtype():
     assert_array_equal(echo([], "int8"), np.int8([]), strict=True)
     with pytest.raises(ValueError, match="300 does not fit in int8"):
         echo([1, 300], "int8")
+    with pytest.raises(ValueError, match="70000 does not fit in float16"):
+        echo([70000], "float16")
+    assert echo([10**20], "float64").tolist() == [1e20]
     with pytest.raises(TypeError, match="must be int32, but was fed float"):
         echo([1.5], "int32")
 

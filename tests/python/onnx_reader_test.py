@@ -79,6 +79,15 @@ def test_a_branch_in_a_loop_reads_the_names_around_them():
     assert (y.tolist(), stacked.shape) == (X.tolist(), (0, 3))
 
 
+def test_a_seed_that_would_repeat_in_a_loop_is_refused():
+    model = parse("""g (int64 n) => (float[] all) {
+        all = Loop<body = b (int64 i, bool go) => (bool go, float[1] drawn) {
+          drawn = RandomUniform<shape = [1], seed = 1.0>()
+        }>(n, "") }""")
+    with pytest.raises(NotImplementedError, match="a seed inside a loop"):
+        backend.prepare(model)
+
+
 def test_a_loop_may_change_the_rank_of_its_state():
     model = parse("""g (int64 n, float[3] x) => (float[] y, float[] counts)
       <float zero = {0}> {

@@ -75,6 +75,11 @@ class Translation {
   void Set(const Operand& value) { Set(0, value); }
   void SetAll(const Operands& values);
 
+  // Ours draw the same for a seed in each pass of a loop, which ONNX's do not.
+  void RefuseSeedInLoop() const {
+    if (Has("seed") && importer().is_in_loop()) Refuse("a seed inside a loop");
+  }
+
   // Without a fallback, the attribute is required.
   bool Has(std::string_view name) const { return attrs_.contains(name); }
   int64_t Int(std::string_view name, std::optional<int64_t> fallback = {});

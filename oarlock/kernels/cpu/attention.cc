@@ -17,6 +17,18 @@ int64_t StartOf(const Attention::Matrices& matrices, int64_t head,
   return matrices.heads.Offsets(head)[0] + (row * matrices.strides.row);
 }
 
+// Scales and masks a row of scores, and replaces those that do not stay.
+void Select(const Attention::Shape& shape, const bool* condition,
+            const float* mask, float* line) {
+  const int64_t step = shape.condition.strides.column;
+  for (int64_t key = 0; key < shape.keys; ++key) {
+    const float score =
+        (shape.scale * line[key]) + (mask == nullptr ? 0 : mask[key]);
+    line[key] =
+        condition[key * step] == shape.keeps_where ? score : shape.otherwise;
+  }
+}
+
 }  // namespace
 
 Attention::Attention(const CPUDeviceContext& cpu, const Shape& shape)
@@ -65,7 +77,14 @@ void Attention::Attend(const Operands& operands, int64_t head, int64_t first,
       mask = dense;
     }
     float* line = scores + (row * score_pitch_);
-    VectorSoftmax(shape_.scale, line, mask, line, keys);
+    if (operands.condition == nullptr) {
+      VectorSoftmax(shape_.scale, line, mask, line, keys);
+    } else {
+      Select(shape_,
+             operands.condition + StartOf(shape_.condition, head, first + row),
+             mask, line);
+      VectorSoftmax(1, line, nullptr, line, keys);
+    }
     // One NaN spoils the sum, and so all of them.
     if (shape_.drops_nan && std::isnan(line[0])) std::fill_n(line, keys, 0.F);
   }

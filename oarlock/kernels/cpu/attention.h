@@ -27,14 +27,18 @@ class Attention {
     int64_t key_size;
     int64_t value_size;
     // [queries, key_size], [key_size, keys], [keys, value_size],
-    // [queries, keys] and [queries, value_size]. The first and the last have
-    // dense rows.
+    // [queries, keys] twice, and [queries, value_size]. The first and the last
+    // have dense rows.
     Matrices q;
     Matrices k;
     Matrices v;
     Matrices mask;
+    Matrices condition;
     Matrices out;
     float scale;
+    // A score whose condition is not `keeps_where` becomes `otherwise`.
+    bool keeps_where;
+    float otherwise;
     // Whether a row of probabilities that is NaN counts as zeros.
     bool drops_nan;
   };
@@ -43,8 +47,9 @@ class Attention {
     const float* q;
     const float* k;
     const float* v;
-    // May be null.
+    // These two may be null.
     const float* mask;
+    const bool* condition;
     float* out;
   };
 

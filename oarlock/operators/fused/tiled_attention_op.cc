@@ -6,6 +6,7 @@
 #include "oarlock/framework/kernel_hints.h"
 #include "oarlock/kernels/cpu/attention.h"
 #include "oarlock/operators/fused/epilogue.h"
+#include "oarlock/operators/nn/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
@@ -21,6 +22,9 @@ class TiledAttentionMaker : public OpProtoAndCheckerMaker {
     AddInput("Mask", "Broadcasts with [..., queries, keys]")
         .OfType("T")
         .AsDispensable();
+    AddInput("Condition", "Likewise: which scores stay.")
+        .OfType(kTypes<bool>)
+        .AsDispensable();
     AddOutput("Out", "[..., queries, columns] in the order of out_axes")
         .OfType("T");
     for (const std::string name : {"q", "k", "v", "out"}) {
@@ -32,6 +36,9 @@ class TiledAttentionMaker : public OpProtoAndCheckerMaker {
           .SetDefault({});
     }
     AddAttr<float>("scale", "A factor for the scores.").SetDefault(1);
+    AddAttr<bool>("keeps_where", "Of Condition, for a score that stays.")
+        .SetDefault(true);
+    AddAttr<float>("otherwise", "What the others become.").SetDefault(0);
     AddAttr<bool>("drops_nan", "Whether probabilities that are NaN count as 0.")
         .SetDefault(false);
     AddSample({{"Q", {2, 3, 4}},
@@ -105,10 +112,13 @@ struct Operands {
 class TiledAttentionOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
+    const auto dims_of = [&](const char* slot) {
+      return ctx->HasInput(slot) ? ctx->GetInputDim(slot) : DDim();
+    };
     const Operands operands(
         *ctx, ctx->GetInputDim("Q"), ctx->GetInputDim("K"),
         ctx->GetInputDim("V"),
-        ctx->HasInput("Mask") ? ctx->GetInputDim("Mask") : DDim());
+        BroadcastDims(dims_of("Mask"), dims_of("Condition")));
     ctx->SetOutputDim("Out", ViewOf(*ctx, "out", operands.result).dims);
   }
 };
@@ -133,10 +143,11 @@ class TiledAttentionKernel : public internal::HintingKernel<float> {
                                        ShapeOf(ctx));
     return
         [attention, q = ctx.Input("Q"), k = ctx.Input("K"), v = ctx.Input("V"),
-         mask = ctx.Input("Mask"), out = ctx.Output("Out"),
+         mask = ctx.Input("Mask"), condition = ctx.Input("Condition"),
+         out = ctx.Output("Out"),
          workspace = ctx.Workspace(attention.scratch_size() * sizeof(float))] {
           attention.Run({q->data<float>(), k->data<float>(), v->data<float>(),
-                         mask == nullptr ? nullptr : mask->data<float>(),
+                         DataOrNull<float>(mask), DataOrNull<bool>(condition),
                          out->data<float>()},
                         ScratchPlan::At(workspace, 0));
         };
@@ -151,9 +162,13 @@ class TiledAttentionKernel : public internal::HintingKernel<float> {
 
  private:
   static kernels::Attention::Shape ShapeOf(const ExecutionContext& ctx) {
-    const DDim mask = ctx.HasInput("Mask") ? ctx.Input("Mask")->dims() : DDim();
+    const auto dims_of = [&](const char* slot) {
+      return ctx.HasInput(slot) ? ctx.Input(slot)->dims() : DDim();
+    };
+    const DDim mask = dims_of("Mask");
+    const DDim condition = dims_of("Condition");
     const Operands in(ctx, ctx.Input("Q")->dims(), ctx.Input("K")->dims(),
-                      ctx.Input("V")->dims(), mask);
+                      ctx.Input("V")->dims(), BroadcastDims(mask, condition));
     const auto input = [&](const char* slot, const View& view) {
       const Strides own = ctx.Input(slot)->strides();
       Strides strides{};
@@ -174,8 +189,12 @@ class TiledAttentionKernel : public internal::HintingKernel<float> {
             .k = input("K", in.k),
             .v = input("V", in.v),
             .mask = MatricesOf(mask, RowMajorStrides(mask), in.result),
+            .condition =
+                MatricesOf(condition, RowMajorStrides(condition), in.result),
             .out = MatricesOf(in.result, out, in.result),
             .scale = ctx.Attr<float>("scale"),
+            .keeps_where = ctx.Attr<bool>("keeps_where"),
+            .otherwise = ctx.Attr<float>("otherwise"),
             .drops_nan = ctx.Attr<bool>("drops_nan")};
   }
 };

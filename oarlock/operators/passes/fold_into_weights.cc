@@ -2,6 +2,7 @@
 // weights of the product before them.
 
 #include <algorithm>
+#include <cmath>
 
 #include "oarlock/operators/passes/products.h"
 
@@ -34,11 +35,23 @@ Tensor ScaledWeights(const ProductDraft& product, const Tensor& weights,
   return scaled;
 }
 
+// A weight that has overflowed would make NaN of a zero.
+bool IsFinite(const Tensor& floats) {
+  const float* first = floats.data<float>();
+  return std::all_of(first, first + floats.numel(),
+                     [](float x) { return std::isfinite(x); });
+}
+
+// Programs add and subtract such a number to round, so the sum must be formed.
+bool Rounds(const Affine& affine) {
+  return affine.shifts.size() == 1 && std::abs(affine.shift()) >= 0x1p20;
+}
+
 bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
   std::optional<ProductDraft> product =
       ProductDraft::Behind(rewriter, affine.source, place);
   if (!product || product->has_residual() || product->has_activation() ||
-      (!affine.is_scalar() && affine.axis != product->axis)) {
+      Rounds(affine) || (!affine.is_scalar() && affine.axis != product->axis)) {
     return false;
   }
   VariableNameMap& inputs = product->op.inputs;
@@ -62,10 +75,13 @@ bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
     biases.data<float>()[c] =
         static_cast<float>((old * affine.factor(c)) + affine.shift(c));
   }
+  Tensor scaled;
+  if (scales) scaled = ScaledWeights(*product, *weights, affine);
+  if (!IsFinite(biases) || (scales && !IsFinite(scaled))) return false;
   inputs["Bias"] = {rewriter.AddConstant(result + "@Bias", std::move(biases))};
   if (scales) {
-    inputs[product->weights_slot()] = {rewriter.AddConstant(
-        result + "@Weights", ScaledWeights(*product, *weights, affine))};
+    inputs[product->weights_slot()] = {
+        rewriter.AddConstant(result + "@Weights", std::move(scaled))};
   }
   std::move(*product).Replace(rewriter, op, result);
   return true;

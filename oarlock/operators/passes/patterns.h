@@ -53,6 +53,11 @@ Affine ScalarAffineBehind(const Rewriter& rewriter, const std::string& name,
 // Whether a program's constant is `exact`, as float32 has it.
 bool IsAbout(double value, double exact);
 
+// Whether it can be a float attribute.
+inline bool FitsFloat(double value) {
+  return Scalar(value).FitsIn(DataType::kFloat32);
+}
+
 // The axes of a transpose, none of them negative.
 std::optional<std::vector<int>> TransposedAxes(const Rewriter& rewriter,
                                                const OpDesc& op);

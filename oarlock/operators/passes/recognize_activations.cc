@@ -60,7 +60,11 @@ bool IsGeluCubic(const Rewriter& rewriter, const std::string& name,
 // x * factor * clamp(slope * x + offset, 0, top)
 std::optional<Found> HardSwish(double factor, double slope, double offset,
                                double top) {
-  if (!(factor > 0 && slope > 0 && top > 0)) return std::nullopt;
+  if (!(factor > 0 && slope > 0 && top > 0) || !FitsFloat(offset / slope) ||
+      !FitsFloat(top / slope) || !FitsFloat(1 / (factor * slope)) ||
+      !FitsFloat(factor * slope)) {
+    return std::nullopt;
+  }
   return Found{"hard_swish",
                {{"offset", offset / slope},
                 {"threshold", top / slope},
@@ -92,7 +96,10 @@ std::optional<Found> Gated(const Rewriter& rewriter, const std::string& x,
   }
   if (gate.shift() != 0) return std::nullopt;
   if (function.type == "sigmoid") {
-    if (gate.factor() != 1 || inner.shift() != 0) return std::nullopt;
+    if (gate.factor() != 1 || inner.shift() != 0 ||
+        !FitsFloat(inner.factor())) {
+      return std::nullopt;
+    }
     return Found{"swish", {{"beta", inner.factor()}}};
   }
   if (function.type == "hard_sigmoid") {

@@ -1,4 +1,5 @@
-// Recognises softmax(scale * Q K' + mask) V, with the transposes around it.
+// Recognises softmax(scale * Q K' + mask) V, with the transposes around it and
+// any `where` before the softmax.
 
 #include <numeric>
 
@@ -30,10 +31,11 @@ class Matcher {
   std::optional<OpDesc> Match(const OpDesc& mix) && {
     if (Transposes(mix, "X") || AlphaOf(mix) != 1) return std::nullopt;
     const OpDesc* softmax = Softmax(In(mix));
-    const OpDesc* scores = softmax == nullptr ? nullptr : Scores(In(*softmax));
+    const OpDesc* scores =
+        softmax == nullptr ? nullptr : Scores(Unmasked(In(*softmax)));
     if (scores == nullptr || Transposes(*scores, "X") ||
         !Take(*scores, "X", "Q") || !Take(*scores, "Y", "K") ||
-        !Take(mix, "Y", "V")) {
+        !Take(mix, "Y", "V") || !FitsFloat(scale_ * AlphaOf(*scores))) {
       return std::nullopt;
     }
     attention_.attrs["scale"] = scale_ * AlphaOf(*scores);
@@ -72,6 +74,25 @@ class Matcher {
     scale_ = scaled.factor();
     return scaled.shift() == 0 ? rewriter_.Feeder(scaled.source, kProducts)
                                : nullptr;
+  }
+
+  // What `name` is, if it is that with a constant in place of some elements.
+  std::string Unmasked(const std::string& name) {
+    const OpDesc* where = rewriter_.Feeder(name, {"where"});
+    if (where == nullptr) return name;
+    for (const auto& [one, other] : kEitherWay) {
+      const Tensor* value = rewriter_.Floats(In(*where, other));
+      const std::string& scores = In(*where, one);
+      if (value == nullptr || value->numel() != 1 ||
+          value->dims().size() > rewriter_.Dims(scores).size()) {
+        continue;
+      }
+      attention_.inputs["Condition"] = {In(*where, "Condition")};
+      attention_.attrs["keeps_where"] = one == std::string_view("X");
+      attention_.attrs["otherwise"] = *value->data<float>();
+      return scores;
+    }
+    return name;
   }
 
   const OpDesc* Scores(const std::string& name) {

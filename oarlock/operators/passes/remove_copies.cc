@@ -36,7 +36,10 @@ bool RemoveCopies(Program* program, Place /*place*/) {
   Rewriter rewriter(program);
   return rewriter.Run([&](OpDesc& op) {
     JoinTransposes(rewriter, &op);
-    if (!IsCopy(rewriter, op) || !rewriter.GivesOnly(op, Out(op))) return;
+    if (!IsCopy(rewriter, op) || !rewriter.GivesOnly(op, Out(op)) ||
+        rewriter.Var(In(op)).lod_level != rewriter.Var(Out(op)).lod_level) {
+      return;
+    }
     rewriter.Forward(Out(op), In(op));
     rewriter.RemoveIfDead(&op);
   });

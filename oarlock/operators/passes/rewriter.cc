@@ -4,6 +4,8 @@
 #include <functional>
 #include <iterator>
 
+#include "oarlock/framework/bodies.h"
+
 namespace oarlock {
 namespace {
 
@@ -133,8 +135,12 @@ bool Rewriter::IsDead(const OpDesc& op) const {
     is_read |= Reads(name) > 0 && Producer(name) == &op;
   });
   if (is_read || op.outputs.empty()) return false;
-  const OpInfo& info = Info(op.type);
-  return !info.schema->is_random || (info.is_built_in && op.bodies.empty());
+  // A user's random operator may have effects, in a body too.
+  std::set<std::string> types = {op.type};
+  for (const auto& [name, body] : op.bodies) types.merge(OpTypesOf(*body));
+  return !Info(op.type).schema->is_random ||
+         std::ranges::all_of(
+             types, [&](const std::string& type) { return IsBuiltIn(type); });
 }
 
 void Rewriter::RemoveIfDead(OpDesc* op) {

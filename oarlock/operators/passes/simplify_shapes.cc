@@ -14,21 +14,13 @@ std::optional<std::vector<int64_t>> ShapeAttribute(const DDim& x,
                                                    const DDim& out) {
   if (!x.has_rank() || !out.has_rank()) return std::nullopt;
   std::vector<int64_t> shape;
-  bool may_be_empty = false;
   for (const Dim size : out) {
     const int axis = static_cast<int>(shape.size());
-    if (size > 0) {
-      shape.push_back(size);
-    } else if (axis < x.size() && SameSize(size, x[axis])) {
-      shape.push_back(0);
-      may_be_empty |= size.min() == 0;
-    } else {
-      shape.push_back(-1);
+    // A -1 for the others would accept a size that is wrong.
+    if (size <= 0 && (axis >= x.size() || !SameSize(size, x[axis]))) {
+      return std::nullopt;
     }
-  }
-  // Without elements, a -1 could be any size.
-  if (std::ranges::count(shape, -1) > (may_be_empty ? 0 : 1)) {
-    return std::nullopt;
+    shape.push_back(std::max<int64_t>(size, 0));
   }
   return shape;
 }

@@ -158,5 +158,34 @@ TEST(RemoveCopies, RemovesThemAndJoinsTransposes) {
       output f)");
 }
 
+TEST(SimplifyShapes, DoesNotMendAWrongSize) {
+  ExpectNoRewrite("simplify_shapes", R"(
+      input x: float32[?, 4]
+      input like: float32[?, 4]
+      size = shape64(Input=like)
+      y = reshape2(X=x, Shape=size)
+      output y)");
+}
+
+TEST(RemoveCopies, LeavesOneThatDropsALoD) {
+  ExpectNoRewrite("remove_copies", R"(
+      input x: float32[?, 2] lod 1
+      y = transpose2(X=x, axis=[0, 1])
+      output y)");
+}
+
+TEST(RemoveDeadCode, RemovesALoopThatNothingReads) {
+  ExpectRewrite({"remove_dead_code"}, R"(
+      input x: float32[2]
+      const no: bool[] = [false]
+      unused = while(Cond=no, X=[x], Shared=[no]) body {
+        input x, no
+        output no, x
+      }
+      y = relu(X=x)
+      output y)",
+                "y = relu(X=x)\noutput y");
+}
+
 }  // namespace
 }  // namespace oarlock

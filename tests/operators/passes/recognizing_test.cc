@@ -140,5 +140,37 @@ TEST(RecognizeAttention, LeavesAnotherAxisAndScoresThatAreWanted) {
                   SpeltAttention("-1") + "output y, shares");
 }
 
+TEST(RecognizeAttention, WithAConditionEitherWayRound) {
+  for (const auto& [choices, keeps] :
+       {std::pair<std::string, std::string>{"X=scaled, Y=low", ""},
+        {"X=low, Y=scaled", "keeps_where=false, "}}) {
+    ExpectRewrite(
+        {"recognize_attention"},
+        R"(
+      input x: float32[2, 3, 3]
+      const causal: bool[3, 3] = [1, 0, 0, 1, 1, 0, 1, 1, 1]
+      const low: float32[] = -5
+      scores = matmul_v2(X=x, Y=x)
+      scaled = scale(X=scores, scale=0.5)
+      masked = where(Condition=causal, )" +
+            choices + R"()
+      shares = softmax(X=masked)
+      y = matmul_v2(X=shares, Y=x)
+      output y)",
+        "y = tiled_attention(Q=x, K=x, V=x, Condition=causal, q_axes=[0, 1, "
+        "2], k_axes=[0, 1, 2], v_axes=[0, 1, 2], scale=0.5, " +
+            keeps + "otherwise=-5.0)\noutput y");
+  }
+}
+
+TEST(RecognizeActivations, LeavesWhatAFloatAttributeCannotHold) {
+  ExpectNoRewrite("recognize_activations", R"(
+      input x: float32[?]
+      half = scale(X=x, scale=0.5)
+      gate = clip(X=half, min=0, max=3.4028234e38)
+      y = elementwise_mul(X=x, Y=gate)
+      output y)");
+}
+
 }  // namespace
 }  // namespace oarlock
