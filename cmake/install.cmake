@@ -7,6 +7,9 @@ file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set_target_properties(oarlock_cli PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
 
 install(TARGETS oarlock oarlock_cli EXPORT OarlockTargets FILE_SET HEADERS)
+if(TARGET oarlock_cuda)
+  install(TARGETS oarlock_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 if(TARGET oarlock_op_test)
   install(TARGETS oarlock_op_test EXPORT OarlockTargets)
 endif()

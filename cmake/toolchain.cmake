@@ -12,9 +12,16 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 if(OARLOCK_CUDA)
-  # Machine code for Hopper, and PTX that the driver compiles for any other card.
+  # For this machine's cards. Without one, machine code for Hopper, and PTX that
+  # the driver compiles for any other.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real)
+    execute_process(COMMAND ${CUDAToolkit_BIN_DIR}/__nvcc_device_query
+                    OUTPUT_VARIABLE cards ERROR_QUIET)
+    if(cards MATCHES "^[0-9]")
+      set(CMAKE_CUDA_ARCHITECTURES native)
+    else()
+      set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real)
+    endif()
   endif()
   set(CMAKE_CUDA_STANDARD 20)
   enable_language(CUDA)

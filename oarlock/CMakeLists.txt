@@ -40,6 +40,7 @@ target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} F
   operators/builder.h
   operators/elementwise.h
   operators/shape_rules.h
+  platform/cast.h
   platform/cuda_device_context.h
   platform/data_type.h
   platform/ddim.h
@@ -66,13 +67,10 @@ target_link_options(oarlock PRIVATE LINKER:-Bsymbolic-functions
   -Xlinker --version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_property(TARGET oarlock PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
+# Where it finds the CUDA back end.
+set_target_properties(oarlock PROPERTIES BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
 if(OARLOCK_CUDA)
-  file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu)
-  target_sources(oarlock PRIVATE ${cuda_sources})
-  # These families are written once, for the CPU and CUDA both.
-  file(GLOB portable_sources CONFIGURE_DEPENDS
-       operators/creation/*.cc operators/elementwise/*.cc)
-  set_source_files_properties(${portable_sources} PROPERTIES LANGUAGE CUDA)
+  add_subdirectory(cuda)
 endif()
 
 if(TARGET GTest::gtest)

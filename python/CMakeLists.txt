@@ -12,7 +12,7 @@ install(DIRECTORY oarlock/ DESTINATION . PATTERN __pycache__ EXCLUDE)
 
 # A wheel has no symbolic links, so each further name would be a copy.
 get_target_property(soversion oarlock SOVERSION)
-set_target_properties(oarlock PROPERTIES VERSION ${soversion} INSTALL_RPATH $ORIGIN)
+set_target_properties(oarlock PROPERTIES VERSION ${soversion})
 install(CODE [[file(REMOVE "${CMAKE_INSTALL_PREFIX}/lib/liboarlock.so")]])
 
 # The wheel carries what a plain system lacks. Our binaries name all of it, not

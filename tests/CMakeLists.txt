@@ -49,6 +49,22 @@ target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
 
 add_test(NAME built_in_operators_pass_check_op COMMAND oarlock_cli check-op)
 
+# Where there is a GPU, the tests above use it, and these do too.
+add_test_program(cuda_tests cuda/runs)
+add_executable(gpu_benchmark ../benchmarks/gpu/gpu_benchmark.cc)
+target_link_libraries(gpu_benchmark PRIVATE oarlock)
+if(OARLOCK_CUDA)
+  add_subdirectory(cuda/simulator)
+  function(add_simulated_test name)
+    add_test(NAME ${name}_on_a_simulated_gpu COMMAND ${ARGN})
+    set_tests_properties(${name}_on_a_simulated_gpu PROPERTIES COST 200 ENVIRONMENT
+      "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simulated_gpu>;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/../cache")
+  endfunction()
+  add_simulated_test(operators operator_tests --gtest_brief=1 --gtest_filter=*/cuda_*)
+  add_simulated_test(models format_tests --gtest_brief=1 --gtest_filter=*Cuda*)
+  add_simulated_test(runs cuda_tests --gtest_brief=1)
+endif()
+
 # These build as users do, so without the sanitizers' libraries.
 if(NOT OARLOCK_SANITIZE)
   add_test(NAME installed_package

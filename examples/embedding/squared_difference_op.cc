@@ -9,3 +9,4 @@ struct SquaredDifference {
 
 REGISTER_ELEMENTWISE_OP(squared_difference, SquaredDifference,
                         "(X - Y) squared.", oarlock::kFloatTypes);
+REGISTER_OP_SOURCE(cuda, squared_difference, "(x - y) * (x - y)");

@@ -7,7 +7,8 @@ std::vector<Option> ProgramOptions::ForExecutor(
   std::vector<Option> options = {
       {"--place", "cpu|cuda[:N]", "Where it runs; cpu by default", &place},
       {"--no-optimize", "", "Keep the operators as they are written",
-       &no_optimize}};
+       &no_optimize},
+      {"--tf32", "", "Let a GPU round float32 factors to TF32", &tf32}};
   options.insert(options.end(), others.begin(), others.end());
   return options;
 }
@@ -39,7 +40,8 @@ Executor ProgramOptions::MakeExecutor() const {
       errors::InvalidArgument("--threads cannot be %d", *threads));
   return Executor({.place = Place::Parse(place.value_or("cpu")),
                    .threads = threads.value_or(0),
-                   .optimize = !no_optimize});
+                   .optimize = !no_optimize,
+                   .allow_tf32 = tf32});
 }
 
 CompiledProgram ProgramOptions::Compile(const Program& program) const {

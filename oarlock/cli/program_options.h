@@ -28,6 +28,7 @@ struct ProgramOptions {
   std::string path;
   std::optional<std::string> place;
   bool no_optimize = false;
+  bool tf32 = false;
   std::vector<std::string> inputs;
   std::optional<int> threads;
 };

@@ -31,6 +31,8 @@ class Bodies {
   static void DeclareFunction(OpProtoAndCheckerMaker* maker,
                               std::string_view name, bool is_optional);
 
+  static const OpCall& CallOf(const OpContext& ctx) { return ctx.call(); }
+
   // For a kernel's constructor: whether results may differ within rounding.
   static bool AreOptimized(const OpContext& ctx);
 

@@ -1,10 +1,12 @@
 #include "oarlock/framework/executor.h"
 
+#include <mutex>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "oarlock/framework/plan.h"
+#include "oarlock/platform/device_queue.h"
 #include "oarlock/platform/logging.h"
 
 namespace oarlock {
@@ -64,8 +66,12 @@ std::vector<Tensor> CompiledProgram::Run(const Scope& feeds) const {
 
 CompiledProgram Executor::Compile(const Program& program) const {
   // An absent device is an error even if every step would fall back.
-  GetDeviceContext(options_.place);
+  const DeviceContext& device = GetDeviceContext(options_.place);
   auto plan = std::make_shared<Plan>(MakePlan(program, options_));
+  plan->queue = device.Queue();
+  // As in a run, copies and launches need not wait for each other.
+  std::unique_lock<internal::DeviceQueue> turn;
+  if (plan->queue != nullptr) turn = std::unique_lock(*plan->queue);
   CreateKernels(std::make_unique<CPUDeviceContext>(options_.threads),
                 plan.get());
   WarnOfFallbacks(*plan, options_.place);

@@ -27,6 +27,11 @@ struct ExecutorOptions {
   int threads = 0;
   // Whether passes rewrite the program.
   bool optimize = true;
+  // Whether float32 products on a GPU may round their factors to TF32's 10 bits
+  // of mantissa, which is several times as fast.
+  bool allow_tf32 = false;
+  // Whether outputs stay at `place`, and do not come back to the CPU.
+  bool outputs_on_device = false;
 };
 
 // One step of a compiled program, and why it is as it is.
@@ -65,9 +70,10 @@ class CompiledProgram {
 // saw, and memory for the largest. While shapes repeat, and outputs are passed
 // back in, a run allocates nothing.
 //
-// Feeds and outputs are on the CPU, whatever the place. An output's memory is
-// reused only if no other Tensor shares it, so copies keep their values. If a
-// run throws, no output is left half-written, and the runner stays usable.
+// Feeds may be anywhere. Outputs are on the CPU, unless the options say
+// otherwise, and complete when Run() returns. An output's memory is reused only
+// if no other Tensor shares it, so copies keep their values. If a run throws,
+// no output is left half-written, and the runner stays usable.
 class Runner {
  public:
   explicit Runner(const CompiledProgram& program);

@@ -32,11 +32,9 @@ void CheckNamedDim(Dim dim, int64_t size, std::string_view input,
 
 void CheckFeed(const VarDesc& input, const Tensor& feed, NamedSizes* seen) {
   OARLOCK_ENFORCE(
-      feed.IsInitialized() && feed.place().is_cpu() &&
-          feed.layout() == DataLayout::kNCHW,
+      feed.IsInitialized() && feed.layout() == DataLayout::kNCHW,
       errors::InvalidArgument(
-          "input '%s' must be fed a row-major tensor with memory on the CPU",
-          input.name));
+          "input '%s' must be fed a row-major tensor with memory", input.name));
   const auto mismatch = [&] {
     return errors::InvalidArgument("input '%s' must be %s%s, but was fed %s%s",
                                    input.name, input.dtype, input.dims,

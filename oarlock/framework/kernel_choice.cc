@@ -63,7 +63,11 @@ KernelChoice ChooseKernel(const OpCall& call) {
   }
 
   const KernelInfo* kernel = Nearest(*node.op, key);
-  const bool is_fallback = kernel == nullptr;
+  const std::string_view objection =
+      kernel != nullptr && kernel->objection != nullptr
+          ? kernel->objection(ExecutionContext(call))
+          : "";
+  const bool is_fallback = kernel == nullptr || !objection.empty();
   if (is_fallback) {
     key.place_ = CPUPlace();
     kernel = Nearest(*node.op, key);
@@ -78,7 +82,11 @@ KernelChoice ChooseKernel(const OpCall& call) {
   reason << key.data_type_ << " from "
          << (key.data_type_ == node.dtype ? node.dtype_reason
                                           : "GetExpectedKernelType()");
-  if (is_fallback) {
+  if (kernel->is_widened) reason << "; computed in float32";
+  if (!objection.empty()) {
+    reason << "; falls back to the CPU, as its " << expected << " kernel lacks "
+           << objection;
+  } else if (is_fallback) {
     reason << "; falls back to the CPU, as it has no " << expected << " kernel";
   } else if (key.place_ != call.place) {
     reason << "; the operator asks for " << key.place_;

@@ -17,7 +17,8 @@ struct KernelChoice {
 
 // Asks the operator for its expected kernel type on `call.place`, and finds the
 // nearest kernel: the dtype must match; the place gives way to the CPU, the
-// library to the plain one, and the layout to whichever there is.
+// library to the plain one, and the layout to whichever there is. A kernel that
+// objects to the call gives way to the CPU's too.
 KernelChoice ChooseKernel(const OpCall& call);
 
 }  // namespace oarlock

@@ -12,7 +12,7 @@
 
 namespace oarlock::internal {
 
-// "The output" is the first one, and they concern only the CPU.
+// "The output" is the first one.
 class KernelHints {
  public:
   // Whether the output is the first input's elements, in the same order.

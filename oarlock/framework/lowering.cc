@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "oarlock/framework/host_arithmetic.h"
 #include "oarlock/framework/kernel_choice.h"
 #include "oarlock/framework/tensor_access.h"
 #include "oarlock/framework/transfer.h"
@@ -26,8 +27,11 @@ OpKernelType TypeOf(const Tensor& tensor) {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, Place place)
-      : graph_(graph), place_(place), is_read_(graph.values().size()) {
+  Lowering(const Graph& graph, const ExecutorOptions& options)
+      : graph_(graph),
+        place_(options.place),
+        output_place_(options.outputs_on_device ? options.place : CPUPlace()),
+        is_read_(graph.values().size()) {
     for (const Node& node : graph.nodes()) {
       for (const ValueId id : node.Inputs()) is_read_[id] = true;
     }
@@ -37,9 +41,11 @@ class Lowering {
   Plan Run(std::span<const std::string> fed) && {
     AddValues(fed);
     plan_.steps.reserve(graph_.nodes().size());
-    for (const Node& node : graph_.nodes()) {
+    const std::vector<bool> stays_on_host = FindHostArithmetic(graph_, place_);
+    for (size_t i = 0; i < stays_on_host.size(); ++i) {
+      const Node& node = graph_.nodes()[i];
       try {
-        AddNode(node);
+        AddNode(node, stays_on_host[i]);
       } catch (...) {
         RethrowIn(node.Where());
       }
@@ -76,9 +82,19 @@ class Lowering {
     }
   }
 
-  void AddNode(const Node& node) {
-    KernelChoice choice = ChooseKernel(
-        OpCall(node, place_, [&](ValueId id) { return &tensor(id); }));
+  void AddNode(const Node& node, bool stays_on_host) {
+    // Or it would have no kernel at all.
+    stays_on_host &=
+        node.op->KernelTypes(CPUDeviceContext::kDevice).contains(node.dtype);
+    KernelChoice choice =
+        ChooseKernel(OpCall(node, stays_on_host ? CPUPlace() : place_,
+                            [&](ValueId id) { return &tensor(id); }));
+    if (stays_on_host) choice.reason += "; shape arithmetic stays on the CPU";
+    const KernelInfo& kernel = *choice.kernel;
+    const auto is_widened = [&](DataType dtype) {
+      return kernel.is_widened && dtype == choice.key.data_type_;
+    };
+    const Reader reader = {node.origin, node.op->type};
     Node lowered{.op = node.op,
                  .origin = node.origin,
                  .attrs = node.attrs,
@@ -86,13 +102,15 @@ class Lowering {
     const OpSchema& schema = node.schema();
     for (int slot = 0; slot < std::ssize(schema.inputs); ++slot) {
       for (const ValueId id : node.Input(slot)) {
-        const OpKernelType type =
+        OpKernelType type =
             TypeForInput(node, schema.inputs[slot], tensor(id), choice.key);
-        lowered.arguments.push_back(
-            Convert(id, type, {node.origin, node.op->type}));
+        if (is_widened(type.data_type_)) type.data_type_ = DataType::kFloat32;
+        lowered.arguments.push_back(Convert(id, type, reader));
       }
       lowered.EndSlot();
     }
+    // From what the kernel gives to what the program names.
+    std::vector<std::pair<ValueId, ValueId>> narrowings;
     for (int slot = 0; slot < std::ssize(schema.outputs); ++slot) {
       const auto results = node.Output(slot);
       if (!schema.outputs[slot].dispensable ||
@@ -103,15 +121,27 @@ class Lowering {
           TensorAccess::layout(tensor(id)) =
               LayoutFor(tensor(id).dims(), choice.key.data_layout_);
           lowered.arguments.push_back(id);
+          if (is_widened(tensor(id).dtype())) {
+            OpKernelType wide = TypeOf(tensor(id));
+            wide.data_type_ = DataType::kFloat32;
+            lowered.arguments.back() = AddVersion(id, wide, "float32");
+            narrowings.emplace_back(lowered.arguments.back(), id);
+          }
         }
       }
       lowered.EndSlot();
     }
     AddStep({.node = std::move(lowered),
              .key = choice.key,
-             .create = choice.kernel->create,
+             .create = kernel.create,
              .reason = std::move(choice.reason),
-             .is_fallback = choice.is_fallback});
+             .is_fallback = choice.is_fallback,
+             .is_replayable =
+                 (kernel.is_built_in || kernel.is_map) && !schema.is_random});
+    for (const auto& [from, to] : narrowings) {
+      AddTransferStep(Transfer::kCast, from, to, reader.origin,
+                      node.op->type + " computes in float32");
+    }
   }
 
   static OpKernelType TypeForInput(const Node& node, const SlotSchema& slot,
@@ -140,8 +170,13 @@ class Lowering {
     return type;
   }
 
-  // Value `id` as `wanted`: layout first, then dtype, then place.
+  // Value `id` as `wanted`: layout first, then dtype, then place. What is on
+  // its way to a device in each run is converted there, if it can be.
   ValueId Convert(ValueId id, const OpKernelType& wanted, Reader reader) {
+    if (!wanted.place_.is_cpu() && !plan_.values[id].is_foldable &&
+        CanTransferOn(Transfer::kRelayout, wanted.place_)) {
+      id = MoveTo(id, wanted.place_, reader);
+    }
     const auto change = [&](Transfer transfer, auto member) {
       if (TypeOf(tensor(id)).*member == wanted.*member) return;
       if (!CanTransferOn(transfer, tensor(id).place())) {
@@ -186,20 +221,31 @@ class Lowering {
     if (transfer == Transfer::kRelayout) change << type.data_layout_;
     if (transfer == Transfer::kCast) change << type.data_type_;
 
-    Value value{.name = plan_.values[from].name + "@" + change.str(),
-                .tensor = tensor(from)};
+    const ValueId to = AddVersion(from, type, change.str());
+    AddTransferStep(transfer, from, to, reader.origin,
+                    std::string(reader.name) + " needs " + change.str());
+    return to;
+  }
+
+  // A value like `id`, but of another type.
+  ValueId AddVersion(ValueId id, const OpKernelType& type,
+                     const std::string& suffix) {
+    Value value{.name = plan_.values[id].name + "@" + suffix,
+                .tensor = tensor(id)};
     TensorAccess::DropMemory(&value.tensor);
     TensorAccess::dtype(value.tensor) = type.data_type_;
     TensorAccess::place(value.tensor) = type.place_;
     TensorAccess::layout(value.tensor) = type.data_layout_;
-    const auto to = static_cast<ValueId>(plan_.values.size());
     plan_.values.push_back(std::move(value));
+    return static_cast<ValueId>(plan_.values.size()) - 1;
+  }
 
+  void AddTransferStep(Transfer transfer, ValueId from, ValueId to,
+                       std::string_view origin, std::string reason) {
     Step step = TransferStep(transfer, plan_, from, to);
-    step.node.origin = reader.origin;
-    step.reason = std::string(reader.name) + " needs " + change.str();
+    step.node.origin = origin;
+    step.reason = std::move(reason);
     AddStep(std::move(step));
-    return to;
   }
 
   void AddStep(Step step) {
@@ -213,7 +259,7 @@ class Lowering {
     const Reader reader = {"the program's outputs", "the caller"};
     absl::flat_hash_set<ValueId> taken;
     for (const ValueId output : graph_.outputs()) {
-      const OpKernelType type(tensor(output).dtype(), CPUPlace(),
+      const OpKernelType type(tensor(output).dtype(), output_place_,
                               DataLayout::kNCHW);
       ValueId id = Convert(output, type, reader);
       // The caller may write to an output, so it shares memory with nothing.
@@ -229,6 +275,7 @@ class Lowering {
 
   const Graph& graph_;
   Place place_;
+  Place output_place_;
   std::vector<bool> is_read_;
   absl::flat_hash_map<ValueId, std::vector<ValueId>> transferred_;
   Plan plan_;
@@ -236,8 +283,9 @@ class Lowering {
 
 }  // namespace
 
-Plan Lower(const Graph& graph, std::span<const std::string> fed, Place place) {
-  return Lowering(graph, place).Run(fed);
+Plan Lower(const Graph& graph, std::span<const std::string> fed,
+           const ExecutorOptions& options) {
+  return Lowering(graph, options).Run(fed);
 }
 
 }  // namespace oarlock

@@ -9,7 +9,8 @@ namespace oarlock {
 // Turns a graph's nodes into steps, with transfers wherever a kernel needs an
 // input in another place, layout or dtype than it has.
 // `fed` names the parameters that follow the inputs among the feeds.
-Plan Lower(const Graph& graph, std::span<const std::string> fed, Place place);
+Plan Lower(const Graph& graph, std::span<const std::string> fed,
+           const ExecutorOptions& options);
 
 }  // namespace oarlock
 

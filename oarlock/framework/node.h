@@ -97,8 +97,9 @@ struct OpCall {
   // Only once kernels exist, and once they run.
   const DeviceContext* device = nullptr;
   Tensor* workspace = nullptr;
-  // Only while kernels are constructed: whether the program is optimised.
+  // Only while kernels are constructed, as in ExecutorOptions.
   bool optimize = false;
+  bool allow_tf32 = false;
 };
 
 // Call it while handling an exception: throws it on as an Error that begins

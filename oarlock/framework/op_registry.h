@@ -4,7 +4,9 @@
 #ifndef OARLOCK_FRAMEWORK_OP_REGISTRY_H_
 #define OARLOCK_FRAMEWORK_OP_REGISTRY_H_
 
+#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -85,7 +87,8 @@
   [[maybe_unused]] static const auto OARLOCK_INTERNAL_PASTE( \
       kOarlockRegistered, __COUNTER__) = ::oarlock::internal::__VA_ARGS__
 #define OARLOCK_INTERNAL_DTYPES(...) ::oarlock::internal::BitsOf<__VA_ARGS__>()
-#ifdef __CUDACC__
+// The back end has what the built-in kernels launch.
+#if defined(__CUDACC__) || OARLOCK_INTERNAL_IS_BUILT_IN
 #define OARLOCK_INTERNAL_DEVICES                               \
   ::oarlock::internal::DeviceList<::oarlock::CPUDeviceContext, \
                                   ::oarlock::CUDADeviceContext>
@@ -93,6 +96,10 @@
 #define OARLOCK_INTERNAL_DEVICES \
   ::oarlock::internal::DeviceList<::oarlock::CPUDeviceContext>
 #endif
+
+namespace oarlock {
+class SourceContext;
+}  // namespace oarlock
 
 namespace oarlock::internal {
 
@@ -118,6 +125,9 @@ using DeviceFactory = std::unique_ptr<DeviceContext> (*)(int index);
 
 class MapHints;
 
+// Gives the text of an expression.
+using SourceGenerator = std::function<std::string(SourceContext&)>;
+
 struct OperatorParts {
   Factory<OperatorWithKernel> op = nullptr;
   Factory<VarTypeInference> var_type_inference = nullptr;
@@ -128,6 +138,10 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
 bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
                DataLayout layout, LibraryType library, KernelFactory create,
                bool is_map, SourceLine where) noexcept;
+// `create` makes the kernels that run it.
+bool AddSource(std::string_view type, std::string_view target,
+               SourceGenerator generate, KernelFactory create,
+               SourceLine where) noexcept;
 bool AddDevice(std::string_view name, DeviceFactory create,
                SourceLine where) noexcept;
 

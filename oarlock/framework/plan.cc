@@ -9,7 +9,7 @@ namespace oarlock {
 namespace {
 
 // Moves to the reshape stage the steps that compute, from shapes and constants
-// alone, something that a shape rule reads.
+// alone, something that a shape rule or a device reads.
 void HoistShapeArithmetic(Plan* plan) {
   std::vector<bool> is_fetch(plan->values.size());
   for (const ValueId id : plan->fetches) is_fetch[id] = true;
@@ -27,7 +27,10 @@ void HoistShapeArithmetic(Plan* plan) {
     can_hoist[i] = can;
   }
   for (size_t i = plan->steps.size(); i-- > 0;) {
-    const Step& step = plan->steps[i];
+    Step& step = plan->steps[i];
+    if (can_hoist[i] && step.stage == Stage::kRun && IsUpload(*plan, step)) {
+      step.stage = Stage::kReshape;
+    }
     step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
       const Value& input = plan->values[id];
       const bool is_needed =
@@ -119,15 +122,21 @@ Plan OptimizeAndLower(Program program, const ExecutorOptions& options) {
     }
     graph = Graph(std::exchange(program, Program()));
   }
-  return Lower(graph, fed, options.place);
+  return Lower(graph, fed, options);
 }
 
 }  // namespace
+
+bool IsUpload(const Plan& plan, const Step& step) {
+  return step.node.op->type == "@copy" && !step.key.place_.is_cpu() &&
+         plan.values[step.node.Inputs()[0]].tensor.place().is_cpu();
+}
 
 Plan MakePlan(const Program& program, const ExecutorOptions& options) {
   CheckPlace(options.place);
   Plan plan = OptimizeAndLower(program, options);
   plan.is_optimized = options.optimize;
+  plan.allows_tf32 = options.allow_tf32;
   HoistShapeArithmetic(&plan);
   CountReads(&plan);
   if (options.optimize) FindUnreadSteps(&plan);

@@ -30,11 +30,13 @@ struct Step {
   internal::KernelFactory create = nullptr;
   std::string reason = {};
   bool is_fallback = false;
+  // Whether its launch does nothing but ask the same of the device each time,
+  // given the same inputs on the host.
+  bool is_replayable = false;
   Stage stage = Stage::kRun;
   // Set by CreateKernels().
   const DeviceContext* device = nullptr;
   std::unique_ptr<const OpKernelBase> kernel = {};
-  // Null on other devices than the CPU.
   const internal::KernelHints* hints = nullptr;
   // Whether only the shapes of its results matter.
   bool is_unread = false;
@@ -56,13 +58,19 @@ struct Plan {
   std::vector<Uses> uses;
   std::vector<Step> steps;
   std::vector<ValueId> feeds;
-  // Distinct, row-major, on the CPU, and computed by steps of Stage::kRun.
+  // Distinct, row-major, and computed by steps of Stage::kRun.
   std::vector<ValueId> fetches;
   std::vector<VarDesc> feed_descs;
   std::vector<VarDesc> fetch_descs;
   std::unique_ptr<const CPUDeviceContext> cpu;
+  // That of the place asked for, if it has one.
+  internal::DeviceQueue* queue = nullptr;
   bool is_optimized = false;
+  bool allows_tf32 = false;
 };
+
+// Whether `step` copies from the CPU to another place.
+bool IsUpload(const Plan& plan, const Step& step);
 
 // Runs the passes, chooses kernels and adds transfers. Needs no device.
 Plan MakePlan(const Program& program, const ExecutorOptions& options);

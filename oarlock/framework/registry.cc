@@ -84,7 +84,7 @@ bool GivesWay(const OpInfo& info) {
 bool GivesWay(const OpInfo& info, const KernelInfo& kernel) {
   const std::string device(kernel.key.place_.device());
   return kernel.is_built_in &&
-         (GivesWay(info) ||
+         (GivesWay(info) || kernel.is_widened || !kernel.key.place_.is_cpu() ||
           Locked()->released_kernels[{info.type, device}].contains(
               kernel.key.data_type_));
 }
@@ -93,6 +93,51 @@ void DropBuiltInVersion(OpInfo* info) {
   if (!std::exchange(info->is_version_built_in, false)) return;
   info->checkpoints.clear();
   info->version_where.clear();
+}
+
+void Insert(KernelInfo added, SourceLine where, OpInfo* info) {
+  const OpKernelType& key = added.key;
+  const auto clashes = [&](const KernelInfo& kernel) {
+    OpKernelType overlapping = kernel.key;
+    if (key.data_layout_ == DataLayout::kAnyLayout ||
+        overlapping.data_layout_ == DataLayout::kAnyLayout) {
+      overlapping.data_layout_ = key.data_layout_;
+    }
+    return overlapping == key;
+  };
+  std::erase_if(info->kernels, [&](const KernelInfo& kernel) {
+    return !where.is_built_in && clashes(kernel) && GivesWay(*info, kernel);
+  });
+  const auto twin = std::ranges::find_if(info->kernels, clashes);
+  if (twin != info->kernels.end()) {
+    throw Duplicate(
+        internal::Format("kernel %s of %s", {internal::FormatArg(key),
+                                             internal::FormatArg(info->type)}),
+        twin->where, where);
+  }
+  added.where = Text(where);
+  added.is_built_in = where.is_built_in;
+  info->kernels.push_back(std::move(added));
+}
+
+// A source serves each dtype that the CPU maps and its target has no kernel
+// for.
+void AddGeneratedKernels(OpInfo* info) {
+  for (const auto& [target, source] : info->sources) {
+    DataTypeSet mapped;
+    for (const KernelInfo& kernel : info->kernels) {
+      if (kernel.is_map) mapped = mapped | DataTypeSet{kernel.key.data_type_};
+    }
+    for (const DataType dtype :
+         (mapped - info->KernelTypes(target)).ToVector()) {
+      info->kernels.push_back({.key = {dtype, Place(target)},
+                               .create = source.create,
+                               .where = source.where,
+                               .is_map = true,
+                               .is_built_in = source.is_built_in,
+                               .is_generated = true});
+    }
+  }
 }
 
 // Set within CaptureRegistrations().
@@ -122,7 +167,9 @@ bool ChangeOp(SourceLine where, std::string_view type,
         const auto old = entries.ops.find(type);
         OpInfo info = old == entries.ops.end() ? OpInfo() : *old->second;
         info.type = type;
+        std::erase_if(info.kernels, std::mem_fn(&KernelInfo::is_generated));
         change(info);
+        AddGeneratedKernels(&info);
         entries.ops[type] = std::make_shared<OpInfo>(std::move(info));
       });
 }
@@ -149,6 +196,16 @@ OpInfo Define(std::string_view type, const internal::OperatorParts& parts,
 }
 
 void CheckIsDefined(const Entries& entries, const OpInfo& info) {
+  std::string where =
+      info.kernels.empty() ? info.version_where : info.kernels.front().where;
+  for (const auto& [target, source] : info.sources) {
+    where = source.where;
+    OARLOCK_ENFORCE(
+        !info.op || std::ranges::any_of(info.kernels, &KernelInfo::is_map),
+        errors::InvalidArgument("%s gives a source to %s, which is no "
+                                "REGISTER_ELEMENTWISE_OP",
+                                where, info.type));
+  }
   if (info.op) return;
   std::vector<std::string> defined;
   for (const auto& [type, other] : entries.ops) {
@@ -156,8 +213,7 @@ void CheckIsDefined(const Entries& entries, const OpInfo& info) {
   }
   throw errors::NotFound(
       "operator '%s' is named at %s, but has no REGISTER_OPERATOR%s", info.type,
-      info.kernels.empty() ? info.version_where : info.kernels.front().where,
-      DidYouMean(info.type, defined));
+      where, DidYouMean(info.type, defined));
 }
 
 void ThrowFaultOf(const Entries& entries, std::string_view op_type) {
@@ -186,6 +242,9 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
         [defined = Define(type, parts, maker, where), where](OpInfo& info) {
           if (!where.is_built_in && GivesWay(info)) {
             std::erase_if(info.kernels, std::mem_fn(&KernelInfo::is_built_in));
+            std::erase_if(info.sources, [](const auto& entry) {
+              return entry.second.is_built_in;
+            });
             DropBuiltInVersion(&info);
           } else if (info.op) {
             throw Duplicate("operator " + info.type, info.where, where);
@@ -206,26 +265,29 @@ bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
                bool is_map, SourceLine where) noexcept {
   return ChangeOp(where, type, [=, device = std::string(device)](OpInfo& info) {
     const OpKernelType key(dtype, Place(device), layout, library);
-    const auto clashes = [&](const KernelInfo& kernel) {
-      OpKernelType overlapping = kernel.key;
-      if (layout == DataLayout::kAnyLayout ||
-          overlapping.data_layout_ == DataLayout::kAnyLayout) {
-        overlapping.data_layout_ = layout;
-      }
-      return overlapping == key;
-    };
-    std::erase_if(info.kernels, [&](const KernelInfo& kernel) {
-      return !where.is_built_in && clashes(kernel) && GivesWay(info, kernel);
-    });
-    const auto twin = std::ranges::find_if(info.kernels, clashes);
-    if (twin != info.kernels.end()) {
-      throw Duplicate(
-          Format("kernel %s of %s", {FormatArg(key), FormatArg(info.type)}),
-          twin->where, where);
-    }
-    info.kernels.push_back(
-        {key, create, Text(where), is_map, where.is_built_in});
+    Insert({key, create, "", is_map}, where, &info);
   });
+}
+
+bool AddSource(std::string_view type, std::string_view target,
+               SourceGenerator generate, KernelFactory create,
+               SourceLine where) noexcept {
+  return ChangeOp(where, type,
+                  [where, target = std::string(target),
+                   source = SourceInfo{std::move(generate), create, Text(where),
+                                       where.is_built_in}](OpInfo& info) {
+                    OARLOCK_ENFORCE(target == CUDADeviceContext::kDevice,
+                                    errors::InvalidArgument(
+                                        "%s: the one target is cuda, not %s",
+                                        source.where, target));
+                    const auto old = info.sources.find(target);
+                    if (old != info.sources.end() &&
+                        old->second.is_built_in == source.is_built_in) {
+                      throw Duplicate("the source of " + info.type,
+                                      old->second.where, where);
+                    }
+                    info.sources.insert_or_assign(target, source);
+                  });
 }
 
 VersionRegistrar::VersionRegistrar(const char* type, SourceLine where) noexcept
@@ -315,6 +377,33 @@ bool ReleaseKernels(std::string_view type, std::string_view device,
   return true;
 }
 
+bool AddKernels(std::string_view type, const KernelInfo& kernel,
+                DataTypeSet dtypes, SourceLine where) {
+  return ChangeOp(where, type, [=](OpInfo& info) {
+    for (const DataType dtype : dtypes.ToVector()) {
+      KernelInfo typed = kernel;
+      typed.key.data_type_ = dtype;
+      Insert(std::move(typed), where, &info);
+    }
+  });
+}
+
+bool WidenHalves(std::string_view type, std::string_view device,
+                 SourceLine where) {
+  return ChangeOp(where, type, [where, place = Place(device)](OpInfo& info) {
+    KernelInfo kernel =
+        *std::ranges::find_if(info.kernels, [&](const KernelInfo& known) {
+          return known.key.place_ == place &&
+                 known.key.data_type_ == DataType::kFloat32;
+        });
+    kernel.is_widened = true;
+    for (const DataType dtype : {DataType::kFloat16, DataType::kBFloat16}) {
+      kernel.key.data_type_ = dtype;
+      Insert(kernel, where, &info);
+    }
+  });
+}
+
 std::shared_ptr<const OpInfo> GetOp(std::string_view type) {
   const Locked registry;
   const Entries& entries = registry->entries;
@@ -368,10 +457,9 @@ const DeviceContext& GetDeviceContext(Place place) {
       registry->open_devices[place.ToString()];
   if (context == nullptr) {
     const auto device = registry->entries.devices.find(place.device());
-    OARLOCK_ENFORCE(device != registry->entries.devices.end(),
-                    errors::Unavailable(
-                        "%s is not available: this build has no CUDA", place));
-    context = device->second.create(place.index());
+    context = device != registry->entries.devices.end()
+                  ? device->second.create(place.index())
+                  : std::make_unique<CUDADeviceContext>(place.index());
   }
   return *context;
 }

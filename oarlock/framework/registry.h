@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,6 +26,19 @@ struct KernelInfo {
   // Whether its hints are MapHints.
   bool is_map = false;
   bool is_built_in = false;
+  // Whether it is there because the operator has a source generator.
+  bool is_generated = false;
+  // Whether it is the float32 kernel, between casts.
+  bool is_widened = false;
+  // Unless it is null: why the kernel cannot serve this use, or else nothing.
+  std::string_view (*objection)(const ExecutionContext&) = nullptr;
+};
+
+struct SourceInfo {
+  internal::SourceGenerator generate;
+  internal::KernelFactory create;
+  std::string where;
+  bool is_built_in;
 };
 
 struct Checkpoint {
@@ -47,6 +61,8 @@ struct OpInfo {
   std::shared_ptr<const OperatorWithKernel> op;
   std::shared_ptr<const VarTypeInference> var_type_inference;
   std::vector<KernelInfo> kernels;
+  // By target.
+  std::map<std::string, SourceInfo, std::less<>> sources;
   std::vector<Checkpoint> checkpoints;
   std::string version_where;
   bool is_built_in = false;
@@ -75,6 +91,13 @@ bool IsOpNameTaken(std::string_view type);
 bool ReserveOps(std::string_view types);
 bool ReleaseKernels(std::string_view type, std::string_view device,
                     DataTypeSet dtypes);
+
+// Adds `kernel` for each of `dtypes`, in place of the one in its key.
+bool AddKernels(std::string_view type, const KernelInfo& kernel,
+                DataTypeSet dtypes, internal::SourceLine where);
+// Lets the float32 kernel that `device` has by now serve float16 and bfloat16.
+bool WidenHalves(std::string_view type, std::string_view device,
+                 internal::SourceLine where);
 
 // In the order in which they run.
 std::vector<PassInfo> AllPasses();

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -6,6 +8,7 @@
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/schedule.h"
 #include "oarlock/framework/tensor_access.h"
+#include "oarlock/platform/device_queue.h"
 
 namespace oarlock {
 
@@ -40,13 +43,18 @@ class Runner::State {
     outputs->resize(plan_->fetches.size());
     for (size_t i = 0; i < outputs->size(); ++i) {
       Tensor& output = (*outputs)[i];
-      if (TensorAccess::IsSoleOwner(output) && output.place().is_cpu()) {
+      if (TensorAccess::IsSoleOwner(output) &&
+          output.place() == fetch(i).place()) {
         TensorAccess::ShareMemory(output, &fetch(i));
         TensorAccess::DropMemory(&output);
       }
     }
     try {
-      schedule_.Run();
+      if (plan_->queue == nullptr) {
+        schedule_.Run();
+      } else {
+        RunOnQueue(*plan_->queue);
+      }
     } catch (...) {
       schedule_.Invalidate();
       Unbind();
@@ -63,6 +71,41 @@ class Runner::State {
   Tensor& feed(size_t i) { return schedule_.tensor(plan_->feeds[i]); }
   Tensor& fetch(size_t i) { return schedule_.tensor(plan_->fetches[i]); }
 
+  void RunOnQueue(internal::DeviceQueue& queue) {
+    const std::scoped_lock turn(queue);
+    if (!plan_->fetches.empty() && !fetch(0).place().is_cpu()) {
+      queue.FollowOthers();
+    }
+    try {
+      schedule_.Run();
+    } catch (...) {
+      // A bad value that a kernel has met is the likelier cause.
+      queue.Finish();
+      throw;
+    }
+    queue.Finish();
+  }
+
+  // Whether all that reads feed `i` is a copy to `place`.
+  bool IsOnlyUploaded(size_t i, Place place) const {
+    const ValueId id = plan_->feeds[i];
+    return plan_->uses[id].reads ==
+           std::ranges::count_if(plan_->steps, [&](const Step& step) {
+             return step.key.place_ == place && IsUpload(*plan_, step) &&
+                    step.node.Inputs()[0] == id;
+           });
+  }
+
+  // Brings a feed that is on a device to the CPU, if any step needs it there.
+  void TakeFromDevice(size_t i) {
+    const Place place = feeds_[i]->place();
+    if (auto* queue = GetDeviceContext(place).Queue()) queue->FollowOthers();
+    if (feed(i).place() == place || IsOnlyUploaded(i, place)) return;
+    downloads_.resize(feeds_.size());
+    downloads_[i] = feeds_[i]->CopyTo(CPUPlace());
+    feeds_[i] = &downloads_[i];
+  }
+
   // Feeds like the last ones need no second check.
   bool IsLikeLast(size_t i) {
     const Tensor& last = feed(i);
@@ -74,7 +117,10 @@ class Runner::State {
 
   void BindFeeds() {
     bool are_like_last = true;
-    for (size_t i = 0; i < feeds_.size(); ++i) are_like_last &= IsLikeLast(i);
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      if (!feeds_[i]->place().is_cpu()) TakeFromDevice(i);
+      are_like_last &= IsLikeLast(i);
+    }
     if (!are_like_last) {
       CheckFeeds(plan_->feed_descs, feeds_);
       schedule_.Invalidate();
@@ -94,6 +140,7 @@ class Runner::State {
   std::shared_ptr<const Plan> plan_;
   Schedule schedule_;
   std::vector<const Tensor*> feeds_;
+  std::vector<Tensor> downloads_;
 };
 
 Runner::Runner(const CompiledProgram& program)

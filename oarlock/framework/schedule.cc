@@ -49,15 +49,27 @@ void Schedule::Run() {
   }
 }
 
-void Schedule::RunSegment(const Segment& segment) {
+void Schedule::RunSegment(Segment& segment) {
   for (const ValueId id : segment.fetches) Allocate(id);
-  const Launch* launch = segment.launches.data();
-  const Launch* const end = launch + segment.launches.size();
+  size_t done = 0;
+  for (Replayed& span : segment.replays) {
+    if (samples_ != nullptr) break;
+    RunLaunches(segment, done, span.begin);
+    const auto work = [&] { RunLaunches(segment, span.begin, span.end); };
+    span.replay.Run(std::ref(work));
+    done = span.end;
+  }
+  RunLaunches(segment, done, segment.launches.size());
+}
+
+void Schedule::RunLaunches(const Segment& segment, size_t begin, size_t end) {
+  const Launch* launch = segment.launches.data() + begin;
+  const Launch* const last = segment.launches.data() + end;
   try {
     if (samples_ == nullptr) {
-      for (; launch != end; ++launch) (*launch)();
+      for (; launch != last; ++launch) (*launch)();
     }
-    for (; launch != end; ++launch) {
+    for (; launch != last; ++launch) {
       Sample(segment.steps[launch - segment.launches.data()], *launch);
     }
   } catch (...) {
@@ -70,6 +82,7 @@ void Schedule::Sample(int step, const Launch& launch) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   launch();
+  if (plan_.queue != nullptr) plan_.queue->Finish();
   StepSample sample = {step, start, Clock::now()};
   const Step& planned = plan_.steps[step];
   const auto outputs = planned.node.Outputs();
@@ -134,7 +147,43 @@ void Schedule::AddSegment() {
     ++segment.end;
   }
   AssignMemory(&segment);
+  if (plan_.queue != nullptr) FindReplays(&segment);
   segments_.push_back(std::move(segment));
+}
+
+// Not if it reads what the host computes anew, or touches an output, whose
+// memory is the caller's.
+bool Schedule::CanReplay(const Step& step) const {
+  const auto is_output = [&](ValueId id) {
+    return is_fetch_[plan_.uses[id].owner];
+  };
+  bool can = step.is_replayable && step.device->Queue() == plan_.queue &&
+             std::ranges::none_of(step.node.arguments, is_output);
+  step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+    const Value& input = plan_.values[id];
+    can &= slot.use != InputUse::kOnHost || input.is_foldable ||
+           (input.producer >= 0 &&
+            plan_.steps[input.producer].stage == Stage::kReshape);
+  });
+  return can;
+}
+
+void Schedule::FindReplays(Segment* segment) {
+  const std::vector<int>& steps = segment->steps;
+  for (size_t begin = 0, end = 0; begin < steps.size(); begin = ++end) {
+    std::vector<const Tensor*> tensors = {calls_[steps[begin]].workspace};
+    for (; end < steps.size() && CanReplay(plan_.steps[steps[end]]); ++end) {
+      const Node& node = plan_.steps[steps[end]].node;
+      node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+        if (slot.use == InputUse::kData) tensors.push_back(&tensors_[id]);
+      });
+      for (const ValueId id : node.Outputs()) tensors.push_back(&tensors_[id]);
+    }
+    if (end - begin > 1) {
+      segment->replays.push_back(
+          {begin, end, {plan_.queue, std::move(tensors)}});
+    }
+  }
 }
 
 // Whether the shape rule of `step` reads what `segment` has yet to compute.

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/profile.h"
+#include "oarlock/framework/replay.h"
 
 namespace oarlock {
 
@@ -59,6 +60,13 @@ class Schedule {
   // From a part to the whole that it is written into, and how many bytes in.
   using Joins = absl::flat_hash_map<ValueId, std::pair<ValueId, int64_t>>;
 
+  // The launches from `begin` up to `end`.
+  struct Replayed {
+    size_t begin;
+    size_t end;
+    Replay replay;
+  };
+
   struct Segment {
     int begin = 0;
     int end = 0;
@@ -68,6 +76,7 @@ class Schedule {
     std::vector<Launch> launches = {};
     // The step of each launch.
     std::vector<int> steps = {};
+    std::vector<Replayed> replays = {};
     // Results that die within the segment live in an arena. The others own
     // their memory.
     std::vector<Placement> placements = {};
@@ -80,7 +89,10 @@ class Schedule {
   void AddStep(int step, Segment* segment);
   bool IsSkipped(const Step& step) const;
   Launch Prepare(int step);
-  void RunSegment(const Segment& segment);
+  bool CanReplay(const Step& step) const;
+  void FindReplays(Segment* segment);
+  void RunSegment(Segment& segment);
+  void RunLaunches(const Segment& segment, size_t begin, size_t end);
   void Sample(int step, const Launch& launch);
 
   void AssignMemory(Segment* segment);

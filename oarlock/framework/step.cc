@@ -130,6 +130,7 @@ void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan) {
                 [&](ValueId id) { return &plan->values[id].tensor; });
     call.device = step.device;
     call.optimize = plan->is_optimized;
+    call.allow_tf32 = plan->allows_tf32;
     try {
       step.device->Activate();
       step.kernel = step.create(ExecutionContext(call));
@@ -137,7 +138,7 @@ void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan) {
     } catch (...) {
       RethrowIn(step.node.Where());
     }
-    if (place.is_cpu()) step.hints = step.kernel->Hinted();
+    step.hints = step.kernel->Hinted();
     NoteUses(index, plan);
   }
 }

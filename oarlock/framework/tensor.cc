@@ -28,8 +28,8 @@ Tensor Tensor::FromValues(DataType dtype, const DDim& dims,
 }
 
 Tensor Tensor::Wrap(DataType dtype, const DDim& dims, void* data,
-                    std::shared_ptr<void> owner) {
-  if (dims.numel() == 0) return {dtype, dims};
+                    std::shared_ptr<void> owner, Place place) {
+  if (dims.numel() == 0) return {dtype, dims, place};
   OARLOCK_ENFORCE(
       data != nullptr && reinterpret_cast<uintptr_t>(data) % SizeOf(dtype) == 0,
       errors::InvalidArgument("memory for %s must be aligned, and not null",
@@ -37,6 +37,7 @@ Tensor Tensor::Wrap(DataType dtype, const DDim& dims, void* data,
   Tensor tensor;
   tensor.dtype_ = dtype;
   tensor.dims_ = dims;
+  tensor.place_ = place;
   tensor.data_ = data;
   tensor.capacity_ = tensor.byte_size();
   // A count of its own tells how many tensors share the memory.

@@ -53,9 +53,10 @@ class Tensor {
     for (const T value : values) *data++ = value;
     return tensor;
   }
-  // Uses the caller's host memory, which `owner` keeps alive if it is given.
+  // Uses the caller's memory, which `owner` keeps alive if it is given.
   static Tensor Wrap(DataType dtype, const DDim& dims, void* data,
-                     std::shared_ptr<void> owner = nullptr);
+                     std::shared_ptr<void> owner = nullptr,
+                     Place place = CPUPlace());
 
   DataType dtype() const { return dtype_; }
   DataType type() const { return dtype_; }  // Fluid's name for it.

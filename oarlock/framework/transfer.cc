@@ -65,7 +65,8 @@ Step TransferStep(Transfer transfer, const Plan& plan, ValueId from,
                    .arguments = {from, to},
                    .slot_starts = {0, 1, 2}},
           .key = {target.dtype(), place, target.layout()},
-          .create = FindKernel(transfer, place)};
+          .create = FindKernel(transfer, place),
+          .is_replayable = transfer != Transfer::kCopy};
 }
 
 }  // namespace oarlock

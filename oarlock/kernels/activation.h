@@ -36,6 +36,16 @@ OARLOCK_HOST_DEVICE T Clamp(T x, T low, T high) {
   return raised > high ? high : raised;
 }
 
+template <typename T>
+OARLOCK_HOST_DEVICE T Activate(const Activation& a, T x) {
+  using Kind = Activation::Kind;
+  if (a.kind == Kind::kIdentity) return x;
+  if (a.kind == Kind::kLeaky) return x < 0 ? a.slope * x : x;
+  if (a.kind == Kind::kClamp) return Clamp<T>(x, a.low, a.high);
+  const T ramp = Clamp<T>((a.slope * x) + a.offset, a.low, a.high);
+  return a.kind == Kind::kRamp ? ramp : x * ramp;
+}
+
 }  // namespace oarlock::kernels
 
 #endif  // OARLOCK_KERNELS_ACTIVATION_H_

@@ -4,10 +4,11 @@
 #define OARLOCK_KERNELS_FILL_H_
 
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "oarlock/kernels/cpu/fill.h"
-#include "oarlock/kernels/for_each_index.h"
+#include "oarlock/kernels/cuda/launch.h"
 
 namespace oarlock::kernels {
 
@@ -22,6 +23,21 @@ struct FillElement {
   int64_t stride;
 };
 
+// Repeats `pattern`, a pack at a time.
+struct FillBytes {
+  static constexpr int kWidth = cuda::kPackWidth<uint8_t>;
+
+  OARLOCK_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t first = index * kWidth;
+    if (first + kWidth <= bytes) return pattern.Store(out + first);
+    for (int i = 0; first + i < bytes; ++i) out[first + i] = pattern.at[i];
+  }
+
+  cuda::Pack<uint8_t, kWidth> pattern;
+  uint8_t* out;
+  int64_t bytes;
+};
+
 // The copies are `stride` elements apart.
 template <typename Device, typename T>
 void FillStrided(const Device& device, T value, T* out, int64_t count,
@@ -29,12 +45,20 @@ void FillStrided(const Device& device, T value, T* out, int64_t count,
   ForEachIndex(device, count, FillElement<T>{value, out, stride});
 }
 
+// On a GPU, `out` is the start of a tensor.
 template <typename Device, typename T>
 void Fill(const Device& device, T value, T* out, int64_t count) {
   if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
     FillElements(device, &value, sizeof(T), out, count);
   } else {
-    FillStrided(device, value, out, count, 1);
+    constexpr int kWidth = FillBytes::kWidth;
+    FillBytes fill = {{},
+                      reinterpret_cast<uint8_t*>(out),
+                      count * static_cast<int64_t>(sizeof(T))};
+    for (size_t i = 0; i < kWidth; i += sizeof(T)) {
+      std::memcpy(&fill.pattern.at[i], &value, sizeof(T));
+    }
+    ForEachIndex(device, (fill.bytes + kWidth - 1) / kWidth, fill);
   }
 }
 

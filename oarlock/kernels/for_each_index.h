@@ -23,6 +23,17 @@ void ForEachIndex(const CPUDeviceContext& cpu, int64_t count,
   });
 }
 
+namespace internal {
+inline constexpr int kBlockThreads = 256;
+
+// Beyond the most, each block takes several shares.
+inline unsigned BlocksFor(int64_t count, int per_block = kBlockThreads) {
+  constexpr int64_t kMostBlocks = 1 << 20;
+  return static_cast<unsigned>(
+      std::min<int64_t>(((count - 1) / per_block) + 1, kMostBlocks));
+}
+}  // namespace internal
+
 #ifdef __CUDACC__
 template <typename Body>
 __global__ void ForEachIndexKernel(int64_t count, Body body) {
@@ -36,12 +47,9 @@ __global__ void ForEachIndexKernel(int64_t count, Body body) {
 template <typename Body>
 void ForEachIndex(const CUDADeviceContext& gpu, int64_t count,
                   const Body& body) {
-  constexpr int kThreads = 256;
-  constexpr int64_t kMostBlocks = 1 << 16;
   if (count <= 0) return;
-  const auto blocks = static_cast<unsigned>(
-      std::min<int64_t>((count - 1) / kThreads + 1, kMostBlocks));
-  ForEachIndexKernel<<<blocks, kThreads, 0, gpu.stream()>>>(count, body);
+  ForEachIndexKernel<<<internal::BlocksFor(count), internal::kBlockThreads, 0,
+                       gpu.stream()>>>(count, body);
   CheckCuda(cudaGetLastError(), "a kernel launch");
 }
 #endif

@@ -21,7 +21,7 @@ struct Lanes {
 
   int64_t count() const { return outer * inner; }
   // Where a lane starts. Its elements are `inner` apart.
-  int64_t Start(int64_t lane) const {
+  constexpr int64_t Start(int64_t lane) const {
     return ((lane / inner) * size * inner) + (lane % inner);
   }
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <numbers>
 
-#include "oarlock/platform/host_device.h"
+#include "oarlock/platform/cast.h"
 
 namespace oarlock::kernels {
 
@@ -53,6 +53,36 @@ OARLOCK_HOST_DEVICE inline double StandardNormal(uint64_t seed, int64_t index) {
   return std::sqrt(-2 * std::log(1 - pair[0])) *
          std::cos(2 * std::numbers::pi * pair[1]);
 }
+
+// Explicit fma() leaves compilers no choice in rounding, so devices agree.
+template <typename T>
+struct UniformElement {
+  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
+    const double unit = UniformPair(seed, i)[0];
+    const auto low = Cast<double>(min);
+    // Not a multiple of max - min, which can overflow.
+    const T value =
+        Cast<T>(std::fma(unit, Cast<double>(max), std::fma(-unit, low, low)));
+    out[i] = value >= min && value < max ? value : min;
+  }
+
+  uint64_t seed;
+  T min;
+  T max;
+  T* out;
+};
+
+template <typename T>
+struct GaussianElement {
+  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
+    out[i] = Cast<T>(std::fma(StandardNormal(seed, i), deviation, mean));
+  }
+
+  uint64_t seed;
+  double mean;
+  double deviation;
+  T* out;
+};
 
 }  // namespace oarlock::kernels
 

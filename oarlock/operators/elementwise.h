@@ -29,6 +29,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -43,10 +44,52 @@
 #define REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, ...)           \
   OARLOCK_INTERNAL_REGISTER(                                              \
       RegisterElementwise<Functor, OARLOCK_INTERNAL_DTYPES(__VA_ARGS__)>( \
-          #op_type, comment, OARLOCK_INTERNAL_DEVICES(),                  \
+          #op_type, comment, OARLOCK_INTERNAL_MAP_DEVICES(),              \
           OARLOCK_INTERNAL_HERE))
 
+// Gives an elementwise operator generated kernels, which need no nvcc and are
+// fused with their neighbours:
+//
+//   REGISTER_OP_SOURCE(cuda, squared_difference, "(x - y) * (x - y)");
+//
+// The expression is CUDA C++ in the operands x, y and z, which have type T. In
+// its place may stand a function from `SourceContext&` to such a string.
+#define REGISTER_OP_SOURCE(target, op_type, ...)                        \
+  OARLOCK_INTERNAL_REGISTER(AddSource(                                  \
+      #op_type, #target, ::oarlock::internal::ToGenerator(__VA_ARGS__), \
+      &::oarlock::internal::CreateGeneratedKernel, OARLOCK_INTERNAL_HERE))
+
+#ifdef __CUDACC__
+#define OARLOCK_INTERNAL_MAP_DEVICES OARLOCK_INTERNAL_DEVICES
+#else
+#define OARLOCK_INTERNAL_MAP_DEVICES \
+  ::oarlock::internal::DeviceList<::oarlock::CPUDeviceContext>
+#endif
+
 namespace oarlock {
+
+namespace cuda {
+class MapSource;
+}  // namespace cuda
+
+// What a source generator is told: the attributes, and the inputs on the host.
+class SourceContext : public ExecutionContext {
+ public:
+  SourceContext(const ExecutionContext& ctx, DataType dtype,
+                cuda::MapSource* source)
+      : ExecutionContext(ctx), dtype_(dtype), source_(source) {}
+
+  // Of the operands. For the floats narrower than float32, T is float.
+  DataType dtype() const { return dtype_; }
+
+  // Text for `value` as a T. It is passed to the kernel when that runs, so no
+  // digit is lost, and uses that differ only in it share their machine code.
+  std::string Constant(const Scalar& value);
+
+ private:
+  DataType dtype_;
+  cuda::MapSource* source_;
+};
 
 // Gives Out the shape that inputs X, Y and Z broadcast to, and the LoD of X.
 class BroadcastOp : public OperatorWithKernel {
@@ -56,6 +99,18 @@ class BroadcastOp : public OperatorWithKernel {
 
 // The rest is how the macro works, and may change.
 namespace internal {
+
+inline SourceGenerator ToGenerator(SourceGenerator generate) {
+  return generate;
+}
+inline SourceGenerator ToGenerator(std::string expression) {
+  return [expression = std::move(expression)](SourceContext& /*ctx*/) {
+    return expression;
+  };
+}
+
+std::unique_ptr<OpKernelBase> CreateGeneratedKernel(
+    const ExecutionContext& ctx);
 
 struct MapOperand {
   const Tensor* tensor;

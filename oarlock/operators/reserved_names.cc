@@ -21,7 +21,8 @@ namespace {
     "sigmoid slice softmax split sqrt squeeze2 swish tanh transpose transpose2 "
     "uniform_random unsqueeze2");
 
-// A kernel that came later than its operator gives way likewise.
+// A kernel that came later than its operator gives way likewise, as all do that
+// are widened or for a device.
 [[maybe_unused]] const bool kAreReleased =
     ReleaseKernels("matmul_v2", CPUDeviceContext::kDevice, kIndexTypes);
 

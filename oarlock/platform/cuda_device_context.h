@@ -11,8 +11,11 @@ struct CUstream_st;
 
 namespace oarlock {
 
-// One GPU, and the stream that orders all work on it. Only a build with CUDA
-// defines its functions.
+namespace cuda {
+class Device;
+}  // namespace cuda
+
+// One GPU, and the stream that orders all work on it, and its memory too.
 class CUDADeviceContext final : public DeviceContext {
  public:
   static constexpr std::string_view kDevice = "cuda";
@@ -27,8 +30,10 @@ class CUDADeviceContext final : public DeviceContext {
   void Copy(const void* from, void* to, size_t bytes) const override;
   void CopyFromHost(const void* from, void* to, size_t bytes) const override;
   void CopyToHost(const void* from, void* to, size_t bytes) const override;
+  internal::DeviceQueue* Queue() const override;
 
  private:
+  cuda::Device* device_ = nullptr;
   CUstream_st* stream_ = nullptr;
 };
 

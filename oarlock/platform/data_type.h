@@ -13,6 +13,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "oarlock/platform/cast.h"  // IWYU pragma: export
 #include "oarlock/platform/errors.h"
 #include "oarlock/platform/host_device.h"
 #include "oarlock/platform/small_float.h"
@@ -157,26 +158,6 @@ constexpr void ForEachDataType(const Visitor& visit) {
     visit.template operator()<Type>();
   OARLOCK_INTERNAL_FOR_EACH_DATA_TYPE(OARLOCK_INTERNAL_CASE)
 #undef OARLOCK_INTERNAL_CASE
-}
-
-// A static_cast that is defined for every value and alike on every device:
-// floats become integers toward zero, saturating, with NaN as 0.
-template <typename To, typename From>
-OARLOCK_HOST_DEVICE constexpr To Cast(From value) {
-  const ComputeType<From> wide = value;
-  if constexpr (std::is_floating_point_v<ComputeType<From>> &&
-                internal::Number<To>) {
-    using Limits = std::numeric_limits<To>;
-    if (wide >= static_cast<ComputeType<From>>(Limits::max())) {
-      return Limits::max();
-    }
-    if (wide > static_cast<ComputeType<From>>(Limits::min())) {
-      return static_cast<To>(wide);
-    }
-    return wide < 1 ? Limits::min() : To{0};
-  } else {
-    return static_cast<To>(wide);
-  }
 }
 
 }  // namespace oarlock

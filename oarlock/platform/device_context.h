@@ -12,6 +12,10 @@
 
 namespace oarlock {
 
+namespace internal {
+class DeviceQueue;
+}  // namespace internal
+
 // One device. Threads share it. Its work may be asynchronous, but happens in
 // the order asked for, and CopyToHost() waits for all of it.
 //
@@ -36,6 +40,9 @@ class DeviceContext {
   virtual void Copy(const void* from, void* to, size_t bytes) const = 0;
   virtual void CopyFromHost(const void* from, void* to, size_t bytes) const = 0;
   virtual void CopyToHost(const void* from, void* to, size_t bytes) const = 0;
+
+  // For the built-in devices.
+  virtual internal::DeviceQueue* Queue() const { return nullptr; }
 
  private:
   Place place_;

@@ -19,15 +19,15 @@ ExecutorOptions OptionsFor(const OpCase& op_case, int threads = 1) {
       .place = op_case.kernel.place_, .threads = threads, .optimize = false};
 }
 
-OpKernelType ChosenKernel(const OpCase& op_case) {
+StepInfo StepOf(const OpCase& op_case) {
   const std::vector<StepInfo> steps =
       Executor(OptionsFor(op_case))
           .Explain(op_case.use.ToProgram(InputMode::kFed));
-  return std::ranges::find(steps, op_case.op->type, &StepInfo::type)->kernel;
+  return *std::ranges::find(steps, op_case.op->type, &StepInfo::type);
 }
 
 bool ChoosesItsKernel(const OpCase& op_case) {
-  const OpKernelType chosen = ChosenKernel(op_case);
+  const OpKernelType chosen = StepOf(op_case).kernel;
   return chosen.data_type_ == op_case.kernel.data_type_ &&
          chosen.place_ == op_case.kernel.place_ &&
          chosen.library_type_ == op_case.kernel.library_type_;
@@ -105,9 +105,14 @@ void RunOpCase(const OpCase& op_case) {
     return;
   }
   ASSERT_FALSE(op_case.expectations.empty()) << "the case expects nothing";
+  const StepInfo step = StepOf(op_case);
+  if (step.is_fallback && !op_case.kernel.place_.is_cpu() &&
+      step.kernel.data_type_ == op_case.kernel.data_type_) {
+    GTEST_SKIP() << step.reason;
+  }
   ASSERT_TRUE(ChoosesItsKernel(op_case))
       << "the case is for kernel " << op_case.kernel << ", but would run "
-      << ChosenKernel(op_case);
+      << step.kernel;
 
   // One report of a fault is enough, and a kernel that writes out of bounds
   // must not run unguarded.

@@ -87,11 +87,17 @@ BorrowedTensor Borrow(nb::handle array, DataType dtype) {
     memory = nb::cast<Array>(bits_and_name[0]);
     dtype = *DataTypeFromName(nb::cast<std::string_view>(bits_and_name[1]));
   }
+  const DDim dims(memory.shape_ptr(), memory.shape_ptr() + memory.ndim());
+  if (memory.device_type() == nb::device::cuda::value) {
+    OARLOCK_ENFORCE(dims.numel() == 0 || IsRowMajor(memory),
+                    errors::InvalidArgument(
+                        "an array on a GPU must be contiguous and row-major"));
+    return {memory, Tensor::Wrap(dtype, dims, const_cast<void*>(memory.data()),
+                                 nullptr, CUDAPlace(memory.device_id()))};
+  }
   OARLOCK_ENFORCE_EQ(
       memory.device_type(), nb::device::cpu::value,
       errors::InvalidArgument("the array is on a device; move it to the CPU"));
-
-  const DDim dims(memory.shape_ptr(), memory.shape_ptr() + memory.ndim());
   if (dims.numel() > 0 && !IsRowMajor(memory)) {
     memory = RowMajorCopy(memory, dtype);
   }
@@ -102,10 +108,14 @@ BorrowedTensor Borrow(nb::handle array, DataType dtype) {
 }
 
 Tensor CopyOf(nb::handle array) {
-  return Borrow(array).tensor.CopyTo(CPUPlace());
+  const BorrowedTensor borrowed = Borrow(array);
+  OARLOCK_ENFORCE(
+      borrowed.tensor.place().is_cpu(),
+      errors::InvalidArgument("the array is on a device; move it to the CPU"));
+  return borrowed.tensor.CopyTo(CPUPlace());
 }
 
-nb::object ToNumPy(const Tensor& tensor) {
+nb::object ToArray(const Tensor& tensor) {
   auto shared = std::make_unique<Tensor>(tensor);
   void* data = shared->raw_data();
   const nb::capsule owner(shared.release(), [](void* held) noexcept {
@@ -118,6 +128,16 @@ nb::object ToNumPy(const Tensor& tensor) {
   const Code code =
       std::ranges::find(kCodes, dtype, &std::pair<DataType, Code>::first)
           ->second;
+  const Place place = tensor.place();
+  if (!place.is_cpu()) {
+    OARLOCK_ENFORCE(place.device() == CUDAPlace().device(),
+                    errors::Unimplemented("DLPack does not know %s", place));
+    return nb::ndarray<nb::array_api>(data, tensor.dims().size(), shape.data(),
+                                      owner, /*strides=*/nullptr,
+                                      DlpackType(code, dtype),
+                                      nb::device::cuda::value, place.index())
+        .cast(nb::rv_policy::reference);
+  }
   const bool is_foreign = code == Code::Bfloat || code == Code::Float8_E4M3FN;
   nb::object array =
       nb::ndarray<nb::numpy>(data, tensor.dims().size(), shape.data(), owner,

@@ -21,8 +21,9 @@ BorrowedTensor Borrow(nb::handle array, DataType dtype = DataType::kUndefined);
 
 Tensor CopyOf(nb::handle array);
 
-// A NumPy array that shares the tensor's elements, and keeps them alive.
-nb::object ToNumPy(const Tensor& tensor);
+// Shares the tensor's elements, and keeps them alive: a NumPy array or, on a
+// GPU, an object that only DLPack can read.
+nb::object ToArray(const Tensor& tensor);
 
 }  // namespace oarlock::python
 

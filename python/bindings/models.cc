@@ -17,10 +17,10 @@
 namespace oarlock::python {
 namespace {
 
-CompiledProgram Compile(const Program& program, std::string_view place,
-                        int threads, bool optimize) {
+CompiledProgram Compile(const Program& program,
+                        const ExecutorOptions& options) {
   const WithoutGil released;
-  return Executor({Place::Parse(place), threads, optimize}).Compile(program);
+  return Executor(options).Compile(program);
 }
 
 nb::tuple Describe(const VarDesc& var) {
@@ -55,8 +55,9 @@ BorrowedTensor BorrowFeed(const VarDesc& input, nb::handle array) {
 class Model {
  public:
   Model(const Program& program, std::string_view place, int threads,
-        bool optimize)
-      : compiled_(Compile(program, place, threads, optimize)) {
+        bool optimize, bool allow_tf32, bool outputs_on_device)
+      : compiled_(Compile(program, {Place::Parse(place), threads, optimize,
+                                    allow_tf32, outputs_on_device})) {
     for (const VarDesc& input : compiled_.inputs()) {
       names_.append(input.name);
       // The compiler forgets the sizes that a feed is free to differ from.
@@ -101,7 +102,7 @@ class Model {
     }
     nb::list results;
     for (const Tensor& output : session->outputs) {
-      results.append(ToNumPy(output));
+      results.append(ToArray(output));
     }
     idle_.push_back(std::move(session));
     return results;
@@ -152,7 +153,7 @@ class Model {
 
 void BindModels(nb::module_& module) {
   nb::class_<Model>(module, "Model")
-      .def(nb::init<const Program&, std::string_view, int, bool>())
+      .def(nb::init<const Program&, std::string_view, int, bool, bool, bool>())
       .def("inputs", &Model::inputs)
       .def("outputs", &Model::outputs)
       .def("run", &Model::Run);

@@ -64,7 +64,7 @@ nb::list RunChecked(const Program& program, std::string_view place, int threads,
     for (const Tensor& output :
          CheckedRun(program, {Place::Parse(place), threads, /*optimize=*/false},
                     feeds)) {
-      outputs.append(ToNumPy(output));
+      outputs.append(ToArray(output));
     }
   } catch (const KernelFault& fault) {
     PyErr_SetString(PyExc_AssertionError, fault.what());

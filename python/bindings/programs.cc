@@ -26,7 +26,7 @@ std::pair<std::string, nb::dict> Disassemble(Program program) {
   for (VarDesc& var : program.main().vars) {
     if (!var.value.IsInitialized() || !var.value.lod().empty()) continue;
     weights[nb::bytes(var.name.data(), var.name.size())] =
-        ToNumPy(std::exchange(var.value, {}));
+        ToArray(std::exchange(var.value, {}));
   }
   return {ToText(program), weights};
 }

@@ -54,7 +54,14 @@ class Builder:
 
 class Model:
     def __init__(
-        self, program: Program, place: str, threads: int, optimize: bool, /
+        self,
+        program: Program,
+        place: str,
+        threads: int,
+        optimize: bool,
+        allow_tf32: bool,
+        outputs_on_device: bool,
+        /,
     ) -> None: ...
     def inputs(self) -> list[tuple[str, str, _Shape, int]]: ...
     def outputs(self) -> list[tuple[str, str, _Shape, int]]: ...

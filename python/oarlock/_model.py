@@ -27,11 +27,17 @@ class VarInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class Executor:
-    """Where and how programs run. By default they have one thread per core."""
+    """Where and how programs run. By default they have one thread per core.
+
+    `allow_tf32` lets a GPU round the factors of float32 products to 10 bits. With
+    `outputs_on_device`, a GPU's outputs are objects for `from_dlpack`.
+    """
 
     place: str = "cpu"
     threads: int | None = None
     optimize: bool = True
+    allow_tf32: bool = False
+    outputs_on_device: bool = False
 
     def compile(self, program: Program) -> "Model":
         """Checks the program as it is now, and picks its kernels."""
@@ -90,7 +96,14 @@ class Model:
     def _compile(self) -> _core.Model:
         how = self._executor
         threads = 0 if how.threads is None else how.threads
-        return _core.Model(self._program._built(), how.place, threads, how.optimize)
+        return _core.Model(
+            self._program._built(),
+            how.place,
+            threads,
+            how.optimize,
+            how.allow_tf32,
+            how.outputs_on_device,
+        )
 
     # Only an unpickled model gets here; see Program.__init__.
     @cached_property
@@ -99,10 +112,17 @@ class Model:
 
 
 def load(
-    path: str | os.PathLike[str], place: str = "cpu", threads: int | None = None
+    path: str | os.PathLike[str],
+    place: str = "cpu",
+    threads: int | None = None,
+    *,
+    optimize: bool = True,
+    allow_tf32: bool = False,
+    outputs_on_device: bool = False,
 ) -> Model:
     """Reads and compiles any file or folder that the command line opens."""
-    return Executor(place, threads).compile(Program.load(path))
+    executor = Executor(place, threads, optimize, allow_tf32, outputs_on_device)
+    return executor.compile(Program.load(path))
 
 
 def _described(rows: list[tuple[str, str, Shape | None, int]]) -> list[VarInfo]:

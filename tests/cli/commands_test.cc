@@ -178,16 +178,10 @@ TEST_F(Commands, NewOpRefusesBadNamesAndOverwritesNothing) {
   }
 }
 
-// A build without CUDA cannot tell whether the rows of its kernels are right.
 TEST_F(Commands, OpsPrintsTheReferenceInTheDocs) {
   const std::string current = Output("ops --markdown");
-  const std::string cuda_row = "| Kernel | `cuda`";
-  const bool has_cuda = current.find(cuda_row) != std::string::npos;
-  std::string committed;
   std::ifstream page(OARLOCK_SOURCE_DIR "/docs/operators.md");
-  for (std::string line; std::getline(page, line);) {
-    if (has_cuda || !line.starts_with(cuda_row)) committed += line + '\n';
-  }
+  const std::string committed(std::istreambuf_iterator<char>(page), {});
   EXPECT_TRUE(committed == current) << "docs/operators.md is stale: ./dev docs";
 }
 

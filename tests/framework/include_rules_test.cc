@@ -14,6 +14,7 @@ TEST(Includes, OnlyPointDownward) {
   const std::map<std::string, std::set<std::string>> allowed = {
       {"platform", {}},
       {"kernels", {"platform"}},
+      {"cuda", {"platform", "kernels"}},
       {"framework", {"platform"}},
       {"operators", {"platform", "kernels", "framework"}},
       {"formats", {"platform", "framework"}},

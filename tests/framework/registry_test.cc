@@ -103,7 +103,7 @@ TEST(Registry, TheMakerAloneYieldsTheChecks) {
               HasSubstr("takes one tensor"));
   EXPECT_THAT(
       ErrorOfOp({"softmax", {{"X", {"i"}}}, out}),
-      HasSubstr("input X is int32, but must be one of float32, float64"));
+      HasSubstr("input X is int32, but must be one of float16, bfloat16"));
   EXPECT_THAT(ErrorOfOp({"softmax", {{"X", {"x"}}}, out, {{"axis", "last"}}}),
               HasSubstr("attribute 'axis': expected int, got \"last\""));
   EXPECT_THAT(ErrorOfOp({"hard_swish", {{"X", {"x"}}}, out, {{"scale", 0}}}),

@@ -8,7 +8,7 @@
 
 #include "oarlock/framework/bodies.h"
 #include "tests/support/files.h"
-#include "tests/support/programs.h"
+#include "tests/support/gpu.h"
 
 namespace oarlock {
 namespace {
@@ -52,6 +52,13 @@ class PublishedModel : public testing::TestWithParam<const char*> {
     }
   }
 
+  // The program, and any twin in ONNX.
+  std::vector<Program> Forms() const {
+    const std::string name = GetParam();
+    if (!name.starts_with("ppocr")) return {program};
+    return {program, LoadProgram(folder / "../onnx-twins" / (name + ".onnx"))};
+  }
+
   fs::path folder;
   Program program;
   Scope feeds;
@@ -70,21 +77,37 @@ TEST_P(PublishedModel, MatchesWithoutPasses) {
 }
 
 TEST_P(PublishedModel, MatchesAsOnnx) {
-  const fs::path twin =
-      folder / "../onnx-twins" / (GetParam() + std::string(".onnx"));
-  if (!std::string(GetParam()).starts_with("ppocr")) {
-    GTEST_SKIP() << "it has no twin";
-  }
-  program = LoadProgram(twin);
+  const std::vector<Program> forms = Forms();
+  if (forms.size() == 1) GTEST_SKIP() << "it has no twin";
+  program = forms.back();
   ExpectReferenceOutputs({});
 }
 
-TEST_P(PublishedModel, MatchesWithCuda) {
-  if (ErrorOf([] { Tensor(DataType::kBool, {}, CUDAPlace(0)); }) !=
-      "no error") {
-    GTEST_SKIP() << "there is no GPU";
+TEST_P(PublishedModel, PlansForCudaWithoutFallingBack) {
+  if (OpTypesOf(program).contains("if")) GTEST_SKIP() << "bodies use the CPU";
+  for (const Program& form : Forms()) {
+    for (const bool optimize : {true, false}) {
+      EXPECT_THAT(
+          Fallbacks(form, {.place = CUDAPlace(0), .optimize = optimize}),
+          testing::IsEmpty());
+    }
+    // Only what the caller gets comes back, so nothing waits in mid-run.
+    const auto steps = Executor(kOnGpu).Explain(form);
+    EXPECT_EQ(
+        std::ranges::count(steps, "the caller needs cpu", &StepInfo::reason),
+        std::ranges::count_if(steps, [](const StepInfo& step) {
+          return step.reason.find("needs cpu") != std::string::npos;
+        }));
   }
-  ExpectReferenceOutputs({.place = CUDAPlace(0)});
+}
+
+TEST_P(PublishedModel, MatchesWithCuda) {
+  if (!HasGpu()) GTEST_SKIP() << "there is no GPU";
+  ExpectReferenceOutputs({.place = CUDAPlace(0), .optimize = false});
+  for (const Program& form : Forms()) {
+    program = form;
+    ExpectReferenceOutputs(kOnGpu);
+  }
 }
 
 TEST_P(PublishedModel, GivesTheSameBitsAfterSaving) {

@@ -20,7 +20,7 @@ using Tile = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic,
 
 void LoadTile(const MatrixStack& stack, const double* matrix, int64_t row,
               int64_t column, Tile* tile) {
-  const MatrixStrides strides = stack.strides();
+  const MatrixStrides strides = StridesOf(stack);
   tile->resize(std::min(kTile, stack.rows - row),
                std::min(kTile, stack.columns - column));
   CopyMatrix(sizeof(double), tile->rows(), tile->cols(),
@@ -39,7 +39,7 @@ void Pack(const MatrixStack& b, const float* data, float* packed) {
   for (int64_t i = 0; i < b.count && b.columns > 0;
        ++i, packed += layout.size()) {
     layout.SetBiases<float>(nullptr, packed);
-    layout.SetRows(data + (i * b.matrix_size()), b.strides(), 0, b.rows,
+    layout.SetRows(data + (i * b.matrix_size()), StridesOf(b), 0, b.rows,
                    packed);
   }
 }
@@ -48,7 +48,7 @@ void Untranspose(const CPUDeviceContext& cpu, const MatrixStack& a,
                  const float* data, float* out) {
   const DDim dims = {a.count, a.rows, a.columns};
   if (dims.numel() == 0) return;
-  const Strides from = {a.matrix_size(), a.strides().row, a.strides().column};
+  const Strides from = {a.matrix_size(), StridesOf(a).row, StridesOf(a).column};
   Gather(cpu, StridedSpace::Make(dims, RowMajorStrides(dims), {&from, 1}),
          sizeof(float), data, out);
 }
@@ -113,8 +113,8 @@ void MultiplyIntegers(const CPUDeviceContext& cpu, const Matmul& matmul,
   using Bits = std::make_unsigned_t<T>;
   const int64_t rows = matmul.a.rows;
   const int64_t columns = matmul.b.columns;
-  const MatrixStrides left = matmul.a.strides();
-  const MatrixStrides right = matmul.b.strides();
+  const MatrixStrides left = StridesOf(matmul.a);
+  const MatrixStrides right = StridesOf(matmul.b);
   cpu.ParallelFor(
       matmul.batch.count * rows, matmul.b.matrix_size(),
       [&](int64_t begin, int64_t end) {

@@ -8,31 +8,14 @@
 #include "oarlock/kernels/cpu/copy.h"
 #include "oarlock/kernels/cpu/packed_weights.h"
 #include "oarlock/kernels/cpu/row_products.h"
-#include "oarlock/kernels/strided_space.h"
+#include "oarlock/kernels/matmul.h"
 
 namespace oarlock::kernels {
 
-// Dense matrices, one after another, each stored as it is or transposed.
-struct MatrixStack {
-  int64_t matrix_size() const { return rows * columns; }
-  MatrixStrides strides() const {
-    return is_transposed ? MatrixStrides{1, rows} : MatrixStrides{columns, 1};
-  }
-
-  int64_t count;
-  int64_t rows;
-  int64_t columns;
-  bool is_transposed;
-};
-
-// alpha * a * b
-struct Matmul {
-  MatrixStack a;
-  MatrixStack b;
-  // For each result, which matrix of `a` and of `b` it takes.
-  StridedSpace batch;
-  float alpha;
-};
+inline MatrixStrides StridesOf(const MatrixStack& stack) {
+  return stack.is_transposed ? MatrixStrides{1, stack.rows}
+                             : MatrixStrides{stack.columns, 1};
+}
 
 // float32 multiplies untransposed `a` by packed `b`. Sizes are in elements.
 int64_t PackedSize(const MatrixStack& b);

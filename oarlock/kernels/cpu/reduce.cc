@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "oarlock/kernels/wrapping.h"
+#include "oarlock/kernels/arithmetic.h"
 
 namespace oarlock::kernels {
 namespace {

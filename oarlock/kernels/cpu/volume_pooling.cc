@@ -4,51 +4,17 @@
 #include <cmath>
 #include <limits>
 
-#include "oarlock/kernels/cpu/matrix_tiles.h"
-
 namespace oarlock::kernels {
 namespace {
 
 using Kind = VolumePooling::Kind;
-
-// One output's share of one axis: from `first` up to `end`, by `step`.
-struct Cell {
-  int64_t first;
-  int64_t end;
-  int64_t step;
-  double divisor;
-};
-
-Cell CellOf(const VolumePooling& pooling, int axis, int64_t output) {
-  const Window& window = pooling.windows[axis];
-  if (pooling.is_adaptive) {
-    const int64_t first = output * window.input / window.output;
-    const int64_t end = CeilDiv((output + 1) * window.input, window.output);
-    return {first, end, 1, static_cast<double>(end - first)};
-  }
-  const int64_t step = window.dilation;
-  const auto taps = [step](int64_t from, int64_t to) {
-    const int64_t length = std::max<int64_t>(to - from, 0);
-    return step == 1 ? length : CeilDiv(length, step);
-  };
-  const int64_t start = (output * window.stride) - window.pad_before;
-  const int64_t after =
-      pooling.has_exact_padding ? window.pad_after : window.pad_before;
-  const int64_t padded_end =
-      std::min(start + window.extent(), window.input + after);
-  const int64_t first = start + (taps(start, 0) * step);
-  const int64_t end = std::min(padded_end, window.input);
-  return {first, end, step,
-          static_cast<double>(pooling.counts_padding ? taps(start, padded_end)
-                                                     : taps(first, end))};
-}
 
 int64_t Offset(const VolumePooling::Steps& steps, int64_t z, int64_t y,
                int64_t x) {
   return (z * steps[2]) + (y * steps[3]) + (x * steps[4]);
 }
 
-using Cells = std::array<Cell, 3>;
+using Cells = std::array<PoolingCell, 3>;
 
 // Calls `visit(value, z, y, x)`.
 template <typename T, typename Visit>
@@ -123,11 +89,11 @@ void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
     for (int64_t line = 0; line < lines; ++line) {
       const int64_t z = line / height;
       const int64_t y = line % height;
-      Cells cells = {CellOf(pooling, 0, z), CellOf(pooling, 1, y)};
+      Cells cells = {pooling.CellOf(0, z), pooling.CellOf(1, y)};
       const int64_t first =
           start(pooling.output_steps) + Offset(pooling.output_steps, z, y, 0);
       for (int64_t x = 0; x < width; ++x) {
-        cells[2] = CellOf(pooling, 2, x);
+        cells[2] = pooling.CellOf(2, x);
         const int64_t at = first + (x * pooling.output_steps[4]);
         if (indices == nullptr) {
           output[at] = PoolCell(pooling, volume, cells);

@@ -66,12 +66,13 @@ class CopyValuesKernel : public PreparedKernel<> {
   explicit CopyValuesKernel(const ExecutionContext& ctx)
       : values_(Tensor::FromValues(ctx.Output("Out")->dtype(),
                                    ctx.Output("Out")->dims(),
-                                   ListedValues(ctx))) {}
+                                   ListedValues(ctx))) {
+    if (!ctx.GetPlace().is_cpu()) values_ = values_.CopyTo(ctx.GetPlace());
+  }
 
   Launch Prepare(const ExecutionContext& ctx) const override {
     return [this, out = ctx.Output("Out"), device = &ctx.device_context()] {
-      device->CopyFromHost(values_.raw_data(), out->raw_data(),
-                           values_.byte_size());
+      device->Copy(values_.raw_data(), out->raw_data(), values_.byte_size());
     };
   }
 

@@ -1,6 +1,4 @@
-#include <cmath>
-#include <type_traits>
-
+#include "oarlock/kernels/progressions.h"
 #include "oarlock/operators/creation/creation.h"
 
 namespace oarlock {
@@ -31,46 +29,6 @@ class LinspaceOp : public OperatorWithKernel {
   }
 };
 
-// Point `i` of those from 0 to `last`, for an `i` between the two.
-template <typename T>
-OARLOCK_HOST_DEVICE T InnerPoint(T start, T stop, int64_t i, int64_t last) {
-  if constexpr (std::is_integral_v<T>) {
-    // Exact: the products of 32-bit ends fit in a word while `last` does too.
-    if (sizeof(T) <= 4 && last <= INT32_MAX) {
-      return static_cast<T>((start * (last - i) + stop * i) / last);
-    }
-    return static_cast<T>(
-        (__int128_t{start} * (last - i) + __int128_t{stop} * i) / last);
-  } else {
-    const auto from = Cast<double>(start);
-    const auto to = Cast<double>(stop);
-    if (!std::isfinite(from) || !std::isfinite(to)) return Cast<T>(from + to);
-    const auto steps = static_cast<double>(last);
-    const double step = std::isfinite(to - from)
-                            ? (to - from) / steps
-                            : (to / steps) - (from / steps);
-    // From the nearer end, so that no product spans more than half the way.
-    return Cast<T>(i <= last - i ? from + (step * static_cast<double>(i))
-                                 : to - (step * static_cast<double>(last - i)));
-  }
-}
-
-template <typename T>
-struct LinspaceElement {
-  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
-    if (i == 0 || i == last) {
-      out[i] = i == 0 ? start : stop;
-    } else {
-      out[i] = InnerPoint(start, stop, i, last);
-    }
-  }
-
-  T start;
-  T stop;
-  int64_t last;
-  T* out;
-};
-
 template <typename T>
 T ReadEnd(const Tensor& end, const char* slot) {
   const Scalar value = end.at(0);
@@ -88,10 +46,11 @@ class LinspaceKernel : public PreparedKernel<T> {
     const Tensor* stop = ctx.Input("Stop");
     Tensor* out = ctx.Output("Out");
     return [=, count = out->numel(), device = &ctx.device_context<Device>()] {
-      kernels::ForEachIndex(*device, count,
-                            LinspaceElement<T>{ReadEnd<T>(*start, "Start"),
-                                               ReadEnd<T>(*stop, "Stop"),
-                                               count - 1, out->data<T>()});
+      kernels::ForEachIndex(
+          *device, count,
+          kernels::LinspaceElement<T>{ReadEnd<T>(*start, "Start"),
+                                      ReadEnd<T>(*stop, "Stop"), count - 1,
+                                      out->data<T>()});
     };
   }
 };

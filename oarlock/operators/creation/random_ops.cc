@@ -74,24 +74,6 @@ class UniformOp : public OperatorWithKernel {
   }
 };
 
-// Explicit fma() leaves compilers no choice in rounding, so devices agree.
-template <typename T>
-struct UniformElement {
-  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
-    const double unit = kernels::UniformPair(seed, i)[0];
-    const auto low = Cast<double>(min);
-    // Not a multiple of max - min, which can overflow.
-    const T value =
-        Cast<T>(std::fma(unit, Cast<double>(max), std::fma(-unit, low, low)));
-    out[i] = value >= min && value < max ? value : min;
-  }
-
-  uint64_t seed;
-  T min;
-  T max;
-  T* out;
-};
-
 template <typename Device, typename T>
 class UniformKernel : public PreparedKernel<T> {
  public:
@@ -105,8 +87,9 @@ class UniformKernel : public PreparedKernel<T> {
     Tensor* out = ctx.Output("Out");
     return [=, count = out->numel(), device = &ctx.device_context<Device>()] {
       T* data = out->data<T>();
-      kernels::ForEachIndex(*device, count,
-                            UniformElement<T>{SeedOfRun(seed), min, max, data});
+      kernels::ForEachIndex(
+          *device, count,
+          kernels::UniformElement<T>{SeedOfRun(seed), min, max, data});
       kernels::FillStrided(*device, diag_val, data, diag_num, diag_step + 1);
     };
   }
@@ -136,19 +119,6 @@ class GaussianOp : public OperatorWithKernel {
   }
 };
 
-template <typename T>
-struct GaussianElement {
-  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
-    out[i] =
-        Cast<T>(std::fma(kernels::StandardNormal(seed, i), deviation, mean));
-  }
-
-  uint64_t seed;
-  double mean;
-  double deviation;
-  T* out;
-};
-
 template <typename Device, typename T>
 class GaussianKernel : public PreparedKernel<T> {
  public:
@@ -160,7 +130,8 @@ class GaussianKernel : public PreparedKernel<T> {
     return [=, count = out->numel(), device = &ctx.device_context<Device>()] {
       kernels::ForEachIndex(
           *device, count,
-          GaussianElement<T>{SeedOfRun(seed), mean, deviation, out->data<T>()});
+          kernels::GaussianElement<T>{SeedOfRun(seed), mean, deviation,
+                                      out->data<T>()});
     };
   }
 };

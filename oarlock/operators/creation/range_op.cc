@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <type_traits>
 
+#include "oarlock/kernels/progressions.h"
 #include "oarlock/operators/creation/creation.h"
 
 namespace oarlock {
@@ -93,24 +93,6 @@ class RangeOp : public OperatorWithKernel {
   }
 };
 
-template <typename T>
-struct RangeElement {
-  // In both cases the product may be out of range, though the sum never is.
-  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
-    if constexpr (std::is_integral_v<T>) {
-      out[i] = static_cast<T>(Cast<uint64_t>(start) +
-                              (Cast<uint64_t>(step) * Cast<uint64_t>(i)));
-    } else {
-      out[i] = Cast<T>(
-          std::fma(Cast<double>(step), Cast<double>(i), Cast<double>(start)));
-    }
-  }
-
-  T start;
-  T step;
-  T* out;
-};
-
 template <typename Device, typename T>
 class RangeKernel : public PreparedKernel<T> {
  public:
@@ -121,7 +103,8 @@ class RangeKernel : public PreparedKernel<T> {
     return [=, count = out->numel(), device = &ctx.device_context<Device>()] {
       kernels::ForEachIndex(
           *device, count,
-          RangeElement<T>{*start->data<T>(), *step->data<T>(), out->data<T>()});
+          kernels::RangeElement<T>{*start->data<T>(), *step->data<T>(),
+                                   out->data<T>()});
     };
   }
 };

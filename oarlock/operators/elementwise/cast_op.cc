@@ -1,6 +1,6 @@
 #include "oarlock/framework/registry.h"
-#include "oarlock/kernels/for_each_index.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 
 namespace oarlock {
 namespace {
@@ -37,54 +37,32 @@ class CastOp : public UnchangedShapeOp {
 };
 
 template <typename From, typename To>
-struct CastElement {
-  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
-    out[i] = Cast<To>(in[i]);
-  }
-
-  const From* in;
-  To* out;
-};
-
-template <typename From, typename To>
 void CastRun(const void* /*functor*/, const kernels::MapInputs& in, void* out,
              int64_t count) {
-  const CastElement<From, To> cast = {static_cast<const From*>(in[0]),
-                                      static_cast<To*>(out)};
-  for (int64_t i = 0; i < count; ++i) cast(i);
-}
-
-template <typename Device, typename From, typename To>
-void CastAll(const Device& device, const Tensor& x, Tensor* out) {
-  kernels::ForEachIndex(device, x.numel(),
-                        CastElement<From, To>{x.data<From>(), out->data<To>()});
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<To*>(out)[i] = Cast<To>(static_cast<const From*>(in[0])[i]);
+  }
 }
 
 // Also converts the inputs that an operator asks to have cast.
-template <typename Device>
-class AnyCastKernel : public internal::MapKernel<> {
+class CastKernel : public internal::MapKernel<> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
 
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
-    const Device* device = &ctx.device_context<Device>();
-    if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
-      const internal::MapOperand operand = internal::LinedUp(*x, 0);
-      const kernels::MapLoop loop = {Loop(ctx).run,
-                                     static_cast<int>(SizeOf(x->dtype())),
-                                     static_cast<int>(SizeOf(out->dtype()))};
-      return internal::PrepareMap(*device, std::span(&operand, 1), out, loop,
-                                  nullptr);
-    } else {
-      const auto cast = VisitDataType(x->dtype(), [&]<typename From>() {
-        return VisitDataType(out->dtype(), []<typename To>() {
-          return &CastAll<Device, From, To>;
-        });
-      });
-      return [=] { cast(*device, *x, out); };
+    if (!ctx.GetPlace().is_cpu()) {
+      GpuMap map;
+      const std::string element = map.Read(GpuView::Of(*x));
+      return map.Write(ctx, element, out->dims(), GpuView::Of(*out));
     }
+    const internal::MapOperand operand = internal::LinedUp(*x, 0);
+    const kernels::MapLoop loop = {Loop(ctx).run,
+                                   static_cast<int>(SizeOf(x->dtype())),
+                                   static_cast<int>(SizeOf(out->dtype()))};
+    return internal::PrepareMap(ctx.device_context<CPUDeviceContext>(),
+                                std::span(&operand, 1), out, loop, nullptr);
   }
 
   BoundLoop Loop(const ExecutionContext& ctx) const override {
@@ -98,20 +76,14 @@ class AnyCastKernel : public internal::MapKernel<> {
   }
 };
 
-template <typename Device, typename /*T*/>
-using CastKernel = AnyCastKernel<Device>;
-
-template <typename... Devices>
-bool AddCastConversions(internal::DeviceList<Devices...> /*all*/) {
-  return (AddConversion(Conversion::kDataType, Devices::kDevice,
-                        &internal::CreateKernel<AnyCastKernel<Devices>>) &&
-          ...);
-}
-
 REGISTER_OPERATOR(cast, CastOp, CastOpMaker);
 REGISTER_OP_KERNELS(cast, CastKernel, kAllTypes);
+REGISTER_OP_SOURCE(cuda, cast, "x");
 [[maybe_unused]] const bool kConversionsAdded =
-    AddCastConversions(OARLOCK_INTERNAL_DEVICES());
+    AddConversion(Conversion::kDataType, CPUDeviceContext::kDevice,
+                  &internal::CreateKernel<CastKernel>) &&
+    AddConversion(Conversion::kDataType, CUDADeviceContext::kDevice,
+                  &internal::CreateKernel<CastKernel>);
 
 }  // namespace
 }  // namespace oarlock

@@ -13,9 +13,9 @@ namespace oarlock {
 namespace {
 
 struct Erf {
-  OARLOCK_HOST_DEVICE double operator()(double x) const { return std::erf(x); }
+  double operator()(double x) const { return std::erf(x); }
 
-  OARLOCK_HOST_DEVICE float operator()(float x) const {
+  float operator()(float x) const {
     constexpr kernels::ErfFit kFit;
     const float t = x * x;
     const auto polynomial = [t](const std::array<float, 6>& c) {
@@ -35,7 +35,7 @@ struct Erf {
 
 struct ExactGelu {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return x * T{0.5} *
            (1 + Erf()(x * static_cast<T>(std::numbers::sqrt2 / 2)));
   }
@@ -43,12 +43,13 @@ struct ExactGelu {
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), and this is that 2u.
 struct GeluGate {
+  static constexpr double kFactor =
+      2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  static constexpr double kCubic = 0.044715;
+
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
-    constexpr double kFactor =
-        2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return static_cast<T>(kFactor) * x *
-           (1 + (static_cast<T>(0.044715) * x * x));
+  T operator()(T x) const {
+    return static_cast<T>(kFactor) * x * (1 + (static_cast<T>(kCubic) * x * x));
   }
 };
 
@@ -61,7 +62,7 @@ struct Gelu {
       : approximate(ctx.Attr<bool>("approximate")) {}
 
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return approximate ? x / (1 + std::exp(-GeluGate()(x))) : ExactGelu()(x);
   }
   void Loop(const float* x, float* out, int64_t count) const {
@@ -86,6 +87,16 @@ REGISTER_ELEMENTWISE_OP(erf, Erf, "The error function of X.", kFloatTypes);
 REGISTER_ELEMENTWISE_OP(gelu, Gelu,
                         "X times the normal distribution function of X.",
                         kFloatTypes);
+
+REGISTER_OP_SOURCE(cuda, erf, "erf(x)");
+REGISTER_OP_SOURCE(cuda, gelu, [](SourceContext& ctx) {
+  return ctx.Attr<bool>("approximate")
+             ? "x / (1 + exp(-" + ctx.Constant(GeluGate::kFactor) +
+                   " * x * (1 + " + ctx.Constant(GeluGate::kCubic) +
+                   " * x * x)))"
+             : "x / 2 * (1 + erf(x * " + ctx.Constant(std::numbers::sqrt2 / 2) +
+                   "))";
+});
 
 }  // namespace
 }  // namespace oarlock

@@ -5,12 +5,12 @@
 namespace oarlock {
 namespace {
 
-#define DEFINE_COMPARISON(Name, op)                       \
-  struct Name : Comparison {                              \
-    template <typename T>                                 \
-    OARLOCK_HOST_DEVICE bool operator()(T x, T y) const { \
-      return x op y;                                      \
-    }                                                     \
+#define DEFINE_COMPARISON(Name, op)   \
+  struct Name : Comparison {          \
+    template <typename T>             \
+    bool operator()(T x, T y) const { \
+      return x op y;                  \
+    }                                 \
   }
 
 struct Comparison {
@@ -32,28 +32,28 @@ DEFINE_COMPARISON(GreaterEqual, >=);
 
 struct And {
   template <typename T>
-  OARLOCK_HOST_DEVICE bool operator()(T x, T y) const {
+  bool operator()(T x, T y) const {
     return static_cast<bool>(x) && static_cast<bool>(y);
   }
 };
 
 struct Or {
   template <typename T>
-  OARLOCK_HOST_DEVICE bool operator()(T x, T y) const {
+  bool operator()(T x, T y) const {
     return static_cast<bool>(x) || static_cast<bool>(y);
   }
 };
 
 struct Xor {
   template <typename T>
-  OARLOCK_HOST_DEVICE bool operator()(T x, T y) const {
+  bool operator()(T x, T y) const {
     return static_cast<bool>(x) != static_cast<bool>(y);
   }
 };
 
 struct Not {
   template <typename T>
-  OARLOCK_HOST_DEVICE bool operator()(T x) const {
+  bool operator()(T x) const {
     return !static_cast<bool>(x);
   }
 };
@@ -80,6 +80,17 @@ REGISTER_ELEMENTWISE_OP(logical_or, Or, "Whether X or Y is not zero.",
 REGISTER_ELEMENTWISE_OP(logical_xor, Xor,
                         "Whether just one of X and Y is zero.", kLogicTypes);
 REGISTER_ELEMENTWISE_OP(logical_not, Not, "Whether X is zero.", kLogicTypes);
+
+REGISTER_OP_SOURCE(cuda, equal, "x == y");
+REGISTER_OP_SOURCE(cuda, not_equal, "x != y");
+REGISTER_OP_SOURCE(cuda, less_than, "x < y");
+REGISTER_OP_SOURCE(cuda, less_equal, "x <= y");
+REGISTER_OP_SOURCE(cuda, greater_than, "x > y");
+REGISTER_OP_SOURCE(cuda, greater_equal, "x >= y");
+REGISTER_OP_SOURCE(cuda, logical_and, "x && y");
+REGISTER_OP_SOURCE(cuda, logical_or, "x || y");
+REGISTER_OP_SOURCE(cuda, logical_xor, "!x != !y");
+REGISTER_OP_SOURCE(cuda, logical_not, "!x");
 
 }  // namespace
 }  // namespace oarlock

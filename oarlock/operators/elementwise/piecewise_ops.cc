@@ -19,12 +19,11 @@ class Piecewise {
           return ctx.Attr<float>(name);
         })) {}
 
+  const Activation& activation() const { return activation_; }
+
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
-    const Activation& a = activation_;
-    if (a.kind == Activation::Kind::kLeaky) return x < 0 ? a.slope * x : x;
-    if (a.kind == Activation::Kind::kRamp) x = (a.slope * x) + a.offset;
-    return Clamp<T>(x, a.low, a.high);
+  T operator()(T x) const {
+    return kernels::Activate(activation_, x);
   }
 
   void Loop(const float* x, float* out, int64_t count) const {
@@ -73,7 +72,7 @@ class HardSwish : public Piecewise {
         offset_(ctx.Attr<float>("offset")) {}
 
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return x * (Clamp<T>(x + offset_, 0, threshold_) / scale_);
   }
 
@@ -82,6 +81,28 @@ class HardSwish : public Piecewise {
   float scale_;
   float offset_;
 };
+
+// As `Piecewise` computes it.
+std::string PiecewiseSource(SourceContext& ctx) {
+  const Activation a = Piecewise(ctx).activation();
+  if (a.kind == Activation::Kind::kLeaky) {
+    return "x < 0 ? " + ctx.Constant(a.slope) + " * x : x";
+  }
+  const std::string ramp =
+      a.kind == Activation::Kind::kRamp
+          ? ctx.Constant(a.slope) + " * x + " + ctx.Constant(a.offset)
+          : "x";
+  return "Clamp(" + ramp + ", " + ctx.Constant(a.low) + ", " +
+         ctx.Constant(a.high) + ")";
+}
+
+std::string HardSwishSource(SourceContext& ctx) {
+  const auto attr = [&](const char* name) {
+    return ctx.Constant(ctx.Attr<float>(name));
+  };
+  return "x * (Clamp<T>(x + " + attr("offset") + ", 0, " + attr("threshold") +
+         ") / " + attr("scale") + ")";
+}
 
 REGISTER_ELEMENTWISE_OP(relu, Piecewise, "max(X, 0). NaN stays NaN.",
                         kFloatTypes);
@@ -98,6 +119,12 @@ REGISTER_ELEMENTWISE_OP(hard_sigmoid, HardSigmoid,
 REGISTER_ELEMENTWISE_OP(hard_swish, HardSwish,
                         "X * clamp(X + offset, 0, threshold) / scale.",
                         kFloatTypes);
+
+REGISTER_OP_SOURCE(cuda, relu, PiecewiseSource);
+REGISTER_OP_SOURCE(cuda, relu6, PiecewiseSource);
+REGISTER_OP_SOURCE(cuda, leaky_relu, PiecewiseSource);
+REGISTER_OP_SOURCE(cuda, hard_sigmoid, PiecewiseSource);
+REGISTER_OP_SOURCE(cuda, hard_swish, HardSwishSource);
 
 }  // namespace
 

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "oarlock/kernels/activation.h"
+#include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/cpu/vector_math.h"
-#include "oarlock/kernels/power.h"
 #include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
@@ -34,7 +34,7 @@ class Parameter {
 };
 
 // Maps X to Out. `Form::Maker(ctx)` gives what makes the functor for each run.
-template <typename Device, typename T, typename Form>
+template <typename T, typename Form>
 class UnaryKernel : public internal::MapKernel<T> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
@@ -46,7 +46,7 @@ class UnaryKernel : public internal::MapKernel<T> {
     const internal::MapOperand x = internal::LinedUp(*ctx.Input("X"), 0);
     return [functor, make,
             launch = internal::MapOf<Functor, T>::Prepare(
-                ctx.device_context<Device>(), *functor, {&x, 1},
+                ctx.device_context<CPUDeviceContext>(), *functor, {&x, 1},
                 ctx.Output("Out"))] {
       *functor = make();
       launch();
@@ -65,11 +65,13 @@ class UnaryKernel : public internal::MapKernel<T> {
 // (x + before) * scale + after
 template <typename C>
 struct Affine {
-  OARLOCK_HOST_DEVICE C operator()(C x) const {
-    // Unsigned, so that integers wrap.
-    using Wide = std::conditional_t<std::is_integral_v<C>, uint64_t, C>;
-    return static_cast<C>(((Wide(x) + Wide(before)) * Wide(scale)) +
-                          Wide(after));
+  C operator()(C x) const {
+    return kernels::Plus(kernels::Times(kernels::Plus(x, before), scale),
+                         after);
+  }
+  std::string Source(SourceContext& ctx) const {
+    return "Plus(Times(Plus(x, " + ctx.Constant(before) + "), " +
+           ctx.Constant(scale) + "), " + ctx.Constant(after) + ")";
   }
 
   C before;
@@ -97,8 +99,8 @@ class ScaleMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-template <typename Device, typename T>
-class ScaleKernel : public UnaryKernel<Device, T, ScaleKernel<Device, T>> {
+template <typename T>
+class ScaleKernel : public UnaryKernel<T, ScaleKernel<T>> {
  public:
   static auto Maker(const ExecutionContext& ctx) {
     using C = ComputeType<T>;
@@ -115,8 +117,9 @@ class ScaleKernel : public UnaryKernel<Device, T, ScaleKernel<Device, T>> {
 
 template <typename C>
 struct Clip {
-  OARLOCK_HOST_DEVICE C operator()(C x) const {
-    return kernels::Clamp(x, low, high);
+  C operator()(C x) const { return kernels::Clamp(x, low, high); }
+  std::string Source(SourceContext& ctx) const {
+    return "Clamp(x, " + ctx.Constant(low) + ", " + ctx.Constant(high) + ")";
   }
   void Loop(const float* x, float* out, int64_t count) const
     requires std::is_same_v<C, float>
@@ -151,8 +154,8 @@ class ClipMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-template <typename Device, typename T>
-class ClipKernel : public UnaryKernel<Device, T, ClipKernel<Device, T>> {
+template <typename T>
+class ClipKernel : public UnaryKernel<T, ClipKernel<T>> {
  public:
   static auto Maker(const ExecutionContext& ctx) {
     return [min = Parameter(ctx, "min", "Min"),
@@ -187,12 +190,10 @@ struct Cube {
 
 template <typename C>
 struct Power {
-  OARLOCK_HOST_DEVICE C operator()(C x) const {
-    if constexpr (std::is_integral_v<C>) {
-      return kernels::IntegerPower(x, exponent);
-    } else {
-      return std::pow(x, exponent);
-    }
+  C operator()(C x) const { return kernels::Raised(x, exponent); }
+  std::string Source(SourceContext& ctx) const {
+    return exponent == 2 ? "Times(x, x)"
+                         : "Raised(x, " + ctx.Constant(exponent) + ")";
   }
   // Spelt-out layer norms and GELUs square and cube whole activations.
   void Loop(const float* x, float* out, int64_t count) const
@@ -226,8 +227,8 @@ class PowMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-template <typename Device, typename T>
-class PowKernel : public UnaryKernel<Device, T, PowKernel<Device, T>> {
+template <typename T>
+class PowKernel : public UnaryKernel<T, PowKernel<T>> {
  public:
   static auto Maker(const ExecutionContext& ctx) {
     using C = ComputeType<T>;
@@ -272,8 +273,8 @@ class DropoutOp : public OperatorWithKernel {
   }
 };
 
-template <typename Device, typename T>
-class DropoutKernel : public UnaryKernel<Device, T, DropoutKernel<Device, T>> {
+template <typename T>
+class DropoutKernel : public UnaryKernel<T, DropoutKernel<T>> {
  public:
   static auto Maker(const ExecutionContext& ctx) {
     using C = ComputeType<T>;
@@ -284,21 +285,36 @@ class DropoutKernel : public UnaryKernel<Device, T, DropoutKernel<Device, T>> {
   }
 };
 
+// Of the functor that the CPU's kernel would make.
+template <template <typename> typename Kernel, uint64_t kDtypes>
+std::string SourceOf(SourceContext& ctx) {
+  std::string source;
+  ForEachDataType<kDtypes>([&]<typename T>() {
+    if (ctx.dtype() == kDataTypeOf<T>)
+      source = Kernel<T>::Maker(ctx)().Source(ctx);
+  });
+  return source;
+}
+
+#define REGISTER_UNARY_KERNELS(op_type, Kernel, dtypes) \
+  REGISTER_OP_KERNELS(op_type, Kernel, dtypes);         \
+  REGISTER_OP_SOURCE(cuda, op_type, SourceOf<Kernel, (dtypes).bits>)
+
 REGISTER_OPERATOR(scale, UnchangedShapeOp, ScaleMaker);
-REGISTER_OP_KERNELS(scale, ScaleKernel, kNumberTypes);
+REGISTER_UNARY_KERNELS(scale, ScaleKernel, kNumberTypes);
 
 REGISTER_OPERATOR(clip, UnchangedShapeOp, ClipMaker);
-REGISTER_OP_KERNELS(clip, ClipKernel, kFloatTypes | kIndexTypes);
+REGISTER_UNARY_KERNELS(clip, ClipKernel, kFloatTypes | kIndexTypes);
 REGISTER_OP_VERSION(clip).AddCheckpoint("Let tensors give the bounds.",
                                         OpVersionDesc()
                                             .NewInput("Min", "Overrides min.")
                                             .NewInput("Max", "Overrides max."));
 
 REGISTER_OPERATOR(pow, UnchangedShapeOp, PowMaker);
-REGISTER_OP_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
+REGISTER_UNARY_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
 
 REGISTER_OPERATOR(dropout, DropoutOp, DropoutMaker);
-REGISTER_OP_KERNELS(dropout, DropoutKernel, kFloatTypes);
+REGISTER_UNARY_KERNELS(dropout, DropoutKernel, kFloatTypes);
 
 }  // namespace
 }  // namespace oarlock

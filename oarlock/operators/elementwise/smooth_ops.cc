@@ -10,7 +10,7 @@ namespace {
 
 struct Exp {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return std::exp(x);
   }
   static void Loop(const float* x, float* out, int64_t count) {
@@ -20,14 +20,14 @@ struct Exp {
 
 struct Sqrt {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return std::sqrt(x);
   }
 };
 
 struct Tanh {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return std::tanh(x);
   }
   static void Loop(const float* x, float* out, int64_t count) {
@@ -37,7 +37,7 @@ struct Tanh {
 
 struct Sigmoid {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return 1 / (1 + std::exp(-x));
   }
   static void Loop(const float* x, float* out, int64_t count) {
@@ -52,7 +52,7 @@ struct Swish {
   explicit Swish(const OpContext& ctx) : beta(ctx.Attr<float>("beta")) {}
 
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return x * Sigmoid()(beta * x);
   }
   void Loop(const float* x, float* out, int64_t count) const {
@@ -64,7 +64,7 @@ struct Swish {
 
 struct Silu {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return x * Sigmoid()(x);
   }
   static void Loop(const float* x, float* out, int64_t count) {
@@ -74,14 +74,14 @@ struct Silu {
 
 struct Rsqrt {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return 1 / std::sqrt(x);
   }
 };
 
 struct Log {
   template <typename T>
-  OARLOCK_HOST_DEVICE T operator()(T x) const {
+  T operator()(T x) const {
     return std::log(x);
   }
 };
@@ -95,6 +95,18 @@ REGISTER_ELEMENTWISE_OP(tanh, Tanh, "The hyperbolic tangent of X.",
                         kFloatTypes);
 REGISTER_ELEMENTWISE_OP(sigmoid, Sigmoid, "1 / (1 + exp(-X)).", kFloatTypes);
 REGISTER_ELEMENTWISE_OP(swish, Swish, "X * sigmoid(beta * X).", kFloatTypes);
+
+REGISTER_OP_SOURCE(cuda, silu, "x * (1 / (1 + exp(-x)))");
+REGISTER_OP_SOURCE(cuda, rsqrt, "1 / sqrt(x)");
+REGISTER_OP_SOURCE(cuda, log, "log(x)");
+REGISTER_OP_SOURCE(cuda, exp, "exp(x)");
+REGISTER_OP_SOURCE(cuda, sqrt, "sqrt(x)");
+REGISTER_OP_SOURCE(cuda, tanh, "tanh(x)");
+REGISTER_OP_SOURCE(cuda, sigmoid, "1 / (1 + exp(-x))");
+REGISTER_OP_SOURCE(cuda, swish, [](SourceContext& ctx) {
+  return "x * (1 / (1 + exp(-" + ctx.Constant(ctx.Attr<float>("beta")) +
+         " * x)))";
+});
 
 }  // namespace
 }  // namespace oarlock

@@ -34,11 +34,6 @@ template <size_t kSize>
 struct Choice {
   using Item = std::array<std::byte, kSize>;
 
-  OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
-    const auto at = space.Offsets(i);
-    out[i] = condition[at[0]] ? x[at[1]] : y[at[2]];
-  }
-
   void Run(int64_t begin, int64_t end) const {
     const int64_t condition_step = kernels::RunStride(space, 0);
     const int64_t x_step = kernels::RunStride(space, 1);
@@ -72,7 +67,7 @@ struct Choice {
   Item* out;
 };
 
-template <typename Device, size_t kSize>
+template <size_t kSize>
 class SizedWhereKernel : public internal::MapKernel<> {
  public:
   BoundLoop Loop(const ExecutionContext& /*ctx*/) const override {
@@ -88,29 +83,26 @@ class SizedWhereKernel : public internal::MapKernel<> {
     const std::array<internal::MapOperand, 3> in = {operand("Condition"),
                                                     operand("X"), operand("Y")};
     return [=, space = internal::MapSpace(in, *out),
-            device = &ctx.device_context<Device>()] {
+            cpu = &ctx.device_context<CPUDeviceContext>()] {
       using Item = typename Choice<kSize>::Item;
       const Choice<kSize> choice = {
           space, static_cast<const bool*>(in[0].tensor->raw_data()),
           static_cast<const Item*>(in[1].tensor->raw_data()),
           static_cast<const Item*>(in[2].tensor->raw_data()),
           static_cast<Item*>(out->raw_data())};
-      if constexpr (std::is_same_v<Device, CPUDeviceContext>) {
-        device->ParallelFor(space.count, 1, [&](int64_t begin, int64_t end) {
-          choice.Run(begin, end);
-        });
-      } else {
-        kernels::ForEachIndex(*device, space.count, choice);
-      }
+      cpu->ParallelFor(space.count, 1, [&](int64_t begin, int64_t end) {
+        choice.Run(begin, end);
+      });
     };
   }
 };
 
-template <typename Device, typename T>
-using WhereKernel = SizedWhereKernel<Device, sizeof(T)>;
+template <typename T>
+using WhereKernel = SizedWhereKernel<sizeof(T)>;
 
 REGISTER_OPERATOR(where, WhereOp, WhereOpMaker);
 REGISTER_OP_KERNELS(where, WhereKernel, kAllTypes);
+REGISTER_OP_SOURCE(cuda, where, "x ? y : z");
 
 }  // namespace
 }  // namespace oarlock

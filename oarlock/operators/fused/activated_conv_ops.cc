@@ -1,6 +1,7 @@
 #include "oarlock/operators/elementwise/piecewise.h"
 #include "oarlock/operators/fused/epilogue.h"
 #include "oarlock/operators/nn/conv.h"
+#include "oarlock/operators/nn/conv_gpu_kernel.h"
 #include "oarlock/operators/nn/conv_kernels.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -52,9 +53,11 @@ class ActivatedConvOp : public ConvOp {
 REGISTER_OPERATOR(activated_conv2d, ActivatedConvOp<false>,
                   ActivatedConvMaker<false>);
 REGISTER_OP_CPU_KERNEL(activated_conv2d, FloatConvKernel);
+REGISTER_GPU_KERNELS(activated_conv2d, GpuConvKernel, kTypes<float>);
 REGISTER_OPERATOR(activated_conv2d_transpose, ActivatedConvOp<true>,
                   ActivatedConvMaker<true>);
 REGISTER_OP_CPU_KERNEL(activated_conv2d_transpose, FloatConvKernel);
+REGISTER_GPU_KERNELS(activated_conv2d_transpose, GpuConvKernel, kTypes<float>);
 
 }  // namespace
 }  // namespace oarlock

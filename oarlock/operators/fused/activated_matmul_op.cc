@@ -1,5 +1,7 @@
 #include "oarlock/framework/kernel_hints.h"
 #include "oarlock/operators/fused/epilogue.h"
+#include "oarlock/operators/fused/gpu_epilogue.h"
+#include "oarlock/operators/gpu/gpu_product.h"
 #include "oarlock/operators/nn/conv_weights.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -118,8 +120,41 @@ class ActivatedMatmulKernel : public internal::HintingKernel<float> {
   ConvWeights<float> weights_;
 };
 
+class GpuActivatedMatmulKernel : public PreparedKernel<> {
+ public:
+  static std::string_view Objection(const ExecutionContext& ctx) {
+    return GpuEpilogue::Objection(ctx);
+  }
+
+  explicit GpuActivatedMatmulKernel(const ExecutionContext& ctx)
+      : activation_(ctx), allows_tf32_(AllowsTf32(ctx)) {}
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const DDim matrix = MatrixOf(ctx);
+    const DDim dims = ProductDims(ctx.Input("X")->dims(), matrix);
+    const kernels::Matmul matmul = {
+        {1, dims.Slice(0, dims.size() - 1).numel(), matrix[0], false},
+        {1, matrix[0], matrix[1], ctx.Attr<bool>("trans_y")},
+        kernels::StridedSpace::Make({}, {}, std::array<Strides, 2>{}),
+        1};
+    GpuScratch scratch(ctx);
+    GpuEpilogue epilogue(ctx, activation_, dims, *ctx.Output("Out"), &scratch);
+    std::vector<Launch> launches = {PrepareGpuProduct(
+        ctx, matmul,
+        {ctx.Input("X"), ctx.Input("Y"), ctx.Input("Bias"),
+         epilogue.TakeResidual(), epilogue.sums(), allows_tf32_})};
+    epilogue.Finish(&launches);
+    return InOrder(std::move(launches));
+  }
+
+ private:
+  FusedActivation activation_;
+  bool allows_tf32_;
+};
+
 REGISTER_OPERATOR(activated_matmul, ActivatedMatmulOp, ActivatedMatmulMaker);
 REGISTER_OP_CPU_KERNEL(activated_matmul, ActivatedMatmulKernel);
+REGISTER_GPU_KERNELS(activated_matmul, GpuActivatedMatmulKernel, kTypes<float>);
 
 }  // namespace
 }  // namespace oarlock

@@ -7,6 +7,7 @@
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/tensor_access.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 
 namespace oarlock {
 namespace {
@@ -29,12 +30,14 @@ void CheckIsFunction(const Plan& plan, DataType result) {
 
 }  // namespace
 
-bool IsChainable(std::string_view type, DataType dtype) {
+bool IsChainable(std::string_view type, DataType dtype, Place place) {
   const auto op = GetOp(type);
   return op->KernelTypes(CPUDeviceContext::kDevice).contains(dtype) &&
+         (place.is_cpu() || op->sources.contains(place.device())) &&
          std::ranges::all_of(op->kernels, [&](const KernelInfo& kernel) {
+           const Place there = kernel.key.place_;
            return kernel.is_map || kernel.key.data_type_ != dtype ||
-                  !kernel.key.place_.is_cpu();
+                  !(there.is_cpu() || there.device() == place.device());
          });
 }
 
@@ -89,6 +92,41 @@ ElementFunction::ElementFunction(const OpContext& ctx, std::string_view name,
 }
 
 ElementFunction::~ElementFunction() = default;
+
+std::string ElementFunction::Emit(const std::vector<std::string>& arguments,
+                                  cuda::MapSource* source) const {
+  std::vector<std::string> values(plan_->values.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    values[plan_->feeds[i]] = arguments[i];
+  }
+  for (const Step& step : plan_->steps) {
+    std::vector<std::string> operands;
+    step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+      if (slot.use != InputUse::kData) return;
+      const Tensor& constant = plan_->values[id].tensor;
+      if (values[id].empty()) {
+        values[id] = source->Constant(constant.at(0), constant.dtype());
+      }
+      operands.push_back(values[id]);
+    });
+    const OpCall call(step.node, CPUPlace(),
+                      [&](ValueId id) { return &plan_->values[id].tensor; });
+    values[step.node.Outputs()[0]] =
+        EmitOperator(ExecutionContext(call), operands, source);
+  }
+  return values[plan_->fetches[0]];
+}
+
+std::string_view ElementFunction::GpuObjection(const OpContext& ctx,
+                                               std::string_view name) {
+  const Program* body = internal::Bodies::Find(ctx, name);
+  const bool has_all =
+      body == nullptr ||
+      std::ranges::all_of(body->main().ops, [](const OpDesc& op) {
+        return GetOp(op.type)->sources.contains(CUDADeviceContext::kDevice);
+      });
+  return has_all ? "" : "the source of an operator in its function";
+}
 
 void ElementFunction::BindConstants() {
   for (const Tensor* constant : constants_) {

@@ -3,18 +3,20 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "oarlock/framework/op_context.h"
 #include "oarlock/kernels/cpu/map_chain.h"
+#include "oarlock/kernels/cuda/map_source.h"
 
 namespace oarlock {
 
 struct Plan;
 
 // A body of elementwise operators on single elements, as the loops of their CPU
-// kernels.
+// kernels or as source for a GPU.
 class ElementFunction {
  public:
   // Throws unless body `name` is such a function, from `arguments` to `result`.
@@ -29,6 +31,13 @@ class ElementFunction {
   const std::vector<const Tensor*>& constants() const { return constants_; }
   int64_t steps() const { return std::ssize(functors_); }
 
+  // Adds it to `source`, and returns its result.
+  std::string Emit(const std::vector<std::string>& arguments,
+                   cuda::MapSource* source) const;
+  // What a CUDA kernel lacks for body `name`, if anything.
+  static std::string_view GpuObjection(const OpContext& ctx,
+                                       std::string_view name);
+
   // For MapChain::Apply(), if there is one argument.
   void BindConstants();
 
@@ -39,8 +48,9 @@ class ElementFunction {
   std::unique_ptr<kernels::MapChain> chain_;
 };
 
-// Whether a chain can run operator `type` with a kernel of that dtype.
-bool IsChainable(std::string_view type, DataType dtype);
+// Whether a chain on `place` can run operator `type` in that dtype.
+bool IsChainable(std::string_view type, DataType dtype,
+                 Place place = CPUPlace());
 
 }  // namespace oarlock
 

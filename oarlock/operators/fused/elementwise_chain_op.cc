@@ -6,6 +6,7 @@
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/fused/element_function.h"
 #include "oarlock/operators/fused/epilogue.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
@@ -140,8 +141,39 @@ class ChainKernel : public internal::HintingKernel<> {
   ElementFunction function_;
 };
 
+class GpuChainKernel : public internal::HintingKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+  static std::string_view Objection(const ExecutionContext& ctx) {
+    return ElementFunction::GpuObjection(ctx, "function");
+  }
+
+  explicit GpuChainKernel(const ExecutionContext& ctx)
+      : function_(ctx, "function", ArgumentTypes(ctx),
+                  ctx.Output("Out")->dtype()) {}
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const auto& first_axes = ctx.Attr<std::vector<int>>("first_axes");
+    GpuMap map;
+    std::vector<std::string> arguments;
+    for (const Tensor* x : ctx.MultiInput("X")) {
+      arguments.push_back(
+          map.Read(GpuView::Of(*x, first_axes[arguments.size()])));
+    }
+    const std::string result = function_.Emit(arguments, &map);
+    const Tensor& out = *ctx.Output("Out");
+    return map.Write(ctx, result, out.dims(), GpuView::Of(out));
+  }
+
+  bool MayOverwrite(std::string_view /*slot*/) const override { return true; }
+
+ private:
+  ElementFunction function_;
+};
+
 REGISTER_OPERATOR(elementwise_chain, ChainOp, ChainMaker);
 REGISTER_OP_KERNELS(elementwise_chain, ChainKernel, kAllTypes);
+REGISTER_GPU_KERNELS(elementwise_chain, GpuChainKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

@@ -30,6 +30,8 @@ class FusedActivation {
   kernels::Epilogue epilogue() const {
     return {nullptr, activation_, function_ ? &function_->chain() : nullptr};
   }
+  // Null if it has none.
+  const ElementFunction* function() const { return function_.get(); }
 
  private:
   kernels::Activation activation_;

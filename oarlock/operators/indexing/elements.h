@@ -11,6 +11,11 @@
 
 namespace oarlock {
 
+inline Error OffTheAxis(int64_t index, int64_t size) {
+  return errors::OutOfRange("index %d is out of range for an axis of size %d",
+                            index, size);
+}
+
 // Reads an int32 or int64 tensor.
 class IndexReader {
  public:
@@ -26,10 +31,7 @@ class IndexReader {
   // the end; one that is not on the axis throws.
   int64_t Position(int64_t i, int64_t size) const {
     const int64_t index = (*this)[i];
-    OARLOCK_ENFORCE(
-        index >= -size && index < size,
-        errors::OutOfRange("index %d is out of range for an axis of size %d",
-                           index, size));
+    OARLOCK_ENFORCE(index >= -size && index < size, OffTheAxis(index, size));
     return index < 0 ? index + size : index;
   }
 

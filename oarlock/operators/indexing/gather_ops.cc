@@ -7,6 +7,7 @@
 
 #include "oarlock/kernels/cpu/strided_rows.h"
 #include "oarlock/kernels/lanes.h"
+#include "oarlock/operators/gpu/gpu_gather.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/indexing/positions.h"
 #include "oarlock/operators/integer_arguments.h"
@@ -99,6 +100,11 @@ class GatherKernel : public PreparedKernel<> {
     const Tensor* index = ctx.Input("Index");
     const auto lanes = kernels::Lanes::Along(
         x->dims(), IntArgument(ctx, "Axis", AxisAttr(ctx)));
+    if (!ctx.GetPlace().is_cpu()) {
+      return PrepareGpuGather(
+          ctx, x, index, {.lanes = lanes, .counts_from_end = true},
+          [=](int64_t bad) { return OffTheAxis(bad, lanes.size); });
+    }
     return [=, count = index->numel(), out = ctx.Output("Out"),
             cpu = &ctx.device_context<CPUDeviceContext>()] {
       const IndexReader indices(*index);
@@ -121,12 +127,12 @@ class GatherKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(gather, GatherOp, GatherOpMaker);
-REGISTER_OP_KERNELS(gather, GatherKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(gather, GatherKernel, kAllTypes);
 REGISTER_OP_VERSION(gather).AddCheckpoint(
     "Let a tensor give the axis.",
     OpVersionDesc().NewInput("Axis", "Overrides axis."));
 REGISTER_OPERATOR(index_select, GatherOp, IndexSelectOpMaker);
-REGISTER_OP_KERNELS(index_select, GatherKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(index_select, GatherKernel, kAllTypes);
 
 class GatherNdOpMaker : public GatheringOpMaker {
  public:

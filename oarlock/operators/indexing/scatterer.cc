@@ -3,7 +3,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "oarlock/kernels/wrapping.h"
+#include "oarlock/kernels/arithmetic.h"
 
 namespace oarlock {
 namespace {
@@ -19,9 +19,9 @@ void CombineRun(const Tensor& updates, int64_t from, Tensor* out, int64_t to,
     const ComputeType<T> a = target[i];
     const ComputeType<T> b = source[i];
     if constexpr (kOperation == Operation::kAdd) {
-      target[i] = Cast<T>(kernels::WrappingAdd(a, b));
+      target[i] = Cast<T>(kernels::Plus(a, b));
     } else if constexpr (kOperation == Operation::kMultiply) {
-      target[i] = Cast<T>(kernels::WrappingMul(a, b));
+      target[i] = Cast<T>(kernels::Times(a, b));
     } else if ((kOperation == Operation::kMax ? a < b : b < a) ||
                std::isnan(b)) {
       target[i] = source[i];

@@ -5,8 +5,8 @@
 #include <type_traits>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/cpu/matmul.h"
-#include "oarlock/kernels/wrapping.h"
 #include "oarlock/operators/linalg/einsum_equation.h"
 
 namespace oarlock {

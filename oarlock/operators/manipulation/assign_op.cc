@@ -24,9 +24,9 @@ class AssignKernel : public SameElementsKernel {
 };
 
 REGISTER_OPERATOR(assign, AssignOp, AssignOpMaker);
-REGISTER_OP_KERNELS(assign, AssignKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(assign, AssignKernel, kAllTypes);
 REGISTER_OPERATOR(share_data, AssignOp, AssignOpMaker);
-REGISTER_OP_KERNELS(share_data, AssignKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(share_data, AssignKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

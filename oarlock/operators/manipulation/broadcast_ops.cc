@@ -141,24 +141,22 @@ class SpreadKernel : public PreparedKernel<> {
            kernels::BroadcastStrides(x->dims(), x->strides(), first_axis)},
           out));
     }
-    return [copies = std::move(copies)] {
-      for (const Launch& copy : copies) copy();
-    };
+    return InOrder(std::move(copies));
   }
 };
 
 REGISTER_OPERATOR(expand_v2, ExpandOp, ExpandOpMaker);
-REGISTER_OP_KERNELS(expand_v2, SpreadKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(expand_v2, SpreadKernel, kAllTypes);
 REGISTER_OPERATOR(expand_as_v2, ExpandAsOp, ExpandAsOpMaker);
-REGISTER_OP_KERNELS(expand_as_v2, SpreadKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(expand_as_v2, SpreadKernel, kAllTypes);
 REGISTER_OP_VERSION(expand_as_v2)
     .AddCheckpoint("Let a tensor give the shape.",
                    OpVersionDesc().NewInput("Y", "Overrides target_shape."));
 REGISTER_OPERATOR(broadcast_tensors, BroadcastTensorsOp,
                   BroadcastTensorsOpMaker);
-REGISTER_OP_KERNELS(broadcast_tensors, SpreadKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(broadcast_tensors, SpreadKernel, kAllTypes);
 REGISTER_OPERATOR(meshgrid, MeshgridOp, MeshgridOpMaker);
-REGISTER_OP_KERNELS(meshgrid, SpreadKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(meshgrid, SpreadKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

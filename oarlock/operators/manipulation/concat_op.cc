@@ -3,6 +3,7 @@
 
 #include "oarlock/framework/kernel_hints.h"
 #include "oarlock/kernels/cpu/concatenate.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/integer_arguments.h"
 
 namespace oarlock {
@@ -101,8 +102,27 @@ class ConcatKernel : public internal::HintingKernel<> {
   }
 };
 
+class GpuConcatKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    Tensor* out = ctx.Output("Out");
+    const int axis = ReadAxis(ctx, out->dims());
+    if (axis == 0) out->set_lod(JoinedLoD(ctx.MultiInput("X")));
+    GpuView part = GpuView::Of(*out);
+    std::vector<Launch> copies;
+    for (const Tensor* x : ctx.MultiInput("X")) {
+      copies.push_back(PrepareGpuCopy(ctx, x->dims(), GpuView::Of(*x), part));
+      part.offset += x->dims()[axis] * part.strides[axis];
+    }
+    return InOrder(std::move(copies));
+  }
+};
+
 REGISTER_OPERATOR(concat, ConcatOp, ConcatOpMaker);
 REGISTER_OP_KERNELS(concat, ConcatKernel, kAllTypes);
+REGISTER_GPU_KERNELS(concat, GpuConcatKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

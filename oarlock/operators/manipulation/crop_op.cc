@@ -62,7 +62,7 @@ class CropKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(crop_tensor, CropOp, CropOpMaker);
-REGISTER_OP_KERNELS(crop_tensor, CropKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(crop_tensor, CropKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

@@ -41,7 +41,7 @@ class EnsureRankOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(ensure_rank, EnsureRankOp, EnsureRankMaker, EnsureRankTypes);
-REGISTER_OP_KERNELS(ensure_rank, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(ensure_rank, SameElementsKernel, kAllTypes);
 
 }  // namespace
 

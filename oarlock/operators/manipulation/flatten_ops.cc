@@ -50,12 +50,13 @@ class FlattenRangeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(flatten, FlattenOp, FlattenOpMaker);
-REGISTER_OP_KERNELS(flatten, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(flatten, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(flatten2, FlattenOp, WithXShape<FlattenOpMaker>);
-REGISTER_OP_KERNELS(flatten2, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(flatten2, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(flatten_contiguous_range, FlattenRangeOp,
                   WithXShape<FlattenRangeOpMaker>);
-REGISTER_OP_KERNELS(flatten_contiguous_range, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(flatten_contiguous_range, SameElementsKernel,
+                          kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

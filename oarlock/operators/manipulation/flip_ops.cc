@@ -41,12 +41,12 @@ class FlipKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(flip, FlipOp, FlipOpMaker);
-REGISTER_OP_KERNELS(flip, FlipKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(flip, FlipKernel, kAllTypes);
 REGISTER_OP_VERSION(flip).AddCheckpoint(
     "Renamed dims to axis.",
     OpVersionDesc().DeleteAttr("dims", "It is now axis."));
 REGISTER_OPERATOR(reverse, FlipOp, FlipOpMaker);
-REGISTER_OP_KERNELS(reverse, FlipKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(reverse, FlipKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

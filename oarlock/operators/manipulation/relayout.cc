@@ -4,6 +4,7 @@
 #include "oarlock/framework/registry.h"
 #include "oarlock/kernels/cpu/copy.h"
 #include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 
 namespace oarlock {
 namespace {
@@ -31,6 +32,9 @@ class RelayoutKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
+    if (!ctx.GetPlace().is_cpu()) {
+      return PrepareGpuCopy(ctx, x->dims(), GpuView::Of(*x), GpuView::Of(*out));
+    }
     if (x->dtype() == DataType::kFloat32 && x->layout() == DataLayout::kNCHW &&
         x->dims().size() == 4 && x->dims()[1] == 3) {
       return PrepareColour(ctx.device_context<CPUDeviceContext>(), x, out);
@@ -46,6 +50,8 @@ class RelayoutKernel : public PreparedKernel<> {
 
 [[maybe_unused]] const bool kConversionAdded =
     AddConversion(Conversion::kLayout, CPUDeviceContext::kDevice,
+                  &internal::CreateKernel<RelayoutKernel>) &&
+    AddConversion(Conversion::kLayout, CUDADeviceContext::kDevice,
                   &internal::CreateKernel<RelayoutKernel>);
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "oarlock/kernels/cpu/remap.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
 
@@ -80,8 +81,33 @@ class TileKernel : public PreparedKernel<> {
   }
 };
 
+// A broadcast, with each axis split into the repetitions and what is repeated.
+class GpuTileKernel : public PreparedKernel<> {
+ public:
+  static std::string_view Objection(const ExecutionContext& ctx) {
+    const DDim& out = ctx.Output("Out")->dims();
+    return out.has_rank() && 2 * out.size() <= kMaxRank ? "" : "a fifth axis";
+  }
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor& x = *ctx.Input("X");
+    const Tensor& out = *ctx.Output("Out");
+    const DDim from = WithRank(x.dims(), out.dims().size());
+    DDim split;
+    Strides strides{};
+    for (int axis = 0; axis < from.size(); ++axis) {
+      split.push_back(out.dims()[axis] / from[axis]);
+      strides[split.size()] = RowMajorStrides(from)[axis];
+      split.push_back(from[axis]);
+    }
+    return PrepareGpuCopy(ctx, split, {&x, x.dtype(), strides},
+                          {&out, x.dtype(), RowMajorStrides(split)});
+  }
+};
+
 REGISTER_OPERATOR(tile, TileOp<kRepeatTimes>, TileOpMaker<kRepeatTimes>);
 REGISTER_OP_KERNELS(tile, TileKernel, kAllTypes);
+REGISTER_GPU_KERNELS(tile, GpuTileKernel, kAllTypes);
 REGISTER_OPERATOR(expand, TileOp<kExpandTimes>, TileOpMaker<kExpandTimes>);
 REGISTER_OP_KERNELS(expand, TileKernel, kAllTypes);
 

@@ -116,9 +116,9 @@ class ReshapeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(reshape, ReshapeOp, ReshapeOpMaker);
-REGISTER_OP_KERNELS(reshape, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(reshape, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(reshape2, ReshapeOp, WithXShape<ReshapeOpMaker>);
-REGISTER_OP_KERNELS(reshape2, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(reshape2, SameElementsKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

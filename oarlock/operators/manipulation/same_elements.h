@@ -5,6 +5,7 @@
 
 #include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/xshape.h"
 

@@ -134,7 +134,7 @@ class SliceKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(slice, SliceOp, SliceOpMaker);
-REGISTER_OP_KERNELS(slice, SliceKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(slice, SliceKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

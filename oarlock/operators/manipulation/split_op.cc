@@ -115,14 +115,12 @@ class SplitKernel : public PreparedKernel<> {
       if (out->numel() > 0) copies.push_back(PrepareCopy(ctx, view, out));
       view.offset += view.dims[axis] * view.strides[axis];
     }
-    return [copies = std::move(copies)] {
-      for (const Launch& copy : copies) copy();
-    };
+    return InOrder(std::move(copies));
   }
 };
 
 REGISTER_OPERATOR(split, SplitOp, SplitOpMaker);
-REGISTER_OP_KERNELS(split, SplitKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(split, SplitKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

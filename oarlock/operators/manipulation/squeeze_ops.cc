@@ -95,13 +95,13 @@ class UnsqueezeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(squeeze2, SqueezeOp, WithXShape<SqueezeOpMaker>);
-REGISTER_OP_KERNELS(squeeze2, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(squeeze2, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(squeeze, SqueezeOp, SqueezeOpMaker);
-REGISTER_OP_KERNELS(squeeze, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(squeeze, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(unsqueeze, UnsqueezeOp, UnsqueezeOpMaker);
-REGISTER_OP_KERNELS(unsqueeze, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(unsqueeze, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(unsqueeze2, UnsqueezeOp, WithXShape<UnsqueezeOpMaker>);
-REGISTER_OP_KERNELS(unsqueeze2, SameElementsKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(unsqueeze2, SameElementsKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

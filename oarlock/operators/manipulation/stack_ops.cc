@@ -119,16 +119,14 @@ class UnstackKernel : public PreparedKernel<> {
       copies.push_back(PrepareCopy(ctx, view, out));
       view.offset += view.strides[axis];
     }
-    return [copies = std::move(copies)] {
-      for (const Launch& copy : copies) copy();
-    };
+    return InOrder(std::move(copies));
   }
 };
 
 REGISTER_OPERATOR(unstack, UnstackOp, UnstackOpMaker<true>);
-REGISTER_OP_KERNELS(unstack, UnstackKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(unstack, UnstackKernel, kAllTypes);
 REGISTER_OPERATOR(unbind, UnstackOp, UnstackOpMaker<false>);
-REGISTER_OP_KERNELS(unbind, UnstackKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(unbind, UnstackKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

@@ -7,6 +7,7 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/copy.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 
 namespace oarlock {
 
@@ -25,6 +26,11 @@ inline Launch PrepareCopy(const ExecutionContext& ctx, const StridedView& view,
   const Strides dense = out->dims().size() == view.dims.size()
                             ? out->strides()
                             : RowMajorStrides(view.dims);
+  if (!ctx.GetPlace().is_cpu()) {
+    return PrepareGpuCopy(
+        ctx, view.dims, {view.tensor, out->dtype(), view.strides, view.offset},
+        {out, out->dtype(), dense});
+  }
   const auto space = kernels::StridedSpace::Make(
       view.dims, dense, std::array<Strides, 1>{view.strides});
   const size_t size = SizeOf(out->dtype());

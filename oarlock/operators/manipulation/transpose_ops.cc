@@ -48,9 +48,9 @@ class TransposeKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(transpose, TransposeOp, TransposeOpMaker);
-REGISTER_OP_KERNELS(transpose, TransposeKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(transpose, TransposeKernel, kAllTypes);
 REGISTER_OPERATOR(transpose2, TransposeOp, WithXShape<TransposeOpMaker>);
-REGISTER_OP_KERNELS(transpose2, TransposeKernel, kAllTypes);
+REGISTER_PORTABLE_KERNELS(transpose2, TransposeKernel, kAllTypes);
 
 }  // namespace
 }  // namespace oarlock

@@ -11,6 +11,11 @@ namespace {
   REGISTER_ELEMENTWISE_OP(op_type, decltype([](auto x) { return formula; }), \
                           comment, kWideFloatTypes)
 
+// For those that CUDA has under the same name.
+#define REGISTER_STANDARD_OP(op_type, name, comment)    \
+  REGISTER_FUNCTION_OP(op_type, std::name(x), comment); \
+  REGISTER_OP_SOURCE(cuda, op_type, #name "(x)")
+
 // std::lgamma() writes the sign to a global, which threads would race for.
 template <typename T>
 T LogGamma(T x) {
@@ -18,30 +23,32 @@ T LogGamma(T x) {
   return static_cast<T>(lgamma_r(x, &sign));
 }
 
-REGISTER_FUNCTION_OP(floor, std::floor(x), "X, rounded down.");
-REGISTER_FUNCTION_OP(ceil, std::ceil(x), "X, rounded up.");
-REGISTER_FUNCTION_OP(trunc, std::trunc(x), "X, rounded toward zero.");
+REGISTER_STANDARD_OP(floor, floor, "X, rounded down.");
+REGISTER_STANDARD_OP(ceil, ceil, "X, rounded up.");
+REGISTER_STANDARD_OP(trunc, trunc, "X, rounded toward zero.");
 REGISTER_FUNCTION_OP(reciprocal, 1 / x, "1 / X.");
-REGISTER_FUNCTION_OP(log2, std::log2(x), "The logarithm of X to base 2.");
-REGISTER_FUNCTION_OP(log10, std::log10(x), "The logarithm of X to base 10.");
-REGISTER_FUNCTION_OP(log1p, std::log1p(x), "log(1 + X).");
-REGISTER_FUNCTION_OP(expm1, std::expm1(x), "exp(X) - 1.");
+REGISTER_STANDARD_OP(log2, log2, "The logarithm of X to base 2.");
+REGISTER_STANDARD_OP(log10, log10, "The logarithm of X to base 10.");
+REGISTER_STANDARD_OP(log1p, log1p, "log(1 + X).");
+REGISTER_STANDARD_OP(expm1, expm1, "exp(X) - 1.");
 REGISTER_FUNCTION_OP(lgamma, LogGamma(x), "log(abs(gamma(X))).");
-REGISTER_FUNCTION_OP(sin, std::sin(x), "The sine of X.");
-REGISTER_FUNCTION_OP(cos, std::cos(x), "The cosine of X.");
-REGISTER_FUNCTION_OP(tan, std::tan(x), "The tangent of X.");
-REGISTER_FUNCTION_OP(asin, std::asin(x), "The inverse sine of X.");
-REGISTER_FUNCTION_OP(acos, std::acos(x), "The inverse cosine of X.");
-REGISTER_FUNCTION_OP(atan, std::atan(x), "The inverse tangent of X.");
-REGISTER_FUNCTION_OP(sinh, std::sinh(x), "The hyperbolic sine of X.");
-REGISTER_FUNCTION_OP(cosh, std::cosh(x), "The hyperbolic cosine of X.");
-REGISTER_FUNCTION_OP(asinh, std::asinh(x), "The inverse of sinh at X.");
-REGISTER_FUNCTION_OP(acosh, std::acosh(x), "The inverse of cosh at X.");
-REGISTER_FUNCTION_OP(atanh, std::atanh(x), "The inverse of tanh at X.");
-REGISTER_FUNCTION_OP(isnan_v2, std::isnan(x), "Whether X is NaN.");
-REGISTER_FUNCTION_OP(isinf_v2, std::isinf(x), "Whether X is infinite.");
-REGISTER_FUNCTION_OP(isfinite_v2, std::isfinite(x),
+REGISTER_STANDARD_OP(sin, sin, "The sine of X.");
+REGISTER_STANDARD_OP(cos, cos, "The cosine of X.");
+REGISTER_STANDARD_OP(tan, tan, "The tangent of X.");
+REGISTER_STANDARD_OP(asin, asin, "The inverse sine of X.");
+REGISTER_STANDARD_OP(acos, acos, "The inverse cosine of X.");
+REGISTER_STANDARD_OP(atan, atan, "The inverse tangent of X.");
+REGISTER_STANDARD_OP(sinh, sinh, "The hyperbolic sine of X.");
+REGISTER_STANDARD_OP(cosh, cosh, "The hyperbolic cosine of X.");
+REGISTER_STANDARD_OP(asinh, asinh, "The inverse of sinh at X.");
+REGISTER_STANDARD_OP(acosh, acosh, "The inverse of cosh at X.");
+REGISTER_STANDARD_OP(atanh, atanh, "The inverse of tanh at X.");
+REGISTER_STANDARD_OP(isnan_v2, isnan, "Whether X is NaN.");
+REGISTER_STANDARD_OP(isinf_v2, isinf, "Whether X is infinite.");
+REGISTER_STANDARD_OP(isfinite_v2, isfinite,
                      "Whether X is neither infinite nor NaN.");
+
+REGISTER_OP_SOURCE(cuda, reciprocal, "1 / x");
 
 }  // namespace
 }  // namespace oarlock

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "oarlock/kernels/wrapping.h"
+#include "oarlock/kernels/arithmetic.h"
 #include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
@@ -20,7 +20,7 @@ struct Sign {
 struct Square {
   template <typename T>
   T operator()(T x) const {
-    return kernels::WrappingMul(x, x);
+    return kernels::Times(x, x);
   }
 };
 
@@ -33,7 +33,7 @@ struct Increment {
 
   template <typename T>
   T operator()(T x) const {
-    return kernels::WrappingAdd(x, Cast<T>(step));
+    return kernels::Plus(x, Cast<T>(step));
   }
 
   float step;
@@ -123,6 +123,9 @@ REGISTER_ELEMENTWISE_OP(elementwise_fmin, Fmin,
 REGISTER_ELEMENTWISE_OP(
     elementwise_heaviside, Heaviside,
     "1 where X is positive, Y where it is zero, and else 0.", kWideTypes);
+
+REGISTER_OP_SOURCE(cuda, square, "Times(x, x)");
+REGISTER_OP_SOURCE(cuda, sign, "x > 0 ? 1 : x < 0 ? -1 : x");
 
 }  // namespace
 }  // namespace oarlock

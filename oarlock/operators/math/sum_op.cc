@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/kernels/wrapping.h"
+#include "oarlock/kernels/arithmetic.h"
 
 namespace oarlock {
 namespace {
@@ -48,7 +48,7 @@ class SumKernel : public PreparedKernel<T> {
                          for (const Tensor* input : inputs.subspan(1)) {
                            const T* from = input->data<T>();
                            for (int64_t i = begin; i < end; ++i) {
-                             to[i] = kernels::WrappingAdd(to[i], from[i]);
+                             to[i] = kernels::Plus(to[i], from[i]);
                            }
                          }
                        });

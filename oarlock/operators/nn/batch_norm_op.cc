@@ -6,6 +6,7 @@
 
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -19,7 +20,7 @@ constexpr std::array kStatistics = {"MeanOut", "VarianceOut", "SavedMean",
 class BatchNormMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes);
+    AddTypeVar("T", kFloatTypes);
     AddInput("X", "A batch of at least 2 dims.").OfType("T");
     AddInput("Scale", "The factor for each channel, or else 1.")
         .OfType("T")
@@ -69,6 +70,11 @@ int ChannelAxis(const OpContext& ctx, const DDim& x) {
   return HasChannelsLast(ctx, "data_layout") ? x.size() - 1 : 1;
 }
 
+bool UsesBatch(const OpContext& ctx) {
+  return !ctx.Attr<bool>("use_global_stats") &&
+         (!ctx.Attr<bool>("is_test") || ctx.Attr<bool>("trainable_statistics"));
+}
+
 class BatchNormOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
@@ -107,9 +113,7 @@ class ChannelFactors {
         epsilon_(ctx.Attr<float>("epsilon")),
         momentum_(ctx.Attr<float>("momentum")),
         momentum_tensor_(ctx.Input("MomentumTensor")),
-        uses_batch_(!ctx.Attr<bool>("use_global_stats") &&
-                    (!ctx.Attr<bool>("is_test") ||
-                     ctx.Attr<bool>("trainable_statistics"))),
+        uses_batch_(UsesBatch(ctx)),
         scales_(kDataTypeOf<T>, {channels_}),
         shifts_(kDataTypeOf<T>, {channels_}) {
     for (size_t i = 0; i < parameters_.size(); ++i) {
@@ -202,12 +206,53 @@ class BatchNormKernel : public PreparedKernel<T> {
   MulAdd mul_add_;
 };
 
+class GpuBatchNormKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+  static std::string_view Objection(const ExecutionContext& ctx) {
+    return UsesBatch(ctx) ? "the batch's own statistics" : "";
+  }
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor& x = *ctx.Input("X");
+    int axis = ChannelAxis(ctx, x.dims());
+    GpuMap map;
+    const auto read = [&](const char* slot, const char* otherwise = "") {
+      return ctx.HasInput(slot) ? map.Read(GpuView::Of(*ctx.Input(slot), axis))
+                                : otherwise;
+    };
+    const auto inverse = [&] {
+      return "(1 / sqrt(" + read("Variance") + " + " +
+             map.Constant(ctx.Attr<float>("epsilon"), x.dtype()) + "))";
+    };
+    std::vector<Launch> launches;
+    const auto write = [&](const char* slot, const std::string& value) {
+      const GpuMap done = std::exchange(map, {});
+      if (const Tensor* out = ctx.Output(slot)) {
+        launches.push_back(
+            done.Write(ctx, value, out->dims(), GpuView::Of(*out)));
+      }
+    };
+    const std::string element = map.Read(GpuView::Of(x));
+    write("Y", "(" + element + " - " + read("Mean") + ") * " + inverse() +
+                   " * " + read("Scale", "1") + " + " + read("Bias", "0"));
+    axis = 0;
+    write("MeanOut", read("Mean"));
+    write("VarianceOut", read("Variance"));
+    write("SavedMean", read("Mean"));
+    write("SavedVariance", inverse());
+    return InOrder(std::move(launches));
+  }
+};
+
 REGISTER_OPERATOR(batch_norm, BatchNormOp, BatchNormMaker);
 REGISTER_OP_KERNELS(batch_norm, BatchNormKernel, kWideFloatTypes);
+REGISTER_GPU_FLOAT_KERNELS(batch_norm, GpuBatchNormKernel);
 
 // One process has no others to share its statistics with.
 REGISTER_OPERATOR(sync_batch_norm, BatchNormOp, BatchNormMaker);
 REGISTER_OP_KERNELS(sync_batch_norm, BatchNormKernel, kWideFloatTypes);
+REGISTER_GPU_FLOAT_KERNELS(sync_batch_norm, GpuBatchNormKernel);
 
 }  // namespace
 }  // namespace oarlock

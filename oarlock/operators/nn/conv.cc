@@ -52,7 +52,7 @@ void PadToSize(const OpContext& ctx, int axis, bool more_before,
 }  // namespace
 
 void ConvMaker::Make() {
-  Declare(kWideFloatTypes);
+  Declare(axes_ == 2 ? kFloatTypes : kWideFloatTypes);
   if (axes_ == 2) {
     AddSamples({});
   } else {
@@ -143,6 +143,18 @@ Channels CheckWeights(const DDim& filter, const DDim& bias, int groups,
       errors::InvalidArgument("Bias must have shape [%s], but has %s",
                               channels.out, bias));
   return channels;
+}
+
+bool IsTransposed(const OpContext& ctx) {
+  return ctx.HasAttr("output_padding");
+}
+
+double CountConvOperations(const ExecutionContext& ctx) {
+  const Tensor& filter = *ctx.Input("Filter");
+  const Tensor& image =
+      IsTransposed(ctx) ? *ctx.Input("Input") : *ctx.Output("Output");
+  const int64_t taps = filter.numel() / filter.dims()[0];
+  return 2 * static_cast<double>(image.numel()) * static_cast<double>(taps);
 }
 
 ConvGeometry::ConvGeometry(const ExecutionContext& ctx, bool is_transposed)

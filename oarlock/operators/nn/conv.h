@@ -65,6 +65,9 @@ Channels CheckWeights(const DDim& filter, const DDim& bias, int groups,
 kernels::Window ConvWindow(const OpContext& ctx, bool is_transposed, int axis,
                            int64_t input, int64_t filter);
 
+bool IsTransposed(const OpContext& ctx);
+double CountConvOperations(const ExecutionContext& ctx);
+
 // How Filter slides over Input, in 2-D.
 struct ConvGeometry {
   ConvGeometry(const ExecutionContext& ctx, bool is_transposed);

@@ -10,10 +10,6 @@
 namespace oarlock {
 namespace {
 
-bool IsTransposed(const OpContext& ctx) {
-  return ctx.HasAttr("output_padding");
-}
-
 // As an upsampling layer does along the width.
 bool Abuts(const ExecutionContext& ctx) {
   if (!IsTransposed(ctx)) return false;
@@ -56,11 +52,7 @@ ConvKernelBase<T>::ConvKernelBase(const ExecutionContext& ctx) {
 
 template <typename T>
 double ConvKernelBase<T>::CountOperations(const ExecutionContext& ctx) const {
-  const Tensor& filter = *ctx.Input("Filter");
-  const Tensor& image =
-      IsTransposed(ctx) ? *ctx.Input("Input") : *ctx.Output("Output");
-  const int64_t taps = filter.numel() / filter.dims()[0];
-  return 2 * static_cast<double>(image.numel()) * static_cast<double>(taps);
+  return CountConvOperations(ctx);
 }
 
 template class ConvKernelBase<float>;

@@ -4,6 +4,7 @@
 
 #include "oarlock/kernels/cpu/volume_convolution.h"
 #include "oarlock/operators/nn/conv.h"
+#include "oarlock/operators/nn/conv_gpu_kernel.h"
 #include "oarlock/operators/nn/conv_kernels.h"
 
 namespace oarlock {
@@ -47,12 +48,14 @@ class VolumeConvKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(conv2d, Conv<false>, Maker<false>);
 REGISTER_OP_CPU_KERNEL(conv2d, FloatConvKernel, DoubleConvKernel);
+REGISTER_GPU_FLOAT_KERNELS(conv2d, GpuConvKernel);
 REGISTER_OP_VERSION(conv2d).AddCheckpoint(
     "Paddle added use_addto, a back-end switch.", OpVersionDesc());
 
 // Paddle's names for convolutions with as many groups as input channels.
 REGISTER_OPERATOR(depthwise_conv2d, Conv<false>, Maker<false>);
 REGISTER_OP_CPU_KERNEL(depthwise_conv2d, FloatConvKernel, DoubleConvKernel);
+REGISTER_GPU_FLOAT_KERNELS(depthwise_conv2d, GpuConvKernel);
 REGISTER_OP_VERSION(depthwise_conv2d)
     .AddCheckpoint("Paddle added use_addto, a back-end switch.",
                    OpVersionDesc());
@@ -65,11 +68,13 @@ OpVersionDesc OutputPaddingAdded() {
 REGISTER_OPERATOR(depthwise_conv2d_transpose, Conv<true>, Maker<true>);
 REGISTER_OP_CPU_KERNEL(depthwise_conv2d_transpose, FloatConvKernel,
                        DoubleConvKernel);
+REGISTER_GPU_FLOAT_KERNELS(depthwise_conv2d_transpose, GpuConvKernel);
 REGISTER_OP_VERSION(depthwise_conv2d_transpose)
     .AddCheckpoint("Added output_padding.", OutputPaddingAdded());
 
 REGISTER_OPERATOR(conv2d_transpose, Conv<true>, Maker<true>);
 REGISTER_OP_CPU_KERNEL(conv2d_transpose, FloatConvKernel, DoubleConvKernel);
+REGISTER_GPU_FLOAT_KERNELS(conv2d_transpose, GpuConvKernel);
 REGISTER_OP_VERSION(conv2d_transpose)
     .AddCheckpoint("Added output_padding.", OutputPaddingAdded())
     .AddCheckpoint("Paddle added two back-end switches.", OpVersionDesc());

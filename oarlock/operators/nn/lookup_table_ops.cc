@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/operators/gpu/gpu_gather.h"
 
 namespace oarlock {
 namespace {
@@ -47,6 +48,10 @@ class LookupOp : public OperatorWithKernel {
   }
 };
 
+Error UnknownId(int64_t id, int64_t rows) {
+  return errors::OutOfRange("id %d is not in [0, %d)", id, rows);
+}
+
 class LookupKernel : public PreparedKernel<> {
  public:
   Launch Prepare(const ExecutionContext& ctx) const override {
@@ -55,6 +60,14 @@ class LookupKernel : public PreparedKernel<> {
     Tensor* out = ctx.Output("Out");
     const int64_t padding = ctx.Attr<int64_t>("padding_idx");
     const int64_t rows = table->dims()[0];
+    if (!ctx.GetPlace().is_cpu()) {
+      return PrepareGpuGather(
+          ctx, table, ids,
+          {.lanes = {1, rows, table->dims()[1]},
+           .has_padding = padding != -1,
+           .padding = padding},
+          [rows](int64_t id) { return UnknownId(id, rows); });
+    }
     const size_t bytes = table->dims()[1] * SizeOf(table->dtype());
     return [=, count = ids->numel()] {
       const auto* from = static_cast<const std::byte*>(table->raw_data());
@@ -65,9 +78,7 @@ class LookupKernel : public PreparedKernel<> {
           std::memset(to, 0, bytes);
           continue;
         }
-        OARLOCK_ENFORCE(
-            id >= 0 && id < rows,
-            errors::OutOfRange("id %d is not in [0, %d)", id, rows));
+        OARLOCK_ENFORCE(id >= 0 && id < rows, UnknownId(id, rows));
         std::memcpy(to, from + (id * bytes), bytes);
       }
     };
@@ -75,12 +86,12 @@ class LookupKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(lookup_table, LookupOp<false>, LookupMaker<false>);
-REGISTER_OP_KERNELS(lookup_table, LookupKernel, kNumberTypes);
+REGISTER_PORTABLE_KERNELS(lookup_table, LookupKernel, kNumberTypes);
 REGISTER_OP_VERSION(lookup_table)
     .AddCheckpoint("Paddle added entry_config, for training.", OpVersionDesc());
 
 REGISTER_OPERATOR(lookup_table_v2, LookupOp<true>, LookupMaker<true>);
-REGISTER_OP_KERNELS(lookup_table_v2, LookupKernel, kNumberTypes);
+REGISTER_PORTABLE_KERNELS(lookup_table_v2, LookupKernel, kNumberTypes);
 REGISTER_OP_VERSION(lookup_table_v2)
     .AddCheckpoint("Paddle let Ids be int32.", OpVersionDesc());
 

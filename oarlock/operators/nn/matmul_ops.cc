@@ -7,6 +7,7 @@
 #include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/matmul.h"
+#include "oarlock/operators/gpu/gpu_product.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
@@ -78,7 +79,7 @@ class ProductMaker : public OpProtoAndCheckerMaker {
   static constexpr const char* kY = "Y";
 
  protected:
-  void AddOperands(DataTypeSet dtypes = kWideFloatTypes, const char* x = kX,
+  void AddOperands(DataTypeSet dtypes = kFloatTypes, const char* x = kX,
                    const char* y = kY) {
     AddTypeVar("T", dtypes);
     AddInput(x, "The left factor.").OfType("T");
@@ -98,7 +99,7 @@ class ProductMaker : public OpProtoAndCheckerMaker {
 
 struct MatmulV2 : ProductMaker {
   void Make() override {
-    AddOperands(kWideFloatTypes | kIndexTypes);
+    AddOperands(kFloatTypes | kIndexTypes);
     AddTransposes("trans_x", "trans_y");
     AddComment(
         "The matrix product, with NumPy's rules for vectors and batches.");
@@ -156,7 +157,7 @@ struct Mv : ProductMaker {
   static constexpr const char* kY = "Vec";
 
   void Make() override {
-    AddOperands(kWideFloatTypes, kX, kY);
+    AddOperands(kFloatTypes, kX, kY);
     AddSample({{"X", {3, 4}}, {"Vec", {4}}});
     AddComment("The product of a matrix and a vector.");
   }
@@ -187,7 +188,7 @@ struct Fc : ProductMaker {
   static constexpr const char* kAddend = "Bias";
 
   void Make() override {
-    AddOperands(kWideFloatTypes, kX, kY);
+    AddOperands(kFloatTypes, kX, kY);
     AddInput(kAddend, "One value per column.").OfType("T").AsDispensable();
     AddAttr<int>("in_num_col_dims",
                  "How many leading dims of Input make its rows.")
@@ -251,6 +252,11 @@ kernels::StridedSpace BatchSpace(const DDim& x, const DDim& y) {
 
 float FactorOf(const OpContext& ctx, const char* attr) {
   return ctx.HasAttr(attr) ? ctx.Attr<float>(attr) : 1;
+}
+
+bool Rectifies(const OpContext& ctx) {
+  return ctx.HasAttr("activation_type") &&
+         ctx.Attr<std::string>("activation_type") == "relu";
 }
 
 template <typename Form>
@@ -347,8 +353,7 @@ class AffineKernel : public Product {
     const kernels::StridedSpace space =
         BatchSpace(out->dims(), addend == nullptr ? DDim() : addend->dims());
     const T beta = FactorOf(ctx, "Beta");
-    const bool rectifies = ctx.HasAttr("activation_type") &&
-                           ctx.Attr<std::string>("activation_type") == "relu";
+    const bool rectifies = Rectifies(ctx);
     return [=, multiply = Product::Prepare(ctx)] {
       multiply();
       T* sums = out->data<T>();
@@ -361,75 +366,81 @@ class AffineKernel : public Product {
   }
 };
 
-struct Dot : ProductMaker {
-  void Make() override {
-    AddOperands(kWideFloatTypes | kIndexTypes);
-    AddComment("The inner product of two vectors, or of each pair of rows.");
-  }
-};
-
-class DotOp : public OperatorWithKernel {
+template <typename Form>
+class GpuProductKernel : public PreparedKernel<> {
  public:
-  void InferShape(InferShapeContext* ctx) const override {
-    const DDim dims = MatchInputDim(*ctx, "Y", ctx->GetInputDim("X"));
-    OARLOCK_ENFORCE(dims.size() == 1 || dims.size() == 2,
-                    errors::InvalidArgument(
-                        "X must have 1 or 2 dims, but has shape %s", dims));
-    ctx->SetOutputDim("Out", dims.Slice(0, dims.size() - 1));
-  }
-};
+  explicit GpuProductKernel(const ExecutionContext& ctx)
+      : allows_tf32_(AllowsTf32(ctx)) {}
 
-template <typename T>
-class DotKernel : public OpKernel<T> {
- public:
-  void Compute(const ExecutionContext& ctx) const override {
-    using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
-    const T* x = ctx.Input("X")->data<T>();
-    const T* y = ctx.Input("Y")->data<T>();
-    Tensor& out = *ctx.Output("Out");
-    const int64_t rows = out.numel();
-    const int64_t length = ctx.Input("X")->numel() / rows;
-    for (int64_t row = 0; row < rows; ++row) {
-      Sum sum = 0;
-      for (int64_t i = row * length; i < (row + 1) * length; ++i) {
-        sum += static_cast<Sum>(x[i]) * static_cast<Sum>(y[i]);
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor& out = *ctx.Output("Out");
+    const DataType dtype = out.dtype();
+    GpuProduct product = {.a = ctx.Input(Form::kX),
+                          .b = ctx.Input(Form::kY),
+                          .out = GpuView::Of(out),
+                          .allows_tf32 = allows_tf32_};
+    std::vector<Launch> launches;
+    if constexpr (requires { Form::kAddend; }) {
+      if (const Tensor* addend = ctx.Input(Form::kAddend)) {
+        GpuMap map;
+        const std::string term = map.Read(
+            GpuView::Of(*addend, out.dims().size() - addend->dims().size()));
+        const std::string beta = map.Constant(FactorOf(ctx, "Beta"), dtype);
+        launches.push_back(
+            map.Write(ctx, beta + " * " + term, out.dims(), product.out));
+        product.addend = product.out;
       }
-      out.data<T>()[row] = static_cast<T>(sum);
     }
+    launches.push_back(PrepareGpuProduct(ctx, MatmulOf<Form>(ctx), product));
+    if (Rectifies(ctx)) {
+      GpuMap map;
+      const std::string rectified =
+          map.Step("x < 0 ? 0 : x", {map.Read(product.out)}, dtype);
+      launches.push_back(map.Write(ctx, rectified, out.dims(), product.out));
+    }
+    return InOrder(std::move(launches));
   }
-};
 
-REGISTER_OPERATOR(dot, DotOp, Dot);
-REGISTER_OP_KERNELS(dot, DotKernel, kWideFloatTypes | kIndexTypes);
+ private:
+  bool allows_tf32_;
+};
 
 REGISTER_OPERATOR(matmul_v2, ProductOp<MatmulV2>, MatmulV2);
 REGISTER_OP_CPU_KERNEL(matmul_v2, FloatProductKernel<MatmulV2>,
                        PlainProductKernel<MatmulV2>,
                        PlainProductKernel<MatmulV2, int32_t>,
                        PlainProductKernel<MatmulV2, int64_t>);
+REGISTER_GPU_FLOAT_KERNELS(matmul_v2, GpuProductKernel<MatmulV2>);
+REGISTER_GPU_KERNELS(matmul_v2, GpuProductKernel<MatmulV2>, kIndexTypes);
 
 REGISTER_OPERATOR(matmul, ProductOp<Matmul>, Matmul);
 REGISTER_OP_CPU_KERNEL(matmul, FloatProductKernel<Matmul>,
                        PlainProductKernel<Matmul>);
+REGISTER_GPU_FLOAT_KERNELS(matmul, GpuProductKernel<Matmul>);
 REGISTER_OP_VERSION(matmul).AddCheckpoint(
     "Paddle added fused_reshape_Y, a back-end switch.", OpVersionDesc());
 
 REGISTER_OPERATOR(mul, ProductOp<Mul>, Mul);
 REGISTER_OP_CPU_KERNEL(mul, FloatProductKernel<Mul>, PlainProductKernel<Mul>);
+REGISTER_GPU_FLOAT_KERNELS(mul, GpuProductKernel<Mul>);
 
 REGISTER_OPERATOR(bmm, ProductOp<Bmm>, Bmm);
 REGISTER_OP_CPU_KERNEL(bmm, FloatProductKernel<Bmm>, PlainProductKernel<Bmm>);
+REGISTER_GPU_FLOAT_KERNELS(bmm, GpuProductKernel<Bmm>);
 
 REGISTER_OPERATOR(mv, ProductOp<Mv>, Mv);
 REGISTER_OP_CPU_KERNEL(mv, FloatProductKernel<Mv>, PlainProductKernel<Mv>);
+REGISTER_GPU_FLOAT_KERNELS(mv, GpuProductKernel<Mv>);
 
 REGISTER_OPERATOR(addmm, ProductOp<Addmm>, Addmm);
 REGISTER_OP_CPU_KERNEL(addmm, AffineKernel<Addmm, FloatProductKernel<Addmm>>,
                        AffineKernel<Addmm, PlainProductKernel<Addmm>>);
+REGISTER_GPU_FLOAT_KERNELS(addmm, GpuProductKernel<Addmm>);
 
 REGISTER_OPERATOR(fc, ProductOp<Fc>, Fc);
 REGISTER_OP_CPU_KERNEL(fc, AffineKernel<Fc, FloatProductKernel<Fc>>,
                        AffineKernel<Fc, PlainProductKernel<Fc>>);
+REGISTER_GPU_FLOAT_KERNELS(fc, GpuProductKernel<Fc>);
 
 }  // namespace
 }  // namespace oarlock

@@ -11,6 +11,11 @@ const T* DataOrNull(const Tensor* tensor) {
   return tensor == nullptr ? nullptr : tensor->data<T>();
 }
 
+template <typename T>
+T* DataOrNull(Tensor* tensor) {
+  return tensor == nullptr ? nullptr : tensor->data<T>();
+}
+
 // Does nothing to an output that is left out.
 template <typename T>
 void SetIfWanted(Tensor* output, int64_t index, double value) {

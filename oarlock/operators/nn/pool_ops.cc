@@ -9,6 +9,8 @@
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/pooling.h"
 #include "oarlock/kernels/cpu/volume_pooling.h"
+#include "oarlock/kernels/cuda/images.h"
+#include "oarlock/operators/gpu/gpu_reduction.h"
 #include "oarlock/operators/nn/image.h"
 
 namespace oarlock {
@@ -20,7 +22,8 @@ template <Form kForm, int kAxes>
 class PoolMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes);
+    AddTypeVar("T", kForm == Form::kPlain && kAxes == 2 ? kFloatTypes
+                                                        : kWideFloatTypes);
     AddInput("X", "A batch of images.").OfType("T");
     AddOutput("Out", "A batch of images.").OfType("T");
     if (kForm == Form::kPlain) {
@@ -276,11 +279,40 @@ class PoolKernel : public PreparedKernel<T> {
   }
 };
 
+class GpuPoolKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    Tensor* out = ctx.Output("Out");
+    const VolumePooling pooling = PoolingOf(ctx);
+    if (pooling.is_adaptive &&
+        out->numel() == pooling.volumes * pooling.channels) {
+      using Kind = cuda::Reduction::Kind;
+      const int height = HasChannelsLast(ctx, "data_format") ? 1 : 2;
+      return PrepareGpuReduction(
+          ctx,
+          pooling.kind == VolumePooling::Kind::kMax ? Kind::kMax : Kind::kMean,
+          AxisSet().set(height).set(height + 1));
+    }
+    const auto prepare = [&]<typename T, int kWidth>() -> Launch {
+      return [=, gpu = &GpuOf(ctx)] {
+        cuda::ForEachIndex(
+            *gpu, out->numel() / kWidth,
+            cuda::PoolPixel<T, kWidth>{pooling, x->data<T>(), out->data<T>()});
+      };
+    };
+    return cuda::VisitPacks(x->dtype(), pooling.channels, prepare);
+  }
+};
+
 #define REGISTER_POOL_OP(op_type, ...)                        \
   REGISTER_OPERATOR(op_type, PoolOp, PoolMaker<__VA_ARGS__>); \
   REGISTER_OP_KERNELS(op_type, PoolKernel, kWideFloatTypes)
 
 REGISTER_POOL_OP(pool2d, Form::kPlain, 2);
+REGISTER_GPU_FLOAT_KERNELS(pool2d, GpuPoolKernel);
 REGISTER_POOL_OP(pool3d, Form::kPlain, 3);
 REGISTER_POOL_OP(lp_pool2d, Form::kNorm, 2);
 REGISTER_POOL_OP(lp_pool3d, Form::kNorm, 3);

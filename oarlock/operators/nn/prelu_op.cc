@@ -2,6 +2,7 @@
 
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/nn/image.h"
 
 namespace oarlock {
@@ -10,7 +11,7 @@ namespace {
 class PreluMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes);
+    AddTypeVar("T", kFloatTypes);
     AddInput("X", "The operand.").OfType("T");
     // On the host, it is row-major whatever the layout of X.
     AddInput("Alpha",
@@ -88,8 +89,45 @@ class PreluKernel : public PreparedKernel<T> {
   Prelu prelu_;
 };
 
+class GpuPreluKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  explicit GpuPreluKernel(const ExecutionContext& ctx) {
+    const Tensor& alpha = *ctx.Input("Alpha");
+    if (alpha.IsInitialized()) constant_ = alpha.CopyTo(ctx.GetPlace());
+  }
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor& x = *ctx.Input("X");
+    const DDim dims = SlopeDims(ctx, x.dims());
+    GpuView slopes = {
+        &constant_, x.dtype(),
+        kernels::BroadcastStrides(dims, RowMajorStrides(dims), 0)};
+    std::vector<Launch> launches;
+    if (!constant_.IsInitialized()) {
+      slopes = GpuScratch(ctx).Take(x.dtype(), dims.numel(), slopes.strides);
+      launches.emplace_back([slopes, alpha = ctx.Input("Alpha"),
+                             gpu = &GpuOf(ctx)] {
+        gpu->CopyFromHost(alpha->raw_data(), slopes.data(), alpha->byte_size());
+      });
+    }
+    GpuMap map;
+    const std::string result =
+        map.Step("x < 0 ? y * x : x",
+                 {map.Read(GpuView::Of(x)), map.Read(slopes)}, x.dtype());
+    launches.push_back(
+        map.Write(ctx, result, x.dims(), GpuView::Of(*ctx.Output("Out"))));
+    return InOrder(std::move(launches));
+  }
+
+ private:
+  Tensor constant_;
+};
+
 REGISTER_OPERATOR(prelu, PreluOp, PreluMaker);
 REGISTER_OP_KERNELS(prelu, PreluKernel, kWideFloatTypes);
+REGISTER_GPU_FLOAT_KERNELS(prelu, GpuPreluKernel);
 
 }  // namespace
 }  // namespace oarlock

@@ -1,5 +1,7 @@
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/softmax.h"
+#include "oarlock/kernels/cuda/rows.h"
+#include "oarlock/operators/gpu/gpu_kernel.h"
 
 namespace oarlock {
 namespace {
@@ -8,7 +10,7 @@ template <bool kIsLog>
 class SoftmaxMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes);
+    AddTypeVar("T", kFloatTypes);
     AddInput("X", "The logits.").OfType("T");
     AddOutput("Out", kIsLog ? "The log-probabilities." : "The probabilities.")
         .OfType("T");
@@ -30,6 +32,14 @@ class SoftmaxOp : public UnchangedShapeOp {
   }
 };
 
+kernels::Lanes LanesOf(const ExecutionContext& ctx) {
+  const Tensor& x = *ctx.Input("X");
+  const DDim dims = AtLeastOneAxis(x.dims());
+  const int axis = dims.Axis(ctx.Attr<int>("axis"));
+  const int64_t inner = x.dims().empty() ? 1 : x.strides()[axis];
+  return {x.numel() / dims[axis] / inner, dims[axis], inner};
+}
+
 template <bool kIsLog, typename T>
 class SoftmaxKernel : public PreparedKernel<T> {
  public:
@@ -38,26 +48,43 @@ class SoftmaxKernel : public PreparedKernel<T> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
-    const DDim dims = AtLeastOneAxis(x->dims());
-    const int axis = dims.Axis(ctx.Attr<int>("axis"));
-    const int64_t size = dims[axis];
-    const int64_t inner = x->dims().empty() ? 1 : x->strides()[axis];
-    const int64_t outer = x->numel() / size / inner;
-    return [=, cpu = &ctx.device_context<CPUDeviceContext>()] {
+    return [=, lanes = LanesOf(ctx),
+            cpu = &ctx.device_context<CPUDeviceContext>()] {
       const auto normalize =
           kIsLog ? kernels::LogSoftmax<T> : kernels::Softmax<T>;
-      normalize(*cpu, outer, size, inner, x->data<T>(), out->data<T>());
+      normalize(*cpu, lanes.outer, lanes.size, lanes.inner, x->data<T>(),
+                out->data<T>());
     };
+  }
+};
+
+template <bool kIsLog>
+class GpuSoftmaxKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    return cuda::VisitFloat(x->dtype(), [&]<typename T>() -> Launch {
+      return [x, out = ctx.Output("Out"), lanes = LanesOf(ctx),
+              gpu = &GpuOf(ctx)] {
+        cuda::ForEachRow(*gpu, lanes.count(), lanes.size,
+                         cuda::SoftmaxRow<T>{lanes, kIsLog, x->data<T>(),
+                                             out->template data<T>()});
+      };
+    });
   }
 };
 
 REGISTER_OPERATOR(softmax, SoftmaxOp, SoftmaxMaker<false>);
 REGISTER_OP_CPU_KERNEL(softmax, SoftmaxKernel<false, float>,
                        SoftmaxKernel<false, double>);
+REGISTER_GPU_FLOAT_KERNELS(softmax, GpuSoftmaxKernel<false>);
 
 REGISTER_OPERATOR(log_softmax, SoftmaxOp, SoftmaxMaker<true>);
 REGISTER_OP_CPU_KERNEL(log_softmax, SoftmaxKernel<true, float>,
                        SoftmaxKernel<true, double>);
+REGISTER_GPU_FLOAT_KERNELS(log_softmax, GpuSoftmaxKernel<true>);
 
 }  // namespace
 }  // namespace oarlock

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "oarlock/kernels/cpu/normalization.h"
+#include "oarlock/kernels/cuda/rows.h"
+#include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/nn/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
@@ -13,8 +15,9 @@ namespace {
 
 class NormMaker : public OpProtoAndCheckerMaker {
  protected:
-  void AddOperands(const char* scale, const char* bias) {
-    AddTypeVar("T", kWideFloatTypes);
+  void AddOperands(const char* scale, const char* bias,
+                   DataTypeSet dtypes = kWideFloatTypes) {
+    AddTypeVar("T", dtypes);
     AddInput("X", "The operand.").OfType("T");
     AddOptionalInput("Scale", scale);
     AddOptionalInput("Bias", bias);
@@ -58,7 +61,8 @@ struct Rows {
 
 struct LayerNormMaker : NormMaker {
   void Make() override {
-    AddOperands("A factor for each element of a row.", "An addend, likewise.");
+    AddOperands("A factor for each element of a row.", "An addend, likewise.",
+                kFloatTypes);
     AddOptionalOutput("Mean", "Of each row.");
     AddOptionalOutput("Variance", "Of each row.");
     AddRowAxis();
@@ -109,6 +113,27 @@ class LayerNormKernel : public PreparedKernel<T> {
             cpu = &ctx.device_context<CPUDeviceContext>()] {
       cpu->ParallelFor(count, 4 * length, normalize);
     };
+  }
+};
+
+class GpuLayerNormKernel : public PreparedKernel<> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    const Rows rows(ctx, x->dims());
+    return cuda::VisitFloat(x->dtype(), [&]<typename T>() -> Launch {
+      return [=, scale = ctx.Input("Scale"), bias = ctx.Input("Bias"),
+              y = ctx.Output("Y"), means = ctx.Output("Mean"),
+              variances = ctx.Output("Variance"),
+              epsilon = ctx.Attr<float>("epsilon"), gpu = &GpuOf(ctx)] {
+        cuda::ForEachRow(
+            *gpu, rows.batch.numel(), rows.length,
+            cuda::LayerNormRow<T>{rows.length, epsilon, x->data<T>(),
+                                  DataOrNull<T>(scale), DataOrNull<T>(bias),
+                                  DataOrNull<T>(y), DataOrNull<T>(means),
+                                  DataOrNull<T>(variances)});
+      };
+    });
   }
 };
 
@@ -318,6 +343,7 @@ class GroupNormKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(layer_norm, LayerNormOp, LayerNormMaker);
 REGISTER_OP_KERNELS(layer_norm, LayerNormKernel, kWideFloatTypes);
+REGISTER_GPU_FLOAT_KERNELS(layer_norm, GpuLayerNormKernel);
 
 REGISTER_OPERATOR(rms_norm, RmsNormOp, RmsNormMaker);
 REGISTER_OP_KERNELS(rms_norm, RmsNormKernel, kWideFloatTypes);

@@ -27,7 +27,7 @@ bool MayBeAShape(const VarDesc& var) {
          var.dims.is_known() && var.dims.numel() <= kMaxRank;
 }
 
-bool CanJoin(const Rewriter& rewriter, const OpDesc& op) {
+bool CanJoin(const Rewriter& rewriter, const OpDesc& op, Place place) {
   const OpInfo& info = rewriter.Info(op.type);
   if (std::ranges::none_of(info.kernels, &KernelInfo::is_map) ||
       info.schema->is_random) {
@@ -36,7 +36,7 @@ bool CanJoin(const Rewriter& rewriter, const OpDesc& op) {
   const VarDesc& out = rewriter.Var(Out(op));
   if (!out.dims.has_rank() || MayBeAShape(out) ||
       !rewriter.GivesOnly(op, out.name) ||
-      !IsChainable(op.type, rewriter.Var(In(op)).dtype)) {
+      !IsChainable(op.type, rewriter.Var(In(op)).dtype, place)) {
     return false;
   }
   return std::ranges::all_of(info.schema->inputs, [&](const SlotSchema& slot) {
@@ -56,7 +56,8 @@ bool IsBroadcast(const DDim& dims, const DDim& to) {
 
 // The operators whose results only `last`, or others of them, read.
 absl::flat_hash_set<const OpDesc*> FindMembers(const Rewriter& rewriter,
-                                               const OpDesc& last) {
+                                               const OpDesc& last,
+                                               Place place) {
   absl::flat_hash_set<const OpDesc*> members;
   // What the members read, and how often.
   absl::flat_hash_map<std::string, int> reads;
@@ -67,7 +68,7 @@ absl::flat_hash_set<const OpDesc*> FindMembers(const Rewriter& rewriter,
          operands.size() + kernels::kMaxOperands <= MapChain::kMostInputs) {
     const OpDesc* op = candidates.extract(candidates.begin()).value();
     if (op != &last) {
-      if (!CanJoin(rewriter, *op) ||
+      if (!CanJoin(rewriter, *op, place) ||
           reads[Out(*op)] < rewriter.Reads(Out(*op)) ||
           IsBroadcast(rewriter.Dims(Out(*op)), rewriter.Dims(Out(last)))) {
         continue;
@@ -102,14 +103,21 @@ std::optional<Scalar> FillValue(const Rewriter& rewriter, const OpDesc& op) {
 // The members as a function of single elements, and what it is applied to.
 class ChainBuilder {
  public:
-  ChainBuilder(const Rewriter& rewriter, const OpDesc& last)
+  ChainBuilder(const Rewriter& rewriter, const OpDesc& last, Place place)
       : rewriter_(rewriter),
         last_(last),
-        members_(FindMembers(rewriter, last)) {
+        members_(FindMembers(rewriter, last, place)) {
     body_.outputs = {Emit(last)};
   }
 
   bool is_worthwhile() const { return members_.size() > 1 || !shapes_.empty(); }
+
+  // A chain passes on the LoD of its first argument, which its members may not.
+  bool keeps_lod() const {
+    const int levels =
+        arguments_.empty() ? 0 : rewriter_.Var(arguments_[0].first).lod_level;
+    return levels == rewriter_.Var(Out(last_)).lod_level;
+  }
 
   // The one tensor that it is a function of, if it has its shape and dtype.
   const std::string* only_argument() const {
@@ -220,11 +228,12 @@ class ChainBuilder {
 
 // Lets a product that `op` alone reads take `function` over.
 void FuseIntoProduct(Rewriter& rewriter, const std::string& argument,
-                     std::shared_ptr<const Program> function, OpDesc* op) {
+                     std::shared_ptr<const Program> function, Place place,
+                     OpDesc* op) {
   // A product finishes some columns of a row at a time, which must be worth a
   // call.
   constexpr int64_t kLeastChannels = 16;
-  auto product = ProductDraft::Behind(rewriter, argument, CPUPlace());
+  auto product = ProductDraft::Behind(rewriter, argument, place);
   if (!product || product->has_function() ||
       rewriter.Dims(argument)[product->axis] < kLeastChannels) {
     return;
@@ -236,14 +245,15 @@ void FuseIntoProduct(Rewriter& rewriter, const std::string& argument,
 
 bool FuseElementwise(Program* program, Place place) {
   Rewriter rewriter(program);
-  if (!place.is_cpu() || !rewriter.IsBuiltIn("elementwise_chain")) return false;
+  if (!rewriter.IsBuiltIn("elementwise_chain")) return false;
   return rewriter.RunBackward([&](OpDesc& op) {
-    if (!CanJoin(rewriter, op)) return;
-    const ChainBuilder chain(rewriter, op);
+    if (!CanJoin(rewriter, op, place)) return;
+    const ChainBuilder chain(rewriter, op, place);
+    if (!chain.keeps_lod()) return;
     if (chain.is_worthwhile()) rewriter.Replace(&op, chain.ToOp());
     // Only now is the chain the one reader of an argument that it reads twice.
     if (const std::string* argument = chain.only_argument()) {
-      FuseIntoProduct(rewriter, *argument, chain.body(), &op);
+      FuseIntoProduct(rewriter, *argument, chain.body(), place, &op);
     }
   });
 }

@@ -7,8 +7,12 @@
 namespace oarlock {
 namespace {
 
-bool RunsOnTheCpu(const OpInfo& op, Place place) {
-  return place.is_cpu() || op.KernelTypes(place.device()) == DataTypeSet();
+bool HasUsersKernel(const OpInfo& op, Place place) {
+  return !place.is_cpu() &&
+         std::ranges::any_of(op.kernels, [&](const KernelInfo& kernel) {
+           return !kernel.is_built_in &&
+                  kernel.key.place_.device() == place.device();
+         });
 }
 
 // Errors should name what the program says.
@@ -67,7 +71,7 @@ std::optional<ProductDraft> ProductDraft::Of(const Rewriter& rewriter,
   // Inference has checked the weights only if the result has a rank.
   const std::string& result = Out(op, is_conv ? "Output" : "Out");
   if (!IsFloatTensor(rewriter, result) ||
-      !RunsOnTheCpu(rewriter.Info(op.type), place)) {
+      HasUsersKernel(rewriter.Info(op.type), place)) {
     return std::nullopt;
   }
   if (is_conv) {

@@ -9,7 +9,7 @@
 namespace oarlock {
 
 // A copy of a float32 convolution or of a product with a matrix, for a pass to
-// add to. Its fused forms are the CPU's, so one that a device runs is none.
+// add to. One that a user's kernel runs on a device is none.
 class ProductDraft {
  public:
   static std::optional<ProductDraft> Of(const Rewriter& rewriter,

@@ -44,7 +44,7 @@ void Recognize(Rewriter& rewriter, const std::string& centred,
   const OpDesc* variance = rewriter.Producer(widened.source, {"reduce_mean"});
   if (mean == nullptr || variance == nullptr || In(*mean) != In(*difference) ||
       !IsSquareOf(rewriter, In(*variance), centred) || widened.factor() != 1 ||
-      widened.shift() < 0) {
+      widened.shift() < 0 || !FitsFloat(widened.shift())) {
     return;
   }
   const std::optional<int> axis = FirstReducedAxis(rewriter, *mean);
@@ -85,7 +85,10 @@ void Absorb(Rewriter& rewriter, const Affine& affine, OpDesc* op) {
 
 bool RecognizeLayerNorm(Program* program, Place place) {
   Rewriter rewriter(program);
-  if (!place.is_cpu() || !rewriter.IsBuiltIn("layer_norm")) return false;
+  if (!rewriter.IsBuiltIn("layer_norm") ||
+      rewriter.Info("layer_norm").KernelTypes(place.device()).empty()) {
+    return false;
+  }
   return rewriter.Run([&](OpDesc& op) {
     if (const auto affine = AsAffine(rewriter, op)) {
       return Absorb(rewriter, *affine, &op);

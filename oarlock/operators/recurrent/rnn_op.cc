@@ -10,6 +10,7 @@
 
 #include "oarlock/kernels/cpu/convolution.h"
 #include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/recurrent/gate_function.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -19,7 +20,7 @@ namespace {
 class RnnMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes);
+    AddTypeVar("T", kFloatTypes);
     AddInput("Input", "[time, batch, features]").OfType("T");
     AddInput("PreState",
              "The first hidden state and, for LSTM, cell: each [layers * "
@@ -542,6 +543,7 @@ class RnnKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(rnn, RnnOp, RnnMaker);
 REGISTER_OP_KERNELS(rnn, RnnKernel, kWideFloatTypes);
+WIDEN_HALVES(rnn, CPUDeviceContext);
 
 }  // namespace
 }  // namespace oarlock

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/lanes.h"
-#include "oarlock/kernels/wrapping.h"
 #include "oarlock/operators/integer_arguments.h"
 
 namespace oarlock {

@@ -6,6 +6,7 @@
 #include "oarlock/kernels/cpu/copy.h"
 #include "oarlock/kernels/cpu/pooling.h"
 #include "oarlock/kernels/cpu/reduce.h"
+#include "oarlock/operators/gpu/gpu_reduction.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/axis_set.h"
 
@@ -15,6 +16,7 @@ namespace {
 using Kind = kernels::Reduction::Kind;
 
 constexpr DataTypeSet kWideTypes = kWideFloatTypes | kIndexTypes;
+constexpr DataTypeSet kHalves = kTypes<float16, bfloat16>;
 
 // Each operator spells its axes in its own way.
 template <typename Context>
@@ -159,6 +161,19 @@ class MeanKernel : public ReduceKernel<Kind::kMean> {
   }
 };
 
+using GpuKind = cuda::Reduction::Kind;
+
+template <GpuKind kKind>
+class GpuReduceKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return PrepareGpuReduction(
+        ctx, kKind, ReducedAxes(*ListedAxes(ctx), ctx.Input("X")->dims()));
+  }
+};
+
 class ReductionMaker : public OpProtoAndCheckerMaker {
  protected:
   void DeclareSlots(DataTypeSet dtypes) {
@@ -177,6 +192,12 @@ class ReductionMaker : public OpProtoAndCheckerMaker {
   }
 };
 
+// For those that take the halves too.
+#define REGISTER_GPU_REDUCTION(op_type, kind, others)           \
+  WIDEN_HALVES(op_type, CPUDeviceContext);                      \
+  REGISTER_GPU_KERNELS(op_type, GpuReduceKernel<GpuKind::kind>, \
+                       kGpuReducedTypes | (others))
+
 #define REGISTER_REDUCE_OP(op_type, Maker, kind, dtypes, comment) \
   struct Maker : ReductionMaker {                                 \
     void Make() override {                                        \
@@ -186,24 +207,27 @@ class ReductionMaker : public OpProtoAndCheckerMaker {
     }                                                             \
   };                                                              \
   REGISTER_OPERATOR(op_type, ReduceOp, Maker);                    \
-  REGISTER_OP_KERNELS(op_type, ReduceKernel<Kind::kind>, dtypes)
+  REGISTER_OP_KERNELS(op_type, ReduceKernel<Kind::kind>, (dtypes) - kHalves)
 
 struct MeanMaker : ReductionMaker {
   void Make() override {
-    DeclareSlots(kWideTypes);
+    DeclareSlots(kWideTypes | kHalves);
     DeclareAxes("dim", "keep_dim");
     AddComment("The mean along axes. Integers round toward zero.");
   }
 };
 REGISTER_OPERATOR(reduce_mean, MeanOp, MeanMaker);
 REGISTER_OP_KERNELS(reduce_mean, MeanKernel, kWideTypes);
+REGISTER_GPU_REDUCTION(reduce_mean, kMean, DataTypeSet());
 
-REGISTER_REDUCE_OP(reduce_prod, ProductMaker, kProduct, kWideTypes,
+REGISTER_REDUCE_OP(reduce_prod, ProductMaker, kProduct, kWideTypes | kHalves,
                    "The product along axes. Integers wrap.");
-REGISTER_REDUCE_OP(reduce_max, MaxMaker, kMax, kWideTypes | kTypes<bool>,
+REGISTER_REDUCE_OP(reduce_max, MaxMaker, kMax,
+                   kWideTypes | kHalves | kTypes<bool>,
                    "The greatest along axes: NaN if any is, and the least "
                    "possible if there is none.");
-REGISTER_REDUCE_OP(reduce_min, MinMaker, kMin, kWideTypes | kTypes<bool>,
+REGISTER_REDUCE_OP(reduce_min, MinMaker, kMin,
+                   kWideTypes | kHalves | kTypes<bool>,
                    "The least along axes: NaN if any is, and the greatest "
                    "possible if there is none.");
 REGISTER_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes,
@@ -217,19 +241,25 @@ REGISTER_REDUCE_OP(reduce_any, AnyMaker, kMax, kTypes<bool>,
 REGISTER_REDUCE_OP(frobenius_norm, FrobeniusMaker, kNorm, kWideFloatTypes,
                    "The root of the sum of squares along axes.");
 
+REGISTER_GPU_REDUCTION(reduce_prod, kProduct, DataTypeSet());
+REGISTER_GPU_REDUCTION(reduce_max, kMax, kTypes<bool>);
+REGISTER_GPU_REDUCTION(reduce_min, kMin, kTypes<bool>);
+REGISTER_GPU_KERNELS(reduce_all, GpuReduceKernel<GpuKind::kMin>, kTypes<bool>);
+REGISTER_GPU_KERNELS(reduce_any, GpuReduceKernel<GpuKind::kMax>, kTypes<bool>);
+
 class SumMaker : public ReductionMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideTypes | kTypes<bool>);
+    AddTypeVar("T", kWideTypes | kHalves | kTypes<bool>);
     AddInput("X", "The tensor to reduce.").OfType("T");
     AddOutput("Out", "One element for each that the other axes have.")
-        .OfType(kWideTypes | kTypes<bool>);
+        .OfType(kWideTypes | kHalves | kTypes<bool>);
     DeclareAxes("dim", "keep_dim");
     AddAttr<int>("out_dtype",
                  "X is cast to this first. -1 is int64 for bool and int32, and "
                  "otherwise the dtype of X.")
         .SetDefault(-1)
-        .InEnum({-1, 0, 2, 3, 5, 6});
+        .InEnum({-1, 0, 2, 3, 4, 5, 6, 22});
     AddComment("The sum along axes. Integers wrap; floats add up in float64.");
   }
 };
@@ -259,6 +289,7 @@ class SumOp : public ReduceOp {
 REGISTER_OPERATOR(reduce_sum, SumOp, SumMaker);
 REGISTER_OP_KERNELS(reduce_sum, ReduceKernel<Kind::kSum>,
                     kWideTypes | kTypes<bool>);
+REGISTER_GPU_REDUCTION(reduce_sum, kSum, kTypes<bool>);
 
 class WholeMeanMaker : public ReductionMaker {
  public:

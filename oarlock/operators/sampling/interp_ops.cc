@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/sampling/resampling.h"
 
@@ -38,7 +39,7 @@ class InterpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     const std::string method = kMethodNames[static_cast<int>(kMethod)];
-    AddTypeVar("T", kWideFloatTypes);
+    AddTypeVar("T", kFloatTypes);
     AddInput("X", "A batch of images.").OfType("T");
     AddInput("SizeTensor", "The size along each axis, one element each.")
         .OfType(kIndexTypes)
@@ -250,11 +251,13 @@ class InterpKernel : public ResamplingKernel {
   }
 };
 
-#define REGISTER_INTERP_OPS(op_type, method)                            \
-  REGISTER_OPERATOR(op_type, InterpOp, InterpMaker<method, false>);     \
-  REGISTER_OP_KERNELS(op_type, InterpKernel<false>, kWideFloatTypes);   \
-  REGISTER_OPERATOR(op_type##_v2, InterpOp, InterpMaker<method, true>); \
-  REGISTER_OP_KERNELS(op_type##_v2, InterpKernel<true>, kWideFloatTypes)
+#define REGISTER_INTERP_OPS(op_type, method)                              \
+  REGISTER_OPERATOR(op_type, InterpOp, InterpMaker<method, false>);       \
+  REGISTER_OP_KERNELS(op_type, InterpKernel<false>, kWideFloatTypes);     \
+  REGISTER_GPU_FLOAT_KERNELS(op_type, InterpKernel<false>);               \
+  REGISTER_OPERATOR(op_type##_v2, InterpOp, InterpMaker<method, true>);   \
+  REGISTER_OP_KERNELS(op_type##_v2, InterpKernel<true>, kWideFloatTypes); \
+  REGISTER_GPU_FLOAT_KERNELS(op_type##_v2, InterpKernel<true>)
 
 REGISTER_INTERP_OPS(nearest_interp, Method::kNearest);
 REGISTER_INTERP_OPS(linear_interp, Method::kLinear);

@@ -69,6 +69,7 @@ Launch Prepare(const ExecutionContext& ctx,
 Launch PrepareResampling(const ExecutionContext& ctx,
                          const std::vector<kernels::AxisTaps>& axes,
                          double fill, int64_t pitch) {
+  if (!ctx.GetPlace().is_cpu()) return PrepareGpuResampling(ctx, axes, fill);
   return ctx.Input("X")->dtype() == DataType::kFloat32
              ? Prepare<float>(ctx, axes, fill, pitch)
              : Prepare<double>(ctx, axes, fill, pitch);

@@ -8,12 +8,17 @@
 
 namespace oarlock {
 
-// Resamples input X, of float32 or float64, into output Out. `axes` are in
+// Resamples input X into output Out. `axes` are in
 // rising order. Usual images take the one-pass kernels. `pitch` is as for
 // PrepareSpaced(), unless it is 0.
 Launch PrepareResampling(const ExecutionContext& ctx,
                          const std::vector<kernels::AxisTaps>& axes,
                          double fill, int64_t pitch);
+
+// What that does on a GPU, for at most four axes.
+Launch PrepareGpuResampling(const ExecutionContext& ctx,
+                            const std::vector<kernels::AxisTaps>& axes,
+                            double fill);
 
 class ResamplingKernel : public internal::HintingKernel<> {
  public:

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "oarlock/kernels/cuda/resample.h"
+#include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/sampling/resampling.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -13,7 +15,7 @@ namespace {
 class ResizeMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes);
+    AddTypeVar("T", kFloatTypes);
     AddInput("X", "The operand.").OfType("T");
     AddInput("Sizes", "The size along each of `axes`.")
         .OfType(kIndexTypes)
@@ -263,6 +265,13 @@ kernels::AxisTaps TapsOf(const OpContext& ctx, int axis, int64_t input,
 
 class ResizeKernel : public ResamplingKernel {
  public:
+  static std::string_view Objection(const ExecutionContext& ctx) {
+    const DDim& x = ctx.Input("X")->dims();
+    return x.has_rank() && x.size() <= cuda::Resampling::kMostAxes
+               ? ""
+               : "a fifth axis";
+  }
+
   Launch PrepareSpaced(const ExecutionContext& ctx,
                        int64_t pitch) const override {
     const DDim& x = ctx.Input("X")->dims();
@@ -310,6 +319,7 @@ class ResizeKernel : public ResamplingKernel {
 
 REGISTER_OPERATOR(resize, ResizeOp, ResizeMaker);
 REGISTER_OP_KERNELS(resize, ResizeKernel, kWideFloatTypes);
+REGISTER_GPU_FLOAT_KERNELS(resize, ResizeKernel);
 
 }  // namespace
 }  // namespace oarlock

@@ -7,7 +7,7 @@
 namespace oarlock {
 namespace {
 
-OP_TEST(layer_norm, KeepsItsPrecisionFarFromZero) {
+OP_TEST(layer_norm, KeepsItsPrecisionFarFromZero, kWideFloatTypes) {
   test.Input("X", {2, 2}, {1, 5, 100001, 99999});
   test.Input("Scale", {2}, {2, 3});
   test.Input("Bias", {2}, {10, 20});

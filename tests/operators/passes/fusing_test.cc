@@ -238,5 +238,24 @@ TEST(ElementwiseChain, RefusesABodyThatIsNoFunctionOfElements) {
       ThrowsError("softmax is not elementwise"));
 }
 
+TEST(FoldIntoWeights, LeavesWhatWouldOverflowOrIsMeantToRound) {
+  for (const std::string attribute : {"scale=1e20", "bias=12582912"}) {
+    ExpectNoRewrite("fold_into_weights", R"(
+        input x: float32[2, 1]
+        const w: float32[1, 1] = [1e20]
+        product = matmul_v2(X=x, Y=w)
+        y = scale(X=product, )" + attribute + ")\noutput y");
+  }
+}
+
+TEST(FuseElementwise, GivesNoLoDThatTheOperatorsWouldNot) {
+  ExpectNoRewrite("fuse_elementwise", R"(
+      input c: bool[?] lod 1
+      input x: float32[?]
+      chosen = where(Condition=c, X=x, Y=x)
+      y = relu(X=chosen)
+      output y)");
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -1,0 +1,207 @@
+#include "oarlock/cuda/context.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "oarlock/cuda/compiler.h"
+#include "oarlock/cuda/precompiled.h"
+#include "oarlock/platform/logging.h"
+
+namespace oarlock::cuda {
+
+Context::Context(int index) : index_(index) {
+  const auto turn = Turn();
+  for (const cudaDeviceAttr digit :
+       {cudaDevAttrComputeCapabilityMajor, cudaDevAttrComputeCapabilityMinor}) {
+    int value = 0;
+    OARLOCK_CALL(cudaDeviceGetAttribute, &value, digit, index);
+    capability_ = (10 * capability_) + value;
+  }
+  // While a blocking stream records, nobody may use the default one.
+  stream_ = OARLOCK_CREATE(cudaStreamCreateWithFlags, cudaStreamDestroy,
+                           cudaStreamNonBlocking);
+  others_ = OARLOCK_CREATE(cudaEventCreateWithFlags, cudaEventDestroy,
+                           cudaEventDisableTiming);
+  cudaMemPoolProps where{};
+  where.allocType = cudaMemAllocationTypePinned;
+  where.location = {cudaMemLocationTypeDevice, index};
+  pool_ = OARLOCK_CREATE(cudaMemPoolCreate, cudaMemPoolDestroy, &where);
+  // By default, each wait would give all that is free back to the driver.
+  uint64_t kept_bytes = 256 << 20;
+  OARLOCK_CALL(cudaMemPoolSetAttribute, pool_.get(),
+               cudaMemPoolAttrReleaseThreshold, &kept_bytes);
+  staging_.emplace(stream());
+  fault_ = OARLOCK_CREATE(cudaHostAlloc, cudaFreeHost,
+                          sizeof(FaultReporter::Record), cudaHostAllocMapped);
+  *static_cast<FaultReporter::Record*>(fault_.get()) = {};
+}
+
+void Context::Activate() { OARLOCK_CALL(cudaSetDevice, index_); }
+
+// If the GPU cannot be made current, the next call to it fails and says why.
+void Context::lock() {
+  mutex_.lock();
+  if (depth_++ > 0) return;
+  if (cudaGetDevice(&previous_device_) != cudaSuccess)
+    previous_device_ = index_;
+  cudaSetDevice(index_);
+}
+
+void Context::unlock() {
+  if (--depth_ == 0 && previous_device_ != index_) {
+    cudaSetDevice(previous_device_);
+  }
+  mutex_.unlock();
+}
+
+void Context::WaitUnlessInARun() {
+  if (depth_ == 1) OARLOCK_CALL(cudaStreamSynchronize, stream());
+}
+
+void Context::FollowOthers() {
+  const auto turn = Turn();
+  // DLPack has a producer order its work before this stream's.
+  OARLOCK_CALL(cudaEventRecord, others_.get(), cudaStreamLegacy);
+  OARLOCK_CALL(cudaStreamWaitEvent, stream(), others_.get(), 0);
+}
+
+void Context::Finish() {
+  const auto turn = Turn();
+  OARLOCK_CALL(cudaStreamSynchronize, stream());
+  const auto [site, value] =
+      std::exchange(*static_cast<FaultReporter::Record*>(fault_.get()), {});
+  const auto explain = site == 0 ? nullptr : fault_sites_.at(site);
+  for (const int64_t retired : retired_sites_) fault_sites_.erase(retired);
+  retired_sites_.clear();
+  if (explain) throw explain(value);
+}
+
+std::shared_ptr<const FaultReporter> Context::Watch(
+    std::function<Error(int64_t)> explain) {
+  const auto turn = Turn();
+  fault_sites_[++last_site_] = std::move(explain);
+  // With unified addressing, mapped memory has one address on both sides.
+  return {new FaultReporter{static_cast<FaultReporter::Record*>(fault_.get()),
+                            last_site_},
+          [this](const FaultReporter* reporter) {
+            const std::scoped_lock lock(*this);
+            retired_sites_.push_back(reporter->site);
+            delete reporter;
+          }};
+}
+
+std::function<void()> Context::Record(const std::function<void()>& work) {
+  const auto turn = Turn();
+  // Other threads stay free to allocate and to wait.
+  OARLOCK_CALL(cudaStreamBeginCapture, stream(),
+               cudaStreamCaptureModeThreadLocal);
+  std::optional<Error> obstacle;
+  is_recording_ = true;
+  try {
+    work();
+  } catch (const Error& error) {
+    obstacle = error;
+  }
+  is_recording_ = false;
+  try {
+    cudaGraph_t captured = nullptr;
+    OARLOCK_CALL(cudaStreamEndCapture, stream(), &captured);
+    const Owned<cudaGraph_t> graph(captured, cudaGraphDestroy);
+    if (!obstacle) {
+      return [this, ready = OARLOCK_CREATE(cudaGraphInstantiate,
+                                           cudaGraphExecDestroy, captured, 0)] {
+        const auto held = Turn();
+        OARLOCK_CALL(cudaGraphLaunch, ready.get(), stream());
+      };
+    }
+  } catch (const Error& error) {
+    obstacle = obstacle.value_or(error);
+  }
+  LogWarning(std::string("steps are launched one by one, since they cannot be "
+                         "recorded as a CUDA graph: ") +
+             obstacle->what());
+  return {};
+}
+
+std::shared_ptr<void> Context::Allocate(size_t bytes) {
+  const auto turn = Turn();
+  void* block = nullptr;
+  Check(cudaMallocFromPoolAsync(&block, std::max<size_t>(bytes, 1), pool_.get(),
+                                stream()),
+        "allocating " + std::to_string(bytes) + " bytes on the GPU");
+  std::shared_ptr<void> owner(block, [this](void* freed) { Free(freed); });
+  WaitUnlessInARun();
+  return owner;
+}
+
+// The work that is queued by now, here or on the default stream, still has the
+// use of it.
+void Context::Free(void* block) noexcept {
+  try {
+    const auto turn = Turn();
+    FollowOthers();
+    OARLOCK_CALL(cudaFreeAsync, block, stream());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The process is ending, or the GPU has failed, which Finish() reports.
+  }
+}
+
+void* Context::Workspace() {
+  if (workspace_ == nullptr) workspace_ = Allocate(kWorkspaceBytes);
+  return workspace_.get();
+}
+
+void Context::Copy(const void* from, void* to, size_t bytes) {
+  if (bytes == 0) return;
+  const auto turn = Turn();
+  OARLOCK_CALL(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDeviceToDevice,
+               stream());
+  WaitUnlessInARun();
+}
+
+void Context::CopyFromHost(const void* from, void* to, size_t bytes) {
+  const auto turn = Turn();
+  // A replay would find other bytes in the pinned memory.
+  OARLOCK_ENFORCE(!is_recording_,
+                  errors::Unimplemented("a step copies from the host"));
+  staging_->Upload(from, to, bytes);
+  WaitUnlessInARun();
+}
+
+void Context::CopyToHost(const void* from, void* to, size_t bytes) {
+  const auto turn = Turn();
+  staging_->Download(from, to, bytes);
+}
+
+BodyKernels Context::Find(const std::type_info& body) const {
+  const auto found = PrecompiledKernels().find(body.name());
+  OARLOCK_ENFORCE(found != PrecompiledKernels().end(),
+                  errors::NotFound("the CUDA back end lacks %s", body.name()));
+  return found->second;
+}
+
+Kernel Context::Compile(const std::string& source) {
+  const auto turn = Turn();
+  const auto known = generated_.find(source);
+  if (known != generated_.end()) return known->second;
+  const std::string code = CompileForGpu(source, capability_);
+  cudaLibrary_t library = nullptr;
+  OARLOCK_CALL(cudaLibraryLoadData, &library, code.data(), nullptr, nullptr, 0,
+               nullptr, nullptr, 0);
+  cudaKernel_t kernel = nullptr;
+  OARLOCK_CALL(cudaLibraryGetKernel, &kernel, library, "generated");
+  return generated_[source] = kernel;
+}
+
+void Context::Launch(Kernel kernel, unsigned blocks, int64_t count,
+                     const void* argument) {
+  if (count == 0) return;
+  const auto turn = Turn();
+  std::array<void*, 2> arguments = {&count, const_cast<void*>(argument)};
+  OARLOCK_CALL(cudaLaunchKernel, kernel, dim3(blocks),
+               dim3(kernels::internal::kBlockThreads), arguments.data(), 0,
+               stream());
+}
+
+}  // namespace oarlock::cuda

@@ -1,0 +1,95 @@
+#ifndef OARLOCK_CUDA_CONTEXT_H_
+#define OARLOCK_CUDA_CONTEXT_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "oarlock/cuda/staging.h"
+#include "oarlock/cuda/status.h"
+#include "oarlock/kernels/cuda/gpu.h"
+
+namespace oarlock::cuda {
+
+// One GPU. It is never destroyed, so what it hands out may point back to it.
+class Context final : public Gpu {
+ public:
+  explicit Context(int index);
+
+  // Meanwhile it is the thread's current GPU. Whoever uses the stream holds it,
+  // or their work might be caught in another thread's recording.
+  void lock() override;
+  void unlock() override;
+  void FollowOthers() override;
+  void Finish() override;
+  std::function<void()> Record(const std::function<void()>& work) override;
+
+  CUstream_st* stream() const override { return stream_.get(); }
+  void Activate() override;
+  std::shared_ptr<void> Allocate(size_t bytes) override;
+  void Copy(const void* from, void* to, size_t bytes) override;
+  void CopyFromHost(const void* from, void* to, size_t bytes) override;
+  void CopyToHost(const void* from, void* to, size_t bytes) override;
+
+  BodyKernels Find(const std::type_info& body) const override;
+  Kernel Compile(const std::string& source) override;
+  void Launch(Kernel kernel, unsigned blocks, int64_t count,
+              const void* argument) override;
+  std::shared_ptr<const FaultReporter> Watch(
+      std::function<Error(int64_t)> explain) override;
+
+  // Each has a file of its own.
+  std::function<void(const Product::Operands&)> Plan(
+      const Product& product) override;
+  std::function<void(const Convolution::Operands&)> Plan(
+      const Convolution& convolution) override;
+  Recurrent::Plan Plan(const Recurrent& recurrent) override;
+
+ private:
+  // What NVIDIA advises for cuBLASLt on Hopper, and as much again for cuDNN's
+  // quicker methods.
+  static constexpr size_t kWorkspaceBytes = 64 << 20;
+
+  [[nodiscard]] std::unique_lock<Context> Turn() {
+    return std::unique_lock(*this);
+  }
+  // Outside a run, a caller may go on to use the memory on a stream of its own.
+  void WaitUnlessInARun();
+  void Free(void* block) noexcept;
+
+  // Each is made on first use, which must not be in a recording.
+  cublasLtHandle_t Cublas();
+  cudnnHandle_t Cudnn();
+  // The stream's order lets all plans share it.
+  void* Workspace();
+
+  int index_;
+  int capability_ = 0;
+  bool is_recording_ = false;
+  std::recursive_mutex mutex_;
+  // How often the holder has locked it, and its current GPU before.
+  int depth_ = 0;
+  int previous_device_ = 0;
+  Owned<cudaStream_t> stream_;
+  Owned<cudaEvent_t> others_;
+  Owned<cudaMemPool_t> pool_;
+  std::optional<Staging> staging_;
+  Owned<cublasLtHandle_t> cublas_;
+  Owned<cudnnHandle_t> cudnn_;
+  std::shared_ptr<void> workspace_;
+  std::unordered_map<std::string, Kernel> generated_;
+  // A FaultReporter::Record in pinned memory, which both sides can reach.
+  Owned<void*> fault_;
+  std::map<int64_t, std::function<Error(int64_t)>> fault_sites_;
+  // They may still report, until the stream has caught up.
+  std::vector<int64_t> retired_sites_;
+  int64_t last_site_ = 0;
+};
+
+}  // namespace oarlock::cuda
+
+#endif  // OARLOCK_CUDA_CONTEXT_H_

@@ -1,0 +1,141 @@
+// Matrix products by cuBLASLt. It is column-major, so to it our row-major
+// a * b is b * a.
+
+#include <cstdint>
+
+#include "oarlock/cuda/context.h"
+
+namespace oarlock::cuda {
+namespace {
+
+template <typename T>
+void Set(cublasLtMatmulDesc_t matmul, cublasLtMatmulDescAttributes_t name,
+         T value) {
+  OARLOCK_CALL(cublasLtMatmulDescSetAttribute, matmul, name,
+               static_cast<const void*>(&value), sizeof(value));
+}
+
+template <typename T>
+void Set(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t name,
+         T value) {
+  OARLOCK_CALL(cublasLtMatrixLayoutSetAttribute, layout, name, &value,
+               sizeof(value));
+}
+
+template <typename T>
+void Set(cublasLtMatmulPreference_t preference,
+         cublasLtMatmulPreferenceAttributes_t name, T value) {
+  OARLOCK_CALL(cublasLtMatmulPreferenceSetAttribute, preference, name, &value,
+               sizeof(value));
+}
+
+cudaDataType_t CublasType(DataType dtype) {
+  if (dtype == DataType::kFloat32) return CUDA_R_32F;
+  return dtype == DataType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
+}
+
+// Of row-major matrices, which may be stored transposed.
+Owned<cublasLtMatrixLayout_t> LayoutOf(const Product& product, int64_t rows,
+                                       int64_t columns, bool is_transposed,
+                                       int64_t step) {
+  if (is_transposed) std::swap(rows, columns);
+  auto layout =
+      OARLOCK_CREATE(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy,
+                     CublasType(product.dtype), columns, rows, columns);
+  if (product.batch > 1) {
+    Set(layout.get(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+        static_cast<int32_t>(product.batch));
+    Set(layout.get(), CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, step);
+  }
+  return layout;
+}
+
+Owned<cublasLtMatmulDesc_t> MatmulOf(const Product& product) {
+  const bool is_tf32 =
+      product.allows_tf32 && product.dtype == DataType::kFloat32;
+  auto matmul = OARLOCK_CREATE(
+      cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy,
+      is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  Set<int32_t>(matmul.get(), CUBLASLT_MATMUL_DESC_TRANSA,
+               product.is_b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+  Set<int32_t>(matmul.get(), CUBLASLT_MATMUL_DESC_TRANSB,
+               product.is_a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+  if (product.has_bias) {
+    Set<uint32_t>(matmul.get(), CUBLASLT_MATMUL_DESC_EPILOGUE,
+                  CUBLASLT_EPILOGUE_BIAS);
+    // The heuristic reads only the alignment from it.
+    Set(matmul.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+        uintptr_t{product.alignment});
+  }
+  return matmul;
+}
+
+Owned<cublasLtMatmulPreference_t> PreferenceOf(const Product& product,
+                                               uint64_t workspace_bytes) {
+  auto preference = OARLOCK_CREATE(cublasLtMatmulPreferenceCreate,
+                                   cublasLtMatmulPreferenceDestroy);
+  Set(preference.get(), CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+      workspace_bytes);
+  // The other schemes round partial sums to the output's dtype.
+  Set<uint32_t>(preference.get(), CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+  for (const auto operand : {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
+                             CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+                             CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
+                             CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
+    Set(preference.get(), operand, product.alignment);
+  }
+  return preference;
+}
+
+}  // namespace
+
+cublasLtHandle_t Context::Cublas() {
+  if (cublas_ == nullptr) {
+    cublas_ = OARLOCK_CREATE(cublasLtCreate, cublasLtDestroy);
+  }
+  return cublas_.get();
+}
+
+std::function<void(const Product::Operands&)> Context::Plan(
+    const Product& product) {
+  if (!kGpuFloatTypes.contains(product.dtype) || product.depth == 0 ||
+      product.batch > INT32_MAX) {
+    return {};
+  }
+  const auto turn = Turn();
+  const auto matmul = MatmulOf(product);
+  const auto a = LayoutOf(product, product.rows, product.depth,
+                          product.is_a_transposed, product.a_step);
+  const auto b = LayoutOf(product, product.depth, product.columns,
+                          product.is_b_transposed, product.b_step);
+  const auto out = LayoutOf(product, product.rows, product.columns, false,
+                            product.rows * product.columns);
+  cublasLtMatmulHeuristicResult_t best{};
+  int found = 0;
+  const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+      Cublas(), matmul.get(), b.get(), a.get(), out.get(), out.get(),
+      PreferenceOf(product, kWorkspaceBytes).get(), 1, &best, &found);
+  if (status != CUBLAS_STATUS_NOT_SUPPORTED) {
+    Check(status, "cublasLtMatmulAlgoGetHeuristic");
+  }
+  if (status != CUBLAS_STATUS_SUCCESS || found == 0) {
+    WarnTurnedDown("cuBLASLt", "it has no algorithm");
+    return {};
+  }
+
+  return [=, this, workspace = Workspace()](const Product::Operands& data) {
+    const auto held = Turn();
+    const float beta = product.has_addend ? 1 : 0;
+    if (product.has_bias) {
+      Set(matmul.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, data.bias);
+    }
+    OARLOCK_CALL(cublasLtMatmul, Cublas(), matmul.get(), &product.alpha, data.b,
+                 b.get(), data.a, a.get(), &beta,
+                 product.has_addend ? data.addend : data.out, out.get(),
+                 data.out, out.get(), &best.algo, workspace, kWorkspaceBytes,
+                 stream());
+  };
+}
+
+}  // namespace oarlock::cuda

@@ -1,3 +1,0 @@
-#include "oarlock/framework/op_registry.h"
-
-REGISTER_DEVICE(oarlock::CUDADeviceContext);

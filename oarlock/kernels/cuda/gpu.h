@@ -1,0 +1,158 @@
+#ifndef OARLOCK_KERNELS_CUDA_GPU_H_
+#define OARLOCK_KERNELS_CUDA_GPU_H_
+
+// What the CUDA back end does for the built-in kernels. They work out their
+// geometry on the host, in this library, and so can be planned without it.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <typeinfo>
+
+#include "oarlock/kernels/window.h"
+#include "oarlock/platform/cuda_backend.h"
+#include "oarlock/platform/cuda_device_context.h"
+#include "oarlock/platform/data_type.h"
+#include "oarlock/platform/ddim.h"
+
+namespace oarlock::cuda {
+
+inline constexpr DataTypeSet kGpuFloatTypes = kTypes<float, float16, bfloat16>;
+
+// Every kernel takes a count, and then one struct.
+using Kernel = const void*;
+
+// A body's kernels: with a thread, or with a block, for each index.
+struct BodyKernels {
+  Kernel by_threads = nullptr;
+  Kernel by_blocks = nullptr;
+};
+
+// A batch of row-major products: alpha * a * b + bias + addend.
+struct Product {
+  struct Operands {
+    const void* a;
+    const void* b;
+    // One for each column.
+    const void* bias;
+    // Like `out`, which it may be.
+    const void* addend;
+    void* out;
+  };
+
+  DataType dtype;
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  bool is_a_transposed = false;
+  bool is_b_transposed = false;
+  int64_t batch = 1;
+  // From one matrix to the next, in elements.
+  int64_t a_step = 0;
+  int64_t b_step = 0;
+  // Of all operands, in bytes.
+  uint32_t alignment = DeviceContext::kAlignment;
+  float alpha = 1;
+  bool has_bias = false;
+  bool has_addend = false;
+  bool allows_tf32 = false;
+};
+
+// Of channels-last images. The filter's axis 1 is innermost too.
+struct Convolution {
+  struct Operands {
+    const void* input;
+    const void* filter;
+    void* out;
+    // Whether the result is added to what `out` holds.
+    bool accumulates;
+  };
+
+  DataType dtype;
+  int64_t images;
+  int64_t in_channels;
+  int64_t out_channels;
+  int64_t groups;
+  bool is_transposed;
+  kernels::Windows windows;
+  bool allows_tf32 = false;
+};
+
+// A stack of float32 layers over whole sequences, as operator `rnn` has them.
+struct Recurrent {
+  enum class Cell : uint8_t { kRelu, kTanh, kLstm, kGru };
+
+  // The hidden state comes first, then the cell. Any of them may be null.
+  struct Operands {
+    const void* input;
+    std::array<const void*, 2> first_states;
+    void* out;
+    std::array<void*, 2> last_states;
+  };
+  struct Plan {
+    // In the order of WeightList.
+    std::function<void(std::span<const void* const>)> set_weights;
+    std::function<void(const Operands&)> run;
+  };
+
+  Cell cell;
+  int64_t steps;
+  int64_t batch;
+  int64_t features;
+  int64_t hidden;
+  int64_t layers;
+  int64_t directions;
+  bool has_biases;
+  bool allows_tf32 = false;
+};
+
+// Where a kernel, which cannot throw, leaves a bad value for Finish().
+struct FaultReporter {
+  struct Record {
+    int64_t site;
+    int64_t value;
+  };
+
+  OARLOCK_HOST_DEVICE void Report(int64_t value) const {
+    *record = {site, value};
+  }
+
+  Record* record;
+  int64_t site;
+};
+
+class Gpu : public Device {
+ public:
+  static Gpu& Of(const CUDADeviceContext& context) {
+    return static_cast<Gpu&>(*context.Queue());
+  }
+
+  // Of a body that oarlock/cuda/precompiled.h lists.
+  virtual BodyKernels Find(const std::type_info& body) const = 0;
+  // Of a MapSource. Each is compiled once, and kept on disk.
+  virtual Kernel Compile(const std::string& source) = 0;
+  virtual void Launch(Kernel kernel, unsigned blocks, int64_t count,
+                      const void* argument) = 0;
+
+  // Empty for what the library cannot do. Running a plan allocates nothing.
+  virtual std::function<void(const Product::Operands&)> Plan(
+      const Product& product) = 0;
+  virtual std::function<void(const Convolution::Operands&)> Plan(
+      const Convolution& convolution) = 0;
+  // Throws instead.
+  virtual Recurrent::Plan Plan(const Recurrent& recurrent) = 0;
+
+  // While the result lives, `explain` gives the error for what it reports.
+  virtual std::shared_ptr<const FaultReporter> Watch(
+      std::function<Error(int64_t value)> explain) = 0;
+
+ protected:
+  ~Gpu() = default;
+};
+
+}  // namespace oarlock::cuda
+
+#endif  // OARLOCK_KERNELS_CUDA_GPU_H_

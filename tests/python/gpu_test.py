@@ -1,0 +1,81 @@
+"""On a GPU or, where `./dev` has built one, on the simulated GPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+from huggingface_hub import hf_hub_download
+
+import oarlock
+
+RESNET = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
+
+
+@pytest.fixture
+def on_gpu(python, monkeypatch):
+    try:
+        oarlock.load(Path(__file__).parents[2] / "examples/edges.oar", "cuda")
+    except RuntimeError:
+        simulated = Path(os.environ.get("OARLOCK_SIMULATED_GPU", "none"))
+        if not (simulated / "liboarlock_cuda.so").exists():
+            pytest.skip("there is no GPU")
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(simulated))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(simulated / "../../cache"))
+    return lambda script, *arguments: python(
+        "import sys, numpy as np, oarlock\n" + script, *arguments
+    )
+
+
+@pytest.fixture(params=["ResNet-50", "MiniLM"])
+def network(request):
+    if request.param == "ResNet-50":
+        return RESNET
+    try:
+        return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    except OSError as error:
+        pytest.skip(f"it cannot be downloaded: {error}")
+
+
+def test_nothing_falls_back(network):
+    command = ["-m", "oarlock", "inspect", network, "--kernels", "--place", "cuda"]
+    steps = subprocess.check_output([sys.executable, *command], text=True)
+    assert "cuda/float32" in steps
+    assert "falls back" not in steps
+
+
+def test_network_matches_the_cpu(network, on_gpu):
+    on_gpu(
+        """
+cpu, gpu = (oarlock.load(sys.argv[1], place) for place in ("cpu", "cuda"))
+random = np.random.default_rng(1)
+feeds = {
+    name: random.random(shape, dtype) if dtype.kind == "f"
+    else random.integers(0, 9000 if name == "input_ids" else 2, (2, 5))
+    for name, dtype, shape, _ in cpu.inputs
+}
+np.testing.assert_allclose(gpu.run(feeds)[0], cpu.run(feeds)[0], 0, 1e-4)
+""",
+        network,
+    )
+
+
+def test_arrays_stay_on_the_device_through_dlpack(on_gpu):
+    printed = on_gpu("""
+import pickle
+program = oarlock.Program.parse('''
+    input x: float32[3]
+    y = scale(X=x, scale=2)
+    output y''')
+there = oarlock.Executor("cuda", outputs_on_device=True).compile(program)
+there = pickle.loads(pickle.dumps(there))
+[twice] = there.run({"x": [1, 2, 3]})
+[four_times] = there.run({"x": twice})
+twice.__dlpack__(stream=1, max_version=(1, 0))
+print(twice.__dlpack_device__())
+for place, array in (("cuda", twice), ("cpu", four_times)):
+    print(oarlock.Executor(place).run(program, {"x": array})[0].tolist())
+""")
+    assert printed.split("\n") == ["(2, 0)", "[4.0, 8.0, 12.0]", "[8.0, 16.0, 24.0]"]
