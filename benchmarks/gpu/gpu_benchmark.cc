@@ -100,7 +100,8 @@ void TimeProgram(Place place, const std::string& path,
   std::vector<Tensor> outputs;
   for (int run = 0; run < 3; ++run) runner.Run(feeds, &outputs);
   std::vector<double> times;
-  for (double total = 0; total < 1000; total += times.back()) {
+  const Clock::time_point end = Clock::now() + std::chrono::seconds(1);
+  while (Clock::now() < end) {
     const Clock::time_point start = Clock::now();
     runner.Run(feeds, &outputs);
     times.push_back(Milliseconds(Clock::now() - start));

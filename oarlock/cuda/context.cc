@@ -43,8 +43,9 @@ void Context::Activate() { OARLOCK_CALL(cudaSetDevice, index_); }
 void Context::lock() {
   mutex_.lock();
   if (depth_++ > 0) return;
-  if (cudaGetDevice(&previous_device_) != cudaSuccess)
+  if (cudaGetDevice(&previous_device_) != cudaSuccess) {
     previous_device_ = index_;
+  }
   cudaSetDevice(index_);
 }
 

@@ -44,8 +44,9 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
     if (steps.size() == 1 || output_.space.rank > 1) return;
     share_ = CeilDiv(tiles[0].columns, std::ssize(steps));
     for (const ChainOperand& operand : operands) {
-      if (operand.space.strides[0][0] == 1)
+      if (operand.space.strides[0][0] == 1) {
         streams_[stream_count_++] = &operand;
+      }
     }
   }
 

@@ -130,8 +130,9 @@ struct PoolPixel {
     const auto divisor =
         static_cast<float>(is_max ? 1 : down.divisor * across.divisor);
     Pack<T, kWidth> pack{};
-    for (int k = 0; k < kWidth; ++k)
+    for (int k = 0; k < kWidth; ++k) {
       pack.at[k] = Narrow<T>(results[k] / divisor);
+    }
     pack.Store(out + (index * kWidth));
   }
 

@@ -290,8 +290,9 @@ template <template <typename> typename Kernel, uint64_t kDtypes>
 std::string SourceOf(SourceContext& ctx) {
   std::string source;
   ForEachDataType<kDtypes>([&]<typename T>() {
-    if (ctx.dtype() == kDataTypeOf<T>)
+    if (ctx.dtype() == kDataTypeOf<T>) {
       source = Kernel<T>::Maker(ctx)().Source(ctx);
+    }
   });
   return source;
 }
