@@ -65,8 +65,9 @@ class GpuRnnKernel : public PreparedKernel<> {
     std::vector<Launch> launches = {
         [list, set_weights = set_weights,
          data = std::vector<const void*>(list.size())]() mutable {
-          for (size_t i = 0; i < list.size(); ++i)
+          for (size_t i = 0; i < list.size(); ++i) {
             data[i] = list[i]->raw_data();
+          }
           set_weights(data);
         }};
     if (are_weights_constant_) std::exchange(launches, {}).front()();

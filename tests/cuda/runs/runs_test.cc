@@ -210,8 +210,9 @@ TEST_F(Gpu, ReportsABadIndexFromAReplayToo) {
       output y)",
                         kOnGpu));
   std::vector<Tensor> outputs;
-  for (int run = 0; run < 3; ++run)
+  for (int run = 0; run < 3; ++run) {
     runner.Run({{"ids", Ints({0, 1})}}, &outputs);
+  }
   EXPECT_THAT([&] { runner.Run({{"ids", Ints({0, 3})}}, &outputs); },
               ThrowsError("lookup_table_v2", "id 3 is not in [0, 3)"));
   runner.Run({{"ids", Ints({2, 1})}}, &outputs);

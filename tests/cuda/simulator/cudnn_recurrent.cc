@@ -7,7 +7,7 @@
 
 #include "tests/cuda/simulator/cudnn.h"
 
-// NOLINTBEGIN(readability-*): the names are NVIDIA's.
+// NOLINTBEGIN(readability-*,google-runtime-int): the signatures are NVIDIA's.
 
 struct cudnnDropoutStruct {};
 struct cudnnRNNDataStruct {
@@ -83,8 +83,8 @@ struct States {
             static_cast<const float*>(first) + at + size};
   }
   void SetLast(int64_t at, const std::vector<float>& state) const {
-    if (last != nullptr)
-      std::ranges::copy(state, static_cast<float*>(last) + at);
+    if (last == nullptr) return;
+    std::ranges::copy(state, static_cast<float*>(last) + at);
   }
 
   const void* first;
@@ -227,6 +227,6 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t, cudnnRNNDescriptor_t network,
 }
 
 }  // extern "C"
-// NOLINTEND(readability-*)
+// NOLINTEND(readability-*,google-runtime-int)
 
 }  // namespace oarlock::simulator

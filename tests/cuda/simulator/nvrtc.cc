@@ -43,6 +43,7 @@ std::string CompileForHost(const std::string& source) {
   std::ofstream(text.path) << source;
   const std::string command = OARLOCK_HOST_COMPILER " -shared '" + text.path +
                               "' -o '" + library.path + "'";
+  // NOLINTNEXTLINE(bugprone-command-processor): every word of it is ours.
   Require(std::system(command.c_str()) == 0, command);
   std::ifstream file(library.path, std::ios::binary);
   const std::string bytes(std::istreambuf_iterator<char>(file), {});

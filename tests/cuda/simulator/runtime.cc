@@ -1,7 +1,6 @@
 // The CUDA runtime, with one GPU and one stream.
 
 #include <cuda_runtime_api.h>
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -18,6 +17,10 @@
 #include <vector>
 
 #include "tests/cuda/simulator/simulator.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
@@ -128,7 +131,7 @@ void Floats::Set(int64_t index, double value) const {
   });
 }
 
-// NOLINTBEGIN(readability-*): the names are NVIDIA's.
+// NOLINTBEGIN(readability-*,google-runtime-int): the signatures are NVIDIA's.
 extern "C" {
 
 // For tests: how often `function` has been called.
@@ -229,8 +232,10 @@ cudaError_t cudaMallocFromPoolAsync(void** block, size_t bytes, cudaMemPool_t,
   *block = free.back();
   free.pop_back();
   Enqueue([=, start = *block] {
+#ifdef __SANITIZE_ADDRESS__
     ASAN_POISON_MEMORY_REGION(start, size);
     ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+#endif
     // NaN, in any float.
     std::memset(start, 0xFF, std::min<size_t>(bytes, 1 << 16));
   });
@@ -305,6 +310,6 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t) {
 }
 
 }  // extern "C"
-// NOLINTEND(readability-*)
+// NOLINTEND(readability-*,google-runtime-int)
 
 }  // namespace oarlock::simulator
