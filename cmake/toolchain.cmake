@@ -54,3 +54,23 @@ foreach(option IN LISTS host_options)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${option}>
                       $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${option}>)
 endforeach()
+
+# Compiles the files of each folder as one, in a third of the time. So even
+# their private names must differ.
+function(compile_by_folder target)
+  # GCC takes the included files for headers, where private types are a risk.
+  target_compile_options(${target} PRIVATE
+                         $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cc$")
+  foreach(source IN LISTS sources)
+    # Highway has such a file include itself for each instruction set.
+    file(STRINGS ${source} is_repeated REGEX "define HWY_TARGET_INCLUDE")
+    if(NOT is_repeated)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME folder)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
+endfunction()

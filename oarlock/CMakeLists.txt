@@ -1,6 +1,7 @@
 # Every source file in these folders is built: adding one needs no edit here.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     platform/*.cc kernels/*.cc framework/*.cc operators/*.cc formats/*.cc testing/*.cc)
+     platform/*.cc kernels/*.cc framework/*.cc autodiff/*.cc operators/*.cc
+     formats/*.cc testing/*.cc)
 # These need GoogleTest.
 set(kit_pattern "/testing/op_(case|test[a-z_]*)\\.cc$")
 set(kit_sources ${sources})
@@ -9,6 +10,7 @@ list(FILTER sources EXCLUDE REGEX ${kit_pattern})
 
 add_library(oarlock SHARED ${sources})
 add_library(Oarlock::oarlock ALIAS oarlock)
+compile_by_folder(oarlock)
 set_target_properties(oarlock PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
@@ -19,6 +21,11 @@ target_compile_options(oarlock PUBLIC
 
 # Only these are installed, and each is a promise to keep.
 target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} FILES
+  autodiff/backward.h
+  autodiff/eager.h
+  autodiff/expr.h
+  autodiff/gradient.h
+  autodiff/trainer.h
   formats/io.h
   framework/attribute.h
   framework/executor.h
@@ -76,6 +83,7 @@ endif()
 if(TARGET GTest::gtest)
   add_library(oarlock_op_test STATIC ${kit_sources})
   add_library(Oarlock::op_test ALIAS oarlock_op_test)
+  compile_by_folder(oarlock_op_test)
   set_target_properties(oarlock_op_test PROPERTIES EXPORT_NAME op_test)
   target_link_libraries(oarlock_op_test PUBLIC oarlock GTest::gtest)
 endif()

@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_core NB_DOMAIN oarlock NB_SUPPRESS_WARNINGS ${sources})
+compile_by_folder(_core)
 target_link_libraries(_core PRIVATE oarlock)
 set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS _core DESTINATION .)

@@ -3,6 +3,7 @@ function(add_test_program name)
   list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_executable(${name} ${sources})
+  compile_by_folder(${name})
   target_link_libraries(${name} PRIVATE
     Oarlock::op_test GTest::gmock absl::flat_hash_map absl::strings)
   target_compile_definitions(${name} PRIVATE OARLOCK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -48,6 +49,8 @@ target_compile_definitions(cli_tests PRIVATE
 target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
 
 add_test(NAME built_in_operators_pass_check_op COMMAND oarlock_cli check-op)
+set_tests_properties(built_in_operators_pass_check_op PROPERTIES
+  COST 150 FAIL_REGULAR_EXPRESSION "finite differences: no use")
 
 # Where there is a GPU, the tests above use it, and these do too.
 add_test_program(cuda_tests cuda/runs)

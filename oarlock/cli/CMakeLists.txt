@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(oarlock_cli ${sources})
 add_executable(Oarlock::cli ALIAS oarlock_cli)
+compile_by_folder(oarlock_cli)
 set_target_properties(oarlock_cli PROPERTIES OUTPUT_NAME oarlock EXPORT_NAME cli)
 target_link_libraries(oarlock_cli PRIVATE
   oarlock absl::strings absl::str_format CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -17,6 +17,7 @@ constexpr size_t kLongestName = 100;
 constexpr std::string_view kOperator =
     R"file(#include <cstdint>
 
+#include "oarlock/autodiff/gradient.h"
 #include "oarlock/framework/op_registry.h"
 
 namespace {
@@ -55,7 +56,16 @@ class Kernel : public oarlock::OpKernel<T> {
   }
 };
 
-REGISTER_OPERATOR(@NAME@, Op, Maker);
+// The gradient, in terms of other operators. The tests compare it with finite
+// differences. Leave it out if nothing is to be trained through the operator.
+class Grad : public oarlock::GradOpMaker {
+ public:
+  void Make(const oarlock::GradContext& ctx) const override {
+    ctx.SetInputGrad("X", ctx.OutputGrad("Out") * ctx.Attr<float>("factor"));
+  }
+};
+
+REGISTER_OPERATOR(@NAME@, Op, Maker, Grad);
 REGISTER_OP_KERNELS(@NAME@, Kernel, oarlock::kFloatTypes);
 
 }  // namespace

@@ -44,7 +44,22 @@ Table AttrRows(const OpSchema& schema) {
   return rows;
 }
 
+std::string ExceptedSlots(const OpSchema& schema) {
+  std::vector<std::string> names;
+  for (const auto* slots : {&schema.inputs, &schema.outputs}) {
+    for (const SlotSchema& slot : *slots) {
+      if (!slot.has_gradient) names.push_back(slot.name);
+    }
+  }
+  return names.empty() ? "" : "Not through " + absl::StrJoin(names, ", ") + ".";
+}
+
 }  // namespace
+
+std::string GradientKind(const OpInfo& op) {
+  if (op.gradient.make) return "yes";
+  return op.gradient.stops ? "stops" : "no";
+}
 
 std::string TypeName(const AttrSchema& attr) {
   return attr.type_var.empty() ? Text(attr.model.TypeName()) : "dtype";
@@ -83,12 +98,15 @@ std::vector<Section> SectionsOf(const OpInfo& op) {
     versions.push_back(
         {Text(versions.size() + 1), "", OneLine(checkpoint.note)});
   }
+  Table gradient;
+  if (op.gradient.make || op.gradient.stops) gradient.push_back({GradientKind(op), "", ExceptedSlots(schema)});
   std::vector<Section> sections = {{"Input", SlotRows(schema.inputs)},
                                    {"Output", SlotRows(schema.outputs)},
                                    {"Attribute", AttrRows(schema)},
                                    {"Type", types},
                                    {"Kernel", kernels},
-                                   {"Version", versions}};
+                                   {"Gradient", gradient},
+{"Version", versions}};
   std::erase_if(sections,
                 [](const Section& section) { return section.rows.empty(); });
   return sections;

@@ -23,6 +23,9 @@ std::string Text(const Parts&... parts) {
   return out.str();
 }
 
+// "yes", "stops" or "no".
+std::string GradientKind(const OpInfo& op);
+
 std::string TypeName(const AttrSchema& attr);
 bool IsOptional(const SlotSchema& slot);
 // The first sentence of its comment.

@@ -42,7 +42,8 @@ Json OpJson(const OpInfo& op) {
           {"inputs", SlotsJson(op.schema->inputs)},
           {"outputs", SlotsJson(op.schema->outputs)},
           {"attributes", attributes},
-          {"kernels", kernels}};
+          {"kernels", kernels},
+{"gradient", GradientKind(op)}};
 }
 
 }  // namespace

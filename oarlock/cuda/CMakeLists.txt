@@ -23,7 +23,9 @@ std::span<const oarlock::cuda::EmbeddedHeader> oarlock::cuda::EmbeddedHeaders() 
 
 # The tests link these with a simulated GPU too.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_library(oarlock_cuda_host OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc)
+add_library(oarlock_cuda_host OBJECT ${sources})
+compile_by_folder(oarlock_cuda_host)
+target_sources(oarlock_cuda_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc)
 target_link_libraries(oarlock_cuda_host PUBLIC oarlock)
 target_include_directories(oarlock_cuda_host SYSTEM PUBLIC
   ${CUDAToolkit_INCLUDE_DIRS} ${OARLOCK_CUDNN_INCLUDE_DIR})

@@ -18,7 +18,7 @@ namespace oarlock {
 namespace formats {
 namespace {
 
-constexpr uint32_t kLongestHeader = 65535;
+constexpr uint32_t kLongestNpyHeader = 65535;
 
 struct NpyType {
   DataType dtype;
@@ -52,9 +52,9 @@ std::string ReadHeader(InputFile& file) {
   const uint32_t size =
       major == 1 ? file.Read<uint16_t>() : file.Read<uint32_t>();
   OARLOCK_ENFORCE_LE(
-      size, kLongestHeader,
+      size, kLongestNpyHeader,
       errors::OutOfRange("its header has %d bytes; the most is %d", size,
-                         kLongestHeader));
+                         kLongestNpyHeader));
   std::string header = file.ReadBytes(size);
   std::erase_if(header, absl::ascii_isspace);
   std::ranges::replace(header, '"', '\'');
@@ -74,7 +74,7 @@ std::string Field(const std::string& header, const std::string& key,
   return header.substr(start, end - start);
 }
 
-DataType ParseDataType(std::string_view descr) {
+DataType ParseDescr(std::string_view descr) {
   const size_t start = std::min(descr.find_first_not_of("<>|="), descr.size());
   const auto type =
       std::ranges::find(kNpyTypes, descr.substr(start), &NpyType::code);
@@ -139,7 +139,7 @@ Tensor Read(InputFile file) {
   OARLOCK_ENFORCE(
       is_fortran == "True" || is_fortran == "False",
       errors::InvalidArgument("its header has no valid 'fortran_order'"));
-  const DataType dtype = ParseDataType(descr);
+  const DataType dtype = ParseDescr(descr);
   Tensor tensor =
       file.ReadTensor(dtype, ParseShape(Field(header, "shape", "(", ")")));
   OARLOCK_ENFORCE_EQ(

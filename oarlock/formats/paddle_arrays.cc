@@ -10,8 +10,8 @@ namespace oarlock::formats {
 
 namespace {
 
-Attribute AttrOf(const wire::Op& saved, const char* name,
-                 const Attribute& fallback) {
+Attribute ArrayAttr(const wire::Op& saved, const char* name,
+                    const Attribute& fallback) {
   const auto attr = std::ranges::find(saved.attrs, name, &wire::Attr::name);
   return attr == saved.attrs.end() ? fallback : ReadAttribute(*attr);
 }
@@ -34,7 +34,7 @@ std::string IndexOfSlice(const wire::Op& saved, std::vector<OpDesc>* ops) {
                   {{"Out", {name}}},
                   {{"shape", 1},
                    {"dtype", DataType::kInt64},
-                   {"values", AttrOf(saved, "starts", 0)}}});
+                   {"values", ArrayAttr(saved, "starts", 0)}}});
   return name;
 }
 
@@ -73,8 +73,8 @@ void ReadArrayOp(const wire::Op& saved, const PaddleVars& vars,
       op.outputs["OutIndex"] = {sizes};
     }
     op.attrs = {{"dtype", DtypeOf(out, vars)},
-                {"axis", AttrOf(saved, "axis", 0)},
-                {"use_stack", AttrOf(saved, "use_stack", false)}};
+                {"axis", ArrayAttr(saved, "axis", 0)},
+                {"use_stack", ArrayAttr(saved, "use_stack", false)}};
   } else if (saved.type == "read_from_array" || saved.type == "slice") {
     op.type = "array_read";
     op.attrs["dtype"] = DtypeOf(out, vars);

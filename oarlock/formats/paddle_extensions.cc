@@ -67,6 +67,8 @@ bool GoesBeyondPaddle(const OpDesc& op) {
       if (Uses(op, std::string(name))) return true;
     }
   }
+  // The reader refuses it under Paddle's own name.
+  if (op.type == "dropout" && op.attrs.at("is_test") == false) return true;
   // Their relatives have these in Paddle too.
   if (op.type == "pad" && (Uses(op, "mode") || Uses(op, "Paddings"))) {
     return true;

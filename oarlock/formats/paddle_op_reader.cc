@@ -155,6 +155,11 @@ OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
                               name, value));
     return true;
   });
+  // Paddle's predictor would override it, and its executor would not.
+  OARLOCK_ENFORCE(
+      saved.type != "dropout" || op.attrs["is_test"] == true,
+      errors::Unimplemented(
+          "attribute 'is_test' is false; export the model after eval()"));
   MendFillValue(*schema, vars, &op);
   return op;
 }

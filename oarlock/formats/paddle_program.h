@@ -15,6 +15,9 @@ namespace oarlock::formats {
 // What Paddle's schema cannot say goes where Paddle does not look.
 // A note on a variable: its declaration, as a text program spells the type.
 inline constexpr std::string_view kTypeNote = "oarlock.type";
+// Paddle's own flag is disregarded, since an export for inference may set it on
+// anything.
+inline constexpr std::string_view kStopGradientNote = "oarlock.stop_gradient";
 // Ends the name of the attribute that holds another's value without loss.
 inline constexpr std::string_view kExactSuffix = "@exact";
 

@@ -62,10 +62,13 @@ const std::string* FindTypeNote(const wire::Var& var) {
 VarDesc ReadVar(const wire::Var& saved, bool is_input) {
   OARLOCK_ENFORCE(saved.type.kind == wire::VarType::kDense && saved.type.dense,
                   errors::Unimplemented("it is not a dense tensor"));
-  VarDesc var{.name = saved.name,
-              .lod_level = saved.type.dense->lod_level,
-              .resizable = is_input,
-              .persistable = !is_input && IsParameter(saved)};
+  VarDesc var{
+      .name = saved.name,
+      .lod_level = saved.type.dense->lod_level,
+      .resizable = is_input,
+      .persistable = !is_input && IsParameter(saved),
+      .stop_gradient = std::ranges::count(saved.notes, kStopGradientNote,
+                                          &wire::Note::name) > 0};
   ReadTensorType(saved.type.dense->tensor, &var);
   if (const std::string* note = FindTypeNote(saved)) {
     Lexer lexer(*note, kTypeNote);

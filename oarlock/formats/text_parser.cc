@@ -133,6 +133,8 @@ class Parser {
       do {
         own_.outputs.push_back(lexer_.ExpectName("an output's name"));
       } while (lexer_.TakeIf(","));
+    } else if (first.Is("stop_gradient")) {
+      ParseStoppedNames();
     } else if (first.Is("oarlock")) {
       lexer_.Check(is_first, first, "the format's version must come first");
       ParseFormatVersion();
@@ -147,12 +149,20 @@ class Parser {
       ParseWeightsFile();
     } else {
       const std::vector<std::string> keywords = {
-          "input",   "param",    "const",  "output",
-          "oarlock", "versions", "weights"};
+          "input",   "param",    "const",   "output",
+          "oarlock", "versions", "weights", "stop_gradient"};
       throw errors::InvalidArgument(
           "%s: '%s' is no keyword, and no '=' follows it%s",
           lexer_.Where(first), first.text, DidYouMean(first.text, keywords));
     }
+  }
+
+  void ParseStoppedNames() {
+    do {
+      const std::string name = Use(lexer_.ExpectName("a name"));
+      if (!own_.var_index.contains(name)) AddVar({name});
+      own_.program.main().vars[own_.var_index[name]].stop_gradient = true;
+    } while (lexer_.TakeIf(","));
   }
 
   void ParseFormatVersion() {

@@ -200,9 +200,13 @@ std::string PrintText(const Program& program,
                             program.blocks.size()));
   const bool has_bodies = std::ranges::any_of(
       program.main().ops, [](const OpDesc& op) { return !op.bodies.empty(); });
+  std::vector<std::string> stopped;
+  for (const VarDesc& var : program.main().vars) {
+    if (var.stop_gradient) stopped.push_back(var.name);
+  }
+  const int version = has_bodies || !stopped.empty() ? kTextFormatVersion : 1;
   std::string text =
-      absl::StrCat("oarlock ", has_bodies ? kTextFormatVersion : 1, "\n",
-                   VersionsText(OpTypesOf(program)));
+      absl::StrCat("oarlock ", version, "\n", VersionsText(OpTypesOf(program)));
   if (!weights_file.empty()) text += "weights " + Quoted(weights_file) + '\n';
   const auto add_paragraph = [&](const std::string& lines) {
     if (!lines.empty()) absl::StrAppend(&text, "\n", lines);
@@ -212,7 +216,8 @@ std::string PrintText(const Program& program,
   const std::string inputs = printer.Inputs();
   add_paragraph(inputs + printer.Parameters(is_inline));
   add_paragraph(printer.Operators());
-  add_paragraph(NameStatements("output", program.outputs));
+  add_paragraph(NameStatements("stop_gradient", stopped) +
+                NameStatements("output", program.outputs));
   return text;
 }
 

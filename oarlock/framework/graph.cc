@@ -56,6 +56,15 @@ void CheckDeclaration(const VarDesc& var, const Tensor& actual) {
 
 }  // namespace
 
+void ForgetResizableDims(Program* program) {
+  for (VarDesc& var : program->main().vars) {
+    if (!var.resizable) continue;
+    for (int axis = 0; axis < var.dims.size(); ++axis) {
+      if (var.dims[axis].is_known()) var.dims[axis] = Dim();
+    }
+  }
+}
+
 Graph::Graph(const Program& program) {
   OARLOCK_ENFORCE_EQ(
       program.blocks.size(), 1,
@@ -87,6 +96,7 @@ Graph::Graph(const Program& program) {
         const auto var = vars.find(values_[id].name);
         if (var != vars.end()) {
           CheckDeclaration(*var->second, values_[id].tensor);
+          values_[id].stop_gradient = var->second->stop_gradient;
         }
       }
     } catch (...) {
@@ -107,7 +117,7 @@ ValueId Graph::AddParameter(const VarDesc& var) { return Declare(var); }
 ValueId Graph::Declare(const VarDesc& var) {
   OARLOCK_ENFORCE(!latest_.contains(var.name),
                   errors::AlreadyExists("'%s' is declared twice", var.name));
-  Value value{.name = var.name};
+  Value value{.name = var.name, .stop_gradient = var.stop_gradient};
   if (var.value.IsInitialized()) {
     CheckDeclaration(var, var.value);
     value.tensor =
@@ -270,6 +280,12 @@ ValueId Graph::Find(const std::string& name) const {
                          DidYouMean(name, names));
 }
 
+void Graph::UseOwnNames() {
+  for (ValueId id = 0; id < std::ssize(values_); ++id) {
+    latest_[values_[id].name] = id;
+  }
+}
+
 std::string Graph::UnusedName(const std::string& name) const {
   std::string unused = name;
   for (size_t suffix = latest_.size(); latest_.contains(unused); ++suffix) {
@@ -281,13 +297,17 @@ std::string Graph::UnusedName(const std::string& name) const {
 VarDesc Graph::Describe(ValueId id) const {
   const Value& value = values_[id];
   if (value.producer < 0) {
-    return value.is_foldable ? VarDesc::Constant(value.name, value.tensor)
-                             : declarations_.at(id);
+    VarDesc var = value.is_foldable
+                      ? VarDesc::Constant(value.name, value.tensor)
+                      : declarations_.at(id);
+    var.stop_gradient = value.stop_gradient;
+    return var;
   }
   return {.name = value.name,
           .dtype = value.tensor.dtype(),
           .dims = value.tensor.dims(),
-          .lod_level = static_cast<int>(value.tensor.lod().size())};
+          .lod_level = static_cast<int>(value.tensor.lod().size()),
+          .stop_gradient = value.stop_gradient};
 }
 
 OpDesc Graph::Describe(const Node& node) const {

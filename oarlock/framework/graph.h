@@ -13,6 +13,12 @@
 namespace oarlock {
 
 struct Value {
+  // Of a constant. 0-D ones are factors and epsilons that exporters wrote out.
+  bool MayBeWeights() const {
+    return kFloatTypes.contains(tensor.dtype()) && !tensor.dims().empty() &&
+           !stop_gradient;
+  }
+
   // Unique in its graph.
   std::string name = {};
   // Its dtype, dims and number of LoD levels, and any contents known so far.
@@ -22,7 +28,11 @@ struct Value {
   // Whether its contents follow from constants, and are cheap to work out.
   bool is_foldable = false;
   std::optional<std::vector<SymbolicInt>> ints = {};
+  bool stop_gradient = false;
 };
+
+// Nothing may rely on sizes that a feed is free to differ from.
+void ForgetResizableDims(Program* program);
 
 // A checked program in which every value is assigned once and has a type. It
 // grows an operator at a time, in time that does not depend on its size.
@@ -43,6 +53,11 @@ class Graph {
 
   // The value last assigned to `name`.
   ValueId Find(const std::string& name) const;
+  // Lets Find() take Value::name instead, where a name was assigned again.
+  void UseOwnNames();
+  void SetStopGradient(ValueId id, bool stops) {
+    values_[id].stop_gradient = stops;
+  }
   // `name` if no value has had it, or else a variation of it.
   std::string UnusedName(const std::string& name) const;
 

@@ -48,6 +48,11 @@ SlotBuilder& SlotBuilder::ShapeOnly() {
   return *this;
 }
 
+SlotBuilder& SlotBuilder::NoGradient() {
+  slot_->has_gradient = false;
+  return *this;
+}
+
 SlotBuilder& SlotBuilder::OnHost() {
   if (slot_->use != InputUse::kDecidesShape) slot_->use = InputUse::kOnHost;
   return *this;

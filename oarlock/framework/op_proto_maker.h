@@ -48,6 +48,8 @@ class SlotBuilder {
   SlotBuilder& OnHost();
   // InferShape() reads its values. Implies OnHost().
   SlotBuilder& DecidesShape();
+  // No gradient passes through it, though it holds floats.
+  SlotBuilder& NoGradient();
 
  private:
   SlotSchema* slot_;

@@ -18,7 +18,8 @@
 #include "oarlock/platform/version.h"
 
 // REGISTER_OPERATOR(name, classes...): an OperatorWithKernel and a maker, and
-// optionally a VarTypeInference and EmptyGradOpMaker, in any order.
+// optionally a VarTypeInference and a GradOpMaker or EmptyGradOpMaker, in any
+// order.
 #define REGISTER_OPERATOR(op_type, ...) \
   OARLOCK_INTERNAL_REGISTER(            \
       RegisterOperator<__VA_ARGS__>(#op_type, OARLOCK_INTERNAL_HERE))
@@ -128,9 +129,13 @@ class MapHints;
 // Gives the text of an expression.
 using SourceGenerator = std::function<std::string(SourceContext&)>;
 
+using GradientFunction = std::function<void(const GradContext&)>;
+
 struct OperatorParts {
   Factory<OperatorWithKernel> op = nullptr;
   Factory<VarTypeInference> var_type_inference = nullptr;
+  Factory<GradOpMaker> grad_maker = nullptr;
+  bool stops_gradient = false;
 };
 
 bool AddOperator(std::string_view type, const OperatorParts& parts,
@@ -142,6 +147,8 @@ bool AddKernel(std::string_view type, std::string_view device, DataType dtype,
 bool AddSource(std::string_view type, std::string_view target,
                SourceGenerator generate, KernelFactory create,
                SourceLine where) noexcept;
+bool AddGradient(std::string_view type, GradientFunction make,
+                 SourceLine where) noexcept;
 bool AddDevice(std::string_view name, DeviceFactory create,
                SourceLine where) noexcept;
 
@@ -191,6 +198,9 @@ void SetIfDerived(Factory<Base>* factory) {
     static_assert(kIsWhole || !std::is_same_v<Base, VarTypeInference>,
                   "a VarTypeInference must define `void "
                   "operator()(InferVarTypeContext*) const override`");
+    static_assert(kIsWhole || !std::is_same_v<Base, GradOpMaker>,
+                  "a grad maker must define `void Make(const GradContext&) "
+                  "const override`");
   }
 }
 
@@ -208,24 +218,27 @@ bool RegisterOperator(std::string_view type, SourceLine where) {
   constexpr int kOps = kCountDerived<OperatorWithKernel, Parts...>;
   constexpr int kMakers = kCountDerived<OpProtoAndCheckerMaker, Parts...>;
   constexpr int kInferences = kCountDerived<VarTypeInference, Parts...>;
-  constexpr int kGradMakers = (int{kIsEmptyGradMaker<Parts>} + ...);
+  constexpr int kStops = (int{kIsEmptyGradMaker<Parts>} + ...);
+  constexpr int kGradMakers = kCountDerived<GradOpMaker, Parts...>;
   static_assert(kOps == 1,
                 "REGISTER_OPERATOR needs one class derived from "
                 "OperatorWithKernel, which holds the shape rule");
   static_assert(kMakers == 1,
                 "REGISTER_OPERATOR needs one class derived from "
                 "OpProtoAndCheckerMaker");
-  static_assert(
-      kInferences <= 1 &&
-          kOps + kMakers + kInferences + kGradMakers == sizeof...(Parts),
-      "REGISTER_OPERATOR takes only an operator, a maker, one "
-      "VarTypeInference and EmptyGradOpMaker; kernels are registered "
-      "by REGISTER_OP_KERNELS");
+  static_assert(kInferences <= 1 && kGradMakers + (kStops > 0 ? 1 : 0) <= 1 &&
+                    kOps + kMakers + kInferences + kGradMakers + kStops ==
+                        sizeof...(Parts),
+                "REGISTER_OPERATOR takes only an operator, a maker, one "
+                "VarTypeInference and one grad maker; kernels are registered "
+                "by REGISTER_OP_KERNELS");
   OperatorParts parts;
   (SetIfDerived<OperatorWithKernel, Parts>(&parts.op), ...);
   Factory<OpProtoAndCheckerMaker> maker = nullptr;
   (SetIfDerived<OpProtoAndCheckerMaker, Parts>(&maker), ...);
   (SetIfDerived<VarTypeInference, Parts>(&parts.var_type_inference), ...);
+  (SetIfDerived<GradOpMaker, Parts>(&parts.grad_maker), ...);
+  parts.stops_gradient = kStops > 0;
   return AddOperator(type, parts, *maker(), where);
 }
 

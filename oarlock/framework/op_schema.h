@@ -23,6 +23,7 @@ struct SlotSchema {
   bool dispensable = false;
   bool duplicable = false;
   bool intermediate = false;
+  bool has_gradient = true;
   InputUse use = InputUse::kData;
   // Empty unless a type variable gives its dtype.
   std::string type_var = {};

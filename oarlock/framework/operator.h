@@ -84,6 +84,15 @@ class VarTypeInference {
   virtual void operator()(InferVarTypeContext* ctx) const = 0;
 };
 
+class GradContext;
+
+// How an operator is differentiated; see autodiff/gradient.h.
+class GradOpMaker {
+ public:
+  virtual ~GradOpMaker() = default;
+  virtual void Make(const GradContext& ctx) const = 0;
+};
+
 // Says that no gradient flows through the operator.
 template <typename Mode = OpDesc>
 class EmptyGradOpMaker {};

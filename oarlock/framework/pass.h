@@ -15,7 +15,7 @@ namespace oarlock {
 using Pass = bool (*)(Program* program, Place place);
 
 namespace internal {
-bool AddPass(std::string_view name, int order, Pass pass,
+bool AddPass(std::string_view name, int order, Pass pass, bool is_required,
              SourceLine where) noexcept;
 }  // namespace internal
 
@@ -25,6 +25,12 @@ bool AddPass(std::string_view name, int order, Pass pass,
 // from 100 to 900, so one of a lower order sees the operators as they were
 // written.
 #define REGISTER_PASS(name, order, pass) \
-  OARLOCK_INTERNAL_REGISTER(AddPass(#name, order, pass, OARLOCK_INTERNAL_HERE))
+  OARLOCK_INTERNAL_REGISTER(             \
+      AddPass(#name, order, pass, false, OARLOCK_INTERNAL_HERE))
+
+// For one that changes results, and so runs even if nothing is optimised.
+#define REGISTER_REQUIRED_PASS(name, order, pass) \
+  OARLOCK_INTERNAL_REGISTER(                      \
+      AddPass(#name, order, pass, true, OARLOCK_INTERNAL_HERE))
 
 #endif  // OARLOCK_FRAMEWORK_PASS_H_

@@ -1,6 +1,7 @@
 #include "oarlock/framework/plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "oarlock/framework/lowering.h"
@@ -69,16 +70,6 @@ void FindUnreadSteps(Plan* plan) {
   }
 }
 
-// The compiler must not rely on sizes that a feed is free to differ from.
-void ForgetResizableDims(Program* program) {
-  for (VarDesc& var : program->main().vars) {
-    if (!var.resizable) continue;
-    for (int axis = 0; axis < var.dims.size(); ++axis) {
-      if (var.dims[axis].is_known()) var.dims[axis] = Dim();
-    }
-  }
-}
-
 // The parameters without values that operators read, which a run must be fed.
 std::vector<std::string> FedParameters(const Graph& graph) {
   std::vector<bool> is_read(graph.values().size());
@@ -113,9 +104,12 @@ Plan OptimizeAndLower(Program program, const ExecutorOptions& options) {
   ForgetResizableDims(&program);
   Graph graph(program);
   std::vector<std::string> fed = FedParameters(graph);
-  if (options.optimize) {
+  std::vector<PassInfo> passes = AllPasses();
+  if (!options.optimize)
+    std::erase_if(passes, std::not_fn(&PassInfo::is_required));
+  if (!passes.empty()) {
     program = std::exchange(graph, Graph()).ToProgram();
-    for (const PassInfo& pass : AllPasses()) {
+    for (const PassInfo& pass : passes) {
       if (RunPass(pass, options.place, &program) && !pass.is_built_in) {
         fed = FedParameters(Graph(program));
       }

@@ -28,6 +28,8 @@ struct VarDesc {
   // A parameter. With a `value` it is a constant; without, it must be fed.
   bool persistable = false;
   Tensor value = {};
+  // No gradient passes back through it, and it is not trained.
+  bool stop_gradient = false;
 
   static VarDesc Constant(std::string name, Tensor value);
 };

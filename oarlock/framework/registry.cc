@@ -1,6 +1,7 @@
 #include "oarlock/framework/registry.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -140,6 +141,18 @@ void AddGeneratedKernels(OpInfo* info) {
   }
 }
 
+void SetGradient(GradientInfo gradient, SourceLine where, OpInfo* info) {
+  GradientInfo& old = info->gradient;
+  if (!old.where.empty() && old.is_built_in == where.is_built_in) {
+    throw Duplicate("the gradient of " + info->type, old.where, where);
+  }
+  old = std::move(gradient);
+  old.where = Text(where);
+  old.is_built_in = where.is_built_in;
+}
+
+std::atomic<uint64_t> registry_version = 0;
+
 // Set within CaptureRegistrations().
 thread_local Registrations* captured = nullptr;
 
@@ -151,6 +164,7 @@ bool Record(SourceLine where, std::string_view op_type,
     return true;
   }
   const Locked registry;
+  ++registry_version;
   try {
     change(registry->entries);
   } catch (const Error& error) {
@@ -188,6 +202,11 @@ OpInfo Define(std::string_view type, const internal::OperatorParts& parts,
     if (parts.var_type_inference != nullptr) {
       info.var_type_inference = parts.var_type_inference();
     }
+    info.gradient.stops = parts.stops_gradient;
+    if (parts.grad_maker != nullptr) {
+      info.gradient.make = [made = std::shared_ptr(parts.grad_maker())](
+                               const GradContext& ctx) { made->Make(ctx); };
+    }
   } catch (...) {
     RethrowIn(absl::StrCat("the maker of ", std::string(type),
                            ", registered at ", Text(where)));
@@ -198,6 +217,7 @@ OpInfo Define(std::string_view type, const internal::OperatorParts& parts,
 void CheckIsDefined(const Entries& entries, const OpInfo& info) {
   std::string where =
       info.kernels.empty() ? info.version_where : info.kernels.front().where;
+  if (where.empty()) where = info.gradient.where;
   for (const auto& [target, source] : info.sources) {
     where = source.where;
     OARLOCK_ENFORCE(
@@ -246,6 +266,7 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
               return entry.second.is_built_in;
             });
             DropBuiltInVersion(&info);
+            if (info.gradient.is_built_in) info.gradient = {};
           } else if (info.op) {
             throw Duplicate("operator " + info.type, info.where, where);
           }
@@ -254,6 +275,9 @@ bool AddOperator(std::string_view type, const OperatorParts& parts,
           info.schema = defined.schema;
           info.op = defined.op;
           info.var_type_inference = defined.var_type_inference;
+          if (defined.gradient.make || defined.gradient.stops) {
+            SetGradient(defined.gradient, where, &info);
+          }
         });
   } catch (const Error& error) {
     return Record(where, type, [error](Entries&) { throw Error(error); });
@@ -288,6 +312,13 @@ bool AddSource(std::string_view type, std::string_view target,
                     }
                     info.sources.insert_or_assign(target, source);
                   });
+}
+
+bool AddGradient(std::string_view type, GradientFunction make,
+                 SourceLine where) noexcept {
+  return ChangeOp(where, type, [where, make = std::move(make)](OpInfo& info) {
+    SetGradient({make}, where, &info);
+  });
 }
 
 VersionRegistrar::VersionRegistrar(const char* type, SourceLine where) noexcept
@@ -325,7 +356,7 @@ bool AddDevice(std::string_view name, DeviceFactory create,
   });
 }
 
-bool AddPass(std::string_view name, int order, Pass pass,
+bool AddPass(std::string_view name, int order, Pass pass, bool is_required,
              SourceLine where) noexcept {
   return Record(where, "", [=, name = std::string(name)](Entries& entries) {
     for (const PassInfo& other : entries.passes) {
@@ -334,7 +365,7 @@ bool AddPass(std::string_view name, int order, Pass pass,
       }
     }
     entries.passes.push_back(
-        {order, name, pass, Text(where), where.is_built_in});
+        {order, name, pass, Text(where), where.is_built_in, is_required});
     std::ranges::sort(entries.passes, {}, [](const PassInfo& info) {
       return std::tie(info.order, info.name);
     });
@@ -357,6 +388,8 @@ DataTypeSet OpInfo::AllowedTypes(int type_var) const {
   const DataTypeSet declared = schema->type_vars[type_var].allowed;
   return type_var > 0 ? declared : declared | KernelTypes();
 }
+
+uint64_t RegistryVersion() { return registry_version; }
 
 bool HasOp(std::string_view type) {
   return Locked()->entries.ops.contains(type);
@@ -505,6 +538,7 @@ void ApplyAtomically(const Registrations& registrations) {
             info->version_where, type, info->where));
   }
   registry->entries = std::move(entries);
+  ++registry_version;
 }
 
 }  // namespace oarlock

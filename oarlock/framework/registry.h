@@ -41,6 +41,14 @@ struct SourceInfo {
   bool is_built_in;
 };
 
+struct GradientInfo {
+  // Empty without a grad maker.
+  internal::GradientFunction make = {};
+  bool stops = false;
+  std::string where = {};
+  bool is_built_in = false;
+};
+
 struct Checkpoint {
   std::string note;
   OpVersionDesc desc;
@@ -63,6 +71,7 @@ struct OpInfo {
   std::vector<KernelInfo> kernels;
   // By target.
   std::map<std::string, SourceInfo, std::less<>> sources;
+  GradientInfo gradient;
   std::vector<Checkpoint> checkpoints;
   std::string version_where;
   bool is_built_in = false;
@@ -75,7 +84,11 @@ struct PassInfo {
   Pass run;
   std::string where;
   bool is_built_in;
+  bool is_required;
 };
+
+// Changes whenever anything is registered.
+uint64_t RegistryVersion();
 
 bool HasOp(std::string_view type);
 // Throws for an unknown operator, suggesting the nearest name, and for one

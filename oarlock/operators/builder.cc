@@ -5,6 +5,7 @@
 #include <map>
 #include <string_view>
 
+#include "oarlock/autodiff/backward.h"
 #include "oarlock/framework/graph.h"
 
 namespace oarlock {
@@ -43,6 +44,14 @@ class ProgramBuilder::State {
     return name;
   }
 
+  void NoteNamedDims(const Var& input) {
+    for (int axis = 0; axis < input.dims().size(); ++axis) {
+      const Dim size = input.dims()[axis];
+      if (size.is_named())
+        named_dims.emplace(size.name(), InputAxis{input, axis});
+    }
+  }
+
   // Unlike an address, never that of a later builder.
   const uint64_t id = NewBuilderId();
   Graph graph;
@@ -52,6 +61,12 @@ class ProgramBuilder::State {
 };
 
 ProgramBuilder::ProgramBuilder() : state_(std::make_unique<State>()) {}
+ProgramBuilder::ProgramBuilder(const Program& program) : ProgramBuilder() {
+  state().graph = Graph(program);
+  state().graph.UseOwnNames();
+  for (const std::string& name : program.inputs)
+    state().NoteNamedDims(Find(name));
+}
 ProgramBuilder::ProgramBuilder(ProgramBuilder&& other) noexcept = default;
 ProgramBuilder& ProgramBuilder::operator=(ProgramBuilder&& other) noexcept =
     default;
@@ -64,20 +79,30 @@ Var ProgramBuilder::Input(const std::string& name, DataType dtype,
   const VarDesc desc = {name, dtype, dims, lod_level};
   state().graph.AddInput(desc);
   Var input(state().id, desc);
-  for (int axis = 0; axis < dims.size(); ++axis) {
-    if (!dims[axis].is_named()) continue;
-    state().named_dims.emplace(dims[axis].name(),
-                               State::InputAxis{input, axis});
-  }
+  state().NoteNamedDims(input);
   return input;
 }
 
 Var ProgramBuilder::Constant(const Tensor& value) {
+  Var constant = Parameter(state().NewName("constant"), value);
+  const Graph& graph = state().graph;
+  SetStopGradient(constant, graph.values().back().MayBeWeights());
+  return constant;
+}
+
+Var ProgramBuilder::Parameter(const std::string& name, const Tensor& value) {
+  OARLOCK_ENFORCE(!name.empty(),
+                  errors::InvalidArgument("a parameter's name is empty"));
   OARLOCK_ENFORCE(value.IsInitialized(),
                   errors::InvalidArgument("a constant must have elements"));
-  const VarDesc desc = VarDesc::Constant(state().NewName("constant"), value);
+  const VarDesc desc = VarDesc::Constant(name, value);
   state().graph.AddParameter(desc);
   return {state().id, desc};
+}
+
+Var ProgramBuilder::Find(const std::string& name) const {
+  const Graph& graph = state().graph;
+  return {state().id, graph.Describe(graph.Find(name))};
 }
 
 Var ProgramBuilder::Op(const std::string& type, const Inputs& inputs,
@@ -104,12 +129,9 @@ std::vector<Var> ProgramBuilder::OpWithResults(
       op.outputs[slot.name] = {state().NewName(type)};
     }
   }
-  Graph& graph = state().graph;
-  graph.AddOp(op);
+  state().graph.AddOp(op);
   std::vector<Var> results;
-  for (const std::string& name : names) {
-    results.push_back(Var(state().id, graph.Describe(graph.Find(name))));
-  }
+  for (const std::string& name : names) results.push_back(Find(name));
   return results;
 }
 
@@ -188,6 +210,29 @@ Var ProgramBuilder::ConstantOfShape(const Var& shape, const Tensor& value) {
   return Op("constant_of_shape", {{"Shape", shape}}, attrs);
 }
 
+bool ProgramBuilder::StopsGradient(const Var& var) const {
+  const Graph& graph = state().graph;
+  return graph.values()[graph.Find(NameOf(var))].stop_gradient;
+}
+
+void ProgramBuilder::SetStopGradient(const Var& var, bool stop_gradient) {
+  Graph& graph = state().graph;
+  graph.SetStopGradient(graph.Find(NameOf(var)), stop_gradient);
+}
+
+std::vector<std::pair<Var, Var>> ProgramBuilder::AppendBackward(
+    const Var& loss, const std::vector<Var>& parameters) {
+  std::vector<std::string> names;
+  for (const Var& parameter : parameters) names.push_back(NameOf(parameter));
+  Program program = Build();
+  const auto added = oarlock::AppendBackward(&program, NameOf(loss), names);
+  state().graph = Graph(program);
+  std::vector<std::pair<Var, Var>> pairs;
+  for (const auto& [param, grad] : added)
+    pairs.emplace_back(Find(param), Find(grad));
+  return pairs;
+}
+
 void ProgramBuilder::Output(const Var& var) {
   state().graph.AddOutput(NameOf(var));
 }
@@ -217,7 +262,8 @@ OpDesc ProgramBuilder::Describe(const std::string& type, const Inputs& inputs,
 Var ProgramBuilder::VarFor(const Operand& operand) {
   if (const Var* var = std::get_if<Var>(&operand)) return *var;
   const auto& number = std::get<Scalar>(operand);
-  return Constant(Tensor::FromValues(number.dtype(), {1}, {number}));
+  return Parameter(state().NewName("constant"),
+                   Tensor::FromValues(number.dtype(), {1}, {number}));
 }
 
 Var ProgramBuilder::VarFor(Dim size) {

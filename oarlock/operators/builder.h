@@ -72,6 +72,8 @@ class ProgramBuilder {
   };
 
   ProgramBuilder();
+  // Goes on from a program, such as a model that is to be given a loss.
+  explicit ProgramBuilder(const Program& program);
   ProgramBuilder(ProgramBuilder&& other) noexcept;
   ProgramBuilder& operator=(ProgramBuilder&& other) noexcept;
   ~ProgramBuilder();
@@ -80,6 +82,10 @@ class ProgramBuilder {
             int lod_level = 0);
   // Shares the tensor's elements, which must not be changed afterwards.
   Var Constant(const Tensor& value);
+  // The same, but it can be trained.
+  Var Parameter(const std::string& name, const Tensor& value);
+  // Any variable, by its name.
+  Var Find(const std::string& name) const;
 
   // Adds any registered operator, and returns its first output.
   Var Op(const std::string& type, const Inputs& inputs,
@@ -105,6 +111,12 @@ class ProgramBuilder {
   // `shape` is 1-D and int64. `value` has one element, and gives the dtype;
   // without it, the result is float32 zeros.
   Var ConstantOfShape(const Var& shape, const Tensor& value = {});
+
+  bool StopsGradient(const Var& var) const;
+  void SetStopGradient(const Var& var, bool stop_gradient);
+  // As in autodiff/backward.h. Returns each parameter with its gradient.
+  std::vector<std::pair<Var, Var>> AppendBackward(
+      const Var& loss, const std::vector<Var>& parameters = {});
 
   // Makes `var` the program's next output.
   void Output(const Var& var);

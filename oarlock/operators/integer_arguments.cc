@@ -136,8 +136,4 @@ void ForwardInts(const InferShapeContext& ctx, std::string_view input) {
   }
 }
 
-bool SameSize(Dim a, Dim b) {
-  return a.is_named() ? a.name() == b.name() : a.is_known() && a == b;
-}
-
 }  // namespace oarlock

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "oarlock/operators/shape_rules.h"  // IWYU pragma: export
+#include "oarlock/platform/same_size.h"     // IWYU pragma: export
 
 namespace oarlock {
 
@@ -52,9 +53,6 @@ bool AllKnown(const std::optional<IntList>& list);
 
 // For an operator whose Out holds the elements of `input`, in their order.
 void ForwardInts(const InferShapeContext& ctx, std::string_view input);
-
-// Whether the two are equal in every run.
-bool SameSize(Dim a, Dim b);
 
 }  // namespace oarlock
 

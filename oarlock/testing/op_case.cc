@@ -7,12 +7,13 @@
 #include "gtest/gtest.h"
 #include "oarlock/framework/executor.h"
 #include "oarlock/testing/checked_run.h"
+#include "oarlock/testing/gradient_check.h"
 
 namespace oarlock {
 namespace {
 
 // More than one, and not a power of two.
-constexpr int kSeveralThreads = 3;
+constexpr int kCaseThreads = 3;
 
 ExecutorOptions OptionsFor(const OpCase& op_case, int threads = 1) {
   return {
@@ -64,9 +65,8 @@ void RunChecked(const OpCase& op_case, InputMode mode, int threads,
 }
 
 void RunAsUsersDo(const OpCase& op_case, InputMode mode) {
-  const CompiledProgram compiled =
-      Executor(OptionsFor(op_case, kSeveralThreads))
-          .Compile(op_case.use.ToProgram(mode));
+  const CompiledProgram compiled = Executor(OptionsFor(op_case, kCaseThreads))
+                                       .Compile(op_case.use.ToProgram(mode));
   CheckInference(op_case, compiled);
   Runner runner(compiled);
   std::vector<Tensor> outputs;
@@ -123,8 +123,7 @@ void RunOpCase(const OpCase& op_case) {
   };
   run("fed, on one thread", [&] { RunChecked(op_case, InputMode::kFed, 1); });
   run("with constant, channels-last inputs", [&] {
-    RunChecked(op_case, InputMode::kConstant, kSeveralThreads,
-               DataLayout::kNHWC);
+    RunChecked(op_case, InputMode::kConstant, kCaseThreads, DataLayout::kNHWC);
   });
   run("fed, on several threads",
       [&] { RunAsUsersDo(op_case, InputMode::kFed); });
@@ -132,6 +131,8 @@ void RunOpCase(const OpCase& op_case) {
       [&] { RunAsUsersDo(op_case, InputMode::kFedWithUnknownDims); });
   run("with constant inputs",
       [&] { RunAsUsersDo(op_case, InputMode::kConstant); });
+  if (!op_case.kernel.place_.is_cpu()) return;
+  run("differentiated", [&] { EXPECT_NO_THROW(CheckGradients(op_case.use)); });
 }
 
 bool ExercisesKernel(const OpCase& op_case) {

@@ -6,6 +6,7 @@
 
 #include "oarlock/testing/baseline.h"
 #include "oarlock/testing/checked_run.h"
+#include "oarlock/testing/gradient_check.h"
 #include "oarlock/testing/trial_search.h"
 #include "oarlock/testing/trial_variants.h"
 
@@ -21,6 +22,7 @@ enum Claim : uint8_t {
   kShapes,
   kWritten,
   kNoStrayWrite,
+  kGradients,
   // These compare results.
   kNoStrayRead,
   kConstants,
@@ -37,6 +39,7 @@ std::vector<CheckResult> Claims() {
           {"inferred shapes are the actual ones"},
           {"every output element is written"},
           {"nothing else is written"},
+          {"gradients agree with finite differences"},
           {"only the inputs are read"},
           {"constant inputs agree with fed ones"},
           {"one compiled program follows changing sizes"},
@@ -97,6 +100,9 @@ class Checker {
   Checker(std::shared_ptr<const OpInfo> op, const Announce& announce)
       : op_(std::move(op)), announce_(announce) {
     for (const KernelInfo& kernel : op_->kernels) AddDevice(kernel.key.place_);
+    if (!op_->gradient.make) {
+      results_[kGradients].obstacle = op_->gradient.stops ? "it stops them" : "it has no grad maker";
+    }
     if (!op_->schema->is_random) return;
     for (size_t i = kNoStrayRead; i < results_.size(); ++i) {
       results_[i].obstacle = "its results are random";
@@ -226,8 +232,33 @@ class Checker {
       ++results_[kWritten].passes;
       ++results_[kNoStrayWrite].passes;
       Compare(trial, *baseline);
+      CheckGradientsOf(trial, claim);
     }
     return baseline;
+  }
+
+  // Variants only in the widest dtype, and on the first values that suit.
+  void CheckGradientsOf(Trial trial, Claim claim) {
+    CheckResult& result = results_[kGradients];
+    if (!op_->gradient.make || !result.failure.empty() || !HomeOf(trial).is_cpu() ||
+        (claim != kDeclaredRun && trial.dtype != WidestFloat())) {
+      return;
+    }
+    for (int range = 0; range < kValueRanges; ++range) {
+      trial.value_range = range;
+      const SingleOp use = trial.WithValues();
+      try {
+        if (!CheckGradients(use)) continue;
+        ++result.passes;
+      } catch (const Error& error) {
+        result.failure = trial.Blame(error).what();
+      }
+      return;
+    }
+  }
+
+  DataType WidestFloat() const {
+    return HasKernel(*op_, DataType::kFloat64, CPUPlace()) ? DataType::kFloat64 : DataType::kFloat32;
   }
 
   void Compare(const Trial& trial, const Baseline& baseline) {
@@ -250,9 +281,7 @@ class Checker {
             [&] { baseline.CheckAsConstants(); });
     compare(kThreads, ", on several threads",
             [&] { baseline.CheckOnThreads(trial.dtype == base_dtype_); });
-    const DataType wide = HasKernel(*op_, DataType::kFloat64, CPUPlace())
-                              ? DataType::kFloat64
-                              : DataType::kFloat32;
+    const DataType wide = WidestFloat();
     if (HasKernel(*op_, wide, CPUPlace()) &&
         Tolerance(trial.dtype) > Tolerance(wide)) {
       compare(kPrecision, ", against " + std::string(DataTypeName(wide)),

@@ -18,8 +18,7 @@ struct Range {
   double high;
 };
 // Their means are not zero, so that long sums grow, and show their rounding.
-constexpr auto kRanges =
-    std::to_array<Range>({{-1, 2}, {0.5, 2}, {0.05, 0.95}});
+constexpr std::array<Range, kValueRanges> kRanges = {{{-1, 2}, {0.5, 2}, {0.05, 0.95}}};
 
 double RandomValue(const Trial::Input& input, Range range,
                    std::minstd_rand& random) {
@@ -158,7 +157,7 @@ std::optional<Error> RefusalOf(const Trial& trial) {
 
 std::vector<Tensor> RunOnSuitableValues(Trial* trial, Place place) {
   std::optional<Error> first;
-  for (int range = 0; range < std::ssize(kRanges); ++range) {
+  for (int range = 0; range < kValueRanges; ++range) {
     trial->value_range = range;
     const SingleOp use = trial->WithValues();
     try {

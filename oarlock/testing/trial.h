@@ -14,6 +14,8 @@
 
 namespace oarlock {
 
+inline constexpr int kValueRanges = 3;
+
 struct Trial {
   struct Input {
     // Whether its values are more likely positions than data.

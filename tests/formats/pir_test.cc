@@ -16,14 +16,14 @@ std::string List(const Texts& items) {
   return "[" + absl::StrJoin(items, ",") + "]";
 }
 
-std::string Attr(const std::string& name, const std::string& tag,
-                 const std::string& value) {
+std::string PirAttr(const std::string& name, const std::string& tag,
+                    const std::string& value) {
   return absl::StrCat(R"({"N":")", name, R"(","AT":{"#":")", tag, R"(",)",
                       value, "}}");
 }
 
 std::string Name(const std::string& name) {
-  return Attr("name", "0.a_str", R"("D":")" + name + '"');
+  return PirAttr("name", "0.a_str", R"("D":")" + name + '"');
 }
 
 std::string Result(int id, const char* dtype = "f32") {
@@ -32,9 +32,9 @@ std::string Result(int id, const char* dtype = "f32") {
                       R"("},[1],"NCHW",[],0]}})");
 }
 
-std::string Op(const std::string& type, const std::vector<int>& operands,
-               const Texts& results, const Texts& attrs = {},
-               const std::string& more = "") {
+std::string PirOp(const std::string& type, const std::vector<int>& operands,
+                  const Texts& results, const Texts& attrs = {},
+                  const std::string& more = "") {
   Texts ids;
   for (const int id : operands) {
     ids.push_back(absl::StrCat(R"({"%":)", id, "}"));
@@ -47,12 +47,12 @@ std::string Region(const Texts& ops) {
   return R"({"blocks":[{"args":[],"ops":)" + List(ops) + "}]}";
 }
 
-std::string Fetch(int id) {
-  return Op("1.fetch", {id}, {Result(99)},
-            {Name("out"), Attr("col", "0.a_i32", R"("D":0)")});
+std::string PirFetch(int id) {
+  return PirOp("1.fetch", {id}, {Result(99)},
+               {Name("out"), PirAttr("col", "0.a_i32", R"("D":0)")});
 }
 
-const std::string kInput = Op("1.data", {}, {Result(1)}, {Name("x")});
+const std::string kInput = PirOp("1.data", {}, {Result(1)}, {Name("x")});
 const std::string kParameter =
     R"({"#":"p","A":[0,1,1,"w"],"O":)" + Result(2) + "}";
 
@@ -80,7 +80,7 @@ class Pir : public testing::Test {
 };
 
 TEST_F(Pir, ReadsVersionsUpToTheNewest) {
-  const Texts ops = {kInput, Op("1.relu", {1}, {Result(2)}), Fetch(2)};
+  const Texts ops = {kInput, PirOp("1.relu", {1}, {Result(2)}), PirFetch(2)};
   for (const int version : {1, 2, 3, 4}) {
     EXPECT_EQ(RunOn(Load(ops, version), -3), 0);
   }
@@ -90,16 +90,18 @@ TEST_F(Pir, ReadsVersionsUpToTheNewest) {
 
 TEST_F(Pir, AnInPlaceOperatorChangesItsOperand) {
   EXPECT_EQ(
-      RunOn(Load({kInput, Op("1.relu_", {1}, {Result(2)}), Fetch(1)}), -3), 0);
+      RunOn(Load({kInput, PirOp("1.relu_", {1}, {Result(2)}), PirFetch(1)}),
+            -3),
+      0);
 }
 
 TEST_F(Pir, ABranchCanChangeAValueAroundIt) {
   const std::string branches =
-      R"(,"regions":)" +
-      List({Region({Op("1.relu_", {1}, {Result(4)}), Op("2.yield", {4}, {})}),
-            Region({Op("2.yield", {1}, {})})});
-  Texts ops = {kInput, Op("1.data", {}, {Result(2, "bool")}, {Name("c")}),
-               Op("1.if", {2}, {Result(3)}, {}, branches), Fetch(1)};
+      R"(,"regions":)" + List({Region({PirOp("1.relu_", {1}, {Result(4)}),
+                                       PirOp("2.yield", {4}, {})}),
+                               Region({PirOp("2.yield", {1}, {})})});
+  Texts ops = {kInput, PirOp("1.data", {}, {Result(2, "bool")}, {Name("c")}),
+               PirOp("1.if", {2}, {Result(3)}, {}, branches), PirFetch(1)};
   for (const bool taken : {false, true}) {
     const Scope feeds = {{"x", Floats({-3})},
                          {"c", Tensor::FromVector<bool>({1}, {taken})}};
@@ -111,11 +113,11 @@ TEST_F(Pir, ABranchCanChangeAValueAroundIt) {
 TEST_F(Pir, ReadsFillValuesAsExportersMeanThem) {
   const auto fill = [&](const char* dtype, const char* value) {
     const Texts attrs = {
-        Attr("shape", "1.a_intarray", R"("D":[1])"),
-        Attr("value", "0.a_f64", value),
-        Attr("dtype", "1.a_dtype", absl::StrCat(R"("D":")", dtype, "\""))};
+        PirAttr("shape", "1.a_intarray", R"("D":[1])"),
+        PirAttr("value", "0.a_f64", value),
+        PirAttr("dtype", "1.a_dtype", absl::StrCat(R"("D":")", dtype, "\""))};
     return Executor()
-        .Run(Load({Op("1.full", {}, {Result(1)}, attrs), Fetch(1)}))[0]
+        .Run(Load({PirOp("1.full", {}, {Result(1)}, attrs), PirFetch(1)}))[0]
         .at(0)
         .ToString();
   };
@@ -128,18 +130,18 @@ TEST_F(Pir, ReadsFillValuesAsExportersMeanThem) {
 TEST_F(Pir, NamesAllThatItLacks) {
   EXPECT_THAT(
       [&] {
-        Load({kInput, Op("1.warp", {1}, {Result(2)}),
-              Op("1.relu", {2}, {Result(3)},
-                 {Attr("mode", "0.a_i32", R"("D":7)")}),
-              Op("3.weft", {3}, {Result(4)}), Fetch(4)});
+        Load({kInput, PirOp("1.warp", {1}, {Result(2)}),
+              PirOp("1.relu", {2}, {Result(3)},
+                    {PirAttr("mode", "0.a_i32", R"("D":7)")}),
+              PirOp("3.weft", {3}, {Result(4)}), PirFetch(4)});
       },
       ThrowsError("not supported: warp, weft", "relu: no attribute 'mode'",
                   "new-op"));
 }
 
 TEST_F(Pir, NamesWhatIsWrongWithTheWeights) {
-  const Texts ops = {kInput, kParameter, Op("1.add", {1, 2}, {Result(3)}),
-                     Fetch(3)};
+  const Texts ops = {kInput, kParameter, PirOp("1.add", {1, 2}, {Result(3)}),
+                     PirFetch(3)};
   EXPECT_THAT(ToText(Load(ops)), HasSubstr("param w: float32[1]"));
   SaveWeights("const w: float32[1] = [5]");
   EXPECT_EQ(RunOn(Load(ops), 2), 7);

@@ -16,9 +16,10 @@ TEST(Includes, OnlyPointDownward) {
       {"kernels", {"platform"}},
       {"cuda", {"platform", "kernels"}},
       {"framework", {"platform"}},
-      {"operators", {"platform", "kernels", "framework"}},
+      {"operators", {"platform", "kernels", "framework", "autodiff"}},
+      {"autodiff", {"platform", "framework", "formats"}},
       {"formats", {"platform", "framework"}},
-      {"testing", {"platform", "framework"}},
+      {"testing", {"platform", "framework", "autodiff"}},
       {"cli", {"platform", "framework", "formats", "testing"}},
   };
   const std::string prefix = "#include \"oarlock/";

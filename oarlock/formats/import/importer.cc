@@ -260,10 +260,12 @@ bool Importer::Fold(const OpDesc& op) {
   const Node& node = graph_->nodes().back();
   if (node.schema().is_random) return false;
   int64_t allowance = kFewElements;
+  bool is_from_weights = false;
   for (const ValueId id : node.Inputs()) {
     const Value& input = graph_->values()[id];
     if (!input.is_foldable) return false;
     allowance += input.tensor.numel();
+    is_from_weights |= input.MayBeWeights();
   }
   for (const ValueId id : node.Outputs()) {
     const int64_t count = graph_->values()[id].tensor.numel();
@@ -278,8 +280,12 @@ bool Importer::Fold(const OpDesc& op) {
   }
   for (const auto& [slot, names] : op.outputs) {
     for (const std::string& name : names) {
-      program_.main().vars.push_back(
-          VarDesc::Constant(name, *graph_->Contents(graph_->Find(name))));
+      const ValueId id = graph_->Find(name);
+      VarDesc& var = program_.main().vars.emplace_back(
+          VarDesc::Constant(name, *graph_->Contents(id)));
+      var.stop_gradient =
+          !is_from_weights && graph_->values()[id].MayBeWeights();
+      graph_->SetStopGradient(id, var.stop_gradient);
     }
   }
   return true;

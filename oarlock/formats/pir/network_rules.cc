@@ -201,6 +201,7 @@ PIR_RULE(rms_norm) {
 }
 
 PIR_RULE(dropout) {
+  if (!op.Attr<bool>("is_test")) op.Refuse("is_test=false");
   // Early files have `p` as an attribute.
   op.Map({"dropout",
           "dropout",

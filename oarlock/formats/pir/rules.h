@@ -24,15 +24,16 @@
 
 #include "oarlock/formats/import/expressions.h"  // IWYU pragma: export
 #include "oarlock/formats/pir/operation.h"
+#include "oarlock/framework/op_registry.h"
 
 #define PIR_RULE(name)                                                        \
   void Translate_##name(Translation& op);                                     \
   [[maybe_unused]] const bool kHas_##name = AddRule(#name, Translate_##name); \
   void Translate_##name(Translation& op)
 
-// Once in a file.
-#define PIR_MAPPINGS(...) \
-  [[maybe_unused]] const bool kHasMappings = AddMappings({__VA_ARGS__})
+#define PIR_MAPPINGS(...)                             \
+  [[maybe_unused]] const bool OARLOCK_INTERNAL_PASTE( \
+      kHasMappings, __COUNTER__) = AddMappings({__VA_ARGS__})
 
 namespace oarlock::formats::pir {
 

@@ -72,6 +72,29 @@ void FoldFloats(bool is_max, const PoolCell<float>& cell) {
   (is_max ? FoldPixels<true> : FoldPixels<false>)(cell);
 }
 
+// `cell.out` is the first pixel's gradient, which `grad` is added to.
+void SpreadFloats(const PoolCell<float>& cell, const float* grad) {
+  const auto for_each_pixel = [&](const auto& visit) OARLOCK_VECTOR_LAMBDA {
+    for (int64_t line = 0; line < cell.lines; ++line) {
+      for (int64_t x = 0; x < cell.count; ++x) visit((line * cell.line_step) + (x * cell.channels));
+    }
+  };
+  ForEachVector(cell.channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+    Vector greatest = lanes.Load(cell.first + c);
+    for_each_pixel([&](int64_t at) OARLOCK_VECTOR_LAMBDA {
+      greatest = Maximum(greatest, lanes.Load(cell.first + at + c));
+    });
+    Vector unclaimed = lanes.Load(grad + c);
+    for_each_pixel([&](int64_t at) OARLOCK_VECTOR_LAMBDA {
+      const Vector x = lanes.Load(cell.first + at + c);
+      const auto claims = hn::Or(hn::Eq(x, greatest), hn::IsNaN(x));
+      float* sum = cell.out + at + c;
+      lanes.Store(hn::Add(lanes.Load(sum), hn::IfThenElseZero(claims, unclaimed)), sum);
+      unclaimed = hn::IfThenZeroElse(claims, unclaimed);
+    });
+  });
+}
+
 // Adds `count` pixels to `sums`, in the order of memory.
 void AddFloats(const float* pixels, int64_t count, int64_t channels,
                float* sums) {
@@ -105,6 +128,7 @@ namespace oarlock::kernels {
 namespace {
 
 HWY_EXPORT(FoldFloats);
+HWY_EXPORT(SpreadFloats);
 HWY_EXPORT(AddFloats);
 
 void Fold(bool is_max, const PoolCell<float>& cell) {
@@ -197,6 +221,30 @@ void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
           }
         }
       });
+}
+
+void SpreadToMaxima(const CPUDeviceContext& cpu, const Pooling& pooling,
+                    const float* input, const float* grad, float* input_grad) {
+  const Window& down = pooling.windows[0];
+  const Window& across = pooling.windows[1];
+  const int64_t channels = pooling.channels;
+  const int64_t line_step = across.input * channels;
+  const int64_t size = down.input * line_step;
+  cpu.ParallelFor(pooling.images, size, [&](int64_t begin, int64_t end) {
+    const float* next = grad + (begin * down.output * across.output * channels);
+    for (int64_t image = begin; image < end; ++image) {
+      std::fill_n(input_grad + (image * size), size, 0.F);
+      for (int64_t line = 0; line < down.output; ++line) {
+        const Cell y = CellOf(pooling, down, line);
+        for (int64_t column = 0; column < across.output; ++column, next += channels) {
+          const Cell x = CellOf(pooling, across, column);
+          if (y.count == 0 || x.count == 0) continue;
+          const int64_t at = (image * size) + (y.first * line_step) + (x.first * channels);
+          HWY_DYNAMIC_DISPATCH(SpreadFloats)({input + at, y.count, line_step, x.count, channels, 1, input_grad + at}, next);
+        }
+      }
+    }
+  });
 }
 
 bool IsGlobalMean(const Pooling& pooling) {

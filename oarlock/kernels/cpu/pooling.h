@@ -28,6 +28,10 @@ template <typename T>
 void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
           T* output);
 
+// The gradient of maxima: each of `grad` goes to the first place that has its.
+void SpreadToMaxima(const CPUDeviceContext& cpu, const Pooling& pooling,
+                    const float* input, const float* grad, float* input_grad);
+
 // The mean of whole images has a form of its own, which threads can share. Its
 // scratch memory is counted in elements.
 struct Images {

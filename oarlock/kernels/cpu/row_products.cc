@@ -81,8 +81,9 @@ class Block {  // NOLINT(*-member-init): the lists are written first.
   std::array<int64_t, kBlockRows> outputs_;
 };
 
-void MultiplyDoubles(const Rows& rows, const Taps& taps, const double* input,
-                     Panel<double> panel, bool is_depthwise, double* output) {
+void MultiplyDoublePanel(const Rows& rows, const Taps& taps,
+                         const double* input, Panel<double> panel,
+                         bool is_depthwise, double* output) {
   for (int64_t row = 0; row < rows.count; ++row) {
     double* out = output + rows.output[row];
     std::copy_n(panel.biases, panel.columns, out);
@@ -179,8 +180,9 @@ class RowProducts::Worker {
                 int64_t upcoming_count = 0) const {
     const int64_t first = block_.output + layout_.FirstColumn(panel);
     if constexpr (std::is_same_v<T, double>) {
-      MultiplyDoubles(block_.rows, region_->taps, input_ + block_.input,
-                      PanelAt(panel), products_.is_depthwise_, output_ + first);
+      MultiplyDoublePanel(block_.rows, region_->taps, input_ + block_.input,
+                          PanelAt(panel), products_.is_depthwise_,
+                          output_ + first);
     } else {
       (products_.is_depthwise_ ? MultiplyChannels : MultiplyPanel)(
           {block_.rows, input_ + block_.input, region_->taps, PanelAt(panel),

@@ -5,6 +5,7 @@
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -141,6 +142,31 @@ REGISTER_ARITHMETIC_OP(elementwise_min, "Least(x, y)", Min,
                        kNumberTypes);
 REGISTER_ARITHMETIC_OP(elementwise_pow, "Raised(x, y)", Pow,
                        "X to the power of Y.", kFloatTypes | kIndexTypes);
+
+// Equal operands share it.
+Expr GradOfGreater(const Expr& x, const Expr& y, const Expr& grad) {
+  return grad * (Holds("greater_than", x, y) + Holds("greater_equal", x, y)) / 2;
+}
+
+// Neither is NaN at a base of 0.
+Expr GradOfBase(const Expr& x, const Expr& y, const Expr& grad) {
+  const Expr lower = y - Holds("not_equal", y, NumberLike(y, 0));
+  return grad * y * Apply("elementwise_pow", x, lower);
+}
+Expr GradOfExponent(const Expr& x, const Expr& out, const Expr& grad) {
+  return grad * out * Apply("log", IfPositive(x, x, NumberLike(x, 1)));
+}
+
+REGISTER_ELEMENTWISE_GRADIENT(abs, grad * Apply("sign", x));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_add, grad, grad);
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_sub, grad, -grad);
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_mul, (grad * y), (grad * x));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_div, grad / y, -grad * out / y);
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_floordiv, Expr(), Expr());
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_mod, grad, -grad * Apply("elementwise_floordiv", x, y));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_max, GradOfGreater(x, y, grad), GradOfGreater(y, x, grad));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_min, GradOfGreater(y, x, grad), GradOfGreater(x, y, grad));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_pow, GradOfBase(x, y, grad), GradOfExponent(x, out, grad));
 
 }  // namespace
 }  // namespace oarlock

@@ -1,6 +1,7 @@
 #include "oarlock/framework/registry.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -84,6 +85,8 @@ REGISTER_OP_SOURCE(cuda, cast, "x");
                   &internal::CreateKernel<CastKernel>) &&
     AddConversion(Conversion::kDataType, CUDADeviceContext::kDevice,
                   &internal::CreateKernel<CastKernel>);
+
+REGISTER_ELEMENTWISE_GRADIENT(cast, grad);
 
 }  // namespace
 }  // namespace oarlock

@@ -8,6 +8,7 @@
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/kernels/erf.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -97,6 +98,19 @@ REGISTER_OP_SOURCE(cuda, gelu, [](SourceContext& ctx) {
              : "x / 2 * (1 + erf(x * " + ctx.Constant(std::numbers::sqrt2 / 2) +
                    "))";
 });
+
+Expr GeluSlope(const Expr& x, bool approximate) {
+  if (!approximate) {
+    const Expr density = Apply("exp", x * x / -2) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    return ((1 + Apply("erf", x / std::numbers::sqrt2)) / 2) + (x * density);
+  }
+  const Expr cubic = GeluGate::kCubic * x * x;
+  const Expr gate = Apply("sigmoid", GeluGate::kFactor * x * (1 + cubic));
+  return gate * (1 + (x * (1 - gate) * GeluGate::kFactor * (1 + (3 * cubic))));
+}
+
+REGISTER_ELEMENTWISE_GRADIENT(erf, (grad * Apply("exp", -x * x) * (2 * std::numbers::inv_sqrtpi)));
+REGISTER_ELEMENTWISE_GRADIENT(gelu, (grad * GeluSlope(x, ctx.Attr<bool>("approximate"))));
 
 }  // namespace
 }  // namespace oarlock

@@ -9,6 +9,7 @@
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -87,6 +88,7 @@ class ScaleMaker : public OpProtoAndCheckerMaker {
     AddInput("ScaleTensor", "One element, which overrides `scale`.")
         .OfType(kNumberTypes)
         .OnHost()
+        .NoGradient()
         .AsDispensable();
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("scale", "The factor.").SetDefault(1);
@@ -142,10 +144,12 @@ class ClipMaker : public OpProtoAndCheckerMaker {
     AddInput("Min", "One element, which overrides `min`.")
         .OfType(kNumberTypes)
         .OnHost()
+        .NoGradient()
         .AsDispensable();
     AddInput("Max", "One element, which overrides `max`.")
         .OfType(kNumberTypes)
         .OnHost()
+        .NoGradient()
         .AsDispensable();
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("min", "The least result.").SetDefault(-kInfinity);
@@ -219,6 +223,7 @@ class PowMaker : public OpProtoAndCheckerMaker {
     AddInput("FactorTensor", "One element, which overrides `factor`.")
         .OfType(kNumberTypes)
         .OnHost()
+        .NoGradient()
         .AsDispensable();
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("factor", "The exponent.").SetDefault(1);
@@ -235,53 +240,6 @@ class PowKernel : public UnaryKernel<T, PowKernel<T>> {
     return [factor = Parameter(ctx, "factor", "FactorTensor")] {
       return Power<C>{factor.Get().template To<C>()};
     };
-  }
-};
-
-class DropoutMaker : public OpProtoAndCheckerMaker {
- public:
-  void Make() override {
-    AddTypeVar("T", kFloatTypes);
-    AddInput("X", "The operand.").OfType("T");
-    AddOutput("Out", "The result for each element.").OfType("T");
-    AddOutput("Mask", "Empty, since nothing is dropped.")
-        .OfType(kTypes<uint8_t>)
-        .AsDispensable();
-    AddAttr<float>("dropout_prob", "The share that training dropped.")
-        .SetDefault(0.5F)
-        .AddCustomChecker([](float share) {
-          OARLOCK_ENFORCE(
-              share >= 0 && share <= 1,
-              errors::InvalidArgument("must be from 0 to 1, got %s", share));
-        });
-    AddAttr<std::string>("dropout_implementation",
-                         "downgrade_in_infer multiplies by 1 - dropout_prob; "
-                         "upscale_in_train copies.")
-        .SetDefault("downgrade_in_infer")
-        .InEnum({"downgrade_in_infer", "upscale_in_train"});
-    AddAttr<bool>("is_test", "Must be true.").InEnum({true});
-    AddComment("Dropout as inference has it.");
-  }
-};
-
-class DropoutOp : public OperatorWithKernel {
- public:
-  void InferShape(InferShapeContext* ctx) const override {
-    ctx->ShareDim("X", "Out");
-    ctx->ShareLoD("X", "Out");
-    ctx->SetOutputDim("Mask", {0});
-  }
-};
-
-template <typename T>
-class DropoutKernel : public UnaryKernel<T, DropoutKernel<T>> {
- public:
-  static auto Maker(const ExecutionContext& ctx) {
-    using C = ComputeType<T>;
-    const bool copies =
-        ctx.Attr<std::string>("dropout_implementation") == "upscale_in_train";
-    const C kept = copies ? 1 : 1 - C{ctx.Attr<float>("dropout_prob")};
-    return [kept] { return Affine<C>{-0.0F, kept, -0.0F}; };
   }
 };
 
@@ -314,8 +272,22 @@ REGISTER_OP_VERSION(clip).AddCheckpoint("Let tensors give the bounds.",
 REGISTER_OPERATOR(pow, UnchangedShapeOp, PowMaker);
 REGISTER_UNARY_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
 
-REGISTER_OPERATOR(dropout, DropoutOp, DropoutMaker);
-REGISTER_UNARY_KERNELS(dropout, DropoutKernel, kFloatTypes);
+// The attribute, or the input that overrides it, as a number in the dtype of X.
+Expr ParameterOf(const GradContext& ctx, const char* attr, const char* slot) {
+  const Expr x = ctx.Input("X");
+  const Expr number = NumberLike(x, ctx.Attr<float>(attr));
+  return ctx.HasInput(slot) ? ReshapeLike(CastTo(ctx.Input(slot), x.dtype()), number) : number;
+}
+
+Expr PowSlope(const GradContext& ctx, const Expr& x) {
+  const Expr factor = ParameterOf(ctx, "factor", "FactorTensor");
+  const Expr lower = factor - Holds("not_equal", factor, NumberLike(x, 0));
+  return factor * Apply("pow", {{"X", x}, {"FactorTensor", lower}});
+}
+
+REGISTER_ELEMENTWISE_GRADIENT(scale, ApplyAgain(ctx, {{"X", grad}}, {{"bias", 0}}));
+REGISTER_ELEMENTWISE_GRADIENT(clip, WherePositive(out - ParameterOf(ctx, "min", "Min"), WherePositive(ParameterOf(ctx, "max", "Max") - out, grad)));
+REGISTER_ELEMENTWISE_GRADIENT(pow, (grad * PowSlope(ctx, x)));
 
 }  // namespace
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -107,6 +108,20 @@ REGISTER_OP_SOURCE(cuda, swish, [](SourceContext& ctx) {
   return "x * (1 / (1 + exp(-" + ctx.Constant(ctx.Attr<float>("beta")) +
          " * x)))";
 });
+
+Expr SwishSlope(const Expr& x) {
+  const Expr gate = Apply("sigmoid", x);
+  return gate * (1 + (x * (1 - gate)));
+}
+
+REGISTER_ELEMENTWISE_GRADIENT(silu, (grad * SwishSlope(x)));
+REGISTER_ELEMENTWISE_GRADIENT(swish, (grad * SwishSlope(x * ctx.Attr<float>("beta"))));
+REGISTER_ELEMENTWISE_GRADIENT(rsqrt, (grad * out / x / -2));
+REGISTER_ELEMENTWISE_GRADIENT(log, grad / x);
+REGISTER_ELEMENTWISE_GRADIENT(exp, (grad * out));
+REGISTER_ELEMENTWISE_GRADIENT(sqrt, grad / (2 * out));
+REGISTER_ELEMENTWISE_GRADIENT(tanh, (grad * (1 - (out * out))));
+REGISTER_ELEMENTWISE_GRADIENT(sigmoid, (grad * out * (1 - out)));
 
 }  // namespace
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 #include "oarlock/kernels/cpu/strided_rows.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -103,6 +104,18 @@ using WhereKernel = SizedWhereKernel<sizeof(T)>;
 REGISTER_OPERATOR(where, WhereOp, WhereOpMaker);
 REGISTER_OP_KERNELS(where, WhereKernel, kAllTypes);
 REGISTER_OP_SOURCE(cuda, where, "x ? y : z");
+
+void WhereGradient(const GradContext& ctx) {
+  const Expr grad = ctx.OutputGrad("Out");
+  const Expr zero = NumberLike(grad, 0);
+  ctx.SetInputGrad("X", [&] {
+    return SumLike(ApplyAgain(ctx, {{"X", grad}, {"Y", zero}}), ctx.Input("X"));
+  });
+  ctx.SetInputGrad("Y", [&] {
+    return SumLike(ApplyAgain(ctx, {{"X", zero}, {"Y", grad}}), ctx.Input("Y"));
+  });
+}
+REGISTER_OP_GRADIENT(where, WhereGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -11,6 +11,7 @@
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/indexing/positions.h"
 #include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -259,6 +260,33 @@ REGISTER_OPERATOR(take_along_axis, TakeAlongAxisOp, TakeAlongAxisOpMaker);
 REGISTER_OP_KERNELS(take_along_axis, TakeAlongAxisKernel, kAllTypes);
 REGISTER_OPERATOR(index_sample, TakeAlongAxisOp, IndexSampleOpMaker);
 REGISTER_OP_KERNELS(index_sample, TakeAlongAxisKernel, kAllTypes);
+
+// A table of embeddings is too large to have its elements followed.
+void GatherGradient(const GradContext& ctx) {
+  if (ctx.HasInput("Axis")) return MovingGradient(ctx);
+  const Expr x = ctx.Input("X");
+  const Expr index = AsVector(ctx.Input("Index"));
+  const int axis = x.dims().Axis(ctx.Attr<int>(AxisAttr(ctx)));
+  const int index_axes = ctx.Output("Out").dims().size() - x.dims().size() + 1;
+  Expr grad = ctx.OutputGrad("Out");
+  if (index_axes == 0) {
+    grad = Unsqueeze(grad, {axis});
+  } else if (index_axes > 1) {
+    grad = Apply("flatten_contiguous_range", grad, {{"start_axis", axis}, {"stop_axis", axis + index_axes - 1}});
+  }
+  ctx.SetInputGrad("X", Apply("index_add", {{"X", FullLike(x, 0)}, {"Index", index}, {"AddValue", grad}}, {{"axis", axis}}));
+}
+
+void TakeAlongAxisGradient(const GradContext& ctx) {
+  const AlongAxis along(ctx);
+  ctx.SetInputGrad(along.input, Apply("put_along_axis", {{"Input", FullLike(ctx.Input(along.input), 0)}, {"Index", ctx.Input("Index")}, {"Value", ctx.OutputGrad(along.output)}}, {{"Axis", along.axis}, {"Reduce", "add"}}));
+}
+
+REGISTER_OP_GRADIENT(gather, GatherGradient);
+REGISTER_OP_GRADIENT(index_select, GatherGradient);
+REGISTER_OP_GRADIENT(gather_nd, MovingGradient);
+REGISTER_OP_GRADIENT(take_along_axis, TakeAlongAxisGradient);
+REGISTER_OP_GRADIENT(index_sample, TakeAlongAxisGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -10,6 +10,7 @@
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -338,6 +339,13 @@ REGISTER_OP_VERSION(set_value)
     .AddCheckpoint("One list serves all dtypes.",
                    OpVersionDesc().NewAttr("values", "The values.",
                                            std::vector<Scalar>()));
+
+void SetValueGradient(const GradContext& ctx) {
+  FollowElements(ctx, {"Input", "ValueTensor"}, "Out", {{"values", 0}, {"shape", 1}});
+}
+
+REGISTER_OP_GRADIENT(strided_slice, [](const GradContext& ctx) { FollowElements(ctx, {"Input"}, "Out"); });
+REGISTER_OP_GRADIENT(set_value, SetValueGradient);
 
 }  // namespace
 }  // namespace oarlock

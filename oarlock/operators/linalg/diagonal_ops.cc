@@ -8,6 +8,7 @@
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -193,6 +194,10 @@ class DiagKernel : public PreparedKernel<> {
 
 REGISTER_OPERATOR(diag_v2, DiagOp, DiagOpMaker);
 REGISTER_OP_KERNELS(diag_v2, DiagKernel, kAllTypes);
+
+REGISTER_OP_GRADIENT(tril_triu, SymmetricGradient);
+REGISTER_OP_GRADIENT(diagonal, [](const GradContext& ctx) { FollowElements(ctx, {"Input"}, "Out"); });
+REGISTER_OP_GRADIENT(diag_v2, [](const GradContext& ctx) { FollowElements(ctx, {"X"}, "Out", {{"padding_value", 0}}); });
 
 }  // namespace
 }  // namespace oarlock

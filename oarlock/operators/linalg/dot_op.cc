@@ -2,6 +2,7 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -49,6 +50,13 @@ class DotKernel : public OpKernel<T> {
 
 REGISTER_OPERATOR(dot, DotOp, Dot);
 REGISTER_OP_KERNELS(dot, DotKernel, kWideFloatTypes | kIndexTypes);
+
+void DotGradient(const GradContext& ctx) {
+  const Expr grad = Unsqueeze(ctx.OutputGrad("Out"), {-1});
+  ctx.SetInputGrad("X", [&] { return grad * ctx.Input("Y"); });
+  ctx.SetInputGrad("Y", [&] { return grad * ctx.Input("X"); });
+}
+REGISTER_OP_GRADIENT(dot, DotGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -1,3 +1,5 @@
+#include <numeric>
+#include <set>
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -8,6 +10,7 @@
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/cpu/matmul.h"
 #include "oarlock/operators/linalg/einsum_equation.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -22,6 +25,7 @@ class EinsumOpMaker : public OpProtoAndCheckerMaker {
     AddOutput("Out", "The sums of products.").OfType("T");
     for (const char* slot : {"InnerCache", "XShape"}) {
       AddOutput(slot, "Empty: only Paddle's gradient reads it.")
+          .NoGradient()
           .OfType("T")
           .AsDuplicable()
           .AsDispensable();
@@ -196,6 +200,50 @@ class EinsumKernel : public OpKernel<void> {
 
 REGISTER_OPERATOR(einsum, EinsumOp, EinsumOpMaker);
 REGISTER_OP_KERNELS(einsum, EinsumKernel, kWideTypes);
+
+// The digits that stand for an ellipsis's axes, as an ellipsis again.
+std::string WithEllipsis(std::string labels) {
+  const size_t first = labels.find_first_of("012345678");
+  if (first == std::string::npos) return labels;
+  return labels.replace(first, labels.find_last_of("012345678") - first + 1, "...");
+}
+
+// The same sum, with the result's gradient in place of the operand.
+Expr EinsumGradOf(const GradContext& ctx, const EinsumEquation& equation, size_t operand) {
+  const std::string& own = equation.inputs[operand];
+  OARLOCK_ENFORCE(std::set(own.begin(), own.end()).size() == own.size(),
+                  errors::Unimplemented("an operand that repeats a label has none"));
+  const Expr x = ctx.Input("Operands", operand);
+  ExprInputs inputs = {{"Operands", ctx.OutputGrad("Out")}};
+  std::string terms = WithEllipsis(equation.output);
+  for (size_t i = 0; i < equation.inputs.size(); ++i) {
+    if (i == operand) continue;
+    inputs.emplace_back("Operands", ctx.Input("Operands", i));
+    terms += "," + WithEllipsis(equation.inputs[i]);
+  }
+  // Ones bring the axes that only this operand has, or has in full.
+  inputs.emplace_back("Operands", FullLike(x, 1));
+  terms += "," + WithEllipsis(own);
+  std::string result = WithEllipsis(own);
+  const size_t dots = result.find("...");
+  if (dots == std::string::npos) result.insert(0, "...");
+  Expr grad = Apply("einsum", inputs, {{"equation", terms + "->" + result}});
+  // Those of the ellipsis that it lacks come first in it.
+  std::vector<int> extra(grad.dims().size() - own.size());
+  std::iota(extra.begin(), extra.end(), dots == std::string::npos ? 0 : dots);
+  if (!extra.empty()) grad = Apply("reduce_sum", grad, {{"dim", extra}});
+  return SumLike(grad, x);
+}
+
+void EinsumGradient(const GradContext& ctx) {
+  std::vector<DDim> shapes;
+  for (const auto& [slot, operand] : ctx.Inputs()) shapes.push_back(operand.dims());
+  const EinsumEquation equation(ctx.Attr<std::string>("equation"), shapes);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    ctx.SetInputGrad("Operands", [&] { return EinsumGradOf(ctx, equation, i); }, i);
+  }
+}
+REGISTER_OP_GRADIENT(einsum, EinsumGradient);
 
 }  // namespace
 }  // namespace oarlock

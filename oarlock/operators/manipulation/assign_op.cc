@@ -1,4 +1,5 @@
 #include "oarlock/operators/manipulation/same_elements.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -25,8 +26,10 @@ class AssignKernel : public SameElementsKernel {
 
 REGISTER_OPERATOR(assign, AssignOp, AssignOpMaker);
 REGISTER_PORTABLE_KERNELS(assign, AssignKernel, kAllTypes);
-REGISTER_OPERATOR(share_data, AssignOp, AssignOpMaker);
+REGISTER_OP_WITHOUT_GRADIENT(share_data, AssignOp, AssignOpMaker);
 REGISTER_PORTABLE_KERNELS(share_data, AssignKernel, kAllTypes);
+
+REGISTER_OP_GRADIENT(assign, ReshapingGradient);
 
 }  // namespace
 }  // namespace oarlock

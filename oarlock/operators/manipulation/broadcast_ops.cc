@@ -6,11 +6,13 @@
 
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
 
-constexpr IntListArgument kShape = {"Shape", "expand_shapes_tensor", "shape"};
+constexpr IntListArgument kExpandedShape = {"Shape", "expand_shapes_tensor",
+                                            "shape"};
 
 class ExpandOpMaker : public OpProtoAndCheckerMaker {
  public:
@@ -18,7 +20,7 @@ class ExpandOpMaker : public OpProtoAndCheckerMaker {
     AddTypeVar("T", kAllTypes);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "X, repeated along its axes of size 1.").OfType("T");
-    kShape.Declare(this, "the shape, where -1 keeps a size of X");
+    kExpandedShape.Declare(this, "the shape, where -1 keeps a size of X");
     AddSample({{"X", {4, 1}}}, {{"shape", {2, -1, 3}}});
     AddComment("Broadcasts a tensor with a shape, as in NumPy.");
   }
@@ -28,7 +30,7 @@ class ExpandOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     const DDim x = ctx->GetInputDim("X");
-    std::optional<IntList> shape = kShape.Read(*ctx);
+    std::optional<IntList> shape = kExpandedShape.Read(*ctx);
     if (!shape) {
       ctx->SetOutputDim("Out", DDim::UnknownRank());
       return;
@@ -157,6 +159,21 @@ REGISTER_OPERATOR(broadcast_tensors, BroadcastTensorsOp,
 REGISTER_PORTABLE_KERNELS(broadcast_tensors, SpreadKernel, kAllTypes);
 REGISTER_OPERATOR(meshgrid, MeshgridOp, MeshgridOpMaker);
 REGISTER_PORTABLE_KERNELS(meshgrid, SpreadKernel, kAllTypes);
+
+void SpreadGradient(const GradContext& ctx) {
+  for (size_t i = 0; i < ctx.InputSize("X"); ++i) {
+    const Expr x = ctx.Input("X", i);
+    const Expr grad = ctx.OutputGrad("Out", i);
+    if (!ctx.NeedsGrad("X", i)) continue;
+    const Expr placed = ctx.Type() == "meshgrid" ? StartingAt(x, static_cast<int>(i), grad.dims().size()) : x;
+    const Expr sum = SumLike(grad, placed);
+    ctx.SetInputGrad("X", ctx.Type() == "meshgrid" ? ReshapeLike(sum, x) : sum, i);
+  }
+}
+REGISTER_OP_GRADIENT(expand_v2, SpreadGradient);
+REGISTER_OP_GRADIENT(expand_as_v2, SpreadGradient);
+REGISTER_OP_GRADIENT(broadcast_tensors, SpreadGradient);
+REGISTER_OP_GRADIENT(meshgrid, SpreadGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -1,11 +1,12 @@
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
 
-constexpr IntListArgument kShape = {"Shape", "ShapeTensor", "shape",
-                                    /*list_comes_first=*/true};
+constexpr IntListArgument kWindowShape = {"Shape", "ShapeTensor", "shape",
+                                          /*list_comes_first=*/true};
 constexpr IntListArgument kOffsets = {"Offsets", "OffsetsTensor", "offsets",
                                       /*list_comes_first=*/true};
 
@@ -15,7 +16,7 @@ class CropOpMaker : public OpProtoAndCheckerMaker {
     AddTypeVar("T", kAllTypes);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "The window.").OfType("T");
-    kShape.Declare(this, "the window's shape, where -1 runs to the end");
+    kWindowShape.Declare(this, "the window's shape, where -1 runs to the end");
     kOffsets.Declare(this, "where it starts on each axis, or none for 0");
     AddSample({{"X", {4, 5}}}, {{"shape", {2, -1}}, {"offsets", {1, 2}}});
     AddComment("Cuts a window, which must lie inside it, out of a tensor.");
@@ -26,7 +27,7 @@ class CropOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     DDim out = ctx->GetInputDim("X");
-    const IntList shape = kShape.Read(*ctx).value_or(IntList(out.size()));
+    const IntList shape = kWindowShape.Read(*ctx).value_or(IntList(out.size()));
     IntList offsets = kOffsets.Read(*ctx).value_or(IntList(out.size()));
     if (offsets.empty()) offsets.resize(out.size(), int64_t{0});
     OARLOCK_ENFORCE(
@@ -63,6 +64,8 @@ class CropKernel : public PreparedKernel<> {
 
 REGISTER_OPERATOR(crop_tensor, CropOp, CropOpMaker);
 REGISTER_PORTABLE_KERNELS(crop_tensor, CropKernel, kAllTypes);
+
+REGISTER_OP_GRADIENT(crop_tensor, MovingGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -3,6 +3,7 @@
 #include "oarlock/framework/bodies.h"
 #include "oarlock/framework/tensor_access.h"
 #include "oarlock/operators/manipulation/same_elements.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -42,6 +43,8 @@ class EnsureRankOp : public SameElementsOp {
 
 REGISTER_OPERATOR(ensure_rank, EnsureRankOp, EnsureRankMaker, EnsureRankTypes);
 REGISTER_PORTABLE_KERNELS(ensure_rank, SameElementsKernel, kAllTypes);
+
+REGISTER_OP_GRADIENT(ensure_rank, ReshapingGradient);
 
 }  // namespace
 

@@ -1,4 +1,5 @@
 #include "oarlock/operators/manipulation/same_elements.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -57,6 +58,10 @@ REGISTER_OPERATOR(flatten_contiguous_range, FlattenRangeOp,
                   WithXShape<FlattenRangeOpMaker>);
 REGISTER_PORTABLE_KERNELS(flatten_contiguous_range, SameElementsKernel,
                           kAllTypes);
+
+REGISTER_OP_GRADIENT(flatten, ReshapingGradient);
+REGISTER_OP_GRADIENT(flatten2, ReshapingGradient);
+REGISTER_OP_GRADIENT(flatten_contiguous_range, ReshapingGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -47,6 +48,9 @@ REGISTER_OP_VERSION(flip).AddCheckpoint(
     OpVersionDesc().DeleteAttr("dims", "It is now axis."));
 REGISTER_OPERATOR(reverse, FlipOp, FlipOpMaker);
 REGISTER_PORTABLE_KERNELS(reverse, FlipKernel, kAllTypes);
+
+REGISTER_OP_GRADIENT(flip, SymmetricGradient);
+REGISTER_OP_GRADIENT(reverse, SymmetricGradient);
 
 }  // namespace
 }  // namespace oarlock

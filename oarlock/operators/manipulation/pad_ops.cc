@@ -5,6 +5,7 @@
 #include "oarlock/kernels/cpu/remap.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/axis_set.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -202,6 +203,13 @@ REGISTER_OPERATOR(pad2d, PadOp, Pad2dOpMaker);
 REGISTER_OP_KERNELS(pad2d, PadKernel, kAllTypes);
 REGISTER_OPERATOR(pad3d, PadOp, Pad3dOpMaker);
 REGISTER_OP_KERNELS(pad3d, PadKernel, kAllTypes);
+
+void PadGradient(const GradContext& ctx) {
+  FollowElements(ctx, {"X", "PadValue"}, "Out", {{ctx.HasAttr("value") ? "value" : "pad_value", 0}});
+}
+REGISTER_OP_GRADIENT(pad, PadGradient);
+REGISTER_OP_GRADIENT(pad2d, PadGradient);
+REGISTER_OP_GRADIENT(pad3d, PadGradient);
 
 }  // namespace
 }  // namespace oarlock

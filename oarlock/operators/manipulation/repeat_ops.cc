@@ -9,6 +9,7 @@
 #include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -247,6 +248,11 @@ REGISTER_OP_VERSION(roll)
     .AddCheckpoint("Let a tensor give the shifts.",
                    OpVersionDesc().NewInput("ShiftsTensor",
                                             "Overrides shifts."));
+
+REGISTER_OP_GRADIENT(tile, MovingGradient);
+REGISTER_OP_GRADIENT(expand, MovingGradient);
+REGISTER_OP_GRADIENT(repeat_interleave, MovingGradient);
+REGISTER_OP_GRADIENT(roll, MovingGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -2,20 +2,21 @@
 #include <string>
 
 #include "oarlock/operators/manipulation/same_elements.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
 
-constexpr IntListArgument kShape = {.tensor = "Shape",
-                                    .list = "ShapeTensor",
-                                    .attribute = "shape",
-                                    .list_comes_first = true};
+constexpr IntListArgument kNewShape = {.tensor = "Shape",
+                                       .list = "ShapeTensor",
+                                       .attribute = "shape",
+                                       .list_comes_first = true};
 
 class ReshapeOpMaker : public SameElementsOpMaker {
  public:
   void Make() override {
     SameElementsOpMaker::Make();
-    kShape.Declare(this, "the new shape");
+    kNewShape.Declare(this, "the new shape");
     AddAttr<bool>("allow_zero", "Whether 0 is a size like any other.")
         .SetDefault(false);
     AddSample({{"X", {3, 4}}}, {{"shape", {-1, 2}}});
@@ -80,7 +81,7 @@ Error Mismatch(const DDim& x, const IntList& shape) {
 
 class ReshapeOp : public SameElementsOp {
   DDim NewShape(const InferShapeContext& ctx, const DDim& x) const override {
-    const std::optional<IntList> shape = kShape.Read(ctx);
+    const std::optional<IntList> shape = kNewShape.Read(ctx);
     if (!shape) return DDim::UnknownRank();
     const DDim copied = ctx.Attr<bool>("allow_zero") ? DDim() : x;
     DDim out;
@@ -119,6 +120,9 @@ REGISTER_OPERATOR(reshape, ReshapeOp, ReshapeOpMaker);
 REGISTER_PORTABLE_KERNELS(reshape, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(reshape2, ReshapeOp, WithXShape<ReshapeOpMaker>);
 REGISTER_PORTABLE_KERNELS(reshape2, SameElementsKernel, kAllTypes);
+
+REGISTER_OP_GRADIENT(reshape, ReshapingGradient);
+REGISTER_OP_GRADIENT(reshape2, ReshapingGradient);
 
 }  // namespace
 }  // namespace oarlock

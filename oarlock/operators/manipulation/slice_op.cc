@@ -3,6 +3,7 @@
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -135,6 +136,16 @@ class SliceKernel : public PreparedKernel<> {
 
 REGISTER_OPERATOR(slice, SliceOp, SliceOpMaker);
 REGISTER_PORTABLE_KERNELS(slice, SliceKernel, kAllTypes);
+
+void SliceGradient(const GradContext& ctx) {
+  ExprInputs inputs = ctx.Inputs();
+  inputs.front().second = FullLike(ctx.Input("Input"), 0);
+  inputs.emplace_back("ValueTensor", ctx.OutputGrad("Out"));
+  AttributeMap attrs = ctx.Attrs();
+  attrs["decrease_axes"] = attrs.extract("decrease_axis").mapped();
+  ctx.SetInputGrad("Input", Apply("set_value", inputs, attrs));
+}
+REGISTER_OP_GRADIENT(slice, SliceGradient);
 
 }  // namespace
 }  // namespace oarlock

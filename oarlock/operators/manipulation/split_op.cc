@@ -2,6 +2,7 @@
 
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -121,6 +122,15 @@ class SplitKernel : public PreparedKernel<> {
 
 REGISTER_OPERATOR(split, SplitOp, SplitOpMaker);
 REGISTER_PORTABLE_KERNELS(split, SplitKernel, kAllTypes);
+
+void SplitGradient(const GradContext& ctx) {
+  ExprInputs inputs = {{"AxisTensor", ctx.Input("AxisTensor")}};
+  for (size_t i = 0; i < ctx.OutputSize("Out"); ++i) {
+    inputs.emplace_back("X", ctx.OutputGrad("Out", i));
+  }
+  ctx.SetInputGrad("X", Apply("concat", inputs, {{"axis", ctx.GetAttr("axis")}}));
+}
+REGISTER_OP_GRADIENT(split, SplitGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -1,5 +1,6 @@
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/same_elements.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -102,6 +103,11 @@ REGISTER_OPERATOR(unsqueeze, UnsqueezeOp, UnsqueezeOpMaker);
 REGISTER_PORTABLE_KERNELS(unsqueeze, SameElementsKernel, kAllTypes);
 REGISTER_OPERATOR(unsqueeze2, UnsqueezeOp, WithXShape<UnsqueezeOpMaker>);
 REGISTER_PORTABLE_KERNELS(unsqueeze2, SameElementsKernel, kAllTypes);
+
+REGISTER_OP_GRADIENT(squeeze, ReshapingGradient);
+REGISTER_OP_GRADIENT(squeeze2, ReshapingGradient);
+REGISTER_OP_GRADIENT(unsqueeze, ReshapingGradient);
+REGISTER_OP_GRADIENT(unsqueeze2, ReshapingGradient);
 
 }  // namespace
 }  // namespace oarlock

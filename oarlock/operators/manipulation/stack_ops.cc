@@ -8,6 +8,7 @@
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -127,6 +128,24 @@ REGISTER_OPERATOR(unstack, UnstackOp, UnstackOpMaker<true>);
 REGISTER_PORTABLE_KERNELS(unstack, UnstackKernel, kAllTypes);
 REGISTER_OPERATOR(unbind, UnstackOp, UnstackOpMaker<false>);
 REGISTER_PORTABLE_KERNELS(unbind, UnstackKernel, kAllTypes);
+
+void StackGradient(const GradContext& ctx) {
+  const size_t count = ctx.InputSize("X");
+  const auto slices = ApplyForResults("unstack", {{"X", ctx.OutputGrad("Y")}}, ctx.Attrs(), std::vector<std::string_view>(count, "Y"));
+  for (size_t i = 0; i < count; ++i) ctx.SetInputGrad("X", slices[i], i);
+}
+
+void UnstackGradient(const GradContext& ctx) {
+  ExprInputs slices;
+  for (size_t i = 0; i < ctx.OutputSize(SlicesSlot(ctx)); ++i) {
+    slices.emplace_back("X", ctx.OutputGrad(SlicesSlot(ctx), i));
+  }
+  ctx.SetInputGrad("X", Apply("stack", slices, {{"axis", ctx.GetAttr("axis")}}));
+}
+
+REGISTER_OP_GRADIENT(stack, StackGradient);
+REGISTER_OP_GRADIENT(unstack, UnstackGradient);
+REGISTER_OP_GRADIENT(unbind, UnstackGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -1,6 +1,7 @@
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 #include "oarlock/operators/manipulation/xshape.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -51,6 +52,17 @@ REGISTER_OPERATOR(transpose, TransposeOp, TransposeOpMaker);
 REGISTER_PORTABLE_KERNELS(transpose, TransposeKernel, kAllTypes);
 REGISTER_OPERATOR(transpose2, TransposeOp, WithXShape<TransposeOpMaker>);
 REGISTER_PORTABLE_KERNELS(transpose2, TransposeKernel, kAllTypes);
+
+void TransposeGradient(const GradContext& ctx) {
+  const auto& order = ctx.Attr<std::vector<int>>("axis");
+  std::vector<int> back(order.size());
+  for (int i = 0; i < std::ssize(order); ++i) {
+    back[ctx.Input("X").dims().Axis(order[i])] = i;
+  }
+  ctx.SetInputGrad("X", Apply("transpose2", ctx.OutputGrad("Out"), {{"axis", back}}));
+}
+REGISTER_OP_GRADIENT(transpose, TransposeGradient);
+REGISTER_OP_GRADIENT(transpose2, TransposeGradient);
 
 }  // namespace
 }  // namespace oarlock

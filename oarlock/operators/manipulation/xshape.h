@@ -15,6 +15,7 @@ class WithXShape : public Maker {
     Maker::Make();
     this->AddOutput("XShape", "Empty: its shape is 0, then the shape of X.")
         .OfType("T")
+        .NoGradient()
         .AsDispensable();
   }
 };

@@ -6,6 +6,7 @@
 
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -261,6 +262,55 @@ REGISTER_ACTIVATION_OP(logsigmoid,
 REGISTER_ACTIVATION_OP(tanh_shrink,
                        decltype([](auto x) { return x - std::tanh(x); }),
                        "X - tanh(X).");
+
+double Setting(const GradContext& ctx, const char* name) {
+  return ctx.Attr<float>(name);
+}
+
+Expr WithinSetting(const GradContext& ctx, const char* name, const Expr& value) {
+  return Within(ctx.Input("X"), -Setting(ctx, name), Setting(ctx, name), value);
+}
+
+Expr SeluSlope(const GradContext& ctx, const Expr& x, const Expr& out) {
+  const double scale = Setting(ctx, "scale");
+  return IfPositive(x, NumberLike(x, scale), out + (scale * Setting(ctx, "alpha")));
+}
+
+Expr SoftplusSlope(const GradContext& ctx, const Expr& x) {
+  return IfPositive(x - Setting(ctx, "threshold"), NumberLike(x, 1), Apply("sigmoid", x));
+}
+
+Expr MishSlope(const GradContext& ctx, const Expr& x) {
+  const Expr gate = Apply("tanh", Apply("softplus", x, ctx.Attrs()));
+  return gate + (x * (1 - (gate * gate)) * SoftplusSlope(ctx, x));
+}
+
+Expr ScaledTanhSlope(const GradContext& ctx, const Expr& x) {
+  const double a = Setting(ctx, "scale_a");
+  return a * Setting(ctx, "scale_b") * (1 - Apply("square", Apply("tanh", a * x)));
+}
+
+Expr LogitSlope(const Expr& x, double eps) {
+  if (eps == 0) return 1 / (x * (1 - x));
+  const Expr kept = Apply("brelu", x, {{"t_min", eps}, {"t_max", 1 - eps}});
+  return Within(x, eps, 1 - eps, 1 / (kept * (1 - kept)));
+}
+
+REGISTER_ELEMENTWISE_GRADIENT(elu, IfPositive(x, grad, (grad * (out + Setting(ctx, "alpha")))));
+REGISTER_ELEMENTWISE_GRADIENT(celu, IfPositive(x, grad, (grad * ((out / Setting(ctx, "alpha")) + 1))));
+REGISTER_ELEMENTWISE_GRADIENT(selu, (grad * SeluSlope(ctx, x, out)));
+REGISTER_ELEMENTWISE_GRADIENT(softplus, (grad * SoftplusSlope(ctx, Setting(ctx, "beta") * x)));
+REGISTER_ELEMENTWISE_GRADIENT(soft_relu, WithinSetting(ctx, "threshold", (grad * Apply("sigmoid", x))));
+REGISTER_ELEMENTWISE_GRADIENT(mish, (grad * MishSlope(ctx, x)));
+REGISTER_ELEMENTWISE_GRADIENT(softshrink, grad - WithinSetting(ctx, "lambda", grad));
+REGISTER_ELEMENTWISE_GRADIENT(hard_shrink, WherePositive(Apply("abs", x) - Setting(ctx, "threshold"), grad));
+REGISTER_ELEMENTWISE_GRADIENT(thresholded_relu, WherePositive(x - Setting(ctx, "threshold"), grad));
+REGISTER_ELEMENTWISE_GRADIENT(brelu, Within(x, Setting(ctx, "t_min"), Setting(ctx, "t_max"), grad));
+REGISTER_ELEMENTWISE_GRADIENT(stanh, (grad * ScaledTanhSlope(ctx, x)));
+REGISTER_ELEMENTWISE_GRADIENT(logit, (grad * LogitSlope(x, Setting(ctx, "eps"))));
+REGISTER_ELEMENTWISE_GRADIENT(softsign, grad / Apply("square", 1 + Apply("abs", x)));
+REGISTER_ELEMENTWISE_GRADIENT(logsigmoid, (grad * Apply("sigmoid", -x)));
+REGISTER_ELEMENTWISE_GRADIENT(tanh_shrink, (grad * Apply("square", Apply("tanh", x))));
 
 }  // namespace
 }  // namespace oarlock

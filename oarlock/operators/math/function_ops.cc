@@ -1,8 +1,10 @@
 // The unary functions of mathematics that have no parameters.
 
 #include <cmath>
+#include <numbers>
 
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -49,6 +51,26 @@ REGISTER_STANDARD_OP(isfinite_v2, isfinite,
                      "Whether X is neither infinite nor NaN.");
 
 REGISTER_OP_SOURCE(cuda, reciprocal, "1 / x");
+
+REGISTER_ELEMENTWISE_GRADIENT(floor, Expr());
+REGISTER_ELEMENTWISE_GRADIENT(ceil, Expr());
+REGISTER_ELEMENTWISE_GRADIENT(trunc, Expr());
+REGISTER_ELEMENTWISE_GRADIENT(reciprocal, -grad * out * out);
+REGISTER_ELEMENTWISE_GRADIENT(log2, grad / (x * std::numbers::ln2));
+REGISTER_ELEMENTWISE_GRADIENT(log10, grad / (x * std::numbers::ln10));
+REGISTER_ELEMENTWISE_GRADIENT(log1p, grad / (1 + x));
+REGISTER_ELEMENTWISE_GRADIENT(expm1, (grad * (out + 1)));
+REGISTER_ELEMENTWISE_GRADIENT(sin, (grad * Apply("cos", x)));
+REGISTER_ELEMENTWISE_GRADIENT(cos, -grad * Apply("sin", x));
+REGISTER_ELEMENTWISE_GRADIENT(tan, (grad * (1 + (out * out))));
+REGISTER_ELEMENTWISE_GRADIENT(asin, grad / Apply("sqrt", 1 - (x * x)));
+REGISTER_ELEMENTWISE_GRADIENT(acos, -grad / Apply("sqrt", 1 - (x * x)));
+REGISTER_ELEMENTWISE_GRADIENT(atan, grad / (1 + (x * x)));
+REGISTER_ELEMENTWISE_GRADIENT(sinh, (grad * Apply("cosh", x)));
+REGISTER_ELEMENTWISE_GRADIENT(cosh, (grad * Apply("sinh", x)));
+REGISTER_ELEMENTWISE_GRADIENT(asinh, grad / Apply("sqrt", (x * x) + 1));
+REGISTER_ELEMENTWISE_GRADIENT(acosh, grad / Apply("sqrt", (x * x) - 1));
+REGISTER_ELEMENTWISE_GRADIENT(atanh, grad / (1 - (x * x)));
 
 }  // namespace
 }  // namespace oarlock

@@ -6,6 +6,7 @@
 
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -75,6 +76,27 @@ REGISTER_OPERATOR(atan2, Parts<Atan2>::Op, Parts<Atan2>::Maker);
 REGISTER_OP_KERNELS(atan2, Parts<Atan2>::Kernel, kWideFloatTypes);
 REGISTER_OPERATOR(lerp, Parts<Lerp>::Op, Parts<Lerp>::Maker);
 REGISTER_OP_KERNELS(lerp, Parts<Lerp>::Kernel, kWideFloatTypes);
+
+void Atan2Gradient(const GradContext& ctx) {
+  const Expr y = ctx.Input("X1");
+  const Expr x = ctx.Input("X2");
+  const Expr share = ctx.OutputGrad("Out") / ((x * x) + (y * y));
+  ctx.SetInputGrad("X1", [&] { return SumLike(share * x, y); });
+  ctx.SetInputGrad("X2", [&] { return SumLike(-share * y, x); });
+}
+
+void LerpGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr y = ctx.Input("Y");
+  const Expr weight = ctx.Input("Weight");
+  const Expr grad = ctx.OutputGrad("Out");
+  ctx.SetInputGrad("X", [&] { return SumLike(grad * (1 - weight), x); });
+  ctx.SetInputGrad("Y", [&] { return SumLike(grad * weight, y); });
+  ctx.SetInputGrad("Weight", [&] { return SumLike(grad * (y - x), weight); });
+}
+
+REGISTER_OP_GRADIENT(atan2, Atan2Gradient);
+REGISTER_OP_GRADIENT(lerp, LerpGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -5,6 +5,7 @@
 
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -126,6 +127,15 @@ REGISTER_ELEMENTWISE_OP(
 
 REGISTER_OP_SOURCE(cuda, square, "Times(x, x)");
 REGISTER_OP_SOURCE(cuda, sign, "x > 0 ? 1 : x < 0 ? -1 : x");
+
+REGISTER_ELEMENTWISE_GRADIENT(sign, Expr());
+REGISTER_ELEMENTWISE_GRADIENT(round, Expr());
+REGISTER_ELEMENTWISE_GRADIENT(square, 2 * x * grad);
+REGISTER_ELEMENTWISE_GRADIENT(increment, grad);
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmod, grad, -grad * Apply("round", (x - out) / y));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmax, (grad * Holds("equal", out, x)), (grad * Holds("not_equal", out, x)));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmin, (grad * Holds("equal", out, x)), (grad * Holds("not_equal", out, x)));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_heaviside, Expr(), (grad * Holds("equal", x, NumberLike(x, 0))));
 
 }  // namespace
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/arithmetic.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -58,6 +59,12 @@ class SumKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(sum, SumOp, SumOpMaker);
 REGISTER_OP_KERNELS(sum, SumKernel, kWideFloatTypes | kIndexTypes);
+
+REGISTER_OP_GRADIENT(sum, [](const GradContext& ctx) {
+  for (size_t i = 0; i < ctx.InputSize("X"); ++i) {
+    ctx.SetInputGrad("X", ctx.OutputGrad("Out"), i);
+  }
+});
 
 }  // namespace
 }  // namespace oarlock

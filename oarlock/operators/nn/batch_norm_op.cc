@@ -9,6 +9,7 @@
 #include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -28,24 +29,19 @@ class BatchNormMaker : public OpProtoAndCheckerMaker {
     AddInput("Bias", "The addend for each channel, or else 0.")
         .OfType("T")
         .AsDispensable();
-    AddInput("Mean", "The running mean of each channel.").OfType("T");
-    AddInput("Variance", "The running variance of each channel.").OfType("T");
+    AddInput("Mean", "The running mean of each channel.").OfType("T").NoGradient();
+    AddInput("Variance", "The running variance of each channel.").OfType("T").NoGradient();
     AddInput("MomentumTensor", "One element, which overrides `momentum`.")
         .OfType(kWideFloatTypes)
         .OnHost()
+        .NoGradient()
         .AsDispensable();
     AddOutput("Y", "X, normalised.").OfType("T");
-    AddOutput("MeanOut", "Mean, updated if the batch's was used.")
-        .OfType("T")
-        .AsDispensable();
-    AddOutput("VarianceOut", "Variance, likewise.").OfType("T").AsDispensable();
-    AddOutput("SavedMean", "The mean that was used.")
-        .OfType("T")
-        .AsDispensable();
-    AddOutput("SavedVariance", "1 / sqrt(variance + epsilon), as used.")
-        .OfType("T")
-        .AsDispensable();
-    AddOutput("ReserveSpace", "Empty.").OfType("T").AsDispensable();
+    AddStatistic("MeanOut", "Mean, updated if the batch's was used.");
+    AddStatistic("VarianceOut", "Variance, likewise.");
+    AddStatistic("SavedMean", "The mean that was used.");
+    AddStatistic("SavedVariance", "1 / sqrt(variance + epsilon), as used.");
+    AddStatistic("ReserveSpace", "Empty.");
     AddAttr<float>("epsilon", "Added to the variance.")
         .SetDefault(1e-5F)
         .EqualGreaterThan(0);
@@ -61,6 +57,11 @@ class BatchNormMaker : public OpProtoAndCheckerMaker {
     AddDataFormatAttr(*this, "data_layout");
     AddComment(
         "Scale * (X - mean) / sqrt(variance + epsilon) + Bias, by channel.");
+  }
+
+ private:
+  void AddStatistic(const char* name, const char* comment) {
+    AddOutput(name, comment).OfType("T").AsDispensable().NoGradient();
   }
 };
 
@@ -114,6 +115,8 @@ class ChannelFactors {
         momentum_(ctx.Attr<float>("momentum")),
         momentum_tensor_(ctx.Input("MomentumTensor")),
         uses_batch_(UsesBatch(ctx)),
+        means_(channels_),
+        variances_(channels_),
         scales_(kDataTypeOf<T>, {channels_}),
         shifts_(kDataTypeOf<T>, {channels_}) {
     for (size_t i = 0; i < parameters_.size(); ++i) {
@@ -132,15 +135,19 @@ class ChannelFactors {
     const double kept = momentum_tensor_ == nullptr
                             ? momentum_
                             : momentum_tensor_->at(0).To<double>();
+    const bool has_batch = uses_batch_ && x_->numel() > 0;
+    if (has_batch) {
+      AverageBatch([](double x, int64_t /*c*/) { return x; }, &means_);
+      AverageBatch([means = means_.data()](double x, int64_t c) { return (x - means[c]) * (x - means[c]); }, &variances_);
+    }
     for (int64_t c = 0; c < channels_; ++c) {
       double running_mean = old_mean->template data<T>()[c];
       double running_variance = old_variance->template data<T>()[c];
       double mean = running_mean;
       double variance = running_variance;
-      if (uses_batch_ && x_->numel() > 0) {
-        mean = BatchMean(c, [](double x) { return x; });
-        variance =
-            BatchMean(c, [mean](double x) { return (x - mean) * (x - mean); });
+      if (has_batch) {
+        mean = means_[c];
+        variance = variances_[c];
         running_mean = std::lerp(mean, running_mean, kept);
         running_variance = std::lerp(variance, running_variance, kept);
       }
@@ -161,17 +168,20 @@ class ChannelFactors {
   }
 
  private:
-  template <typename Function>
-  double BatchMean(int64_t channel, const Function& function) const {
+  // Of `term(element, channel)`, by channel, in the order of memory.
+  template <typename Term>
+  void AverageBatch(const Term& term, std::vector<double>* means) const {
     const int64_t run = x_->strides()[axis_];
     const int64_t count = x_->numel();
-    const T* x = x_->data<T>();
-    double sum = 0;
-    for (int64_t first = channel * run; first < count;
-         first += channels_ * run) {
-      for (int64_t i = first; i < first + run; ++i) sum += function(x[i]);
+    std::ranges::fill(*means, 0);
+    for (const T *x = x_->data<T>(), *end = x + count; x < end;) {
+      for (int64_t c = 0; c < channels_; ++c) {
+        double sum = 0;
+        for (int64_t i = 0; i < run; ++i) sum += term(*x++, c);
+        (*means)[c] += sum;
+      }
     }
-    return sum * static_cast<double>(channels_) / static_cast<double>(count);
+    for (double& mean : *means) mean *= static_cast<double>(channels_) / static_cast<double>(count);
   }
 
   const Tensor* x_;
@@ -183,6 +193,9 @@ class ChannelFactors {
   bool uses_batch_;
   std::array<const Tensor*, kParameters.size()> parameters_{};
   std::array<Tensor*, kStatistics.size()> statistics_{};
+  // Of the batch.
+  std::vector<double> means_;
+  std::vector<double> variances_;
   Tensor scales_;
   Tensor shifts_;
 };
@@ -253,6 +266,32 @@ REGISTER_GPU_FLOAT_KERNELS(batch_norm, GpuBatchNormKernel);
 REGISTER_OPERATOR(sync_batch_norm, BatchNormOp, BatchNormMaker);
 REGISTER_OP_KERNELS(sync_batch_norm, BatchNormKernel, kWideFloatTypes);
 REGISTER_GPU_FLOAT_KERNELS(sync_batch_norm, GpuBatchNormKernel);
+
+void BatchNormGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr grad = ctx.OutputGrad("Y");
+  const auto by_channel = [&](const char* slot) {
+    return StartingAt(ctx.Input(slot), ChannelAxis(ctx, x.dims()), x.dims().size());
+  };
+  const Expr mean = by_channel("Mean");
+  const float epsilon = ctx.Attr<float>("epsilon");
+  Expr standard;
+  Expr x_grad;
+  if (UsesBatch(ctx)) {
+    const Standardization batch(x, mean, epsilon);
+    standard = batch.result;
+    x_grad = batch.InputGrad(grad);
+  } else {
+    const Expr inverse = Apply("rsqrt", by_channel("Variance") + epsilon);
+    standard = (x - mean) * inverse;
+    x_grad = grad * inverse;
+  }
+  ctx.SetInputGrad("X", ctx.HasInput("Scale") ? x_grad * by_channel("Scale") : x_grad);
+  ctx.SetInputGrad("Scale", [&] { return AsVector(SumLike(grad * standard, mean)); });
+  ctx.SetInputGrad("Bias", [&] { return AsVector(SumLike(grad, mean)); });
+}
+REGISTER_OP_GRADIENT(batch_norm, BatchNormGradient);
+REGISTER_OP_GRADIENT(sync_batch_norm, BatchNormGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -72,6 +72,10 @@ void ConvMaker::Declare(DataTypeSet dtypes) {
       .OfType("T");
   AddInput("Bias", "One value per output channel.").OfType("T").AsDispensable();
   AddOutput("Output", "A batch of images.").OfType("T");
+  DeclareAttrs();
+}
+
+void ConvMaker::DeclareAttrs() {
   AddWindowAttrs(*this, axes_);
   AddPerAxisAttr(*this, "dilations", "The distance between the filter's taps.",
                  axes_);

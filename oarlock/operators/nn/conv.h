@@ -20,6 +20,7 @@ class ConvMaker : public OpProtoAndCheckerMaker {
 
  protected:
   void Declare(DataTypeSet dtypes);
+  void DeclareAttrs();
   // A dense filter and a depthwise one.
   void AddSamples(AttributeMap attrs);
 
@@ -36,6 +37,7 @@ class ConvOp : public ChannelsLastOp {
       : is_transposed_(is_transposed), axes_(axes) {}
 
   void InferShape(InferShapeContext* ctx) const override;
+  DDim OutputDims(const InferShapeContext& ctx) const;
 
   // Packing reads a filter in whatever layout it has.
   OpKernelType GetKernelTypeForVar(const std::string& var_name,
@@ -43,9 +45,8 @@ class ConvOp : public ChannelsLastOp {
                                    const OpKernelType& expected) const override;
 
  protected:
-  // What Filter makes of `image`, and of Input.
+  // What Filter makes of `image`.
   ImageDims Convolved(const InferShapeContext& ctx, ImageDims image) const;
-  DDim OutputDims(const InferShapeContext& ctx) const;
 
  private:
   bool KeepsSize(const OpContext& ctx, int axis, Dim filter) const;

@@ -6,6 +6,7 @@
 
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -200,6 +201,8 @@ REGISTER_OP_CPU_KERNEL(unfold, FoldKernel<false, float>,
                        FoldKernel<false, double>);
 REGISTER_OPERATOR(fold, FoldOp, FoldMaker<true>);
 REGISTER_OP_CPU_KERNEL(fold, FoldKernel<true, float>, FoldKernel<true, double>);
+
+REGISTER_OP_GRADIENT(unfold, [](const GradContext& ctx) { FollowElements(ctx, {"X"}, "Y"); });
 
 }  // namespace
 }  // namespace oarlock

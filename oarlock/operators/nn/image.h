@@ -4,6 +4,7 @@
 #ifndef OARLOCK_OPERATORS_NN_IMAGE_H_
 #define OARLOCK_OPERATORS_NN_IMAGE_H_
 
+#include <array>
 #include <string_view>
 #include <vector>
 
@@ -28,6 +29,10 @@ struct ImageDims {
   // Any depth, any height, then width.
   DDim size;
 };
+
+// `strides` along the batch, the channels, depth, height and width. An image is a
+// volume of depth 1.
+std::array<int64_t, 5> StepsOf(const Strides& strides, int axes, bool channels_last);
 
 // For operators whose kernels need the channels innermost in memory, wherever
 // attribute `data_format` has them among the dims.

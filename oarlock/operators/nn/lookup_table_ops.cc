@@ -5,6 +5,7 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/gpu/gpu_gather.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -94,6 +95,20 @@ REGISTER_OPERATOR(lookup_table_v2, LookupOp<true>, LookupMaker<true>);
 REGISTER_PORTABLE_KERNELS(lookup_table_v2, LookupKernel, kNumberTypes);
 REGISTER_OP_VERSION(lookup_table_v2)
     .AddCheckpoint("Paddle let Ids be int32.", OpVersionDesc());
+
+void LookupGradient(const GradContext& ctx) {
+  Expr ids = CastTo(AsVector(ctx.Input("Ids")), DataType::kInt64);
+  Expr rows = ctx.OutputGrad("Out");
+  rows = AsMatrix(rows, rows.dims().size() - 1);
+  if (const auto padding = ctx.Attr<int64_t>("padding_idx"); padding != -1) {
+    const Expr counts = Holds("not_equal", ids, NumberLike(ids, padding));
+    ids = ids * counts;
+    rows = WherePositive(CastTo(Unsqueeze(counts, {1}), rows.dtype()), rows);
+  }
+  ctx.SetInputGrad("W", Apply("index_add", {{"X", FullLike(ctx.Input("W"), 0)}, {"Index", ids}, {"AddValue", rows}}));
+}
+REGISTER_OP_GRADIENT(lookup_table, LookupGradient);
+REGISTER_OP_GRADIENT(lookup_table_v2, LookupGradient);
 
 }  // namespace
 }  // namespace oarlock

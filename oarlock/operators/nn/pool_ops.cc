@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,11 +13,12 @@
 #include "oarlock/kernels/cuda/images.h"
 #include "oarlock/operators/gpu/gpu_reduction.h"
 #include "oarlock/operators/nn/image.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
 
-enum class Form : uint8_t { kPlain, kNorm, kIndexed };
+enum class Form : uint8_t { kPlain, kNorm, kIndexed, kGradient };
 
 template <Form kForm, int kAxes>
 class PoolMaker : public OpProtoAndCheckerMaker {
@@ -26,7 +28,12 @@ class PoolMaker : public OpProtoAndCheckerMaker {
                                                         : kWideFloatTypes);
     AddInput("X", "A batch of images.").OfType("T");
     AddOutput("Out", "A batch of images.").OfType("T");
-    if (kForm == Form::kPlain) {
+    if (kForm == Form::kGradient) {
+      AddInput("Grad", "The gradient of what pooling X gives.").OfType("T");
+      AddAttr<std::string>("pooling_type", "What is taken of each window.").InEnum({"max", "avg"});
+      AddAttr<bool>("transposed", "Whether Grad has the shape of X instead, and is pooled by the maxima of X.").SetDefault(false);
+      AddComment("The gradient of a pooling's X. Of equal maxima, the first gets it. Paddle's differs.");
+    } else if (kForm == Form::kPlain) {
       AddAttr<std::string>("pooling_type", "What is taken of each window.")
           .InEnum({"max", "avg"});
       AddComment(
@@ -55,7 +62,10 @@ class PoolMaker : public OpProtoAndCheckerMaker {
           "The greatest value of each window of each channel, and its place.");
     }
     AddWindows();
-    if (kAxes == 2) {
+    if (kForm == Form::kGradient) {
+      AddSample({{"X", DDim{2, 3, 4, 6, 2}.Slice(0, kAxes + 2)}, {"Grad", DDim{2, 3, 3, 5, 1}.Slice(0, kAxes + 2)}},
+                {{"ksize", std::vector<int>(kAxes, 2)}});
+    } else if (kAxes == 2) {
       AddSample({{"X", {2, 3, 7, 6}}},
                 {{"ksize", {3, 2}}, {"strides", {2, 2}}, {"paddings", {1, 0}}});
     } else {
@@ -80,7 +90,7 @@ class PoolMaker : public OpProtoAndCheckerMaker {
         .SetDefault(false);
     AddAttr<bool>("adaptive", "Whether windows divide the image evenly.")
         .SetDefault(false);
-    if (kForm == Form::kPlain) {
+    if (kForm == Form::kPlain || kForm == Form::kGradient) {
       AddAttr<bool>(
           "exclusive",
           "Whether means leave the padding out. If not, as much counts "
@@ -168,25 +178,19 @@ class PoolOp : public ChannelsLastOp {
         size = IsAdaptive(*ctx) ? ksize[axis] : Dim();
       }
     }
-    ctx->SetOutputDim("Out", image.ToDims(channels_last));
-    if (ctx->HasOutput("Mask")) {
-      ctx->SetOutputDim("Mask", image.ToDims(channels_last));
+    const DDim pooled = image.ToDims(channels_last);
+    if (ctx->HasInput("Grad")) {
+      const bool is_transposed = ctx->Attr<bool>("transposed");
+      MatchInputDim(*ctx, "Grad", is_transposed ? ctx->GetInputDim("X") : pooled);
+      return ctx->SetOutputDim("Out", is_transposed ? pooled : ctx->GetInputDim("X"));
     }
+    ctx->SetOutputDim("Out", pooled);
+    if (ctx->HasOutput("Mask")) ctx->SetOutputDim("Mask", pooled);
     ctx->ShareLoD("X", "Out");
   }
 };
 
 using kernels::VolumePooling;
-
-// An image is a volume of depth 1.
-VolumePooling::Steps StepsOf(const Strides& strides, int axes,
-                             bool channels_last) {
-  VolumePooling::Steps steps = {strides[0],
-                                strides[channels_last ? axes + 1 : 1]};
-  std::copy_n(strides.begin() + (channels_last ? 1 : 2), axes,
-              steps.end() - axes);
-  return steps;
-}
 
 VolumePooling::Steps IndexSteps(const OpContext& ctx, const DDim& x) {
   const auto& indexing = ctx.Attr<std::string>("indexing");
@@ -203,7 +207,7 @@ VolumePooling::Steps IndexSteps(const OpContext& ctx, const DDim& x) {
   return StepsOf(strides, x.size() - 2, /*channels_last=*/false);
 }
 
-VolumePooling PoolingOf(const ExecutionContext& ctx) {
+VolumePooling PoolingOf(const ExecutionContext& ctx, const Tensor& pooled) {
   const Tensor& x = *ctx.Input("X");
   const int axes = AxesOf(ctx);
   const bool channels_last = HasChannelsLast(ctx, "data_format");
@@ -214,7 +218,7 @@ VolumePooling PoolingOf(const ExecutionContext& ctx) {
       .windows = {kernels::Window{.input = 1, .output = 1}},
       .input_steps = StepsOf(x.strides(), axes, channels_last),
       .output_steps =
-          StepsOf(ctx.Output("Out")->strides(), axes, channels_last),
+          StepsOf(pooled.strides(), axes, channels_last),
       .kind = VolumePooling::Kind::kMax,
       .is_adaptive = IsAdaptive(ctx),
       .counts_padding =
@@ -236,6 +240,23 @@ VolumePooling PoolingOf(const ExecutionContext& ctx) {
   return pooling;
 }
 
+// If the vectorised kernels can do it.
+std::optional<kernels::Pooling> AsPlainPooling(const OpContext& ctx, const VolumePooling& general) {
+  const kernels::Windows windows = {general.windows[1], general.windows[2]};
+  if (AxesOf(ctx) == 3 || general.kind == VolumePooling::Kind::kNorm ||
+      windows[0].dilation != 1 || windows[1].dilation != 1) {
+    return std::nullopt;
+  }
+  return kernels::Pooling{
+      .images = general.volumes,
+      .channels = general.channels,
+      .windows = windows,
+      .is_max = general.kind == VolumePooling::Kind::kMax,
+      .is_adaptive = general.is_adaptive,
+      .counts_padding = general.counts_padding,
+      .has_exact_padding = general.has_exact_padding};
+}
+
 template <typename T>
 class PoolKernel : public PreparedKernel<T> {
  public:
@@ -246,24 +267,16 @@ class PoolKernel : public PreparedKernel<T> {
     Tensor* out = ctx.Output("Out");
     Tensor* mask = ctx.HasOutput("Mask") ? ctx.Output("Mask") : nullptr;
     const auto* cpu = &ctx.device_context<CPUDeviceContext>();
-    const VolumePooling general = PoolingOf(ctx);
-    const kernels::Windows windows = {general.windows[1], general.windows[2]};
-    if (AxesOf(ctx) == 3 || mask != nullptr ||
-        general.kind == VolumePooling::Kind::kNorm ||
-        windows[0].dilation != 1 || windows[1].dilation != 1) {
+    const VolumePooling general = PoolingOf(ctx, *out);
+    const std::optional<kernels::Pooling> plain = AsPlainPooling(ctx, general);
+    if (!plain || mask != nullptr) {
       return [=] {
         kernels::PoolVolumes(*cpu, general, x->data<T>(), out->data<T>(),
                              mask == nullptr ? nullptr : mask->data<int32_t>());
       };
     }
-    const kernels::Pooling pooling = {
-        .images = general.volumes,
-        .channels = general.channels,
-        .windows = windows,
-        .is_max = general.kind == VolumePooling::Kind::kMax,
-        .is_adaptive = general.is_adaptive,
-        .counts_padding = general.counts_padding,
-        .has_exact_padding = general.has_exact_padding};
+    const kernels::Pooling pooling = *plain;
+    const kernels::Windows& windows = pooling.windows;
     if (std::is_same_v<T, float> && kernels::IsGlobalMean(pooling)) {
       const kernels::Images images = {pooling.images,
                                       windows[0].input * windows[1].input,
@@ -286,7 +299,7 @@ class GpuPoolKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
-    const VolumePooling pooling = PoolingOf(ctx);
+    const VolumePooling pooling = PoolingOf(ctx, *out);
     if (pooling.is_adaptive &&
         out->numel() == pooling.volumes * pooling.channels) {
       using Kind = cuda::Reduction::Kind;
@@ -318,6 +331,58 @@ REGISTER_POOL_OP(lp_pool2d, Form::kNorm, 2);
 REGISTER_POOL_OP(lp_pool3d, Form::kNorm, 3);
 REGISTER_POOL_OP(max_pool2d_with_index, Form::kIndexed, 2);
 REGISTER_POOL_OP(max_pool3d_with_index, Form::kIndexed, 3);
+
+template <typename T>
+class PoolGradKernel : public PreparedKernel<T> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    const Tensor* grad = ctx.Input("Grad");
+    Tensor* out = ctx.Output("Out");
+    const auto* cpu = &ctx.device_context<CPUDeviceContext>();
+    const bool is_transposed = ctx.Attr<bool>("transposed");
+    const VolumePooling general = PoolingOf(ctx, is_transposed ? *out : *grad);
+    const auto plain = AsPlainPooling(ctx, general);
+    if (std::is_same_v<T, float> && plain && plain->is_max && !is_transposed) {
+      return [=] {
+        kernels::SpreadToMaxima(*cpu, *plain, x->data<float>(), grad->data<float>(), out->data<float>());
+      };
+    }
+    return [=] {
+      kernels::PassThroughPooling(*cpu, general, x->data<T>(), /*is_backward=*/!is_transposed, grad->data<T>(), out->data<T>());
+    };
+  }
+};
+
+REGISTER_OPERATOR(pool2d_grad, PoolOp, PoolMaker<Form::kGradient, 2>);
+REGISTER_OP_KERNELS(pool2d_grad, PoolGradKernel, kWideFloatTypes);
+REGISTER_OPERATOR(pool3d_grad, PoolOp, PoolMaker<Form::kGradient, 3>);
+REGISTER_OP_KERNELS(pool3d_grad, PoolGradKernel, kWideFloatTypes);
+
+void PoolGradient(const GradContext& ctx) {
+  ExprInputs inputs = ctx.Inputs();
+  inputs.emplace_back("Grad", ctx.OutputGrad("Out"));
+  AttributeMap attrs = ctx.Attrs();
+  if (attrs.erase("indexing") > 0) attrs["pooling_type"] = "max";
+  ctx.SetInputGrad("X", Apply(AxesOf(ctx) == 2 ? "pool2d_grad" : "pool3d_grad", inputs, attrs));
+}
+
+void PoolGradGradient(const GradContext& ctx) {
+  const Expr grad = ctx.OutputGrad("Out");
+  ctx.SetInputGrad("X", Expr());
+  ctx.SetInputGrad("Grad", [&] {
+    return ApplyAgain(ctx, {{"Grad", grad}}, {{"transposed", !ctx.Attr<bool>("transposed")}});
+  });
+}
+
+REGISTER_OP_GRADIENT(pool2d, PoolGradient);
+REGISTER_OP_GRADIENT(pool3d, PoolGradient);
+REGISTER_OP_GRADIENT(max_pool2d_with_index, PoolGradient);
+REGISTER_OP_GRADIENT(max_pool3d_with_index, PoolGradient);
+REGISTER_OP_GRADIENT(pool2d_grad, PoolGradGradient);
+REGISTER_OP_GRADIENT(pool3d_grad, PoolGradGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/nn/image.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -128,6 +129,29 @@ class GpuPreluKernel : public PreparedKernel<> {
 REGISTER_OPERATOR(prelu, PreluOp, PreluMaker);
 REGISTER_OP_KERNELS(prelu, PreluKernel, kWideFloatTypes);
 REGISTER_GPU_FLOAT_KERNELS(prelu, GpuPreluKernel);
+
+// Alpha, in the shape in which it broadcasts against X.
+Expr SlopesOf(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr alpha = ctx.Input("Alpha");
+  const int rank = x.dims().size();
+  const auto& mode = ctx.Attr<std::string>("mode");
+  if (mode == "channel") {
+    return StartingAt(AsVector(alpha), HasChannelsLast(ctx, "data_format") ? rank - 1 : 1, rank);
+  }
+  return ReshapeLike(alpha, mode == "all" || rank == 0 ? NumberLike(x, 0) : SumAlong(x, 0));
+}
+
+void PreluGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr grad = ctx.OutputGrad("Out");
+  const Expr slopes = SlopesOf(ctx);
+  ctx.SetInputGrad("X", [&] { return IfPositive(x, grad, grad * slopes); });
+  ctx.SetInputGrad("Alpha", [&] {
+    return ReshapeLike(SumLike(WherePositive(-x, grad * x), slopes), ctx.Input("Alpha"));
+  });
+}
+REGISTER_OP_GRADIENT(prelu, PreluGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -5,6 +5,7 @@
 
 #include "oarlock/operators/manipulation/strided_view.h"
 #include "oarlock/operators/nn/image.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -218,6 +219,12 @@ REGISTER_SHUFFLE_OP(channel_shuffle, ChannelShuffle<false>);
 
 REGISTER_OPERATOR(temporal_shift, TemporalShiftOp, TemporalShiftMaker);
 REGISTER_OP_KERNELS(temporal_shift, TemporalShiftKernel, kWideFloatTypes);
+
+REGISTER_OP_GRADIENT(pixel_shuffle, MovingGradient);
+REGISTER_OP_GRADIENT(pixel_unshuffle, MovingGradient);
+REGISTER_OP_GRADIENT(shuffle_channel, MovingGradient);
+REGISTER_OP_GRADIENT(channel_shuffle, MovingGradient);
+REGISTER_OP_GRADIENT(temporal_shift, MovingGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 #include "oarlock/kernels/cpu/softmax.h"
 #include "oarlock/kernels/cuda/rows.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -85,6 +86,9 @@ REGISTER_OPERATOR(log_softmax, SoftmaxOp, SoftmaxMaker<true>);
 REGISTER_OP_CPU_KERNEL(log_softmax, SoftmaxKernel<true, float>,
                        SoftmaxKernel<true, double>);
 REGISTER_GPU_FLOAT_KERNELS(log_softmax, GpuSoftmaxKernel<true>);
+
+REGISTER_ELEMENTWISE_GRADIENT(softmax, (grad - SumAlong(grad * out, ctx.Attr<int>("axis"))) * out);
+REGISTER_ELEMENTWISE_GRADIENT(log_softmax, grad - (Apply("exp", out) * SumAlong(grad, ctx.Attr<int>("axis"))));
 
 }  // namespace
 }  // namespace oarlock

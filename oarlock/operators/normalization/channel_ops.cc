@@ -7,6 +7,7 @@
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/nn/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -200,6 +201,16 @@ REGISTER_OPERATOR(affine_channel, AffineChannelOp, AffineChannelMaker);
 REGISTER_OP_KERNELS(affine_channel, AffineChannelKernel, kWideFloatTypes);
 REGISTER_OPERATOR(maxout, MaxoutOp, MaxoutMaker);
 REGISTER_OP_KERNELS(maxout, MaxoutKernel, kWideFloatTypes);
+
+void AffineChannelGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr grad = ctx.OutputGrad("Out");
+  const Expr scale = StartingAt(ctx.Input("Scale"), AffineAxis(ctx, x.dims()), x.dims().size());
+  ctx.SetInputGrad("X", [&] { return grad * scale; });
+  ctx.SetInputGrad("Scale", [&] { return AsVector(SumLike(grad * x, scale)); });
+  ctx.SetInputGrad("Bias", [&] { return AsVector(SumLike(grad, scale)); });
+}
+REGISTER_OP_GRADIENT(affine_channel, AffineChannelGradient);
 
 }  // namespace
 }  // namespace oarlock

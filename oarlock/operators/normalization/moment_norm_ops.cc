@@ -28,7 +28,7 @@ class NormMaker : public OpProtoAndCheckerMaker {
     AddInput(name, comment).OfType("T").AsDispensable();
   }
   void AddOptionalOutput(const char* name, const char* comment) {
-    AddOutput(name, comment).OfType("T").AsDispensable();
+    AddOutput(name, comment).OfType("T").AsDispensable().NoGradient();
   }
   void AddEpsilon() {
     AddAttr<float>("epsilon", "Added under the square root.")
@@ -146,7 +146,7 @@ struct RmsNormMaker : NormMaker {
     AddOptionalInput("norm_weight", "A factor for each element of a row.");
     AddOptionalInput("norm_bias", "An addend, likewise.");
     AddOutput("out", "The sum, normalised.").OfType("T");
-    AddOptionalOutput("residual_out", "The sum: x + residual + bias.");
+    AddOutput("residual_out", "The sum: x + residual + bias.").OfType("T").AsDispensable();
     AddEpsilon();
     AddRowAxis();
     AddAttr<float>("quant_scale", "Must not be positive.")

@@ -28,7 +28,7 @@ bool IsWorthFolding(const Graph& graph, const Node& node) {
 }
 
 // Returns whether all results of `node` have their contents.
-bool Fold(const Node& node, Graph* graph) {
+bool FoldNode(const Node& node, Graph* graph) {
   // Inference has those that follow from known shapes.
   if (std::ranges::all_of(node.Outputs(), [&](ValueId id) {
         return graph->values()[id].tensor.IsInitialized();
@@ -67,7 +67,7 @@ bool FoldConstants(Program* program, Place /*place*/) {
   Graph graph(*program);
   return rewriter.Run([&](OpDesc& op) {
     const Node& node = graph.nodes()[&op - ops.data()];
-    if (!Fold(node, &graph)) return;
+    if (!FoldNode(node, &graph)) return;
     for (const ValueId id : node.Outputs()) {
       rewriter.MakeConstant(graph.values()[id].name, graph.values()[id].tensor);
     }

@@ -27,7 +27,7 @@ bool MayBeAShape(const VarDesc& var) {
          var.dims.is_known() && var.dims.numel() <= kMaxRank;
 }
 
-bool CanJoin(const Rewriter& rewriter, const OpDesc& op, Place place) {
+bool CanChain(const Rewriter& rewriter, const OpDesc& op, Place place) {
   const OpInfo& info = rewriter.Info(op.type);
   if (std::ranges::none_of(info.kernels, &KernelInfo::is_map) ||
       info.schema->is_random) {
@@ -68,7 +68,7 @@ absl::flat_hash_set<const OpDesc*> FindMembers(const Rewriter& rewriter,
          operands.size() + kernels::kMaxOperands <= MapChain::kMostInputs) {
     const OpDesc* op = candidates.extract(candidates.begin()).value();
     if (op != &last) {
-      if (!CanJoin(rewriter, *op, place) ||
+      if (!CanChain(rewriter, *op, place) ||
           reads[Out(*op)] < rewriter.Reads(Out(*op)) ||
           IsBroadcast(rewriter.Dims(Out(*op)), rewriter.Dims(Out(last)))) {
         continue;
@@ -247,7 +247,7 @@ bool FuseElementwise(Program* program, Place place) {
   Rewriter rewriter(program);
   if (!rewriter.IsBuiltIn("elementwise_chain")) return false;
   return rewriter.RunBackward([&](OpDesc& op) {
-    if (!CanJoin(rewriter, op, place)) return;
+    if (!CanChain(rewriter, op, place)) return;
     const ChainBuilder chain(rewriter, op, place);
     if (!chain.keeps_lod()) return;
     if (chain.is_worthwhile()) rewriter.Replace(&op, chain.ToOp());

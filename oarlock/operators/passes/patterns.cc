@@ -89,11 +89,6 @@ std::optional<Affine> OfArithmetic(const Rewriter& rewriter, const OpDesc& op,
 
 std::optional<Affine> AnyAffine(const Rewriter& rewriter, const OpDesc& op) {
   if (rewriter.Is(op, {"scale"})) return OfScale(rewriter, op);
-  if (rewriter.Is(op, {"dropout"})) {
-    const bool copies =
-        op.attrs.at("dropout_implementation") == "upscale_in_train";
-    return Affine{In(op), {copies ? 1 : 1 - AttrOf<float>(op, "dropout_prob")}};
-  }
   if (rewriter.Is(op, {"batch_norm", "sync_batch_norm"})) {
     return OfBatchNorm(rewriter, op);
   }
@@ -125,9 +120,9 @@ const std::string& AffineResult(const OpDesc& op) {
 }
 
 std::optional<Affine> AsAffine(const Rewriter& rewriter, const OpDesc& op) {
-  if (!rewriter.Is(op, {"elementwise_add", "elementwise_sub", "elementwise_mul",
-                        "elementwise_div", "scale", "dropout", "batch_norm",
-                        "sync_batch_norm"}) ||
+  if (!rewriter.Is(
+          op, {"elementwise_add", "elementwise_sub", "elementwise_mul",
+               "elementwise_div", "scale", "batch_norm", "sync_batch_norm"}) ||
       !IsFloatTensor(rewriter, AffineResult(op)) ||
       !rewriter.GivesOnly(op, AffineResult(op))) {
     return std::nullopt;

@@ -35,8 +35,8 @@ bool IsSquareOf(const Rewriter& rewriter, const std::string& name,
 }
 
 // Replaces `op`, which is `centred` over the root of `spread`.
-void Recognize(Rewriter& rewriter, const std::string& centred,
-               const std::string& spread, OpDesc* op) {
+void RecognizeNorm(Rewriter& rewriter, const std::string& centred,
+                   const std::string& spread, OpDesc* op) {
   const OpDesc* difference = rewriter.Producer(centred, {"elementwise_sub"});
   if (difference == nullptr) return;
   const OpDesc* mean = rewriter.Producer(In(*difference, "Y"), {"reduce_mean"});
@@ -103,7 +103,7 @@ bool RecognizeLayerNorm(Program* program, Place place) {
       const OpDesc* root =
           rewriter.Producer(In(op, other), {divides ? "sqrt" : "rsqrt"});
       if (root != nullptr) {
-        return Recognize(rewriter, In(op, one), In(*root), &op);
+        return RecognizeNorm(rewriter, In(op, one), In(*root), &op);
       }
     }
   });

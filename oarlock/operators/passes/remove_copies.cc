@@ -10,7 +10,8 @@ namespace {
 bool IsCopy(const Rewriter& rewriter, const OpDesc& op) {
   if (rewriter.Is(op, {"assign", "share_data"})) return true;
   if (rewriter.Is(op, {"dropout"})) {
-    return op.attrs.at("dropout_implementation") == "upscale_in_train";
+    return AttrOf<bool>(op, "is_test") &&
+           op.attrs.at("dropout_implementation") == "upscale_in_train";
   }
   if (rewriter.Is(op, {"cast"})) {
     return rewriter.Var(In(op)).dtype == rewriter.Var(Out(op)).dtype;
@@ -18,6 +19,20 @@ bool IsCopy(const Rewriter& rewriter, const OpDesc& op) {
   if (rewriter.Is(op, {"ensure_rank"})) return rewriter.Dims(In(op)).has_rank();
   const auto axes = TransposedAxes(rewriter, op);
   return axes && std::ranges::is_sorted(*axes);
+}
+
+// Other passes fold and fuse that. Its factor is a float.
+void TurnDropoutIntoScale(Rewriter& rewriter, OpDesc* op) {
+  if (!rewriter.Is(*op, {"dropout"}) || !AttrOf<bool>(*op, "is_test") ||
+      IsCopy(rewriter, *op) || !rewriter.GivesOnly(*op, Out(*op)) ||
+      rewriter.Var(In(*op)).dtype == DataType::kFloat64) {
+    return;
+  }
+  rewriter.Replace(op, {"scale",
+                        {{"X", {In(*op)}}},
+                        {{"Out", {Out(*op)}}},
+                        {{"scale", 1 - AttrOf<float>(*op, "dropout_prob")},
+                         {"bias", -0.0F}}});
 }
 
 void JoinTransposes(Rewriter& rewriter, OpDesc* op) {
@@ -35,6 +50,7 @@ void JoinTransposes(Rewriter& rewriter, OpDesc* op) {
 bool RemoveCopies(Program* program, Place /*place*/) {
   Rewriter rewriter(program);
   return rewriter.Run([&](OpDesc& op) {
+    TurnDropoutIntoScale(rewriter, &op);
     JoinTransposes(rewriter, &op);
     if (!IsCopy(rewriter, op) || !rewriter.GivesOnly(op, Out(op)) ||
         rewriter.Var(In(op)).lod_level != rewriter.Var(Out(op)).lod_level) {

@@ -9,13 +9,13 @@
 namespace oarlock {
 namespace {
 
-using Cell = cuda::Recurrent::Cell;
+using GpuCell = cuda::Recurrent::Cell;
 
-Cell CellOf(const ExecutionContext& ctx) {
+GpuCell CellOf(const ExecutionContext& ctx) {
   const auto& mode = ctx.Attr<std::string>("mode");
-  if (mode == "LSTM") return Cell::kLstm;
-  if (mode == "GRU") return Cell::kGru;
-  return mode == "RNN_RELU" ? Cell::kRelu : Cell::kTanh;
+  if (mode == "LSTM") return GpuCell::kLstm;
+  if (mode == "GRU") return GpuCell::kGru;
+  return mode == "RNN_RELU" ? GpuCell::kRelu : GpuCell::kTanh;
 }
 
 // Without steps, the states stay as they start.
@@ -41,7 +41,8 @@ class GpuRnnKernel : public PreparedKernel<> {
     const bool is_paddles =
         !ctx.HasInput("Peepholes") && !ctx.Attr<bool>("is_reverse") &&
         !ctx.Attr<bool>("input_forget") && !(ctx.Attr<float>("clip") > 0) &&
-        (ctx.Attr<bool>("linear_before_reset") || CellOf(ctx) != Cell::kGru) &&
+        (ctx.Attr<bool>("linear_before_reset") ||
+         CellOf(ctx) != GpuCell::kGru) &&
         ctx.Attr<std::vector<std::string>>("activations").empty();
     return is_paddles ? "" : "the options that only ONNX has";
   }

@@ -5,18 +5,19 @@
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/lanes.h"
 #include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
 
-constexpr DataTypeSet kWideTypes = kWideFloatTypes | kIndexTypes;
+constexpr DataTypeSet kAccumulatedTypes = kWideFloatTypes | kIndexTypes;
 
 template <bool kIsSum>
 class CumulativeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     const char* axis = kIsSum ? "axis" : "dim";
-    AddTypeVar("T", kWideTypes);
+    AddTypeVar("T", kAccumulatedTypes);
     AddInput("X", "The operands.").OfType("T");
     DeclareIntInput(this, "AxisTensor", axis);
     AddOutput("Out", "The result up to each element.").OfType("T");
@@ -92,12 +93,18 @@ template <typename T>
 using CumprodKernel = CumulativeKernel<T, std::multiplies<>, 1>;
 
 REGISTER_OPERATOR(cumsum, CumulativeOp, CumulativeOpMaker<true>);
-REGISTER_OP_KERNELS(cumsum, CumsumKernel, kWideTypes);
+REGISTER_OP_KERNELS(cumsum, CumsumKernel, kAccumulatedTypes);
 REGISTER_OP_VERSION(cumsum).AddCheckpoint(
     "Let it run over all elements.",
     OpVersionDesc().NewAttr("flatten", "Makes X 1-D first.", false));
 REGISTER_OPERATOR(cumprod, CumulativeOp, CumulativeOpMaker<false>);
-REGISTER_OP_KERNELS(cumprod, CumprodKernel, kWideTypes);
+REGISTER_OP_KERNELS(cumprod, CumprodKernel, kAccumulatedTypes);
+
+void CumsumGradient(const GradContext& ctx) {
+  const Expr sums = ApplyAgain(ctx, {{"X", ctx.OutputGrad("Out")}}, {{"reverse", !ctx.Attr<bool>("reverse")}});
+  ctx.SetInputGrad("X", ctx.Attr<bool>("flatten") ? ReshapeLike(sums, ctx.Input("X")) : sums);
+}
+REGISTER_OP_GRADIENT(cumsum, CumsumGradient);
 
 }  // namespace
 }  // namespace oarlock

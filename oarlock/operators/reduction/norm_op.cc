@@ -2,6 +2,7 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/reduce.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -67,6 +68,14 @@ class NormKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(norm, NormOp, NormOpMaker);
 REGISTER_OP_KERNELS(norm, NormKernel, kWideFloatTypes);
+
+void NormGradient(const GradContext& ctx) {
+  const Expr out = ctx.Output("Out");
+  const Expr grad = ctx.OutputGrad("Out");
+  const Expr along = SumAlong(grad * out, ctx.Attr<int>("axis"));
+  ctx.SetInputGrad("X", ((grad - (out * along)) / ctx.Output("Norm")) + (out * ctx.OutputGrad("Norm")));
+}
+REGISTER_OP_GRADIENT(norm, NormGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -1,5 +1,7 @@
 // The operators that reduce a set of axes to one element each.
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <string>
 
@@ -84,13 +86,12 @@ class MeanOp : public ReduceOp {
   }
 };
 
-// Moves the reduced axes to the end, unless they are neighbours already.
-Launch PrepareReduction(const ExecutionContext& ctx,
-                        kernels::Reduction reduction) {
+// Moves the reduced axes to the end, unless they are neighbours already. `dims`
+// are those of X in the order of memory.
+Launch PrepareReduction(const ExecutionContext& ctx, kernels::Reduction reduction,
+                        const DDim& dims, const AxisSet& axes) {
   const Tensor* x = ctx.Input("X");
   Tensor* out = ctx.Output("Out");
-  const DDim& dims = x->dims();
-  const AxisSet axes = ReducedAxes(*ListedAxes(ctx), dims);
   const auto* cpu = &ctx.device_context<CPUDeviceContext>();
   kernels::Lanes lanes = {1, 1, 1};
   bool is_one_run = true;
@@ -113,7 +114,7 @@ Launch PrepareReduction(const ExecutionContext& ctx,
   for (const bool is_reduced : {false, true}) {
     for (int axis = 0; axis < dims.size(); ++axis) {
       if (axes[axis] != is_reduced) continue;
-      strides[moved.size()] = x->strides()[axis];
+      strides[moved.size()] = RowMajorStrides(dims)[axis];
       moved.push_back(dims[axis]);
     }
   }
@@ -133,8 +134,9 @@ template <Kind kKind>
 class ReduceKernel : public PreparedKernel<> {
  public:
   Launch Prepare(const ExecutionContext& ctx) const override {
+    const DDim& dims = ctx.Input("X")->dims();
     return PrepareReduction(
-        ctx, {kKind, ctx.HasAttr("porder") ? ctx.Attr<float>("porder") : 2});
+        ctx, {kKind, ctx.HasAttr("porder") ? ctx.Attr<float>("porder") : 2}, dims, ReducedAxes(*ListedAxes(ctx), dims));
   }
 };
 
@@ -231,9 +233,9 @@ REGISTER_REDUCE_OP(reduce_min, MinMaker, kMin,
                    "The least along axes: NaN if any is, and the greatest "
                    "possible if there is none.");
 REGISTER_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes,
-                   "As reduce_max, from which only Paddle's gradient differs.");
+                   "As reduce_max.");
 REGISTER_REDUCE_OP(reduce_amin, AminMaker, kMin, kWideTypes,
-                   "As reduce_min, from which only Paddle's gradient differs.");
+                   "As reduce_min.");
 REGISTER_REDUCE_OP(reduce_all, AllMaker, kMin, kTypes<bool>,
                    "Whether all along axes are true.");
 REGISTER_REDUCE_OP(reduce_any, AnyMaker, kMax, kTypes<bool>,
@@ -336,6 +338,62 @@ REGISTER_OP_KERNELS(p_norm, ReduceKernel<Kind::kNorm>, kWideFloatTypes);
 REGISTER_OP_VERSION(p_norm).AddCheckpoint(
     "Let it take all axes.",
     OpVersionDesc().NewAttr("asvector", "Reduces all axes.", false));
+
+class SumLikeMaker : public ReductionMaker {
+ public:
+  void Make() override {
+    DeclareSlots(kWideFloatTypes | kHalves);
+    AddInput("Like", "Has the shape of Out, which broadcasts to that of X.").ShapeOnly();
+    AddSample({{"X", {2, 3, 4, 5}}, {"Like", {3, 1, 1}}});
+    AddSample({{"X", {2, 3, 4, 5}}, {"Like", {2, 3, 1, 5}}});
+    AddComment("Undoes a broadcast: sums over the axes that Like lacks or has as 1. Paddle lacks it.");
+  }
+};
+
+class SumLikeOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim x = ctx->GetInputDim("X");
+    const DDim like = ctx->GetInputDim("Like");
+    OARLOCK_ENFORCE(Compatible(BroadcastDims(like, x), x),
+                    errors::InvalidArgument("Like %s does not broadcast to X %s", like, x));
+    ctx->SetOutputDim("Out", like);
+  }
+
+  // A result of lower rank is row-major, which one axis is in either layout.
+  OpKernelType GetExpectedKernelType(const ExecutionContext& ctx) const override {
+    OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
+    const DDim& like = ctx.Input("Like")->dims();
+    const bool is_one_axis = like.has_rank() && std::ranges::count(like, 1) >= like.size() - 1;
+    if (like.size() != 4 && !is_one_axis) type.data_layout_ = DataLayout::kNCHW;
+    return type;
+  }
+};
+
+class SumLikeKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor& x = *ctx.Input("X");
+    const DDim& like = ctx.Input("Like")->dims();
+    const bool is_reordered = ctx.GetPlace().is_cpu() && x.layout() == DataLayout::kNHWC && x.dims().size() == 4;
+    DDim dims;
+    AxisSet axes;
+    for (int i = 0; i < x.dims().size(); ++i) {
+      const int axis = is_reordered ? std::array{0, 2, 3, 1}[i] : i;
+      const int own = axis - (x.dims().size() - like.size());
+      dims.push_back(x.dims()[axis]);
+      axes[i] = own < 0 || like[own] == 1;
+    }
+    return ctx.GetPlace().is_cpu() ? PrepareReduction(ctx, {Kind::kSum}, dims, axes)
+                                   : PrepareGpuReduction(ctx, GpuKind::kSum, axes);
+  }
+};
+
+REGISTER_OPERATOR(sum_like, SumLikeOp, SumLikeMaker);
+REGISTER_OP_KERNELS(sum_like, SumLikeKernel, kWideFloatTypes);
+REGISTER_GPU_FLOAT_KERNELS(sum_like, SumLikeKernel);
 
 }  // namespace
 }  // namespace oarlock

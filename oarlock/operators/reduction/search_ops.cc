@@ -13,12 +13,12 @@
 namespace oarlock {
 namespace {
 
-constexpr DataTypeSet kOrderedTypes = kNumberTypes | kTypes<bool>;
+constexpr DataTypeSet kSearchedTypes = kNumberTypes | kTypes<bool>;
 
 class UniqueOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kOrderedTypes);
+    AddTypeVar("T", kSearchedTypes);
     AddTypeVar("I", kIndexTypes);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "Each distinct element or slice, once.").OfType("T");
@@ -132,7 +132,7 @@ class UniqueKernel : public OpKernel<void> {
 };
 
 REGISTER_OP_WITHOUT_GRADIENT(unique, UniqueOp, UniqueOpMaker);
-REGISTER_OP_KERNELS(unique, UniqueKernel, kOrderedTypes);
+REGISTER_OP_KERNELS(unique, UniqueKernel, kSearchedTypes);
 // Paddle 2.0 to 2.4 saved it with one checkpoint.
 REGISTER_OP_VERSION(unique).AddCheckpoint(
     "Let it sort and count.", OpVersionDesc()
@@ -143,7 +143,7 @@ REGISTER_OP_VERSION(unique).AddCheckpoint(
 class SearchSortedOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kOrderedTypes);
+    AddTypeVar("T", kSearchedTypes);
     AddInput("SortedSequence",
              "Rows that ascend: one, or one for each row of Values.")
         .OfType("T");
@@ -211,7 +211,7 @@ class SearchSortedKernel : public OpKernel<void> {
 
 REGISTER_OP_WITHOUT_GRADIENT(searchsorted, SearchSortedOp, SearchSortedOpMaker,
                              SearchSortedType);
-REGISTER_OP_KERNELS(searchsorted, SearchSortedKernel, kOrderedTypes);
+REGISTER_OP_KERNELS(searchsorted, SearchSortedKernel, kSearchedTypes);
 
 }  // namespace
 }  // namespace oarlock

@@ -11,6 +11,7 @@
 #include "oarlock/kernels/lanes.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -288,6 +289,23 @@ REGISTER_OP_VERSION(arg_max).AddCheckpoint(
 REGISTER_OP_VERSION(arg_min).AddCheckpoint(
     "Let it search all elements.",
     OpVersionDesc().NewAttr("flatten", "Searches all elements.", false));
+
+void RankingGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  Expr grad = ctx.OutputGrad("Out");
+  if (x.dims().empty()) return ctx.SetInputGrad("X", grad);
+  Expr indices = ctx.Output("Indices");
+  const int axis = RankedAxis(ctx);
+  if (grad.dims().size() < x.dims().size()) {
+    grad = Unsqueeze(grad, {axis});
+    indices = Unsqueeze(indices, {axis});
+  }
+  ctx.SetInputGrad("X", Apply("put_along_axis", {{"Input", FullLike(x, 0)}, {"Index", indices}, {"Value", grad}}, {{"Axis", axis}, {"Reduce", "add"}}));
+}
+REGISTER_OP_GRADIENT(argsort, RankingGradient);
+REGISTER_OP_GRADIENT(top_k, RankingGradient);
+REGISTER_OP_GRADIENT(top_k_v2, RankingGradient);
+REGISTER_OP_GRADIENT(kthvalue, RankingGradient);
 
 }  // namespace
 }  // namespace oarlock

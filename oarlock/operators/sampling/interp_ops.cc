@@ -11,6 +11,7 @@
 #include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/sampling/resampling.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -264,6 +265,9 @@ REGISTER_INTERP_OPS(linear_interp, Method::kLinear);
 REGISTER_INTERP_OPS(bilinear_interp, Method::kBilinear);
 REGISTER_INTERP_OPS(trilinear_interp, Method::kTrilinear);
 REGISTER_INTERP_OPS(bicubic_interp, Method::kBicubic);
+
+REGISTER_OP_GRADIENT(nearest_interp, MovingGradient);
+REGISTER_OP_GRADIENT(nearest_interp_v2, MovingGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -8,6 +8,7 @@
 #include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/sampling/resampling.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -79,7 +80,7 @@ class ResizeMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-std::vector<int> AxesOf(const OpContext& ctx, const DDim& x) {
+std::vector<int> ResizedAxes(const OpContext& ctx, const DDim& x) {
   const auto& given = ctx.Attr<std::vector<int>>("axes");
   std::vector<int> axes;
   for (int axis = 0; axis < x.size() && given.empty(); ++axis) {
@@ -168,7 +169,7 @@ class ResizeOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     DDim dims = ctx->GetInputDim("X");
-    const std::vector<int> axes = AxesOf(*ctx, dims);
+    const std::vector<int> axes = ResizedAxes(*ctx, dims);
     const auto count = [&](const char* slot) {
       return ctx->HasInput(slot) ? ctx->GetInputDim(slot).numel() : Dim(0);
     };
@@ -237,8 +238,8 @@ double Nearest(const std::string& mode, double exact, bool shrinks) {
              : std::floor(position);
 }
 
-kernels::AxisTaps TapsOf(const OpContext& ctx, int axis, int64_t input,
-                         const Stretch& stretch, Crop crop) {
+kernels::AxisTaps ResizeTaps(const OpContext& ctx, int axis, int64_t input,
+                             const Stretch& stretch, Crop crop) {
   const auto& mode = ctx.Attr<std::string>("mode");
   const auto& mapping = ctx.Attr<std::string>("coordinate_transformation_mode");
   const auto& rounding = ctx.Attr<std::string>("nearest_mode");
@@ -275,7 +276,7 @@ class ResizeKernel : public ResamplingKernel {
   Launch PrepareSpaced(const ExecutionContext& ctx,
                        int64_t pitch) const override {
     const DDim& x = ctx.Input("X")->dims();
-    const std::vector<int> axes = AxesOf(ctx, x);
+    const std::vector<int> axes = ResizedAxes(ctx, x);
     const auto given = [&](const char* slot) {
       const Tensor* tensor = ctx.Input(slot);
       return tensor != nullptr && tensor->numel() > 0 ? tensor : nullptr;
@@ -310,7 +311,7 @@ class ResizeKernel : public ResamplingKernel {
       }
       const Crop crop =
           roi.empty() ? Crop() : Crop{roi[i], roi[axes.size() + i]};
-      taps.push_back(TapsOf(ctx, axis, x[axis], stretches[i], crop));
+      taps.push_back(ResizeTaps(ctx, axis, x[axis], stretches[i], crop));
     }
     return PrepareResampling(ctx, taps, ctx.Attr<float>("extrapolation_value"),
                              pitch);
@@ -320,6 +321,12 @@ class ResizeKernel : public ResamplingKernel {
 REGISTER_OPERATOR(resize, ResizeOp, ResizeMaker);
 REGISTER_OP_KERNELS(resize, ResizeKernel, kWideFloatTypes);
 REGISTER_GPU_FLOAT_KERNELS(resize, ResizeKernel);
+
+void ResizeGradient(const GradContext& ctx) {
+  OARLOCK_ENFORCE(ctx.Attr<std::string>("mode") == "nearest", errors::Unimplemented("only mode nearest has one"));
+  FollowElements(ctx, {"X"}, "Out", {{"extrapolation_value", 0}});
+}
+REGISTER_OP_GRADIENT(resize, ResizeGradient);
 
 }  // namespace
 }  // namespace oarlock

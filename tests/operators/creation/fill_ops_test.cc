@@ -1,9 +1,8 @@
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
-
-constexpr DataTypeSet kFloat = kTypes<float>;
 
 OP_TEST(fill_any_like, InheritsTheDtype) {
   test.RandomInput("X", {3, 67});

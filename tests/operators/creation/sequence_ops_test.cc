@@ -1,12 +1,12 @@
 #include <cmath>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
 
-constexpr DataTypeSet kFloat = kTypes<float>;
-constexpr DataTypeSet kInt64 = kTypes<int64_t>;
+constexpr DataTypeSet kLongs = kTypes<int64_t>;
 constexpr int64_t k2To53 = int64_t{1} << 53;
 
 void Linspace(OpTest& test, Scalar start, Scalar stop, int64_t num) {
@@ -69,12 +69,12 @@ OP_TEST(linspace, SpansMoreThanFloat64, kTypes<double>) {
   ExpectQuarters(test, 1.5e308);
 }
 
-OP_TEST(linspace, ReachesTheLargestInteger, kInt64) {
+OP_TEST(linspace, ReachesTheLargestInteger, kLongs) {
   Linspace(test, 0, INT64_MAX, 2);
   test.Expect("Out", {2}, {0, INT64_MAX});
 }
 
-OP_TEST(linspace, IsExactPastTheIntegersOfADouble, kInt64) {
+OP_TEST(linspace, IsExactPastTheIntegersOfADouble, kLongs) {
   Linspace(test, k2To53 + 1, k2To53 + 5, 3);
   test.Expect("Out", {3}, {k2To53 + 1, k2To53 + 3, k2To53 + 5});
 }
@@ -94,7 +94,7 @@ OP_TEST(linspace, RunsToInfinity, kFloatTypes) {
   test.Expect("Out", {3}, {0, INFINITY, INFINITY});
 }
 
-OP_TEST(linspace, RefusesAnEndThatDoesNotFit, kInt64) {
+OP_TEST(linspace, RefusesAnEndThatDoesNotFit, kLongs) {
   Linspace(test, 0, INFINITY, 3);
   test.ExpectError("Stop inf does not fit in int64");
 }
@@ -130,22 +130,22 @@ OP_TEST(range, RefusesAZeroStep) {
   test.ExpectError("delta");
 }
 
-OP_TEST(range, CountsOddStepsPastADouble, kInt64) {
+OP_TEST(range, CountsOddStepsPastADouble, kLongs) {
   Range(test, 0, k2To53 + 2, k2To53 + 1);
   test.Expect("Out", {2}, {0, k2To53 + 1});
 }
 
-OP_TEST(range, CountsOddEndsPastADouble, kInt64) {
+OP_TEST(range, CountsOddEndsPastADouble, kLongs) {
   Range(test, 0, (2 * k2To53) + 1, 2 * k2To53);
   test.Expect("Out", {2}, {0, 2 * k2To53});
 }
 
-OP_TEST(range, SpansAllOfInt64, kInt64) {
+OP_TEST(range, SpansAllOfInt64, kLongs) {
   Range(test, INT64_MIN, INT64_MAX, INT64_MAX);
   test.Expect("Out", {3}, {INT64_MIN, -1, INT64_MAX - 1});
 }
 
-OP_TEST(range, RefusesACountThatOverflows, kInt64) {
+OP_TEST(range, RefusesACountThatOverflows, kLongs) {
   Range(test, INT64_MIN, INT64_MAX, 1);
   test.ExpectError("overflows");
 }

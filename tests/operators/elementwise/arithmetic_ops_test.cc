@@ -1,12 +1,11 @@
 #include <cmath>
-#include <limits>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr DataTypeSet kSignedTypes = kNumberTypes - kTypes<uint8_t>;
 constexpr DataTypeSet kSignedIntegers = kIntegerTypes - kTypes<uint8_t>;
 

@@ -1,13 +1,10 @@
 #include <bit>
-#include <limits>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInf = std::numeric_limits<double>::infinity();
 
 void CastSmallNumbers(OpTest& test, DataType to) {
   const auto x = test.Input("X", {1, 2, 2, 1}, {0, 1, 3, 12});

@@ -1,18 +1,15 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInf = std::numeric_limits<double>::infinity();
-
-void CheckAgainst(OpTest& test, const std::function<double(double)>& reference,
-                  double low = -8, double high = 8) {
+void CheckUnary(OpTest& test, const std::function<double(double)>& reference,
+                double low = -8, double high = 8) {
   std::vector<double> values = test.RandomInput("X", {1, 3, 5, 7}, low, high);
   for (double& value : values) value = reference(value);
   test.Expect("Out", {1, 3, 5, 7}, values);
@@ -31,7 +28,7 @@ void CheckSpecialValues(OpTest& test, const std::vector<double>& x,
 }
 
 OP_TEST(relu, MatchesReference) {
-  CheckAgainst(test, [](double x) { return std::max(x, 0.0); });
+  CheckUnary(test, [](double x) { return std::max(x, 0.0); });
 }
 
 OP_TEST(relu, LeavesNanInPlace) {
@@ -40,7 +37,7 @@ OP_TEST(relu, LeavesNanInPlace) {
 
 OP_TEST(relu6, MatchesReference) {
   test.Attr("threshold", 5);
-  CheckAgainst(test, [](double x) { return std::clamp(x, 0.0, 5.0); });
+  CheckUnary(test, [](double x) { return std::clamp(x, 0.0, 5.0); });
 }
 
 OP_TEST(relu6, LeavesNanInPlace) {
@@ -49,30 +46,30 @@ OP_TEST(relu6, LeavesNanInPlace) {
 
 OP_TEST(leaky_relu, TakesASlopeAboveOne) {
   test.Attr("alpha", 1.5);
-  CheckAgainst(test, [](double x) { return x < 0 ? 1.5 * x : x; });
+  CheckUnary(test, [](double x) { return x < 0 ? 1.5 * x : x; });
 }
 
 OP_TEST(hard_sigmoid, MatchesReference) {
   test.Attr("slope", 0.125);
-  CheckAgainst(test,
-               [](double x) { return std::clamp((x / 8) + 0.5, 0.0, 1.0); });
+  CheckUnary(test,
+             [](double x) { return std::clamp((x / 8) + 0.5, 0.0, 1.0); });
 }
 
 OP_TEST(hard_swish, MatchesReference) {
-  CheckAgainst(test,
-               [](double x) { return x * std::clamp(x + 3, 0.0, 6.0) / 6; });
+  CheckUnary(test,
+             [](double x) { return x * std::clamp(x + 3, 0.0, 6.0) / 6; });
 }
 
 OP_TEST(hard_swish, UsesItsAttributes) {
   test.Attr("offset", 1);
   test.Attr("threshold", 4);
   test.Attr("scale", 5);
-  CheckAgainst(test,
-               [](double x) { return x * std::clamp(x + 1, 0.0, 4.0) / 5; });
+  CheckUnary(test,
+             [](double x) { return x * std::clamp(x + 1, 0.0, 4.0) / 5; });
 }
 
 OP_TEST(exp, MatchesReference) {
-  CheckAgainst(test, [](double x) { return std::exp(x); });
+  CheckUnary(test, [](double x) { return std::exp(x); });
 }
 
 OP_TEST(exp, OverflowsAndUnderflows) {
@@ -81,11 +78,11 @@ OP_TEST(exp, OverflowsAndUnderflows) {
 }
 
 OP_TEST(sqrt, MatchesReference) {
-  CheckAgainst(test, [](double x) { return std::sqrt(x); }, 0, 100);
+  CheckUnary(test, [](double x) { return std::sqrt(x); }, 0, 100);
 }
 
 OP_TEST(tanh, MatchesReference) {
-  CheckAgainst(test, [](double x) { return std::tanh(x); });
+  CheckUnary(test, [](double x) { return std::tanh(x); });
 }
 
 OP_TEST(tanh, Saturates) {
@@ -93,7 +90,7 @@ OP_TEST(tanh, Saturates) {
 }
 
 OP_TEST(sigmoid, MatchesReference) {
-  CheckAgainst(test, [](double x) { return (1 + std::tanh(x / 2)) / 2; });
+  CheckUnary(test, [](double x) { return (1 + std::tanh(x / 2)) / 2; });
 }
 
 OP_TEST(sigmoid, Saturates) {
@@ -103,13 +100,13 @@ OP_TEST(sigmoid, Saturates) {
 
 OP_TEST(swish, MatchesReference) {
   test.Attr("beta", 2);
-  CheckAgainst(test, [](double x) { return x * (1 + std::tanh(x)) / 2; });
+  CheckUnary(test, [](double x) { return x * (1 + std::tanh(x)) / 2; });
 }
 
 OP_TEST(scale, MultipliesThenAdds) {
   test.Attr("scale", 3);
   test.Attr("bias", 2);
-  CheckAgainst(test, [](double x) { return (3 * x) + 2; });
+  CheckUnary(test, [](double x) { return (3 * x) + 2; });
 }
 
 OP_TEST(scale, AddsThenMultipliesByATensor) {
@@ -117,7 +114,7 @@ OP_TEST(scale, AddsThenMultipliesByATensor) {
   test.Attr("scale", 3);
   test.Attr("bias", 2);
   test.Attr("bias_after_scale", false);
-  CheckAgainst(test, [](double x) { return 4 * (x + 2); });
+  CheckUnary(test, [](double x) { return 4 * (x + 2); });
 }
 
 OP_TEST(scale, KeepsLargeIntegersExact, kTypes<int64_t>) {
@@ -135,11 +132,11 @@ OP_TEST(clip, TakesBoundsFromAttributesAndTensors) {
   test.Attr("min", -2);
   test.Attr("max", 1);
   test.Input("Max", {}, {3});
-  CheckAgainst(test, [](double x) { return std::clamp(x, -2.0, 3.0); });
+  CheckUnary(test, [](double x) { return std::clamp(x, -2.0, 3.0); });
 }
 
 OP_TEST(clip, IsUnboundedByDefault) {
-  CheckAgainst(test, [](double x) { return x; });
+  CheckUnary(test, [](double x) { return x; });
 }
 
 OP_TEST(clip, RefusesCrossedBounds, kTypes<float>) {
@@ -152,13 +149,13 @@ OP_TEST(clip, RefusesCrossedBounds, kTypes<float>) {
 OP_TEST(dropout, DowngradesByDefault) {
   test.Attr("is_test", true);
   test.Attr("dropout_prob", 0.25);
-  CheckAgainst(test, [](double x) { return 0.75 * x; });
+  CheckUnary(test, [](double x) { return 0.75 * x; });
 }
 
 OP_TEST(dropout, CopiesWhatTrainingUpscaled) {
   test.Attr("is_test", true);
   test.Attr("dropout_implementation", "upscale_in_train");
-  CheckAgainst(test, [](double x) { return x; });
+  CheckUnary(test, [](double x) { return x; });
 }
 
 OP_TEST(dropout, RefusesTraining, kTypes<float>) {

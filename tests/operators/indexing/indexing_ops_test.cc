@@ -1,13 +1,12 @@
 #include <gtest/gtest.h>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 #include "tests/operators/expect_stored.h"
 #include "tests/operators/inference_helpers.h"
 
 namespace oarlock {
 namespace {
-
-constexpr DataTypeSet kOne = kTypes<float>;
 
 // [[0, 1, 2], [3, 4, 5]]
 void InputMatrix(OpTest& test, const char* slot) {
@@ -21,7 +20,7 @@ OP_TEST(gather, CountsFromTheEnd) {
   ExpectStored(test, "Out", {2, 2}, {2, 0, 5, 3});
 }
 
-OP_TEST(gather, RefusesAnIndexPastTheEnd, kOne) {
+OP_TEST(gather, RefusesAnIndexPastTheEnd, kFloat) {
   InputMatrix(test, "X");
   test.Input("Index", {1}, {2});
   test.ExpectError("index 2 is out of range");
@@ -85,7 +84,7 @@ OP_TEST(put_along_axis, AveragesWithoutWhatWasThere) {
   ExpectStored(test, "Result", {2, 3}, {0, 1, 0, 3, 4, 5});
 }
 
-OP_TEST(put_along_axis, RefusesAnIndexBeforeTheStart, kOne) {
+OP_TEST(put_along_axis, RefusesAnIndexBeforeTheStart, kFloat) {
   InputMatrix(test, "Input");
   test.Input("Index", {1, 1}, {-4});
   test.Input("Value", {}, {9});
@@ -114,7 +113,7 @@ OP_TEST(strided_slice, RunsBackThroughTheFirst) {
   ExpectStored(test, "Out", {2, 2}, {2, 0, 5, 3});
 }
 
-OP_TEST(strided_slice, CanReadMinusOneAsPythonDoes, kOne) {
+OP_TEST(strided_slice, CanReadMinusOneAsPythonDoes, kFloat) {
   CutColumns(test, 9, -1, "strides", -2);
   test.Attr("minus_one_is_open", false);
   ExpectStored(test, "Out", {2, 0}, {});
@@ -126,7 +125,7 @@ OP_TEST(set_value, BroadcastsOverTheWindow) {
   ExpectStored(test, "Out", {2, 3}, {8, 1, 0, 8, 4, 0});
 }
 
-OP_TEST(set_value, TakesTheListOfAnOlderProgram, kOne) {
+OP_TEST(set_value, TakesTheListOfAnOlderProgram, kFloat) {
   CutColumns(test, -1, 0, "steps", 1);
   test.Attr("decrease_axes", 1);
   test.Attr("fp32_values", {8, 9});

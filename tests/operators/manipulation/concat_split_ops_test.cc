@@ -2,12 +2,11 @@
 
 #include "oarlock/framework/executor.h"
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 #include "tests/operators/inference_helpers.h"
 
 namespace oarlock {
 namespace {
-
-constexpr DataTypeSet kFloat = kTypes<float>;
 
 DDim Resized(DDim dims, int axis, int size) {
   dims[axis] = size;

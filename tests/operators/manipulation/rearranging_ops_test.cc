@@ -1,12 +1,11 @@
 // The operators that pad, repeat, spread, stack and reverse.
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 #include "tests/operators/expect_stored.h"
 
 namespace oarlock {
 namespace {
-
-constexpr DataTypeSet kOne = kTypes<float>;
 
 void ExpectOfMatrix(OpTest& test, const DDim& dims, const Values& expected) {
   test.Input("X", {2, 2}, {0, 1, 2, 3});
@@ -26,13 +25,13 @@ void ExpectPadded(OpTest& test, const char* mode, const Values& expected) {
   ExpectStored(test, "Out", {8}, expected);
 }
 
-OP_TEST(pad, Reflects, kOne) {
+OP_TEST(pad, Reflects, kFloat) {
   ExpectPadded(test, "reflect", {1, 2, 3, 2, 1, 2, 3, 2});
 }
-OP_TEST(pad, Replicates, kOne) {
+OP_TEST(pad, Replicates, kFloat) {
   ExpectPadded(test, "edge", {1, 1, 1, 1, 1, 2, 3, 3});
 }
-OP_TEST(pad, Wraps, kOne) {
+OP_TEST(pad, Wraps, kFloat) {
   ExpectPadded(test, "circular", {3, 1, 2, 3, 1, 2, 3, 1});
 }
 
@@ -147,7 +146,7 @@ OP_TEST(squeeze, TakesAxesFromATensor) {
   ExpectStored(test, "Out", {1, 2}, {0, 1});
 }
 
-OP_TEST(squeeze, CanInsistOnSizeOne, kOne) {
+OP_TEST(squeeze, CanInsistOnSizeOne, kFloat) {
   test.Input("X", {2}, {0, 1});
   test.Attr("axes", 0);
   test.Attr("strict", true);

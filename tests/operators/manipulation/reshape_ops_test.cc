@@ -1,11 +1,10 @@
 // The operators that keep the elements and change only the shape.
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
-
-constexpr DataTypeSet kFloat = kTypes<float>;
 
 void ExpectNewShape(OpTest& test, const DDim& from, const DDim& to) {
   test.ExpectExactly("Out", to, test.RandomInput("X", from, -100, 100));

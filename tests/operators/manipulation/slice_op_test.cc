@@ -1,9 +1,8 @@
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
-
-constexpr DataTypeSet kFloat = kTypes<float>;
 
 void CutMatrix(OpTest& test, const std::vector<int>& axes,
                const std::vector<int64_t>& starts,

@@ -2,18 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <vector>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 #include "tests/operators/expect_stored.h"
 
 namespace oarlock {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInf = std::numeric_limits<double>::infinity();
 
 void ExpectFunction(OpTest& test, double low, double high,
                     double (*function)(double)) {

@@ -31,7 +31,7 @@ struct Conv {
 
 // The definition: every tap joins one pixel of the smaller image to one of the
 // larger, and a transposed convolution sends the product the other way.
-void Check(OpTest& test, const Conv& c) {
+void CheckConv(OpTest& test, const Conv& c) {
   const auto dims = [&](int channels, Pair size) {
     return c.channels_last ? DDim{c.images, size[0], size[1], channels}
                            : DDim{c.images, channels, size[0], size[1]};
@@ -97,84 +97,84 @@ OP_TEST(conv2d, SumsAKnownWindow) {
 }
 
 OP_TEST(conv2d, PadsEachSideItsOwnWay) {
-  Check(test, {.images = 2,
-               .paddings = {1, 0, 2, 1},
-               .out_size = {5, 8},
-               .has_bias = true});
+  CheckConv(test, {.images = 2,
+                   .paddings = {1, 0, 2, 1},
+                   .out_size = {5, 8},
+                   .has_bias = true});
 }
 
 OP_TEST(conv2d, StridesAndDilates) {
-  Check(test, {.size = {11, 12},
-               .filter = {3, 2},
-               .strides = {2, 3},
-               .dilations = {2, 3},
-               .paddings = {2, 2, 1, 1},
-               .out_size = {6, 4}});
+  CheckConv(test, {.size = {11, 12},
+                   .filter = {3, 2},
+                   .strides = {2, 3},
+                   .dilations = {2, 3},
+                   .paddings = {2, 2, 1, 1},
+                   .out_size = {6, 4}});
 }
 
 OP_TEST(conv2d, GivesTheBiasWhereAllIsPadding) {
-  Check(test, {.size = {2, 2},
-               .filter = {1, 2},
-               .paddings = {2, 2, 3, 3},
-               .out_size = {6, 7},
-               .has_bias = true});
+  CheckConv(test, {.size = {2, 2},
+                   .filter = {1, 2},
+                   .paddings = {2, 2, 3, 3},
+                   .out_size = {6, 7},
+                   .has_bias = true});
 }
 
 // These numbers of channels take one, two and three vectors, whole and ragged.
 OP_TEST(conv2d, WithOneOutputChannel) {
-  Check(test, {.out = 1, .out_size = {4, 5}});
+  CheckConv(test, {.out = 1, .out_size = {4, 5}});
 }
 OP_TEST(conv2d, With16OutputChannels) {
-  Check(test, {.out = 16, .out_size = {4, 5}});
+  CheckConv(test, {.out = 16, .out_size = {4, 5}});
 }
 OP_TEST(conv2d, With22OutputChannels) {
-  Check(test, {.out = 22, .out_size = {4, 5}});
+  CheckConv(test, {.out = 22, .out_size = {4, 5}});
 }
 OP_TEST(conv2d, With48OutputChannels) {
-  Check(test, {.out = 48, .out_size = {4, 5}});
+  CheckConv(test, {.out = 48, .out_size = {4, 5}});
 }
 
 OP_TEST(conv2d, PointwiseOverManyBlocksAndPanels) {
-  Check(test, {.images = 2,
-               .in = 17,
-               .out = 107,
-               .size = {9, 11},
-               .filter = {1, 1},
-               .out_size = {9, 11},
-               .has_bias = true});
+  CheckConv(test, {.images = 2,
+                   .in = 17,
+                   .out = 107,
+                   .size = {9, 11},
+                   .filter = {1, 1},
+                   .out_size = {9, 11},
+                   .has_bias = true});
 }
 
 OP_TEST(conv2d, SplitsIntoGroups) {
-  Check(test, {.in = 6,
-               .out = 9,
-               .paddings = {1, 1, 1, 1},
-               .groups = 3,
-               .out_size = {6, 7},
-               .has_bias = true});
+  CheckConv(test, {.in = 6,
+                   .out = 9,
+                   .paddings = {1, 1, 1, 1},
+                   .groups = 3,
+                   .out_size = {6, 7},
+                   .has_bias = true});
 }
 
 OP_TEST(conv2d, TakesChannelsLast) {
-  Check(test, {.images = 2,
-               .out_size = {4, 5},
-               .has_bias = true,
-               .channels_last = true});
+  CheckConv(test, {.images = 2,
+                   .out_size = {4, 5},
+                   .has_bias = true,
+                   .channels_last = true});
 }
 
 OP_TEST(conv2d, SamePaddingPutsTheOddCellAtTheEnd) {
   test.Attr("padding_algorithm", "SAME");
-  Check(test,
-        {.strides = {2, 2}, .paddings = {0, 1, 1, 1}, .out_size = {3, 4}});
+  CheckConv(test,
+            {.strides = {2, 2}, .paddings = {0, 1, 1, 1}, .out_size = {3, 4}});
   test.Attr("paddings", {5, 5});
 }
 
 OP_TEST(conv2d, ValidPaddingIgnoresPaddings) {
   test.Attr("padding_algorithm", "VALID");
-  Check(test, {.out_size = {4, 5}});
+  CheckConv(test, {.out_size = {4, 5}});
   test.Attr("paddings", {5, 5});
 }
 
 OP_TEST(conv2d, TakesAnEmptyBatch) {
-  Check(test, {.images = 0, .out_size = {4, 5}});
+  CheckConv(test, {.images = 0, .out_size = {4, 5}});
 }
 
 OP_TEST(conv2d, RefusesTheWrongChannels, kTypes<float>) {
@@ -197,54 +197,54 @@ OP_TEST(conv2d, RefusesAnOutputLargerThanMemory, kTypes<float>) {
 }
 
 OP_TEST(depthwise_conv2d, WithRaggedChannels) {
-  Check(test, {.images = 2,
-               .in = 29,
-               .out = 29,
-               .size = {7, 13},
-               .filter = {5, 5},
-               .strides = {2, 1},
-               .paddings = {2, 2, 2, 2},
-               .groups = 29,
-               .out_size = {4, 13},
-               .has_bias = true});
+  CheckConv(test, {.images = 2,
+                   .in = 29,
+                   .out = 29,
+                   .size = {7, 13},
+                   .filter = {5, 5},
+                   .strides = {2, 1},
+                   .paddings = {2, 2, 2, 2},
+                   .groups = 29,
+                   .out_size = {4, 13},
+                   .has_bias = true});
 }
 
 OP_TEST(depthwise_conv2d, WithAChannelMultiplier) {
-  Check(test, {.in = 3, .out = 6, .groups = 3, .out_size = {4, 5}});
+  CheckConv(test, {.in = 3, .out = 6, .groups = 3, .out_size = {4, 5}});
 }
 
 OP_TEST(conv2d_transpose, DoublesWithoutOverlap) {
-  Check(test, {.in = 5,
-               .out = 9,
-               .filter = {2, 2},
-               .strides = {2, 2},
-               .out_size = {12, 14},
-               .has_bias = true,
-               .is_transposed = true});
+  CheckConv(test, {.in = 5,
+                   .out = 9,
+                   .filter = {2, 2},
+                   .strides = {2, 2},
+                   .out_size = {12, 14},
+                   .has_bias = true,
+                   .is_transposed = true});
 }
 
 OP_TEST(conv2d_transpose, OverlapsPadsAndDilates) {
   test.Attr("output_padding", {1, 2});
-  Check(test, {.images = 2,
-               .in = 4,
-               .out = 6,
-               .size = {4, 5},
-               .filter = {4, 3},
-               .strides = {2, 4},
-               .dilations = {1, 2},
-               .paddings = {1, 2, 0, 1},
-               .groups = 2,
-               .out_size = {8, 22},
-               .has_bias = true,
-               .is_transposed = true});
+  CheckConv(test, {.images = 2,
+                   .in = 4,
+                   .out = 6,
+                   .size = {4, 5},
+                   .filter = {4, 3},
+                   .strides = {2, 4},
+                   .dilations = {1, 2},
+                   .paddings = {1, 2, 0, 1},
+                   .groups = 2,
+                   .out_size = {8, 22},
+                   .has_bias = true,
+                   .is_transposed = true});
 }
 
 OP_TEST(conv2d_transpose, TakesAnOutputSizeAndChannelsLast) {
   test.Attr("output_size", {14, 9});
-  Check(test, {.strides = {2, 1},
-               .out_size = {14, 9},
-               .channels_last = true,
-               .is_transposed = true});
+  CheckConv(test, {.strides = {2, 1},
+                   .out_size = {14, 9},
+                   .channels_last = true,
+                   .is_transposed = true});
 }
 
 OP_TEST(conv2d_transpose, RefusesAnOutputSizeOutOfReach, kTypes<float>) {
@@ -255,15 +255,15 @@ OP_TEST(conv2d_transpose, RefusesAnOutputSizeOutOfReach, kTypes<float>) {
 }
 
 OP_TEST(depthwise_conv2d_transpose, Upsamples) {
-  Check(test, {.in = 10,
-               .out = 10,
-               .filter = {4, 4},
-               .strides = {2, 2},
-               .paddings = {1, 1, 1, 1},
-               .groups = 10,
-               .out_size = {12, 14},
-               .has_bias = true,
-               .is_transposed = true});
+  CheckConv(test, {.in = 10,
+                   .out = 10,
+                   .filter = {4, 4},
+                   .strides = {2, 2},
+                   .paddings = {1, 1, 1, 1},
+                   .groups = 10,
+                   .out_size = {12, 14},
+                   .has_bias = true,
+                   .is_transposed = true});
 }
 
 void Activate(OpTest& test, const char* type, Conv conv) {
@@ -272,7 +272,7 @@ void Activate(OpTest& test, const char* type, Conv conv) {
   };
   test.Attr("activation", ToAttribute(*AsActivation(type, attr)));
   conv.has_bias = true;
-  Check(test, conv);
+  CheckConv(test, conv);
 }
 
 OP_TEST(activated_conv2d, Clamps) {

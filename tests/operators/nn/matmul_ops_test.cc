@@ -16,8 +16,8 @@ struct Product {
   double alpha = 1;
 };
 
-void Check(OpTest& test, const DDim& x_dims, const DDim& y_dims,
-           const DDim& out_dims, const Product& p) {
+void CheckProduct(OpTest& test, const DDim& x_dims, const DDim& y_dims,
+                  const DDim& out_dims, const Product& p) {
   const auto x = test.RandomInput("X", x_dims);
   const auto y = test.RandomInput("Y", y_dims);
   std::vector<double> out;
@@ -45,31 +45,33 @@ OP_TEST(matmul_v2, MultipliesKnownMatrices) {
 }
 
 OP_TEST(matmul_v2, SpansSeveralTiles) {
-  Check(test, {70, 67}, {67, 75}, {70, 75}, {70, 67, 75});
+  CheckProduct(test, {70, 67}, {67, 75}, {70, 75}, {70, 67, 75});
 }
 
 OP_TEST(matmul_v2, BroadcastsBatches) {
-  Check(test, {2, 1, 3, 4}, {3, 4, 5}, {2, 3, 3, 5},
-        {3, 4, 5, {{0, 0}, {0, 1}, {0, 2}, {1, 0}, {1, 1}, {1, 2}}});
+  CheckProduct(test, {2, 1, 3, 4}, {3, 4, 5}, {2, 3, 3, 5},
+               {3, 4, 5, {{0, 0}, {0, 1}, {0, 2}, {1, 0}, {1, 1}, {1, 2}}});
 }
 
 OP_TEST(matmul_v2, TransposesBoth) {
   test.Attr("trans_x", true);
   test.Attr("trans_y", true);
-  Check(test, {2, 4, 3}, {5, 4}, {2, 3, 5},
-        {3, 4, 5, {{0, 0}, {1, 0}}, true, true});
+  CheckProduct(test, {2, 4, 3}, {5, 4}, {2, 3, 5},
+               {3, 4, 5, {{0, 0}, {1, 0}}, true, true});
 }
 
 OP_TEST(matmul_v2, TakesAVectorOnTheLeft) {
-  Check(test, {4}, {2, 4, 3}, {2, 3}, {1, 4, 3, {{0, 0}, {0, 1}}});
+  CheckProduct(test, {4}, {2, 4, 3}, {2, 3}, {1, 4, 3, {{0, 0}, {0, 1}}});
 }
 
 OP_TEST(matmul_v2, TakesAVectorOnTheRight) {
-  Check(test, {3, 4}, {4}, {3}, {3, 4, 1});
+  CheckProduct(test, {3, 4}, {4}, {3}, {3, 4, 1});
 }
-OP_TEST(matmul_v2, TakesTwoVectors) { Check(test, {9}, {9}, {}, {1, 9, 1}); }
+OP_TEST(matmul_v2, TakesTwoVectors) {
+  CheckProduct(test, {9}, {9}, {}, {1, 9, 1});
+}
 OP_TEST(matmul_v2, SumsNothingToZero) {
-  Check(test, {2, 0}, {0, 3}, {2, 3}, {2, 0, 3});
+  CheckProduct(test, {2, 0}, {0, 3}, {2, 3}, {2, 0, 3});
 }
 
 OP_TEST(matmul_v2, RefusesMismatchedSizes, kTypes<float>) {
@@ -81,17 +83,18 @@ OP_TEST(matmul_v2, RefusesMismatchedSizes, kTypes<float>) {
 OP_TEST(matmul, ScalesByAlpha) {
   test.Attr("transpose_Y", true);
   test.Attr("alpha", 0.5);
-  Check(test, {3, 4}, {17, 4}, {3, 17}, {3, 4, 17, {{0, 0}}, false, true, 0.5});
+  CheckProduct(test, {3, 4}, {17, 4}, {3, 17},
+               {3, 4, 17, {{0, 0}}, false, true, 0.5});
 }
 
 OP_TEST(mul, FlattensAtTheFirstDim) {
-  Check(test, {2, 3, 2, 2}, {12, 5}, {2, 5}, {2, 12, 5});
+  CheckProduct(test, {2, 3, 2, 2}, {12, 5}, {2, 5}, {2, 12, 5});
 }
 
 OP_TEST(mul, KeepsTheUnflattenedDims) {
   test.Attr("x_num_col_dims", 2);
   test.Attr("y_num_col_dims", 2);
-  Check(test, {2, 3, 4}, {2, 2, 5, 2}, {2, 3, 5, 2}, {6, 4, 10});
+  CheckProduct(test, {2, 3, 4}, {2, 2, 5, 2}, {2, 3, 5, 2}, {6, 4, 10});
 }
 
 OP_TEST(matmul_v2, MultipliesWholeNumbers) {

@@ -1,15 +1,12 @@
 #include <algorithm>
-#include <limits>
 #include <numeric>
 #include <vector>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInf = std::numeric_limits<double>::infinity();
 
 // 1 2 3
 // 4 5 6

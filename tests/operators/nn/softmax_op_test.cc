@@ -7,7 +7,7 @@
 namespace oarlock {
 namespace {
 
-void Check(OpTest& test, const DDim& dims, int axis) {
+void CheckSoftmax(OpTest& test, const DDim& dims, int axis) {
   const auto x = test.RandomInput("X", dims, -5, 5);
   test.Attr("axis", axis);
   const int64_t size = dims[dims.Axis(axis)];
@@ -22,9 +22,9 @@ void Check(OpTest& test, const DDim& dims, int axis) {
   test.Expect("Out", dims, expected);
 }
 
-OP_TEST(softmax, AlongTheLastAxis) { Check(test, {2, 3, 2, 21}, -1); }
-OP_TEST(softmax, AlongTheChannels) { Check(test, {2, 3, 17, 19}, 1); }
-OP_TEST(softmax, AlongTheFirstAxis) { Check(test, {3, 4}, 0); }
+OP_TEST(softmax, AlongTheLastAxis) { CheckSoftmax(test, {2, 3, 2, 21}, -1); }
+OP_TEST(softmax, AlongTheChannels) { CheckSoftmax(test, {2, 3, 17, 19}, 1); }
+OP_TEST(softmax, AlongTheFirstAxis) { CheckSoftmax(test, {3, 4}, 0); }
 
 OP_TEST(softmax, NeitherOverflowsNorClamps) {
   const double inf = std::numeric_limits<double>::infinity();

@@ -1,19 +1,16 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <limits>
 #include <vector>
 
 #include "oarlock/framework/executor.h"
 #include "oarlock/operators/builder.h"
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 #include "tests/operators/expect_stored.h"
 
 namespace oarlock {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInf = std::numeric_limits<double>::infinity();
 
 // Reduces the rows of a matrix of two.
 void ExpectRows(OpTest& test, const Values& x, const Values& expected,

@@ -1,0 +1,210 @@
+#include "oarlock/autodiff/backward.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "oarlock/autodiff/differentiation.h"
+#include "oarlock/framework/graph.h"
+#include "oarlock/framework/tensor_access.h"
+
+namespace oarlock {
+namespace {
+
+using internal::Differentiation;
+using internal::ExprState;
+
+class BackwardPass final : public internal::Tracer {
+ public:
+  explicit BackwardPass(Graph* graph)
+      : graph_(*graph),
+        is_wanted_(graph->values().size()),
+        grads_(graph->values().size()) {}
+
+  void Run(ValueId loss, std::span<const ValueId> parameters) {
+    for (const ValueId id : parameters) is_wanted_[id] = true;
+    for (const Node& node : graph_.nodes()) MarkResults(node);
+    OARLOCK_ENFORCE(
+        is_wanted_[loss],
+        errors::InvalidArgument("no gradient leads from '%s' to a parameter",
+                                graph_.values()[loss].name));
+    const size_t count = graph_.nodes().size();
+    grads_[loss] = internal::FullLike(ExprOf(loss), 1);
+    // Each is copied, since the graph grows meanwhile.
+    for (size_t i = count; i-- > 0;) PassThrough(Node(graph_.nodes()[i]));
+  }
+
+  bool HasReached(ValueId id) const { return static_cast<bool>(grads_[id]); }
+
+  std::string NameGradient(ValueId id) {
+    origin_ = "the gradient of " + graph_.values()[id].name;
+    const Expr grad =
+        grads_[id] ? grads_[id] : internal::FullLike(ExprOf(id), 0);
+    std::string name = graph_.UnusedName(graph_.values()[id].name + "@GRAD");
+    graph_.AddOp(
+        {"assign", {{"X", {NameOf(grad)}}}, {{"Out", {name}}}, {}, origin_});
+    return name;
+  }
+
+  std::vector<Expr> Call(std::string_view type, const ExprInputs& inputs,
+                         const AttributeMap& attrs,
+                         internal::OutputSlots slots) override {
+    OpDesc op{.type = std::string(type), .attrs = attrs, .origin = origin_};
+    for (const auto& [slot, input] : inputs) {
+      if (input) op.inputs[std::string(slot)].push_back(NameOf(input));
+    }
+    const auto names =
+        internal::NameResults(slots, [this] { return NewName(); }, &op);
+    graph_.AddOp(op);
+    std::vector<Expr> results;
+    for (const std::string& name : names)
+      results.push_back(ExprOf(graph_.Find(name)));
+    return results;
+  }
+
+ private:
+  bool Carries(const SlotSchema& slot, ValueId id) const {
+    return internal::CarriesGradient(slot, graph_.values()[id].tensor.dtype());
+  }
+
+  bool HasWantedInput(const Node& node) const {
+    bool has = false;
+    node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+      has |= is_wanted_[id] && Carries(slot, id);
+    });
+    return has && !node.op->gradient.stops;
+  }
+
+  bool LeadsBack(const SlotSchema& slot, ValueId result) const {
+    return Carries(slot, result) && !graph_.values()[result].stop_gradient;
+  }
+
+  void MarkResults(const Node& node) {
+    if (!HasWantedInput(node)) return;
+    internal::ForEachArgument(node, [&](const SlotSchema& slot, int i) {
+      const ValueId id = node.arguments[i];
+      if (i >= std::ssize(node.Inputs()) && LeadsBack(slot, id))
+        is_wanted_[id] = true;
+    });
+  }
+
+  void PassThrough(const Node& node) {
+    if (!HasWantedInput(node)) return;
+    std::vector<Differentiation::Argument> arguments;
+    bool is_reached = false;
+    internal::ForEachArgument(node, [&](const SlotSchema& slot, int i) {
+      const ValueId id = node.arguments[i];
+      if (i < std::ssize(node.Inputs())) {
+        arguments.push_back(
+            {ExprOf(id), {}, is_wanted_[id] && Carries(slot, id)});
+        return;
+      }
+      const bool has_grad = grads_[id] && LeadsBack(slot, id);
+      arguments.push_back(
+          {ExprOf(id), has_grad ? grads_[id] : Expr(), has_grad});
+      is_reached |= has_grad;
+    });
+    if (!is_reached) return;
+    origin_ = "the gradient of " + node.Where();
+    Differentiation::Run(node, arguments);
+    for (size_t i = 0; i < node.Inputs().size(); ++i) {
+      Expr& total = grads_[node.arguments[i]];
+      total = internal::AddGradients(total, arguments[i].grad);
+    }
+  }
+
+  Expr ExprOf(ValueId id) const {
+    const Tensor& value = graph_.values()[id].tensor;
+    Expr expr(internal::TensorAccess::Describe(value.dtype(), value.dims()));
+    ExprState::Of(expr).index = id;
+    return expr;
+  }
+
+  // One with elements becomes a constant.
+  std::string NameOf(const Expr& expr) {
+    const ExprState& state = ExprState::Of(expr);
+    if (!state.tensor.IsInitialized())
+      return graph_.values().at(state.index).name;
+    VarDesc constant = VarDesc::Constant(NewName(), state.tensor);
+    constant.stop_gradient = true;
+    graph_.AddParameter(constant);
+    return constant.name;
+  }
+
+  std::string NewName() {
+    return graph_.UnusedName(absl::StrCat("@grad", name_count_++));
+  }
+
+  Graph& graph_;
+  // By value: whether it is, or depends on, a parameter.
+  std::vector<bool> is_wanted_;
+  std::vector<Expr> grads_;
+  std::string origin_ = "the loss";
+  int64_t name_count_ = 0;
+};
+
+ValueId FindFloats(const Graph& graph, const std::string& name) {
+  const ValueId id = graph.Find(name);
+  const DataType dtype = graph.values()[id].tensor.dtype();
+  OARLOCK_ENFORCE(kFloatTypes.contains(dtype),
+                  errors::InvalidArgument("'%s' is %s, which has no gradient",
+                                          name, dtype));
+  return id;
+}
+
+std::vector<ValueId> FindParameters(const Program& program, const Graph& graph,
+                                    const std::vector<std::string>& names) {
+  std::vector<ValueId> ids;
+  for (const std::string& name : names) {
+    const ValueId id = FindFloats(graph, name);
+    OARLOCK_ENFORCE(
+        std::ranges::count(ids, id) == 0,
+        errors::InvalidArgument("parameter '%s' is listed twice", name));
+    ids.push_back(id);
+  }
+  if (!names.empty()) return ids;
+  for (ValueId id = 0; id < std::ssize(graph.values()); ++id) {
+    // Inputs come first.
+    const bool is_persistable =
+        id >= std::ssize(program.inputs) && graph.values()[id].producer < 0;
+    if (is_persistable && graph.values()[id].MayBeWeights()) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace
+
+std::vector<ParamGrad> AppendBackward(
+    Program* program, const std::string& loss,
+    const std::vector<std::string>& parameters) {
+  Program forward = *program;
+  ForgetResizableDims(&forward);
+  for (OpDesc& op : forward.main().ops) {
+    // Inference makes the names up.
+    internal::NameSpareResults([] { return ""; }, &op);
+  }
+  Graph graph(forward);
+  const ValueId loss_id = FindFloats(graph, loss);
+  const std::vector<ValueId> ids = FindParameters(forward, graph, parameters);
+  // From here on, each name means the one value that has it.
+  graph.UseOwnNames();
+
+  std::vector<ParamGrad> pairs;
+  {
+    BackwardPass pass(&graph);
+    pass.Run(loss_id, ids);
+    for (const ValueId id : ids) {
+      if (parameters.empty() && !pass.HasReached(id)) continue;
+      std::string grad = pass.NameGradient(id);
+      pairs.push_back({graph.values()[id].name, std::move(grad)});
+    }
+  }
+  Program whole = graph.ToProgram();
+  for (VarDesc& var : whole.main().vars) {
+    if (var.resizable) var.dims = program->main().FindVar(var.name)->dims;
+  }
+  *program = std::move(whole);
+  return pairs;
+}
+
+}  // namespace oarlock

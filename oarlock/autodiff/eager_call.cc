@@ -1,0 +1,211 @@
+// An eager call is a run of a program of one operator. Each thread keeps those
+// that it has compiled, by all that they depend on.
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "oarlock/autodiff/eager.h"
+#include "oarlock/autodiff/tape.h"
+#include "oarlock/framework/executor.h"
+#include "oarlock/framework/graph.h"
+
+namespace oarlock {
+namespace {
+
+std::atomic<int> eager_threads = 0;
+
+struct CallRequest {
+  std::string_view type;
+  const ExprInputs& inputs;
+  const AttributeMap& attrs;
+  internal::OutputSlots slots;
+  bool may_record;
+};
+
+class CallKey {
+ public:
+  const std::string& Of(const CallRequest& call) {
+    bytes_.clear();
+    Add(call.type);
+    Add(call.may_record);
+    for (const auto& [slot, input] : call.inputs) {
+      if (!input) continue;
+      const Tensor& tensor = eager::Value(input);
+      Add(slot);
+      Add(tensor.dtype());
+      Add(static_cast<uint8_t>(tensor.lod().size()));
+      Add(static_cast<uint8_t>(tensor.dims().size()));
+      bytes_.append(reinterpret_cast<const char*>(tensor.dims().begin()),
+                    tensor.dims().size() * sizeof(Dim));
+      Add(tensor.place().is_cpu() ? std::string() : tensor.place().ToString());
+    }
+    Add(std::string_view());
+    for (const auto& [name, value] : call.attrs) {
+      Add(name);
+      Add(value.value().index());
+      std::visit([&](const auto& held) { Add(held); }, value.value());
+    }
+    Add(std::string_view());
+    for (const std::string_view slot : call.slots) Add(slot);
+    return bytes_;
+  }
+
+ private:
+  template <typename T>
+    requires std::is_scalar_v<T>
+  void Add(T value) {
+    bytes_.append(reinterpret_cast<const char*>(&value), sizeof(value));
+  }
+  void Add(std::string_view text) {
+    Add(static_cast<uint32_t>(text.size()));
+    bytes_.append(text);
+  }
+  void Add(const Scalar& number) {
+    Add(number.dtype());
+    if (number.dtype() == DataType::kFloat64) {
+      Add(number.To<double>());
+    } else {
+      Add(number.To<int64_t>());
+    }
+  }
+  template <typename T>
+  void Add(const std::vector<T>& items) {
+    Add(items.size());
+    for (const T& item : items) Add(item);
+  }
+
+  std::string bytes_;
+};
+
+class CompiledCall {
+ public:
+  explicit CompiledCall(const CallRequest& call) : runner_(Compile(call)) {}
+
+  // A measure of the working memory that its runner keeps.
+  size_t bytes() const { return bytes_; }
+
+  std::vector<Expr> Run(const CallRequest& call) {
+    const absl::Cleanup let_go = [&] {
+      feeds_.clear();
+      results_.clear();
+    };
+    for (const auto& [slot, input] : call.inputs) {
+      if (input) feeds_.push_back(eager::Value(input));
+    }
+    runner_.Run(feeds_, &results_);
+    const auto entry = call.may_record
+                           ? internal::Record(node_, call.inputs, results_)
+                           : nullptr;
+    std::vector<Expr> asked;
+    asked.reserve(asked_.size());
+    for (const int index : asked_) {
+      asked.push_back(entry ? internal::ResultOf(entry, index)
+                            : Expr(std::move(results_[index])));
+    }
+    return asked;
+  }
+
+ private:
+  CompiledProgram Compile(const CallRequest& call) {
+    ExecutorOptions options = {
+        .threads = eager_threads, .optimize = false, .outputs_on_device = true};
+    Graph graph;
+    int count = 0;
+    const auto new_name = [&] { return absl::StrCat("@", count++); };
+    OpDesc op{.type = std::string(call.type),
+              .attrs = call.attrs,
+              .origin = "eager call"};
+    for (const auto& [slot, input] : call.inputs) {
+      if (!input) continue;
+      const Tensor& tensor = eager::Value(input);
+      if (options.place.is_cpu()) options.place = tensor.place();
+      graph.AddInput({op.inputs[std::string(slot)].emplace_back(new_name()),
+                      tensor.dtype(), tensor.dims(),
+                      static_cast<int>(tensor.lod().size())});
+    }
+    const auto names = internal::NameResults(call.slots, new_name, &op);
+    if (call.may_record) internal::NameSpareResults(new_name, &op);
+    node_ = std::make_shared<Node>(graph.AddOp(op));
+    for (const ValueId id : node_->Outputs())
+      graph.AddOutput(graph.values()[id].name);
+    for (const std::string& name : names) {
+      asked_.push_back(graph.Find(name) - node_->Outputs().front());
+    }
+    for (const Value& value : graph.values()) {
+      if (value.tensor.dims().is_known()) bytes_ += value.tensor.byte_size();
+    }
+    return Executor(options).Compile(graph.ToProgram());
+  }
+
+  std::shared_ptr<const Node> node_;
+  // Among the node's results.
+  std::vector<int> asked_;
+  size_t bytes_ = 0;
+  std::vector<Tensor> feeds_;
+  std::vector<Tensor> results_;
+  // Last, since compiling sets the others.
+  Runner runner_;
+};
+
+class CallCache {
+ public:
+  // Shared, in case a kernel makes calls of its own.
+  std::shared_ptr<CompiledCall> Find(const CallRequest& call) {
+    constexpr size_t kMostCalls = 4096;
+    constexpr size_t kMostBytes = size_t{1} << 30;
+    const std::pair<uint64_t, int> setting = {RegistryVersion(), eager_threads};
+    if (setting != std::exchange(setting_, setting)) Clear();
+    if (const auto known = calls_.find(key_.Of(call)); known != calls_.end()) {
+      return known->second;
+    }
+    auto compiled = std::make_shared<CompiledCall>(call);
+    if (calls_.size() == kMostCalls || bytes_ + compiled->bytes() > kMostBytes)
+      Clear();
+    bytes_ += compiled->bytes();
+    return calls_[key_.Of(call)] = std::move(compiled);
+  }
+
+ private:
+  void Clear() {
+    calls_.clear();
+    bytes_ = 0;
+  }
+
+  CallKey key_;
+  absl::flat_hash_map<std::string, std::shared_ptr<CompiledCall>> calls_;
+  size_t bytes_ = 0;
+  std::pair<uint64_t, int> setting_;
+};
+
+}  // namespace
+
+std::vector<Expr> internal::CallEagerly(std::string_view type,
+                                        const ExprInputs& inputs,
+                                        const AttributeMap& attrs,
+                                        OutputSlots slots) {
+  thread_local CallCache cache;
+  const bool may_record =
+      std::ranges::any_of(inputs,
+                          [](const auto& input) {
+                            return input.second &&
+                                   !eager::StopsGradient(input.second);
+                          }) &&
+      IsRecording();
+  const CallRequest call = {type, inputs, attrs, slots, may_record};
+  return cache.Find(call)->Run(call);
+}
+
+void eager::SetThreads(int threads) {
+  // Refuses a bad number.
+  const CPUDeviceContext probe(threads);
+  eager_threads = threads;
+}
+
+}  // namespace oarlock

@@ -1,0 +1,147 @@
+#include "oarlock/autodiff/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "oarlock/autodiff/training_step.h"
+#include "oarlock/formats/safetensors.h"
+#include "oarlock/framework/feeds.h"
+
+namespace oarlock {
+namespace {
+
+void KeepOnlyWhatOutputsNeed(Program* program) {
+  std::set<std::string> live(program->outputs.begin(), program->outputs.end());
+  std::set<std::string> mentioned = live;
+  std::vector<OpDesc> kept;
+  std::vector<OpDesc>& ops = program->main().ops;
+  for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
+    bool is_needed = false;
+    for (const auto& [slot, names] : op->outputs) {
+      for (const std::string& name : names) is_needed |= live.erase(name) > 0;
+    }
+    if (!is_needed) continue;
+    for (const auto& [slot, names] : op->outputs)
+      mentioned.insert(names.begin(), names.end());
+    for (const auto& [slot, names] : op->inputs) {
+      live.insert(names.begin(), names.end());
+      mentioned.insert(names.begin(), names.end());
+    }
+    kept.push_back(std::move(*op));
+  }
+  ops.assign(kept.rbegin(), kept.rend());
+  std::erase_if(program->inputs,
+                [&](const std::string& name) { return !live.contains(name); });
+  std::erase_if(program->main().vars, [&](const VarDesc& var) {
+    return !mentioned.contains(var.name);
+  });
+}
+
+void SwitchToTestMode(OpDesc* op, Block* block) {
+  if (internal::IsBatchNorm(*op)) {
+    op->attrs["is_test"] = true;
+    op->attrs["trainable_statistics"] = false;
+  } else if (op->type == "dropout") {
+    op->attrs["is_test"] = true;
+    op->inputs.erase("Seed");
+    // Its shape changes.
+    const auto mask = op->outputs.find("Mask");
+    if (mask == op->outputs.end()) return;
+    std::erase_if(block->vars, [&](const VarDesc& var) {
+      return std::ranges::count(mask->second, var.name) > 0;
+    });
+  }
+}
+
+std::vector<VarDesc> AsConstants(const Scope& state) {
+  std::vector<VarDesc> vars;
+  for (const std::string& name : state.VarNames()) {
+    vars.push_back(
+        VarDesc::Constant(name, state.FindVar(name)->CopyTo(CPUPlace())));
+  }
+  return vars;
+}
+
+}  // namespace
+
+Trainer::Trainer(const Program& program, const std::string& loss,
+                 const Optimizer& optimizer, const ExecutorOptions& options,
+                 const std::vector<std::string>& parameters)
+    : forward_(program),
+      compiled_(Executor(options).Compile(internal::MakeTrainingStep(
+          program, loss, optimizer, parameters, &state_, &updated_))),
+      runner_(compiled_) {
+  set_learning_rate(optimizer.learning_rate);
+  for (const VarDesc& input : compiled_.inputs()) {
+    if (state_.FindVar(input.name) == nullptr) inputs_.push_back(input);
+  }
+}
+
+std::vector<Tensor> Trainer::Step(const Scope& feeds) {
+  {
+    std::vector<Tensor> fed;
+    fed.reserve(compiled_.inputs().size());
+    for (const VarDesc& input : compiled_.inputs()) {
+      const Tensor* own = state_.FindVar(input.name);
+      fed.push_back(own != nullptr ? *own : FindFeed(input, feeds));
+    }
+    runner_.Run(fed, &outputs_);
+  }
+  const size_t first = outputs_.size() - updated_.size();
+  for (size_t i = 0; i < updated_.size(); ++i) {
+    std::swap(state_.Var(updated_[i]), outputs_[first + i]);
+  }
+  return {outputs_.begin(), outputs_.begin() + static_cast<ptrdiff_t>(first)};
+}
+
+double Trainer::learning_rate() const {
+  return state_.FindVar(internal::kLearningRate)->at(0).To<double>();
+}
+
+void Trainer::set_learning_rate(double rate) {
+  OARLOCK_ENFORCE(
+      std::isfinite(rate) && rate >= 0,
+      errors::InvalidArgument(
+          "a learning rate must be finite and not negative, got %s", rate));
+  state_.Var(internal::kLearningRate) = Tensor::FromVector<double>({1}, {rate});
+}
+
+void Trainer::SaveCheckpoint(const std::filesystem::path& path) const {
+  const std::vector<VarDesc> vars = AsConstants(state_);
+  std::vector<const VarDesc*> stored;
+  for (const VarDesc& var : vars) stored.push_back(&var);
+  formats::StagedFiles files;
+  formats::StageSafetensors(stored, path, &files);
+  files.Commit();
+}
+
+void Trainer::LoadCheckpoint(const std::filesystem::path& path) {
+  formats::SafetensorsReader file(path);
+  Scope loaded;
+  for (const std::string& name : state_.VarNames()) {
+    const Tensor& now = *state_.FindVar(name);
+    loaded.Var(name) = file.Read({name, now.dtype(), now.dims()});
+  }
+  state_ = std::move(loaded);
+}
+
+Program Trainer::Export(const std::vector<std::string>& outputs) const {
+  Program program = forward_;
+  if (!outputs.empty()) program.outputs = outputs;
+  OARLOCK_ENFORCE(!program.outputs.empty(),
+                  errors::InvalidArgument(
+                      "the program has no outputs, so name those to export"));
+  for (OpDesc& op : program.main().ops) SwitchToTestMode(&op, &program.main());
+  KeepOnlyWhatOutputsNeed(&program);
+  for (VarDesc& var : program.main().vars) {
+    if (const Tensor* trained = state_.FindVar(var.name))
+      var.value = trained->CopyTo(CPUPlace());
+  }
+  // Refuses an unknown name here, not when the program is used.
+  InferTypes(program);
+  return program;
+}
+
+}  // namespace oarlock
