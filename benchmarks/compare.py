@@ -10,6 +10,7 @@ def main() -> None:
     import compiling
     import running
     import speed
+    import training
 
     comparisons = {
         "start": speed.start,
@@ -18,6 +19,8 @@ def main() -> None:
         "chain": running.chain,
         "python": running.python_call,
         "fill": running.fill,
+        "training": training.step,
+        "eager": training.eager,
         "scaling": compiling.scaling,
         "operators": compiling.operators,
     }

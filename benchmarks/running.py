@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
+import torch
 from harness import (
     Comparison,
     in_turns,
@@ -61,8 +62,6 @@ def chain(scratch: Path) -> Iterator[Comparison]:
 
 
 def fill(scratch: Path) -> Iterator[Comparison]:
-    import torch  # Slow to import, and only this needs it.
-
     count = 256 * 2**20 // 4
     program = scratch / "fill.oar"
     # The value is fed, so that nothing can be done ahead of time.

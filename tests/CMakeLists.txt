@@ -30,6 +30,7 @@ endforeach()
 add_test_program(framework_tests docs framework platform)
 target_link_libraries(framework_tests PRIVATE Eigen3::Eigen)
 
+add_test_program(autodiff_tests autodiff)
 add_test_program(threading_tests threading)
 add_test_program(format_tests formats models)
 add_test_program(kit_tests testing)
@@ -51,6 +52,13 @@ target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
 add_test(NAME built_in_operators_pass_check_op COMMAND oarlock_cli check-op)
 set_tests_properties(built_in_operators_pass_check_op PROPERTIES
   COST 150 FAIL_REGULAR_EXPRESSION "finite differences: no use")
+
+# The Python tests run it. Here it is held to our warnings and linters.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND)
+  add_subdirectory(../plugins/mpi mpi)
+endif()
 
 # Where there is a GPU, the tests above use it, and these do too.
 add_test_program(cuda_tests cuda/runs)

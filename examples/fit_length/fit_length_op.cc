@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "oarlock/autodiff/gradient.h"
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -54,7 +55,22 @@ class Kernel : public oarlock::OpKernel<T> {
   }
 };
 
-REGISTER_OPERATOR(fit_length, Op, Maker);
+// Fitting the gradient back to the old length pads it with zeros.
+class Grad : public oarlock::GradOpMaker {
+ public:
+  void Make(const oarlock::GradContext& ctx) const override {
+    const oarlock::Expr shape =
+        oarlock::Apply("shape", {{"Input", ctx.Input("X")}});
+    const oarlock::Expr length = oarlock::Apply(
+        "slice", {{"Input", shape}},
+        {{"axes", {0}}, {"starts", {-1}}, {"ends", {INT32_MAX}}});
+    ctx.SetInputGrad("X",
+                     oarlock::Apply("fit_length", {{"X", ctx.OutputGrad("Out")},
+                                                   {"Length", length}}));
+  }
+};
+
+REGISTER_OPERATOR(fit_length, Op, Maker, Grad);
 REGISTER_OP_KERNELS(fit_length, Kernel, oarlock::kNumberTypes);
 
 }  // namespace

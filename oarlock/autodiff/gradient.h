@@ -7,8 +7,8 @@
 //   class Grad : public oarlock::GradOpMaker {
 //    public:
 //     void Make(const oarlock::GradContext& ctx) const override {
-//       ctx.SetInputGrad("X", ctx.OutputGrad("Out") *
-//       ctx.Attr<float>("factor"));
+//       const float factor = ctx.Attr<float>("factor");
+//       ctx.SetInputGrad("X", ctx.OutputGrad("Out") * factor);
 //     }
 //   };
 //   REGISTER_OPERATOR(my_scale, Op, Maker, Grad);

@@ -119,6 +119,12 @@ void Trainer::SaveCheckpoint(const std::filesystem::path& path) const {
 
 void Trainer::LoadCheckpoint(const std::filesystem::path& path) {
   formats::SafetensorsReader file(path);
+  for (const std::string& name : file.Names()) {
+    OARLOCK_ENFORCE(state_.FindVar(name) != nullptr,
+                    errors::InvalidArgument(
+                        "%s has '%s', so it is of another program or optimizer",
+                        path.string(), name));
+  }
   Scope loaded;
   for (const std::string& name : state_.VarNames()) {
     const Tensor& now = *state_.FindVar(name);

@@ -58,6 +58,10 @@ class StepBuilder {
     const DataType dtype = MoveToState(pair.param).dtype;
     const DDim dims = block_.vars[persistables_.at(pair.param)].dims;
     const auto schema = GetOp(optimizer.type)->schema;
+    OARLOCK_ENFORCE(
+        schema->FindInput("Param") >= 0 && schema->FindInput("Grad") >= 0,
+        errors::InvalidArgument(
+            "%s is no optimizer: it takes no Param and Grad", optimizer.type));
     OpDesc op{.type = optimizer.type,
               .inputs = {{"Param", {pair.param}},
                          {"Grad", {pair.grad}},

@@ -99,14 +99,15 @@ std::vector<Section> SectionsOf(const OpInfo& op) {
         {Text(versions.size() + 1), "", OneLine(checkpoint.note)});
   }
   Table gradient;
-  if (op.gradient.make || op.gradient.stops) gradient.push_back({GradientKind(op), "", ExceptedSlots(schema)});
+  if (op.gradient.make || op.gradient.stops)
+    gradient.push_back({GradientKind(op), "", ExceptedSlots(schema)});
   std::vector<Section> sections = {{"Input", SlotRows(schema.inputs)},
                                    {"Output", SlotRows(schema.outputs)},
                                    {"Attribute", AttrRows(schema)},
                                    {"Type", types},
                                    {"Kernel", kernels},
                                    {"Gradient", gradient},
-{"Version", versions}};
+                                   {"Version", versions}};
   std::erase_if(sections,
                 [](const Section& section) { return section.rows.empty(); });
   return sections;

@@ -43,7 +43,7 @@ Json OpJson(const OpInfo& op) {
           {"outputs", SlotsJson(op.schema->outputs)},
           {"attributes", attributes},
           {"kernels", kernels},
-{"gradient", GradientKind(op)}};
+          {"gradient", GradientKind(op)}};
 }
 
 }  // namespace

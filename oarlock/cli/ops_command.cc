@@ -36,7 +36,8 @@ void PrintMarkdown(const Ops& ops, std::ostream& out) {
   out << "# Operators\n\nGenerated from the registry by `oarlock ops "
          "--markdown`. Slots of one type variable,\nsuch as T, share a dtype. "
          "An attribute without a default is required. An operator\nwith no "
-         "version listed is at version 0. One with no gradient listed cannot be\ndifferentiated through.\n";
+         "version listed is at version 0. One with no gradient listed cannot "
+         "be\ndifferentiated through.\n";
   for (const auto& op : ops) {
     out << "\n## " << op->type << "\n\n"
         << AsMarkdown(op->schema->comment)

@@ -63,6 +63,13 @@ void SafetensorsReader::ReadHeader() {
   }
 }
 
+std::vector<std::string> SafetensorsReader::Names() const {
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) names.push_back(name);
+  return names;
+}
+
 Tensor SafetensorsReader::Read(const VarDesc& var) {
   return Within(path_ + ": '" + var.name + "'", [&] {
     const auto found = entries_.find(Escaped(var.name));

@@ -25,6 +25,7 @@ class SafetensorsReader {
 
   // Throws unless the file has a tensor of that name, dtype and dims.
   Tensor Read(const VarDesc& var);
+  std::vector<std::string> Names() const;
 
  private:
   struct Entry {

@@ -20,7 +20,8 @@ using Numbers = std::vector<double>;
 Numbers NumbersIn(const std::vector<Tensor>& tensors) {
   Numbers numbers;
   for (const Tensor& tensor : tensors) {
-    for (int64_t i = 0; i < tensor.numel(); ++i) numbers.push_back(tensor.at(i).To<double>());
+    for (int64_t i = 0; i < tensor.numel(); ++i)
+      numbers.push_back(tensor.at(i).To<double>());
   }
   return numbers;
 }
@@ -29,10 +30,12 @@ bool IsCheckable(const std::vector<Tensor>& tensors) {
   constexpr int64_t kMostElements = 20'000;
   constexpr double kLargest = 1e6;
   const auto suits = [](const Tensor& tensor) {
-    return kWideFloatTypes.contains(tensor.dtype()) && tensor.numel() > 0 && tensor.numel() <= kMostElements;
+    return kWideFloatTypes.contains(tensor.dtype()) && tensor.numel() > 0 &&
+           tensor.numel() <= kMostElements;
   };
   return !tensors.empty() && std::ranges::all_of(tensors, suits) &&
-         std::ranges::all_of(NumbersIn(tensors), [](double x) { return std::abs(x) <= kLargest; });
+         std::ranges::all_of(NumbersIn(tensors),
+                             [](double x) { return std::abs(x) <= kLargest; });
 }
 
 bool HasFloat32(const std::vector<Tensor>& tensors) {
@@ -45,24 +48,31 @@ std::vector<Tensor> WeightsFor(const std::vector<Tensor>& results) {
   std::vector<Tensor> weights;
   for (const Tensor& result : results) {
     Tensor& own = weights.emplace_back(DataType::kFloat64, result.dims());
-    std::generate_n(own.data<double>(), own.numel(), [&] { return 0.5 + (static_cast<double>(random()) * 0x1p-31); });
+    std::generate_n(own.data<double>(), own.numel(), [&] {
+      return 0.5 + (static_cast<double>(random()) * 0x1p-31);
+    });
   }
   return weights;
 }
 
 // A program as a function of some of its feeds.
 struct CheckedFunction {
-  CheckedFunction(const SingleOp& use, InputMode mode) : program(use.ToProgram(mode)), feeds(use.Feeds(mode)) {
+  CheckedFunction(const SingleOp& use, InputMode mode)
+      : program(use.ToProgram(mode)), feeds(use.Feeds(mode)) {
     const auto schema = GetOp(use.type)->schema;
     for (size_t i = 0; i < feeds.size(); ++i) {
-      const SlotSchema& slot = schema->inputs[schema->GetInput(use.inputs[i].first)];
-      if (internal::CarriesGradient(slot, feeds[i].dtype())) variables.push_back(i);
+      const SlotSchema& slot =
+          schema->inputs[schema->GetInput(use.inputs[i].first)];
+      if (internal::CarriesGradient(slot, feeds[i].dtype()))
+        variables.push_back(i);
     }
     const Program typed = InferTypes(program);
     const std::vector<std::string> all = std::exchange(program.outputs, {});
     for (size_t i = 0; i < all.size(); ++i) {
-      const SlotSchema& slot = schema->outputs[schema->GetOutput(use.output_slots[i])];
-      if (!internal::CarriesGradient(slot, typed.main().FindVar(all[i])->dtype)) continue;
+      const SlotSchema& slot =
+          schema->outputs[schema->GetOutput(use.output_slots[i])];
+      if (!internal::CarriesGradient(slot, typed.main().FindVar(all[i])->dtype))
+        continue;
       program.outputs.push_back(all[i]);
       results.push_back(i);
     }
@@ -70,7 +80,8 @@ struct CheckedFunction {
 
   std::vector<Tensor> Run(int threads = 1) const {
     std::vector<Tensor> outputs;
-    Runner(Executor({.threads = threads}).Compile(program)).Run(feeds, &outputs);
+    Runner(Executor({.threads = threads}).Compile(program))
+        .Run(feeds, &outputs);
     return outputs;
   }
 
@@ -84,17 +95,23 @@ struct CheckedFunction {
   CheckedFunction Derivative(const std::vector<Tensor>& weights) const {
     CheckedFunction next = *this;
     Block& block = next.program.main();
-    const auto add = [&](const char* type, VariableNameMap inputs, AttributeMap attrs = {}) {
+    const auto add = [&](const char* type, VariableNameMap inputs,
+                         AttributeMap attrs = {}) {
       std::string name = absl::StrCat("check.", block.ops.size());
-      block.ops.push_back({type, std::move(inputs), {{"Out", {name}}}, std::move(attrs)});
+      block.ops.push_back(
+          {type, std::move(inputs), {{"Out", {name}}}, std::move(attrs)});
       return name;
     };
     std::vector<std::string> terms;
     for (const std::string& output : std::exchange(next.program.outputs, {})) {
-      const std::string wide = add("cast", {{"X", {output}}}, {{"out_dtype", DataType::kFloat64}});
-      block.vars.push_back(VarDesc::Constant(wide + ".weights", weights[terms.size()]));
-      const std::string weighted = add("elementwise_mul", {{"X", {wide}}, {"Y", {wide + ".weights"}}});
-      terms.push_back(add("reduce_sum", {{"X", {weighted}}}, {{"reduce_all", true}}));
+      const std::string wide =
+          add("cast", {{"X", {output}}}, {{"out_dtype", DataType::kFloat64}});
+      block.vars.push_back(
+          VarDesc::Constant(wide + ".weights", weights[terms.size()]));
+      const std::string weighted =
+          add("elementwise_mul", {{"X", {wide}}, {"Y", {wide + ".weights"}}});
+      terms.push_back(
+          add("reduce_sum", {{"X", {weighted}}}, {{"reduce_all", true}}));
     }
     std::vector<std::string> names;
     for (const size_t i : variables) names.push_back(program.inputs[i]);
@@ -121,8 +138,10 @@ class FiniteDifferences {
     double doubt;
   };
 
-  FiniteDifferences(const CheckedFunction& function, const std::vector<Tensor>& weights)
-      : runner_(Executor({.threads = 1, .optimize = false}).Compile(function.program)),
+  FiniteDifferences(const CheckedFunction& function,
+                    const std::vector<Tensor>& weights)
+      : runner_(Executor({.threads = 1, .optimize = false})
+                    .Compile(function.program)),
         feeds_(function.feeds),
         weights_(NumbersIn(weights)) {
     runner_.Run(feeds_, &outputs_);
@@ -132,32 +151,41 @@ class FiniteDifferences {
 
   // Nullopt at the edge of the function's domain.
   std::optional<Slope> At(size_t feed, int64_t element) {
-    const double step = (is_coarse_ ? 0x1p-8 : 0x1p-20) * std::max(1.0, std::abs(feeds_[feed].at(element).To<double>()));
+    const double step =
+        (is_coarse_ ? 0x1p-8 : 0x1p-20) *
+        std::max(1.0, std::abs(feeds_[feed].at(element).To<double>()));
     rounding_ = 0;
     const double ahead = Rise(feed, element, step) / step;
     const double behind = Rise(feed, element, -step) / -step;
-    const double wider = (Rise(feed, element, 2 * step) - Rise(feed, element, -2 * step)) / (4 * step);
+    const double wider =
+        (Rise(feed, element, 2 * step) - Rise(feed, element, -2 * step)) /
+        (4 * step);
     const double value = (ahead + behind) / 2;
     if (!std::isfinite(value + wider)) return std::nullopt;
-    return Slope{value, std::abs(ahead - behind) + (3 * std::abs(value - wider)) + (rounding_ / step)};
+    return Slope{value, std::abs(ahead - behind) +
+                            (3 * std::abs(value - wider)) + (rounding_ / step)};
   }
 
  private:
   double Rise(size_t feed, int64_t element, double step) {
     std::vector<Tensor> moved = feeds_;
     Tensor& x = moved[feed] = feeds_[feed].CopyTo(CPUPlace());
-    VisitDataType(x.dtype(), [&]<typename T>() { x.data<T>()[element] = Cast<T>(x.at(element).To<double>() + step); });
+    VisitDataType(x.dtype(), [&]<typename T>() {
+      x.data<T>()[element] = Cast<T>(x.at(element).To<double>() + step);
+    });
     try {
       runner_.Run(moved, &outputs_);
     } catch (const Error&) {
       return std::numeric_limits<double>::quiet_NaN();
     }
     const Numbers now = NumbersIn(outputs_);
-    if (now.size() != centre_.size()) return std::numeric_limits<double>::quiet_NaN();
+    if (now.size() != centre_.size())
+      return std::numeric_limits<double>::quiet_NaN();
     double rise = 0;
     for (size_t i = 0; i < now.size(); ++i) {
       rise += weights_[i] * (now[i] - centre_[i]);
-      if (now[i] != centre_[i]) rounding_ += std::abs(now[i]) * (is_coarse_ ? 0x1p-23 : 0x1p-52);
+      if (now[i] != centre_[i])
+        rounding_ += std::abs(now[i]) * (is_coarse_ ? 0x1p-23 : 0x1p-52);
     }
     return rise;
   }
@@ -191,7 +219,8 @@ CheckedFunction Widest(const SingleOp& use) {
 
 class GradientChecker {
  public:
-  explicit GradientChecker(const SingleOp& use) : use_(use), function_(use, InputMode::kFed) {}
+  explicit GradientChecker(const SingleOp& use)
+      : use_(use), function_(use, InputMode::kFed) {}
 
   bool Run() {
     if (!IsCheckable(function_.Variables())) return false;
@@ -201,8 +230,11 @@ class GradientChecker {
     } catch (const Error&) {
       return false;
     }
-    if (!IsCheckable(results) || NumbersIn(results) != NumbersIn(function_.Run())) return false;
-    const bool is_coarse = HasFloat32(results) || HasFloat32(function_.Variables());
+    if (!IsCheckable(results) ||
+        NumbersIn(results) != NumbersIn(function_.Run()))
+      return false;
+    const bool is_coarse =
+        HasFloat32(results) || HasFloat32(function_.Variables());
     tolerance_ = is_coarse ? 1e-3 : 1e-6;
     weights_ = WeightsFor(results);
     const auto derivative = DerivativeOf(function_, weights_);
@@ -210,7 +242,8 @@ class GradientChecker {
     const std::vector<Tensor> grads = derivative->Run();
     CheckSlopes(Widest(use_), weights_, grads, "the gradient");
     CheckSame(Eagerly(), grads, "in eager mode");
-    if (const auto loose = DerivativeOf({use_, InputMode::kFedWithUnknownDims}, weights_)) {
+    if (const auto loose =
+            DerivativeOf({use_, InputMode::kFedWithUnknownDims}, weights_)) {
       CheckSame(loose->Run(/*threads=*/3), grads, "with sizes unknown");
     }
     if (!is_coarse && IsCheckable(grads)) CheckSecondOrder(*derivative, grads);
@@ -218,7 +251,8 @@ class GradientChecker {
   }
 
  private:
-  static std::optional<CheckedFunction> DerivativeOf(const CheckedFunction& function, const std::vector<Tensor>& weights) {
+  static std::optional<CheckedFunction> DerivativeOf(
+      const CheckedFunction& function, const std::vector<Tensor>& weights) {
     try {
       return function.Derivative(weights);
     } catch (const Error& error) {
@@ -227,7 +261,8 @@ class GradientChecker {
     }
   }
 
-  void CheckSecondOrder(const CheckedFunction& derivative, const std::vector<Tensor>& grads) const {
+  void CheckSecondOrder(const CheckedFunction& derivative,
+                        const std::vector<Tensor>& grads) const {
     // A gradient that is constant leads back to no variable, but its sum with
     // the variable does.
     CheckedFunction both = derivative;
@@ -240,8 +275,10 @@ class GradientChecker {
     }
   }
 
-  void CheckSlopes(const CheckedFunction& function, const std::vector<Tensor>& weights,
-                   const std::vector<Tensor>& grads, std::string_view what) const {
+  void CheckSlopes(const CheckedFunction& function,
+                   const std::vector<Tensor>& weights,
+                   const std::vector<Tensor>& grads,
+                   std::string_view what) const {
     constexpr int64_t kMostTried = 12;
     FiniteDifferences differences(function, weights);
     for (size_t i = 0; i < grads.size(); ++i) {
@@ -249,46 +286,61 @@ class GradientChecker {
       const int64_t tried = std::min(count, kMostTried);
       const double allowed = Allowed(grads[i]);
       for (int64_t turn = 0; turn < tried; ++turn) {
-        const int64_t element = turn * (count - 1) / std::max<int64_t>(tried - 1, 1);
+        const int64_t element =
+            turn * (count - 1) / std::max<int64_t>(tried - 1, 1);
         const auto slope = differences.At(function.variables[i], element);
         const auto claimed = grads[i].at(element).To<double>();
         // At a kink, a gradient may even be NaN.
         constexpr double kKink = 0.1;
         OARLOCK_ENFORCE(
-            !slope || slope->doubt > kKink * std::max(1.0, std::abs(slope->value)) ||
+            !slope ||
+                slope->doubt > kKink * std::max(1.0, std::abs(slope->value)) ||
                 std::abs(claimed - slope->value) <= allowed + slope->doubt,
-            errors::PreconditionNotMet("%s of element %d of %s is %s, but finite differences give %s",
-                                       what, element, SlotOf(i), claimed, slope->value));
+            errors::PreconditionNotMet(
+                "%s of element %d of %s is %s, but finite differences give %s",
+                what, element, SlotOf(i), claimed, slope->value));
       }
     }
   }
 
-  void CheckSame(const std::vector<Tensor>& actual, const std::vector<Tensor>& grads, std::string_view how) const {
+  void CheckSame(const std::vector<Tensor>& actual,
+                 const std::vector<Tensor>& grads, std::string_view how) const {
     for (size_t i = 0; i < grads.size(); ++i) {
       const auto is_near = [allowed = Allowed(grads[i])](double a, double b) {
         return Scalar(a) == b || std::abs(a - b) <= allowed;
       };
-      OARLOCK_ENFORCE(actual[i].dims() == grads[i].dims() && std::ranges::equal(NumbersIn({actual[i]}), NumbersIn({grads[i]}), is_near),
-                      errors::PreconditionNotMet("the gradient of %s is %s, but %s it is %s", SlotOf(i), grads[i], how, actual[i]));
+      OARLOCK_ENFORCE(actual[i].dims() == grads[i].dims() &&
+                          std::ranges::equal(NumbersIn({actual[i]}),
+                                             NumbersIn({grads[i]}), is_near),
+                      errors::PreconditionNotMet(
+                          "the gradient of %s is %s, but %s it is %s",
+                          SlotOf(i), grads[i], how, actual[i]));
     }
   }
 
   std::vector<Tensor> Eagerly() const {
     ExprInputs inputs;
-    for (const auto& [slot, tensor] : use_.inputs) inputs.emplace_back(slot, Expr(tensor));
+    for (const auto& [slot, tensor] : use_.inputs)
+      inputs.emplace_back(slot, Expr(tensor));
     std::vector<Expr> variables;
     for (const size_t i : function_.variables) {
       eager::SetStopGradient(variables.emplace_back(inputs[i].second), false);
     }
-    const auto results = ApplyForResults(use_.type, inputs, use_.attrs, {use_.output_slots.begin(), use_.output_slots.end()});
+    const auto results =
+        ApplyForResults(use_.type, inputs, use_.attrs,
+                        {use_.output_slots.begin(), use_.output_slots.end()});
     Expr loss;
     for (size_t i = 0; i < weights_.size(); ++i) {
-      const Expr wide = internal::CastTo(results[function_.results[i]], DataType::kFloat64);
-      loss = internal::AddGradients(loss, Apply("reduce_sum", wide * Expr(weights_[i]), {{"reduce_all", true}}));
+      const Expr wide =
+          internal::CastTo(results[function_.results[i]], DataType::kFloat64);
+      loss = internal::AddGradients(
+          loss, Apply("reduce_sum", wide * Expr(weights_[i]),
+                      {{"reduce_all", true}}));
     }
     const eager::NoGrad off_the_tape;
     std::vector<Tensor> grads;
-    for (const Expr& grad : eager::Gradients(loss, variables)) grads.push_back(eager::Value(grad));
+    for (const Expr& grad : eager::Gradients(loss, variables))
+      grads.push_back(eager::Value(grad));
     return grads;
   }
 
@@ -300,7 +352,9 @@ class GradientChecker {
     return tolerance_ * largest;
   }
 
-  const std::string& SlotOf(size_t variable) const { return use_.inputs[function_.variables[variable]].first; }
+  const std::string& SlotOf(size_t variable) const {
+    return use_.inputs[function_.variables[variable]].first;
+  }
 
   const SingleOp& use_;
   CheckedFunction function_;

@@ -101,7 +101,8 @@ class Checker {
       : op_(std::move(op)), announce_(announce) {
     for (const KernelInfo& kernel : op_->kernels) AddDevice(kernel.key.place_);
     if (!op_->gradient.make) {
-      results_[kGradients].obstacle = op_->gradient.stops ? "it stops them" : "it has no grad maker";
+      results_[kGradients].obstacle =
+          op_->gradient.stops ? "it stops them" : "it has no grad maker";
     }
     if (!op_->schema->is_random) return;
     for (size_t i = kNoStrayRead; i < results_.size(); ++i) {
@@ -240,7 +241,8 @@ class Checker {
   // Variants only in the widest dtype, and on the first values that suit.
   void CheckGradientsOf(Trial trial, Claim claim) {
     CheckResult& result = results_[kGradients];
-    if (!op_->gradient.make || !result.failure.empty() || !HomeOf(trial).is_cpu() ||
+    if (!op_->gradient.make || !result.failure.empty() ||
+        !HomeOf(trial).is_cpu() ||
         (claim != kDeclaredRun && trial.dtype != WidestFloat())) {
       return;
     }
@@ -258,7 +260,8 @@ class Checker {
   }
 
   DataType WidestFloat() const {
-    return HasKernel(*op_, DataType::kFloat64, CPUPlace()) ? DataType::kFloat64 : DataType::kFloat32;
+    return HasKernel(*op_, DataType::kFloat64, CPUPlace()) ? DataType::kFloat64
+                                                           : DataType::kFloat32;
   }
 
   void Compare(const Trial& trial, const Baseline& baseline) {

@@ -14,8 +14,8 @@
 // several, and in each layout that the kernel takes. Besides the results, it
 // checks that inference agrees with them, also with dims left unknown; that the
 // kernel wrote all of each output and nothing around it; and that the inputs
-// are untouched. If the operator has a grad maker, the float32 and float64 cases
-// on the CPU compare its gradients with finite differences.
+// are untouched. If the operator has a grad maker, the float32 and float64
+// cases on the CPU compare its gradients with finite differences.
 
 #ifndef OARLOCK_TESTING_OP_TEST_H_
 #define OARLOCK_TESTING_OP_TEST_H_

@@ -18,7 +18,8 @@ struct Range {
   double high;
 };
 // Their means are not zero, so that long sums grow, and show their rounding.
-constexpr std::array<Range, kValueRanges> kRanges = {{{-1, 2}, {0.5, 2}, {0.05, 0.95}}};
+constexpr std::array<Range, kValueRanges> kRanges = {
+    {{-1, 2}, {0.5, 2}, {0.05, 0.95}}};
 
 double RandomValue(const Trial::Input& input, Range range,
                    std::minstd_rand& random) {

@@ -54,6 +54,9 @@ void Bind(nb::module_& module) {
   BindPrograms(module);
   BindModels(module);
   BindOperators(module);
+  BindTensors(module);
+  BindEagerCalls(module);
+  BindTrainers(module);
 }
 
 }  // namespace

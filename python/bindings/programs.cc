@@ -54,6 +54,8 @@ void BindProgram(nb::module_& module) {
       .def_static("assemble", &Assemble)
       .def("disassemble", &Disassemble)
       .def("save", &Save, nb::call_guard<WithoutGil>())
+      .def_ro("inputs", &Program::inputs)
+      .def_ro("outputs", &Program::outputs)
       .def("op_types", &OpTypesOf)
       .def("to_text", &ToText)
       .def("__str__", &formats::PrintShortText);
@@ -76,6 +78,7 @@ void BindBuilder(nb::module_& module) {
   using Name = const std::string&;
   nb::class_<Builder>(module, "Builder")
       .def(nb::init<>())
+      .def(nb::init<const Program&>())
       .def(
           "input",
           [](Builder& self, Name name, Name dtype, nb::handle shape,
@@ -88,6 +91,14 @@ void BindBuilder(nb::module_& module) {
            [](Builder& self, nb::handle array) {
              return self.Constant(CopyOf(array));
            })
+      .def("parameter",
+           [](Builder& self, Name name, nb::handle array) {
+             return self.Parameter(name, CopyOf(array));
+           })
+      .def("find", &Builder::Find)
+      .def("stops_gradient", &Builder::StopsGradient)
+      .def("set_stop_gradient", &Builder::SetStopGradient)
+      .def("append_backward", &Builder::AppendBackward)
       .def("count_results",
            [](Builder& self, Name type, const Builder::Inputs& inputs,
               const nb::dict& attrs, Name slot) {

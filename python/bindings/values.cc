@@ -11,16 +11,6 @@
 namespace oarlock::python {
 namespace {
 
-Attribute ToAttribute(nb::handle value) {
-  if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
-  if (!nb::isinstance<nb::list>(value)) return ToScalar(value);
-  std::vector<std::string> texts;
-  if (nb::try_cast(value, texts)) return texts;
-  std::vector<Scalar> numbers;
-  for (const nb::handle item : value) numbers.push_back(ToScalar(item));
-  return numbers;
-}
-
 nb::object Item(const std::string& text) { return nb::cast(text); }
 
 nb::object Item(const Scalar& number) {
@@ -61,6 +51,22 @@ Scalar ToScalar(nb::handle number) {
       nb::try_cast(number, integer),
       errors::OutOfRange("%s does not fit in int64", nb::repr(number).c_str()));
   return integer;
+}
+
+bool IsNumber(nb::handle value) {
+  return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr()) ||
+         PyBool_Check(value.ptr());
+}
+
+Attribute ToAttribute(nb::handle value) {
+  if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value))
+    return ToScalar(value);
+  std::vector<std::string> texts;
+  if (nb::try_cast(value, texts)) return texts;
+  std::vector<Scalar> numbers;
+  for (const nb::handle item : value) numbers.push_back(ToScalar(item));
+  return numbers;
 }
 
 AttributeMap ToAttributes(const nb::dict& attributes) {

@@ -13,7 +13,11 @@ namespace oarlock::python {
 // From a bool, an int or a float.
 Scalar ToScalar(nb::handle number);
 
+// Exactly one of those.
+bool IsNumber(nb::handle value);
+
 // Each value is a number, a str, or a list of either.
+Attribute ToAttribute(nb::handle value);
 AttributeMap ToAttributes(const nb::dict& attributes);
 nb::object ToPython(const Attribute& attribute);
 

@@ -1,29 +1,39 @@
-"""Runs tensor programs on NumPy arrays, and helps to write their operators."""
+"""Runs and trains tensor programs, and helps to write their operators."""
 
 from oarlock import _core, ops, testing
+from oarlock._core import Tensor
 from oarlock._creation import constant_of_shape, full, full_like, linspace
+from oarlock._eager import gradients, no_grad, set_threads, to_tensor
 from oarlock._model import Executor, Model, VarInfo, load
 from oarlock._plugins import cmake_dir, load_op_library
 from oarlock._program import Program, Var
+from oarlock._training import Trainer, append_backward
 
 __version__ = _core.version
 __all__ = [
     "Executor",
     "Model",
     "Program",
+    "Tensor",
+    "Trainer",
     "Var",
     "VarInfo",
+    "append_backward",
     "cmake_dir",
     "constant_of_shape",
     "full",
     "full_like",
+    "gradients",
     "linspace",
     "load",
     "load_op_library",
+    "no_grad",
     "ops",
+    "set_threads",
     "testing",
+    "to_tensor",
 ]
 
-# Pickles name these classes, and should not depend on which file holds them.
-for _public in (Executor, Model, Program, Var, VarInfo):
+# Pickles name these, and should not depend on which file holds them.
+for _public in (Executor, Model, Program, Tensor, Trainer, Var, VarInfo, to_tensor):
     _public.__module__ = __name__

@@ -1,7 +1,7 @@
 """Compiling programs and running them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oarlock import _core
-from oarlock._program import Program, Shape
+from oarlock._program import Program, Shape, built
 
 Feeds = Mapping[str, object]
 Lods = Mapping[str, Sequence[Sequence[int]]]
@@ -49,14 +49,18 @@ class Executor:
         """Compiles and runs once."""
         return self.compile(program).run(feeds, lod=lod)
 
+    def _options(self) -> _core.Options:
+        threads = 0 if self.threads is None else self.threads
+        return _core.Options(
+            self.place, threads, self.optimize, self.allow_tf32, self.outputs_on_device
+        )
+
 
 class Model:
     """A compiled program. Threads can share it, and it pickles with its weights."""
 
     def __init__(self, program: Program, executor: Executor) -> None:
-        if not isinstance(program, Program):
-            raise TypeError(f"expected a Program, got {type(program).__name__}")
-        self._program = Program._of(program._built())
+        self._program = Program._of(built(program))
         self._executor = executor
         self._compiled = self._compile()
 
@@ -77,10 +81,7 @@ class Model:
         is row-major. `lod` has sequence offsets by name, as in [[0, 2, 5]].
         """
         if not isinstance(feeds, dict):
-            if not isinstance(feeds, Mapping | None):
-                example = ", ".join(f"{var.name!r}: array" for var in self.inputs)
-                raise TypeError(f"run takes its inputs by name, as in {{{example}}}")
-            feeds = dict(feeds or {})
+            feeds = by_name(feeds, (var.name for var in self.inputs))
         return self._compiled.run(feeds, dict(lod) if lod else {})
 
     def __repr__(self) -> str:
@@ -94,16 +95,7 @@ class Model:
         self._executor = state["executor"]
 
     def _compile(self) -> _core.Model:
-        how = self._executor
-        threads = 0 if how.threads is None else how.threads
-        return _core.Model(
-            self._program._built(),
-            how.place,
-            threads,
-            how.optimize,
-            how.allow_tf32,
-            how.outputs_on_device,
-        )
+        return _core.Model(self._program._built(), self._executor._options())
 
     # Only an unpickled model gets here; see Program.__init__.
     @cached_property
@@ -123,6 +115,13 @@ def load(
     """Reads and compiles any file or folder that the command line opens."""
     executor = Executor(place, threads, optimize, allow_tf32, outputs_on_device)
     return executor.compile(Program.load(path))
+
+
+def by_name(feeds: Feeds | None, names: Iterable[str]) -> dict[str, object]:
+    if not isinstance(feeds, Mapping | None):
+        example = ", ".join(f"{name!r}: array" for name in names)
+        raise TypeError(f"a run takes its inputs by name, as in {{{example}}}")
+    return dict(feeds or {})
 
 
 def _described(rows: list[tuple[str, str, Shape | None, int]]) -> list[VarInfo]:

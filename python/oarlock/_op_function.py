@@ -1,43 +1,82 @@
-"""Turns an operator's schema into the function that adds it to a program."""
+"""Turns an operator's schema into the function that runs it or adds it to a program."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
+import numpy as np
+
 from oarlock import _core, _dtypes
+from oarlock._eager import to_tensor
 from oarlock._program import Program, Var, program_for, unwrap
 from oarlock._schema import Attr, Schema, Slot, identifier
 
-_Inputs = list[tuple[str, _core.Var]]
+_Inputs = list[tuple[str, Any]]
 
 
+@cache
 def op_function(name: str) -> Callable[..., Any]:
     schema = Schema.of(name)
     signature = schema.signature()
+    try_call = _plain_call(schema).try_call
 
-    def add_op(*args: object, **kwargs: object) -> object:
+    def call(*args: object, **kwargs: object) -> object:
+        result = try_call(args, kwargs)
+        if result is not None:
+            return result
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise TypeError(f"{name}: {error}") from None
-        return _add(schema, {k: v for k, v in given.items() if v is not None})
+        return _apply(schema, {k: v for k, v in given.items() if v is not None})
 
-    add_op.__name__ = add_op.__qualname__ = name
-    add_op.__module__ = "oarlock.ops"
-    add_op.__doc__ = schema.docstring()
-    add_op.__dict__["__signature__"] = signature
-    return add_op
+    call.__name__ = call.__qualname__ = name
+    call.__module__ = "oarlock.ops"
+    call.__doc__ = schema.docstring()
+    call.__dict__["__signature__"] = signature
+    return call
 
 
-def _add(schema: Schema, given: dict[str, Any]) -> object:
+def arithmetic(op: str, x: Any, y: Any) -> object:
+    """One of Python's operators, on a Var or a Tensor. _core calls it."""
+    known = Var | _core.Tensor | np.ndarray | np.generic | int | float | list | tuple
+    if not isinstance(x, known) or not isinstance(y, known):
+        return NotImplemented
+    x, y = (v.item() if isinstance(v, np.generic) else v for v in (x, y))
+    if op == "elementwise_div":
+        x, y = _as_floats(x), _as_floats(y)
+    return op_function(op)(x, y)
+
+
+def _as_floats(value: Any) -> object:
+    if _dtypes.is_plain(value) or _dtypes.is_float(str(getattr(value, "dtype", ""))):
+        return value
+    if isinstance(value, Var | _core.Tensor):
+        return op_function("cast")(value, out_dtype="float32")
+    return np.asarray(value, np.float32)
+
+
+def _plain_call(schema: Schema) -> _core.PlainCall:
+    """What runs the usual eager calls without Python's help."""
+    returned = schema.returned()
+    return _core.PlainCall(
+        schema.name,
+        [(slot.name, slot.is_list, slot.is_optional) for slot in schema.inputs],
+        {identifier(a.name): a.name for a in schema.attrs if not _holds_dtype(a)},
+        [] if any(slot.is_list for slot in returned) else [s.name for s in returned],
+    )
+
+
+def _apply(schema: Schema, given: dict[str, Any]) -> object:
     operands = [
         (slot, value)
         for slot in schema.inputs
         if identifier(slot.name) in given
         for value in tensors_in(slot, given[identifier(slot.name)])
     ]
-    program = program_for(schema.name, *(value for _, value in operands))
-    inputs = _as_vars(program, operands)
+    program = program_for(*(value for _, value in operands))
+    inputs = _as_inputs(program, operands)
     attrs = {
         attr.name: _attribute(attr, given[identifier(attr.name)])
         for attr in schema.attrs
@@ -54,46 +93,53 @@ def tensors_in(slot: Slot, value: object) -> Sequence[object]:
     return value if slot.is_list and isinstance(value, list | tuple) else [value]
 
 
-def _as_vars(program: Program, operands: list[tuple[Slot, Any]]) -> _Inputs:
-    """Python's numbers become constants of the dtype that their slot must have."""
+def _as_inputs(program: Program | None, operands: list[tuple[Slot, Any]]) -> _Inputs:
+    """Python's numbers get the dtype that their slot must have."""
     bound = {
         slot.type_var: value.dtype.name
         for slot, value in operands
-        if slot.type_var and isinstance(value, Var)
+        if slot.type_var and isinstance(value, Var | _core.Tensor)
     }
-    inputs = []
+    inputs: _Inputs = []
     for slot, value in operands:
         if _dtypes.is_plain(value):
             only = slot.dtypes[0] if len(slot.dtypes) == 1 else ""
             value = _dtypes.as_array(value, bound.get(slot.type_var, only))
-        var = value if isinstance(value, Var) else program.constant(value)
-        inputs.append((slot.name, unwrap(var)))
+        if program is not None:
+            value = unwrap(value if isinstance(value, Var) else program.constant(value))
+        elif not isinstance(value, _core.Tensor):
+            value = to_tensor(value)
+        inputs.append((slot.name, value))
     return inputs
 
 
-def _attribute(attr: Attr, value: Any) -> object:
+def _holds_dtype(attr: Attr) -> bool:
     # An operator in Fluid's style declares its dtype as a plain int.
-    holds_dtype = attr.type_var or (attr.name, attr.type) == ("dtype", "int")
-    if holds_dtype and not isinstance(value, int):
+    return bool(attr.type_var) or (attr.name, attr.type) == ("dtype", "int")
+
+
+def _attribute(attr: Attr, value: Any) -> object:
+    if _holds_dtype(attr) and not isinstance(value, int):
         return _core.dtype_codes[_dtypes.name_of(value)]
     return _dtypes.to_plain(value)
 
 
 def _results(
-    program: Program,
+    program: Program | None,
     schema: Schema,
     inputs: _Inputs,
     attrs: dict[str, object],
     slots: Sequence[str],
-) -> tuple[Var | list[Var], ...]:
+) -> tuple[object, ...]:
     """One result for each slot. A list is as long as the shape rule says, or else
     as many times as it is named."""
-    builder = program._builder()
+    target: Any = _core.eager if program is None else program._builder()
     lists = {slot.name for slot in schema.outputs if slot.is_list}
     counts = Counter([slots] if isinstance(slots, str) else slots)
     for name in lists & counts.keys():
-        counted = builder.count_results(schema.name, inputs, attrs, name)
+        counted = target.count_results(schema.name, inputs, attrs, name)
         counts[name] = counted or counts[name]
-    made = iter(builder.op(schema.name, inputs, attrs, list(counts.elements())))
-    groups = {s: [Var(program, next(made)) for _ in range(counts[s])] for s in counts}
+    results = target.op(schema.name, inputs, attrs, list(counts.elements()))
+    made = (result if program is None else Var(program, result) for result in results)
+    groups = {s: [next(made) for _ in range(counts[s])] for s in counts}
     return tuple(group if s in lists else group[0] for s, group in groups.items())

@@ -2,9 +2,9 @@
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,6 +14,16 @@ from oarlock import _core, _dtypes, _plugins
 Shape = tuple[int | str | None, ...]
 
 _open_programs: ContextVar[tuple["Program", ...]] = ContextVar("programs", default=())
+
+
+def _operator(op: str, is_reflected: bool = False) -> Callable[["Var", Any], "Var"]:
+    def apply(self: "Var", other: Any) -> "Var":
+        from oarlock._op_function import arithmetic
+
+        x, y = (other, self) if is_reflected else (self, other)
+        return cast(Var, arithmetic(op, x, y))
+
+    return apply
 
 
 class Var:
@@ -35,6 +45,33 @@ class Var:
     def shape(self) -> Shape | None:
         """Each size is a number, a name or None. None is an unknown rank."""
         return self._var.shape
+
+    @property
+    def stop_gradient(self) -> bool:
+        """Whether append_backward passes nothing back through it."""
+        return self._program._builder().stops_gradient(self._var)
+
+    @stop_gradient.setter
+    def stop_gradient(self, stops: bool) -> None:
+        self._program._builder().set_stop_gradient(self._var, stops)
+
+    __add__ = _operator("elementwise_add")
+    __radd__ = _operator("elementwise_add", is_reflected=True)
+    __sub__ = _operator("elementwise_sub")
+    __rsub__ = _operator("elementwise_sub", is_reflected=True)
+    __mul__ = _operator("elementwise_mul")
+    __rmul__ = _operator("elementwise_mul", is_reflected=True)
+    __truediv__ = _operator("elementwise_div")
+    __rtruediv__ = _operator("elementwise_div", is_reflected=True)
+    __pow__ = _operator("elementwise_pow")
+    __rpow__ = _operator("elementwise_pow", is_reflected=True)
+    __matmul__ = _operator("matmul_v2")
+    __rmatmul__ = _operator("matmul_v2", is_reflected=True)
+    # So that NumPy leaves `array * var` to us.
+    __array_ufunc__ = None
+
+    def __neg__(self) -> "Var":
+        return self * -1
 
     def __repr__(self) -> str:
         return f"Var(name={self.name!r}, dtype={self.dtype}, shape={self.shape})"
@@ -82,6 +119,22 @@ class Program:
         array = value if dtype is None else np.asarray(value, dtype)
         return Var(self, self._builder().constant(array))
 
+    def parameter(self, name: str, value: ArrayLike) -> Var:
+        """A constant that training changes."""
+        return Var(self, self._builder().parameter(name, value))
+
+    def var(self, name: str) -> Var:
+        """Any variable, by the name that the text form shows."""
+        return Var(self, self._builder().find(name))
+
+    @property
+    def inputs(self) -> list[Var]:
+        return [self.var(name) for name in self._built().inputs]
+
+    @property
+    def outputs(self) -> list[Var]:
+        return [self.var(name) for name in self._built().outputs]
+
     def output(self, *results: Var) -> None:
         """Makes these the program's next outputs."""
         for var in [unwrap(result) for result in results]:
@@ -123,7 +176,7 @@ class Program:
 
     def _builder(self) -> _core.Builder:
         if not isinstance(self._source, _core.Builder):
-            raise ValueError("a program that was loaded or copied cannot be extended")
+            self._source = _core.Builder(self._built())
         return self._source
 
     def _built(self) -> _core.Program:
@@ -135,17 +188,21 @@ class Program:
         return source.build() if isinstance(source, _core.Builder) else source
 
 
-def program_for(caller: str, *arguments: object) -> Program:
-    """The program that an operator with these arguments joins."""
+def program_for(*arguments: object) -> Program | None:
+    """The program that an operator with these arguments joins, if it is not to run
+    at once."""
     for argument in arguments:
         if isinstance(argument, Var):
             return argument._program
-    if not _open_programs.get():
-        raise ValueError(
-            f"{caller} has no Var among its inputs, so it belongs to no program; "
-            "call it inside `with oarlock.Program() as program:`"
-        )
-    return _open_programs.get()[-1]
+    if any(isinstance(argument, _core.Tensor) for argument in arguments):
+        return None
+    return next(reversed(_open_programs.get()), None)
+
+
+def built(program: Program) -> _core.Program:
+    if not isinstance(program, Program):
+        raise TypeError(f"expected a Program, got {type(program).__name__}")
+    return program._built()
 
 
 def unwrap(var: Var) -> _core.Var:

@@ -1,6 +1,7 @@
 """Writes ops.pyi from the registry. The wheel's build runs it."""
 
 import inspect
+import re
 import textwrap
 from pathlib import Path
 
@@ -8,19 +9,30 @@ from oarlock import _core
 from oarlock._schema import Schema
 
 _PREAMBLE = """\
+# mypy: disable-error-code="overload-overlap"
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from oarlock import Var
+from oarlock import Tensor, Var
 
-Input = Var | ArrayLike
+Input = Var | Tensor | ArrayLike
 inf: float
 
 # A plugin's operators.
 def __getattr__(name: str) -> Callable[..., Any]: ...
 """
+
+
+def _eager_overload(schema: Schema, usual: inspect.Signature, doc: str) -> str:
+    """With a Tensor as the first input, the results are Tensors."""
+    if not schema.inputs or schema.inputs[0].is_optional:
+        return ""
+    parameters, results = str(usual).rsplit("->", 1)
+    parameters = re.sub(r"(: |: Sequence\[)Input", r"\1Tensor", parameters, count=1)
+    results = results.replace("Var", "Tensor")
+    return f"@overload\ndef {schema.name}{parameters}->{results}:\n{doc}\n"
 
 
 def _overloads(schema: Schema) -> str:
@@ -31,7 +43,7 @@ def _overloads(schema: Schema) -> str:
     chosen = inspect.Signature([*others, outputs])
     escaped = schema.docstring().replace("\\", "\\\\").replace('"', '\\"')
     doc = textwrap.indent(f'"""{escaped}\n"""', " " * 4)
-    return (
+    return _eager_overload(schema, usual, doc) + (
         f"@overload\ndef {schema.name}{usual}:\n{doc}\n"
         f"@overload\ndef {schema.name}{chosen} -> tuple[Any, ...]: ...\n"
     )

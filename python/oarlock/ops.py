@@ -1,7 +1,8 @@
-"""Every registered operator, a plugin's too, as a function that adds it to a program.
+"""Every registered operator, a plugin's too, as a function.
 
-Inputs go by position or by their slot's name, and attributes by keyword. An input
-is a Var, or an array or a number, which becomes a constant.
+Inputs go by position or by their slot's name, and attributes by keyword. On Vars an
+operator joins their program, and on Tensors it runs at once. Arrays and numbers go
+with either.
 """
 
 # Any other global would hide an operator of its name.

@@ -40,6 +40,7 @@ const PlantedFault kFaults[] = {
      "no attribute 'pace'"},
     {"skips_on_an_axis", "every output element", "axis=2"},
     {"overruns_its_workspace", "nothing else is written", "its workspace"},
+    {"forgets_to_reverse", "gradients agree", "finite differences"},
     {"counts_when_compiled", "one compiled program", "after a smaller run"},
     {"trusts_its_shapes", "only the inputs are read", "Y=float16[3, 5]"},
 };

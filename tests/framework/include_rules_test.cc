@@ -20,7 +20,7 @@ TEST(Includes, OnlyPointDownward) {
       {"autodiff", {"platform", "framework", "formats"}},
       {"formats", {"platform", "framework"}},
       {"testing", {"platform", "framework", "autodiff"}},
-      {"cli", {"platform", "framework", "formats", "testing"}},
+      {"cli", {"platform", "framework", "autodiff", "formats", "testing"}},
   };
   const std::string prefix = "#include \"oarlock/";
   int includes = 0;

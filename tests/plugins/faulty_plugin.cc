@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "oarlock/framework/op_registry.h"
+#include "oarlock/autodiff/gradient.h"
 #include "oarlock/operators/shape_rules.h"
 #include "tests/support/mirror_device.h"
 
@@ -191,11 +191,24 @@ class CopyOnDevice : public OpKernel<float> {
 REGISTER_DEVICE(MirrorDevice);
 REGISTER_OP_DEVICE_KERNEL(differs_on_a_device, MirrorDevice, CopyOnDevice);
 
+void RunningSumGradient(const GradContext& ctx) {
+  const Expr grad = ctx.OutputGrad("Out");
+  ctx.SetInputGrad(
+      "X",
+      grad.dims().empty()
+          ? grad
+          : Apply("cumsum", grad,
+                  {{"axis", -1}, {"reverse", ctx.Type() == "running_sum"}}));
+}
+REGISTER_OP_GRADIENT(running_sum, RunningSumGradient);
+REGISTER_OP_GRADIENT(forgets_to_reverse, RunningSumGradient);
+
 #define REGISTER_RUNNING_SUM(name)    \
   REGISTER_OPERATOR(name, Op, Maker); \
   REGISTER_OP_KERNELS(name, Kernel, kDeclared)
 
 REGISTER_RUNNING_SUM(running_sum);
+REGISTER_RUNNING_SUM(forgets_to_reverse);
 REGISTER_RUNNING_SUM(adds_to_its_output);
 REGISTER_RUNNING_SUM(counts_with_minus_one);
 REGISTER_RUNNING_SUM(differs_on_a_device);

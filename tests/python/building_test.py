@@ -36,6 +36,9 @@ def evaluate(build):
         (lambda x: oarlock.constant_of_shape([2]), np.float32([0, 0])),
         (lambda x: oarlock.constant_of_shape((), np.int8([3])), np.array(3, np.int8)),
         (lambda x: ops.elementwise_mul(x, 2), X * 2),
+        (lambda x: (1 - x) / 2 + X * -(x**2), (1 - X) / 2 + X * -(X**2)),
+        (lambda x: X.T @ (x * oarlock.to_tensor(X)), X.T @ (X * X)),
+        (lambda x: ops.cast(x, out_dtype="int64") / 2, X / 2),
         (lambda x: ops.elementwise_sub(Y=x, X=X[0]), X[0] - X),
         (lambda x: ops.concat([x, x], axis=np.int64(1)), np.hstack([X, X])),
         (lambda x: ops.cast(x, out_dtype=np.int16), X.astype(np.int16)),
@@ -101,11 +104,6 @@ def test_a_program_prints_as_text_and_saves(tmp_path):
 def test_mistakes(build, error, message):
     with pytest.raises(error, match=message):
         evaluate(build)
-
-
-def test_without_a_program():
-    with pytest.raises(ValueError, match=r"with oarlock\.Program"):
-        oarlock.full(1, 1)
 
 
 def test_every_operator_has_a_signature_and_a_docstring():

@@ -7,17 +7,23 @@ import pytest
 
 import oarlock
 
+ROOT = Path(__file__).parents[2]
 
-@pytest.fixture(scope="session")
-def plugins(tmp_path_factory):
-    """Builds plugins against the installed package, and loads them."""
-    build = tmp_path_factory.mktemp("plugins")
-    source = Path(__file__).parent / "plugins"
+
+def build_plugins(source, build):
+    """Against the installed package."""
     # The compiler has no use for a sanitizer's library.
     env = {**os.environ, "LD_PRELOAD": ""}
     found = f"-DOarlock_DIR={oarlock.cmake_dir()}"
     subprocess.run(["cmake", "-GNinja", source, found], cwd=build, env=env, check=True)
     subprocess.run(["ninja"], cwd=build, env=env, check=True)
+    return build
+
+
+@pytest.fixture(scope="session")
+def plugins(tmp_path_factory):
+    source = Path(__file__).parent / "plugins"
+    build = build_plugins(source, tmp_path_factory.mktemp("plugins"))
     for library in build.glob("*.so"):
         oarlock.load_op_library(library)
     return build

@@ -1,3 +1,5 @@
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -31,3 +33,16 @@ def test_the_text_in_a_picture_is_read(models, folder, tmp_path):
     )
     command = [sys.executable, EXAMPLE, models / folder, tmp_path / "p.png"]
     assert subprocess.check_output(command, text=True).split() == LINES
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="sanitized, it takes minutes")
+def test_fashion_mnist_is_learnt_and_saved(tmp_path):
+    command = [sys.executable, EXAMPLE.with_name("fashion_mnist.py"), tmp_path]
+    report = subprocess.check_output(command, text=True)
+    assert float(re.search(r"accuracy: (.*)%", report)[1]) >= 88
+
+    arguments = report.split("again: oarlock ")[1].split()
+    oarlock = Path(sys.executable).with_name("oarlock")
+    subprocess.run([oarlock, *arguments, "-o", tmp_path / "again"], check=True)
+    [again] = (tmp_path / "again").iterdir()
+    assert np.array_equal(np.load(again), np.load(tmp_path / "predictions.npy"))

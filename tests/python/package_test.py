@@ -38,6 +38,7 @@ def test_the_stubs_type_a_users_code(tmp_path):
         "x = oarlock.Program().input('x', 'float32', [4])\n"
         "parts: list[oarlock.Var] = oarlock.ops.split(x, num=2)\n"
         "oarlock.ops.softmax(x, axis='last')\n"
+        "oarlock.ops.relu(oarlock.to_tensor([1.0]) * 2).backward()\n"
     )
     command = [sys.executable, "-m", "mypy", "--strict", "user.py"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -45,7 +46,7 @@ def test_the_stubs_type_a_users_code(tmp_path):
 
 
 def test_the_manuals_code_runs(python, plugins):
-    pages = [ROOT / "README.md", ROOT / "docs/python.md"]
+    pages = [ROOT / "README.md", ROOT / "docs/python.md", ROOT / "docs/training.md"]
     for page in pages:
         snippets = re.findall(r"```python\n(.*?)```", page.read_text(), flags=re.S)
         assert snippets

@@ -210,7 +210,8 @@ PIR_RULE(dropout) {
            {"mode", "dropout_implementation"},
            {"seed", ""},
            {"fix_seed", ""}},
-          {"Out"}});
+          {"Out"}},
+         {{"is_test", true}});
 }
 
 PIR_RULE(rnn) {

@@ -1,8 +1,8 @@
 #ifndef OARLOCK_KERNELS_CPU_FILTER_GRADIENT_H_
 #define OARLOCK_KERNELS_CPU_FILTER_GRADIENT_H_
 
-// The gradient of a convolution's filter: for each tap, the product of the input
-// under it with the output's gradient, summed over all pixels.
+// The gradient of a convolution's filter: for each tap, the product of the
+// input under it with the output's gradient, summed over all pixels.
 //
 // The pixels are cut into shares that threads sum apart. How does not depend on
 // the threads, so neither does the result.
@@ -39,8 +39,11 @@ class FilterGradient {
   explicit FilterGradient(const Geometry& geometry);
 
   // In elements.
-  int64_t scratch_size() const { return padded_size() + (shares_ * sums_size()); }
-  void Run(const CPUDeviceContext& cpu, const T* input, const T* grad, T* scratch, T* filter) const;
+  int64_t scratch_size() const {
+    return padded_size() + (shares_ * sums_size());
+  }
+  void Run(const CPUDeviceContext& cpu, const T* input, const T* grad,
+           T* scratch, T* filter) const;
 
  private:
   // Some lines of one slice of one image, or part of one line.
@@ -57,9 +60,12 @@ class FilterGradient {
 
   void Pad(const CPUDeviceContext& cpu, const T* input, T* padded) const;
   template <typename Visitor>
-  void ForEachBand(int64_t share, const T* padded, const T* grad, const Visitor& visit) const;
-  void SumByPanels(const CPUDeviceContext& cpu, const T* padded, const T* grad, T* sums) const;
-  void SumByPixels(const CPUDeviceContext& cpu, const T* padded, const T* grad, T* sums) const;
+  void ForEachBand(int64_t share, const T* padded, const T* grad,
+                   const Visitor& visit) const;
+  void SumByPanels(const CPUDeviceContext& cpu, const T* padded, const T* grad,
+                   T* sums) const;
+  void SumByPixels(const CPUDeviceContext& cpu, const T* padded, const T* grad,
+                   T* sums) const;
   void AddPixel(const T* input, const T* grad, T* sums) const;
   void JoinShares(const CPUDeviceContext& cpu, const T* sums, T* filter) const;
 

@@ -76,10 +76,12 @@ void FoldFloats(bool is_max, const PoolCell<float>& cell) {
 void SpreadFloats(const PoolCell<float>& cell, const float* grad) {
   const auto for_each_pixel = [&](const auto& visit) OARLOCK_VECTOR_LAMBDA {
     for (int64_t line = 0; line < cell.lines; ++line) {
-      for (int64_t x = 0; x < cell.count; ++x) visit((line * cell.line_step) + (x * cell.channels));
+      for (int64_t x = 0; x < cell.count; ++x)
+        visit((line * cell.line_step) + (x * cell.channels));
     }
   };
-  ForEachVector(cell.channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+  ForEachVector(cell.channels, [&](auto lanes,
+                                   int64_t c) OARLOCK_VECTOR_LAMBDA {
     Vector greatest = lanes.Load(cell.first + c);
     for_each_pixel([&](int64_t at) OARLOCK_VECTOR_LAMBDA {
       greatest = Maximum(greatest, lanes.Load(cell.first + at + c));
@@ -89,7 +91,8 @@ void SpreadFloats(const PoolCell<float>& cell, const float* grad) {
       const Vector x = lanes.Load(cell.first + at + c);
       const auto claims = hn::Or(hn::Eq(x, greatest), hn::IsNaN(x));
       float* sum = cell.out + at + c;
-      lanes.Store(hn::Add(lanes.Load(sum), hn::IfThenElseZero(claims, unclaimed)), sum);
+      lanes.Store(
+          hn::Add(lanes.Load(sum), hn::IfThenElseZero(claims, unclaimed)), sum);
       unclaimed = hn::IfThenZeroElse(claims, unclaimed);
     });
   });
@@ -236,11 +239,16 @@ void SpreadToMaxima(const CPUDeviceContext& cpu, const Pooling& pooling,
       std::fill_n(input_grad + (image * size), size, 0.F);
       for (int64_t line = 0; line < down.output; ++line) {
         const Cell y = CellOf(pooling, down, line);
-        for (int64_t column = 0; column < across.output; ++column, next += channels) {
+        for (int64_t column = 0; column < across.output;
+             ++column, next += channels) {
           const Cell x = CellOf(pooling, across, column);
           if (y.count == 0 || x.count == 0) continue;
-          const int64_t at = (image * size) + (y.first * line_step) + (x.first * channels);
-          HWY_DYNAMIC_DISPATCH(SpreadFloats)({input + at, y.count, line_step, x.count, channels, 1, input_grad + at}, next);
+          const int64_t at =
+              (image * size) + (y.first * line_step) + (x.first * channels);
+          HWY_DYNAMIC_DISPATCH(SpreadFloats)(
+              {input + at, y.count, line_step, x.count, channels, 1,
+               input_grad + at},
+              next);
         }
       }
     }

@@ -115,8 +115,9 @@ void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
 }
 
 template <typename T>
-void PassThroughPooling(const CPUDeviceContext& cpu, const VolumePooling& pooling,
-                        const T* input, bool is_backward, const T* from, T* to) {
+void PassThroughPooling(const CPUDeviceContext& cpu,
+                        const VolumePooling& pooling, const T* input,
+                        bool is_backward, const T* from, T* to) {
   VolumePooling by_offsets = pooling;
   by_offsets.index_steps = pooling.input_steps;
   const VolumePooling::Steps& steps = pooling.input_steps;
@@ -134,32 +135,41 @@ void PassThroughPooling(const CPUDeviceContext& cpu, const VolumePooling& poolin
       if (place >= 0) link(place, 1);
       return;
     }
-    const auto share = static_cast<T>(1 / (cells[0].divisor * cells[1].divisor * cells[2].divisor));
-    ForEachTap(pooling, input + plane, cells, [&](T /*value*/, int64_t z, int64_t y, int64_t x) {
-      link(Offset(steps, z, y, x), share);
-    });
+    const auto share = static_cast<T>(
+        1 / (cells[0].divisor * cells[1].divisor * cells[2].divisor));
+    ForEachTap(pooling, input + plane, cells,
+               [&](T /*value*/, int64_t z, int64_t y, int64_t x) {
+                 link(Offset(steps, z, y, x), share);
+               });
   };
   const int64_t height = pooling.windows[1].output;
   const int64_t width = pooling.windows[2].output;
   const int64_t size = (is_backward ? steps : pooling.output_steps)[0];
-  cpu.ParallelFor(pooling.volumes, 4 * steps[0], [&](int64_t begin, int64_t end) {
-    std::fill(to + (begin * size), to + (end * size), 0);
-    for (int64_t volume = begin; volume < end; ++volume) {
-      for (int64_t i = 0; i < pooling.windows[0].output * height * width; ++i) {
-        const int64_t z = i / width / height;
-        const int64_t y = i / width % height;
-        const Cells cells = {pooling.CellOf(0, z), pooling.CellOf(1, y), pooling.CellOf(2, i % width)};
-        const int64_t first = (volume * pooling.output_steps[0]) + Offset(pooling.output_steps, z, y, i % width);
-        for (int64_t c = 0; c < pooling.channels; ++c) {
-          pass(cells, (volume * steps[0]) + (c * steps[1]), first + (c * pooling.output_steps[1]));
+  cpu.ParallelFor(
+      pooling.volumes, 4 * steps[0], [&](int64_t begin, int64_t end) {
+        std::fill(to + (begin * size), to + (end * size), 0);
+        for (int64_t volume = begin; volume < end; ++volume) {
+          for (int64_t i = 0; i < pooling.windows[0].output * height * width;
+               ++i) {
+            const int64_t z = i / width / height;
+            const int64_t y = i / width % height;
+            const Cells cells = {pooling.CellOf(0, z), pooling.CellOf(1, y),
+                                 pooling.CellOf(2, i % width)};
+            const int64_t first = (volume * pooling.output_steps[0]) +
+                                  Offset(pooling.output_steps, z, y, i % width);
+            for (int64_t c = 0; c < pooling.channels; ++c) {
+              pass(cells, (volume * steps[0]) + (c * steps[1]),
+                   first + (c * pooling.output_steps[1]));
+            }
+          }
         }
-      }
-    }
-  });
+      });
 }
 
-template void PassThroughPooling(const CPUDeviceContext&, const VolumePooling&, const float*, bool, const float*, float*);
-template void PassThroughPooling(const CPUDeviceContext&, const VolumePooling&, const double*, bool, const double*, double*);
+template void PassThroughPooling(const CPUDeviceContext&, const VolumePooling&,
+                                 const float*, bool, const float*, float*);
+template void PassThroughPooling(const CPUDeviceContext&, const VolumePooling&,
+                                 const double*, bool, const double*, double*);
 template void PoolVolumes(const CPUDeviceContext&, const VolumePooling&,
                           const float*, float*, int32_t*);
 template void PoolVolumes(const CPUDeviceContext&, const VolumePooling&,

@@ -20,8 +20,9 @@ void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
 // Maxima or means as a linear map, with the maxima where `input` has them. It
 // pools `from` or, if `is_backward`, spreads it back over the input's shape.
 template <typename T>
-void PassThroughPooling(const CPUDeviceContext& cpu, const VolumePooling& pooling,
-                        const T* input, bool is_backward, const T* from, T* to);
+void PassThroughPooling(const CPUDeviceContext& cpu,
+                        const VolumePooling& pooling, const T* input,
+                        bool is_backward, const T* from, T* to);
 
 }  // namespace oarlock::kernels
 

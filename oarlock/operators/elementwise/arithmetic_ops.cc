@@ -145,7 +145,8 @@ REGISTER_ARITHMETIC_OP(elementwise_pow, "Raised(x, y)", Pow,
 
 // Equal operands share it.
 Expr GradOfGreater(const Expr& x, const Expr& y, const Expr& grad) {
-  return grad * (Holds("greater_than", x, y) + Holds("greater_equal", x, y)) / 2;
+  return grad * (Holds("greater_than", x, y) + Holds("greater_equal", x, y)) /
+         2;
 }
 
 // Neither is NaN at a base of 0.
@@ -157,16 +158,20 @@ Expr GradOfExponent(const Expr& x, const Expr& out, const Expr& grad) {
   return grad * out * Apply("log", IfPositive(x, x, NumberLike(x, 1)));
 }
 
-REGISTER_ELEMENTWISE_GRADIENT(abs, grad * Apply("sign", x));
+REGISTER_ELEMENTWISE_GRADIENT(abs, grad* Apply("sign", x));
 REGISTER_ELEMENTWISE_GRADIENT(elementwise_add, grad, grad);
 REGISTER_ELEMENTWISE_GRADIENT(elementwise_sub, grad, -grad);
 REGISTER_ELEMENTWISE_GRADIENT(elementwise_mul, (grad * y), (grad * x));
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_div, grad / y, -grad * out / y);
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_div, grad / y, -grad* out / y);
 REGISTER_ELEMENTWISE_GRADIENT(elementwise_floordiv, Expr(), Expr());
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_mod, grad, -grad * Apply("elementwise_floordiv", x, y));
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_max, GradOfGreater(x, y, grad), GradOfGreater(y, x, grad));
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_min, GradOfGreater(y, x, grad), GradOfGreater(x, y, grad));
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_pow, GradOfBase(x, y, grad), GradOfExponent(x, out, grad));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_mod, grad,
+                              -grad* Apply("elementwise_floordiv", x, y));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_max, GradOfGreater(x, y, grad),
+                              GradOfGreater(y, x, grad));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_min, GradOfGreater(y, x, grad),
+                              GradOfGreater(x, y, grad));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_pow, GradOfBase(x, y, grad),
+                              GradOfExponent(x, out, grad));
 
 }  // namespace
 }  // namespace oarlock

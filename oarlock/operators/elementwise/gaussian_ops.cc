@@ -101,7 +101,8 @@ REGISTER_OP_SOURCE(cuda, gelu, [](SourceContext& ctx) {
 
 Expr GeluSlope(const Expr& x, bool approximate) {
   if (!approximate) {
-    const Expr density = Apply("exp", x * x / -2) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    const Expr density = Apply("exp", x * x / -2) *
+                         (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     return ((1 + Apply("erf", x / std::numbers::sqrt2)) / 2) + (x * density);
   }
   const Expr cubic = GeluGate::kCubic * x * x;
@@ -109,8 +110,11 @@ Expr GeluSlope(const Expr& x, bool approximate) {
   return gate * (1 + (x * (1 - gate) * GeluGate::kFactor * (1 + (3 * cubic))));
 }
 
-REGISTER_ELEMENTWISE_GRADIENT(erf, (grad * Apply("exp", -x * x) * (2 * std::numbers::inv_sqrtpi)));
-REGISTER_ELEMENTWISE_GRADIENT(gelu, (grad * GeluSlope(x, ctx.Attr<bool>("approximate"))));
+REGISTER_ELEMENTWISE_GRADIENT(erf, (grad * Apply("exp", -x* x) *
+                                    (2 * std::numbers::inv_sqrtpi)));
+REGISTER_ELEMENTWISE_GRADIENT(gelu,
+                              (grad *
+                               GeluSlope(x, ctx.Attr<bool>("approximate"))));
 
 }  // namespace
 }  // namespace oarlock

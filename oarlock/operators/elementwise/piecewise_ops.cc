@@ -134,22 +134,31 @@ struct PositivePart {
   }
 };
 
-REGISTER_ELEMENTWISE_OP(where_positive, PositivePart,
-                        "Y where X is positive, and elsewhere 0. Paddle lacks it.", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(
+    where_positive, PositivePart,
+    "Y where X is positive, and elsewhere 0. Paddle lacks it.", kFloatTypes);
 REGISTER_OP_SOURCE(cuda, where_positive, "x > 0 ? y : T(0)");
 
 Expr HardSwishSlope(const GradContext& ctx, const Expr& x) {
   const float top = ctx.Attr<float>("threshold");
   const Expr shifted = x + ctx.Attr<float>("offset");
-  return (Apply("relu6", shifted, {{"threshold", top}}) + Within(shifted, 0, top, x)) / ctx.Attr<float>("scale");
+  return (Apply("relu6", shifted, {{"threshold", top}}) +
+          Within(shifted, 0, top, x)) /
+         ctx.Attr<float>("scale");
 }
 
 // In terms of `out` where they can be, so that a product may still absorb them.
 REGISTER_ELEMENTWISE_GRADIENT(where_positive, Expr(), WherePositive(x, grad));
 REGISTER_ELEMENTWISE_GRADIENT(relu, WherePositive(out, grad));
-REGISTER_ELEMENTWISE_GRADIENT(relu6, Within(out, 0, ctx.Attr<float>("threshold"), grad));
-REGISTER_ELEMENTWISE_GRADIENT(leaky_relu, IfPositive(x, grad, (grad * ctx.Attr<float>("alpha"))));
-REGISTER_ELEMENTWISE_GRADIENT(hard_sigmoid, Within(out, 0, 1, (grad * ctx.Attr<float>("slope"))));
+REGISTER_ELEMENTWISE_GRADIENT(relu6,
+                              Within(out, 0, ctx.Attr<float>("threshold"),
+                                     grad));
+REGISTER_ELEMENTWISE_GRADIENT(leaky_relu,
+                              IfPositive(x, grad,
+                                         (grad * ctx.Attr<float>("alpha"))));
+REGISTER_ELEMENTWISE_GRADIENT(hard_sigmoid,
+                              Within(out, 0, 1,
+                                     (grad * ctx.Attr<float>("slope"))));
 REGISTER_ELEMENTWISE_GRADIENT(hard_swish, (grad * HardSwishSlope(ctx, x)));
 
 }  // namespace

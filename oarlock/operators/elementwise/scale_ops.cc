@@ -276,7 +276,9 @@ REGISTER_UNARY_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
 Expr ParameterOf(const GradContext& ctx, const char* attr, const char* slot) {
   const Expr x = ctx.Input("X");
   const Expr number = NumberLike(x, ctx.Attr<float>(attr));
-  return ctx.HasInput(slot) ? ReshapeLike(CastTo(ctx.Input(slot), x.dtype()), number) : number;
+  return ctx.HasInput(slot)
+             ? ReshapeLike(CastTo(ctx.Input(slot), x.dtype()), number)
+             : number;
 }
 
 Expr PowSlope(const GradContext& ctx, const Expr& x) {
@@ -285,8 +287,12 @@ Expr PowSlope(const GradContext& ctx, const Expr& x) {
   return factor * Apply("pow", {{"X", x}, {"FactorTensor", lower}});
 }
 
-REGISTER_ELEMENTWISE_GRADIENT(scale, ApplyAgain(ctx, {{"X", grad}}, {{"bias", 0}}));
-REGISTER_ELEMENTWISE_GRADIENT(clip, WherePositive(out - ParameterOf(ctx, "min", "Min"), WherePositive(ParameterOf(ctx, "max", "Max") - out, grad)));
+REGISTER_ELEMENTWISE_GRADIENT(scale,
+                              ApplyAgain(ctx, {{"X", grad}}, {{"bias", 0}}));
+REGISTER_ELEMENTWISE_GRADIENT(
+    clip,
+    WherePositive(out - ParameterOf(ctx, "min", "Min"),
+                  WherePositive(ParameterOf(ctx, "max", "Max") - out, grad)));
 REGISTER_ELEMENTWISE_GRADIENT(pow, (grad * PowSlope(ctx, x)));
 
 }  // namespace

@@ -115,7 +115,8 @@ Expr SwishSlope(const Expr& x) {
 }
 
 REGISTER_ELEMENTWISE_GRADIENT(silu, (grad * SwishSlope(x)));
-REGISTER_ELEMENTWISE_GRADIENT(swish, (grad * SwishSlope(x * ctx.Attr<float>("beta"))));
+REGISTER_ELEMENTWISE_GRADIENT(swish,
+                              (grad * SwishSlope(x * ctx.Attr<float>("beta"))));
 REGISTER_ELEMENTWISE_GRADIENT(rsqrt, (grad * out / x / -2));
 REGISTER_ELEMENTWISE_GRADIENT(log, grad / x);
 REGISTER_ELEMENTWISE_GRADIENT(exp, (grad * out));

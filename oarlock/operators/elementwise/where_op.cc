@@ -3,8 +3,8 @@
 
 #include "oarlock/kernels/cpu/strided_rows.h"
 #include "oarlock/operators/elementwise.h"
-#include "oarlock/operators/shape_rules.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {

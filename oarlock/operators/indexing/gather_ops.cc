@@ -8,10 +8,10 @@
 #include "oarlock/kernels/cpu/strided_rows.h"
 #include "oarlock/kernels/lanes.h"
 #include "oarlock/operators/gpu/gpu_gather.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/indexing/positions.h"
 #include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -272,14 +272,23 @@ void GatherGradient(const GradContext& ctx) {
   if (index_axes == 0) {
     grad = Unsqueeze(grad, {axis});
   } else if (index_axes > 1) {
-    grad = Apply("flatten_contiguous_range", grad, {{"start_axis", axis}, {"stop_axis", axis + index_axes - 1}});
+    grad = Apply("flatten_contiguous_range", grad,
+                 {{"start_axis", axis}, {"stop_axis", axis + index_axes - 1}});
   }
-  ctx.SetInputGrad("X", Apply("index_add", {{"X", FullLike(x, 0)}, {"Index", index}, {"AddValue", grad}}, {{"axis", axis}}));
+  ctx.SetInputGrad(
+      "X", Apply("index_add",
+                 {{"X", FullLike(x, 0)}, {"Index", index}, {"AddValue", grad}},
+                 {{"axis", axis}}));
 }
 
 void TakeAlongAxisGradient(const GradContext& ctx) {
   const AlongAxis along(ctx);
-  ctx.SetInputGrad(along.input, Apply("put_along_axis", {{"Input", FullLike(ctx.Input(along.input), 0)}, {"Index", ctx.Input("Index")}, {"Value", ctx.OutputGrad(along.output)}}, {{"Axis", along.axis}, {"Reduce", "add"}}));
+  ctx.SetInputGrad(along.input,
+                   Apply("put_along_axis",
+                         {{"Input", FullLike(ctx.Input(along.input), 0)},
+                          {"Index", ctx.Input("Index")},
+                          {"Value", ctx.OutputGrad(along.output)}},
+                         {{"Axis", along.axis}, {"Reduce", "add"}}));
 }
 
 REGISTER_OP_GRADIENT(gather, GatherGradient);

@@ -7,9 +7,9 @@
 
 #include "oarlock/kernels/cpu/order_keys.h"
 #include "oarlock/kernels/cpu/strided_rows.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -176,7 +176,9 @@ REGISTER_OP_KERNELS(one_hot, OneHotKernel, kIndexTypes);
 REGISTER_OP_WITHOUT_GRADIENT(one_hot_v2, OneHotOp, OneHotOpMaker<false>);
 REGISTER_OP_KERNELS(one_hot_v2, OneHotKernel, kIndexTypes);
 
-REGISTER_OP_GRADIENT(masked_select, [](const GradContext& ctx) { FollowElements(ctx, {"X"}, "Y"); });
+REGISTER_OP_GRADIENT(masked_select, [](const GradContext& ctx) {
+  FollowElements(ctx, {"X"}, "Y");
+});
 
 }  // namespace
 }  // namespace oarlock

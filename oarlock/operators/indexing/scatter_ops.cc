@@ -8,10 +8,10 @@
 
 #include "oarlock/kernels/cpu/strided_rows.h"
 #include "oarlock/kernels/lanes.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/positions.h"
 #include "oarlock/operators/indexing/scatterer.h"
 #include "oarlock/operators/shape_rules.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -357,49 +357,67 @@ REGISTER_OP_KERNELS(index_put, IndexPutKernel, kUpdatedTypes);
 // `slots` are the tensor, the updates and the result. `pick(grad)` reads where
 // the updates went.
 template <typename Pick>
-void ScatteringGradient(const GradContext& ctx, const std::array<const char*, 3>& slots,
+void ScatteringGradient(const GradContext& ctx,
+                        const std::array<const char*, 3>& slots,
                         std::string_view reduction, const Pick& pick) {
   const auto [x, updates, out] = slots;
   if (reduction == "assign") return FollowElements(ctx, {x, updates}, out);
-  OARLOCK_ENFORCE(reduction == "add", errors::Unimplemented("only assign and add have one, not %s", reduction));
+  OARLOCK_ENFORCE(
+      reduction == "add",
+      errors::Unimplemented("only assign and add have one, not %s", reduction));
   const Expr grad = ctx.OutputGrad(out);
   const Expr given = ctx.Input(updates);
   if (ctx.NeedsGrad(x)) {
-    ctx.SetInputGrad(x, ApplyAgain(ctx, {{x, grad}, {updates, FullLike(given, 0)}}));
+    ctx.SetInputGrad(
+        x, ApplyAgain(ctx, {{x, grad}, {updates, FullLike(given, 0)}}));
   }
-  if (ctx.NeedsGrad(updates)) ctx.SetInputGrad(updates, SumLike(pick(grad), given));
+  if (ctx.NeedsGrad(updates))
+    ctx.SetInputGrad(updates, SumLike(pick(grad), given));
 }
 
 void ScatterGradient(const GradContext& ctx) {
-  ScatteringGradient(ctx, {"X", "Updates", "Out"}, ctx.Attr<bool>("overwrite") ? "assign" : "add", [&](const Expr& grad) {
-    return Apply("gather", {{"X", grad}, {"Index", AsVector(ctx.Input("Ids"))}});
-  });
+  ScatteringGradient(
+      ctx, {"X", "Updates", "Out"},
+      ctx.Attr<bool>("overwrite") ? "assign" : "add", [&](const Expr& grad) {
+        return Apply("gather",
+                     {{"X", grad}, {"Index", AsVector(ctx.Input("Ids"))}});
+      });
 }
 
 void IndexAddGradient(const GradContext& ctx) {
   const Expr grad = ctx.OutputGrad("Out");
   ctx.SetInputGrad("X", grad);
   ctx.SetInputGrad("AddValue", [&] {
-    return Apply("gather", {{"X", grad}, {"Index", ctx.Input("Index")}}, ctx.Attrs());
+    return Apply("gather", {{"X", grad}, {"Index", ctx.Input("Index")}},
+                 ctx.Attrs());
   });
 }
 
 void ScatterNdGradient(const GradContext& ctx) {
-  ScatteringGradient(ctx, {"X", "Updates", "Out"}, ctx.Attr<std::string>("reduce"), [&](const Expr& grad) {
-    return Apply("gather_nd", {{"X", grad}, {"Index", ctx.Input("Index")}});
-  });
+  ScatteringGradient(
+      ctx, {"X", "Updates", "Out"}, ctx.Attr<std::string>("reduce"),
+      [&](const Expr& grad) {
+        return Apply("gather_nd", {{"X", grad}, {"Index", ctx.Input("Index")}});
+      });
 }
 
 void PutAlongAxisGradient(const GradContext& ctx) {
-  ScatteringGradient(ctx, {"Input", "Value", "Result"}, ctx.Attr<std::string>("Reduce"), [&](const Expr& grad) {
-    return Apply("take_along_axis", {{"Input", grad}, {"Index", ctx.Input("Index")}}, {{"Axis", ctx.GetAttr("Axis")}});
-  });
+  ScatteringGradient(ctx, {"Input", "Value", "Result"},
+                     ctx.Attr<std::string>("Reduce"), [&](const Expr& grad) {
+                       return Apply(
+                           "take_along_axis",
+                           {{"Input", grad}, {"Index", ctx.Input("Index")}},
+                           {{"Axis", ctx.GetAttr("Axis")}});
+                     });
 }
 
 void IndexPutGradient(const GradContext& ctx) {
-  ScatteringGradient(ctx, {"x", "value", "out"}, ctx.Attr<bool>("accumulate") ? "add" : "assign", [](const Expr& /*grad*/) -> Expr {
-    throw errors::Unimplemented("a value that is accumulated has none");
-  });
+  ScatteringGradient(
+      ctx, {"x", "value", "out"},
+      ctx.Attr<bool>("accumulate") ? "add" : "assign",
+      [](const Expr& /*grad*/) -> Expr {
+        throw errors::Unimplemented("a value that is accumulated has none");
+      });
 }
 
 REGISTER_OP_GRADIENT(scatter, ScatterGradient);

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "oarlock/kernels/cpu/strided_rows.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/scatterer.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -341,10 +341,13 @@ REGISTER_OP_VERSION(set_value)
                                            std::vector<Scalar>()));
 
 void SetValueGradient(const GradContext& ctx) {
-  FollowElements(ctx, {"Input", "ValueTensor"}, "Out", {{"values", 0}, {"shape", 1}});
+  FollowElements(ctx, {"Input", "ValueTensor"}, "Out",
+                 {{"values", 0}, {"shape", 1}});
 }
 
-REGISTER_OP_GRADIENT(strided_slice, [](const GradContext& ctx) { FollowElements(ctx, {"Input"}, "Out"); });
+REGISTER_OP_GRADIENT(strided_slice, [](const GradContext& ctx) {
+  FollowElements(ctx, {"Input"}, "Out");
+});
 REGISTER_OP_GRADIENT(set_value, SetValueGradient);
 
 }  // namespace

@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "oarlock/kernels/cpu/fill.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -196,8 +196,12 @@ REGISTER_OPERATOR(diag_v2, DiagOp, DiagOpMaker);
 REGISTER_OP_KERNELS(diag_v2, DiagKernel, kAllTypes);
 
 REGISTER_OP_GRADIENT(tril_triu, SymmetricGradient);
-REGISTER_OP_GRADIENT(diagonal, [](const GradContext& ctx) { FollowElements(ctx, {"Input"}, "Out"); });
-REGISTER_OP_GRADIENT(diag_v2, [](const GradContext& ctx) { FollowElements(ctx, {"X"}, "Out", {{"padding_value", 0}}); });
+REGISTER_OP_GRADIENT(diagonal, [](const GradContext& ctx) {
+  FollowElements(ctx, {"Input"}, "Out");
+});
+REGISTER_OP_GRADIENT(diag_v2, [](const GradContext& ctx) {
+  FollowElements(ctx, {"X"}, "Out", {{"padding_value", 0}});
+});
 
 }  // namespace
 }  // namespace oarlock

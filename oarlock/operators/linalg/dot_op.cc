@@ -1,8 +1,8 @@
 #include <type_traits>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/operators/shape_rules.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {

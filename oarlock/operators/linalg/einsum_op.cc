@@ -1,16 +1,16 @@
-#include <numeric>
-#include <set>
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
+#include <set>
 #include <string>
 #include <type_traits>
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/cpu/matmul.h"
-#include "oarlock/operators/linalg/einsum_equation.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/linalg/einsum_equation.h"
 
 namespace oarlock {
 namespace {
@@ -205,14 +205,17 @@ REGISTER_OP_KERNELS(einsum, EinsumKernel, kWideTypes);
 std::string WithEllipsis(std::string labels) {
   const size_t first = labels.find_first_of("012345678");
   if (first == std::string::npos) return labels;
-  return labels.replace(first, labels.find_last_of("012345678") - first + 1, "...");
+  return labels.replace(first, labels.find_last_of("012345678") - first + 1,
+                        "...");
 }
 
 // The same sum, with the result's gradient in place of the operand.
-Expr EinsumGradOf(const GradContext& ctx, const EinsumEquation& equation, size_t operand) {
+Expr EinsumGradOf(const GradContext& ctx, const EinsumEquation& equation,
+                  size_t operand) {
   const std::string& own = equation.inputs[operand];
-  OARLOCK_ENFORCE(std::set(own.begin(), own.end()).size() == own.size(),
-                  errors::Unimplemented("an operand that repeats a label has none"));
+  OARLOCK_ENFORCE(
+      std::set(own.begin(), own.end()).size() == own.size(),
+      errors::Unimplemented("an operand that repeats a label has none"));
   const Expr x = ctx.Input("Operands", operand);
   ExprInputs inputs = {{"Operands", ctx.OutputGrad("Out")}};
   std::string terms = WithEllipsis(equation.output);
@@ -237,10 +240,12 @@ Expr EinsumGradOf(const GradContext& ctx, const EinsumEquation& equation, size_t
 
 void EinsumGradient(const GradContext& ctx) {
   std::vector<DDim> shapes;
-  for (const auto& [slot, operand] : ctx.Inputs()) shapes.push_back(operand.dims());
+  for (const auto& [slot, operand] : ctx.Inputs())
+    shapes.push_back(operand.dims());
   const EinsumEquation equation(ctx.Attr<std::string>("equation"), shapes);
   for (size_t i = 0; i < shapes.size(); ++i) {
-    ctx.SetInputGrad("Operands", [&] { return EinsumGradOf(ctx, equation, i); }, i);
+    ctx.SetInputGrad(
+        "Operands", [&] { return EinsumGradOf(ctx, equation, i); }, i);
   }
 }
 REGISTER_OP_GRADIENT(einsum, EinsumGradient);

@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -165,9 +165,13 @@ void SpreadGradient(const GradContext& ctx) {
     const Expr x = ctx.Input("X", i);
     const Expr grad = ctx.OutputGrad("Out", i);
     if (!ctx.NeedsGrad("X", i)) continue;
-    const Expr placed = ctx.Type() == "meshgrid" ? StartingAt(x, static_cast<int>(i), grad.dims().size()) : x;
+    const Expr placed =
+        ctx.Type() == "meshgrid"
+            ? StartingAt(x, static_cast<int>(i), grad.dims().size())
+            : x;
     const Expr sum = SumLike(grad, placed);
-    ctx.SetInputGrad("X", ctx.Type() == "meshgrid" ? ReshapeLike(sum, x) : sum, i);
+    ctx.SetInputGrad("X", ctx.Type() == "meshgrid" ? ReshapeLike(sum, x) : sum,
+                     i);
   }
 }
 REGISTER_OP_GRADIENT(expand_v2, SpreadGradient);

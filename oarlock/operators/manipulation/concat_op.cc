@@ -4,8 +4,8 @@
 #include "oarlock/framework/kernel_hints.h"
 #include "oarlock/kernels/cpu/concatenate.h"
 #include "oarlock/operators/gpu/gpu_map.h"
-#include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/integer_arguments.h"
 
 namespace oarlock {
 namespace {
@@ -128,14 +128,18 @@ REGISTER_GPU_KERNELS(concat, GpuConcatKernel, kAllTypes);
 void ConcatGradient(const GradContext& ctx) {
   const Expr given = ctx.Input("AxisTensor");
   const int axis = ctx.Attr<int>("axis");
-  const Expr position = given ? AsVector(given) : Expr(Tensor::FromVector<int>({1}, {axis}));
+  const Expr position =
+      given ? AsVector(given) : Expr(Tensor::FromVector<int>({1}, {axis}));
   ExprInputs inputs = {{"X", ctx.OutputGrad("Out")}, {"AxisTensor", given}};
   const size_t count = ctx.InputSize("X");
   for (size_t i = 0; i < count; ++i) {
     const Expr shape = Apply("shape64", {{"Input", ctx.Input("X", i)}});
-    inputs.emplace_back("SectionsTensorList", Apply("gather", {{"X", shape}, {"Index", position}}));
+    inputs.emplace_back("SectionsTensorList",
+                        Apply("gather", {{"X", shape}, {"Index", position}}));
   }
-  const auto parts = ApplyForResults("split", inputs, {{"axis", axis}}, std::vector<std::string_view>(count, "Out"));
+  const auto parts =
+      ApplyForResults("split", inputs, {{"axis", axis}},
+                      std::vector<std::string_view>(count, "Out"));
   for (size_t i = 0; i < count; ++i) ctx.SetInputGrad("X", parts[i], i);
 }
 REGISTER_OP_GRADIENT(concat, ConcatGradient);

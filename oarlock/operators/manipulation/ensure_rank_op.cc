@@ -2,8 +2,8 @@
 
 #include "oarlock/framework/bodies.h"
 #include "oarlock/framework/tensor_access.h"
-#include "oarlock/operators/manipulation/same_elements.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/manipulation/same_elements.h"
 
 namespace oarlock {
 namespace {

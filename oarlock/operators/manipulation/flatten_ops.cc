@@ -1,5 +1,5 @@
-#include "oarlock/operators/manipulation/same_elements.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/manipulation/same_elements.h"
 
 namespace oarlock {
 namespace {

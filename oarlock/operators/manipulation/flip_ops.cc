@@ -1,8 +1,8 @@
 #include <vector>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

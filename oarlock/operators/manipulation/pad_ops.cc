@@ -3,9 +3,9 @@
 #include <string>
 
 #include "oarlock/kernels/cpu/remap.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/axis_set.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -205,7 +205,8 @@ REGISTER_OPERATOR(pad3d, PadOp, Pad3dOpMaker);
 REGISTER_OP_KERNELS(pad3d, PadKernel, kAllTypes);
 
 void PadGradient(const GradContext& ctx) {
-  FollowElements(ctx, {"X", "PadValue"}, "Out", {{ctx.HasAttr("value") ? "value" : "pad_value", 0}});
+  FollowElements(ctx, {"X", "PadValue"}, "Out",
+                 {{ctx.HasAttr("value") ? "value" : "pad_value", 0}});
 }
 REGISTER_OP_GRADIENT(pad, PadGradient);
 REGISTER_OP_GRADIENT(pad2d, PadGradient);

@@ -7,9 +7,9 @@
 
 #include "oarlock/kernels/cpu/remap.h"
 #include "oarlock/operators/gpu/gpu_map.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

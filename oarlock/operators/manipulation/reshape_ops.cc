@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <string>
 
-#include "oarlock/operators/manipulation/same_elements.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/manipulation/same_elements.h"
 
 namespace oarlock {
 namespace {

@@ -1,8 +1,8 @@
 #include <utility>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -128,7 +128,8 @@ void SplitGradient(const GradContext& ctx) {
   for (size_t i = 0; i < ctx.OutputSize("Out"); ++i) {
     inputs.emplace_back("X", ctx.OutputGrad("Out", i));
   }
-  ctx.SetInputGrad("X", Apply("concat", inputs, {{"axis", ctx.GetAttr("axis")}}));
+  ctx.SetInputGrad("X",
+                   Apply("concat", inputs, {{"axis", ctx.GetAttr("axis")}}));
 }
 REGISTER_OP_GRADIENT(split, SplitGradient);
 

@@ -1,6 +1,6 @@
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/same_elements.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "oarlock/kernels/cpu/concatenate.h"
 #include "oarlock/kernels/lanes.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -131,7 +131,9 @@ REGISTER_PORTABLE_KERNELS(unbind, UnstackKernel, kAllTypes);
 
 void StackGradient(const GradContext& ctx) {
   const size_t count = ctx.InputSize("X");
-  const auto slices = ApplyForResults("unstack", {{"X", ctx.OutputGrad("Y")}}, ctx.Attrs(), std::vector<std::string_view>(count, "Y"));
+  const auto slices =
+      ApplyForResults("unstack", {{"X", ctx.OutputGrad("Y")}}, ctx.Attrs(),
+                      std::vector<std::string_view>(count, "Y"));
   for (size_t i = 0; i < count; ++i) ctx.SetInputGrad("X", slices[i], i);
 }
 
@@ -140,7 +142,8 @@ void UnstackGradient(const GradContext& ctx) {
   for (size_t i = 0; i < ctx.OutputSize(SlicesSlot(ctx)); ++i) {
     slices.emplace_back("X", ctx.OutputGrad(SlicesSlot(ctx), i));
   }
-  ctx.SetInputGrad("X", Apply("stack", slices, {{"axis", ctx.GetAttr("axis")}}));
+  ctx.SetInputGrad("X",
+                   Apply("stack", slices, {{"axis", ctx.GetAttr("axis")}}));
 }
 
 REGISTER_OP_GRADIENT(stack, StackGradient);

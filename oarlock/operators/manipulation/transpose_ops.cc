@@ -1,7 +1,7 @@
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 #include "oarlock/operators/manipulation/xshape.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -59,7 +59,8 @@ void TransposeGradient(const GradContext& ctx) {
   for (int i = 0; i < std::ssize(order); ++i) {
     back[ctx.Input("X").dims().Axis(order[i])] = i;
   }
-  ctx.SetInputGrad("X", Apply("transpose2", ctx.OutputGrad("Out"), {{"axis", back}}));
+  ctx.SetInputGrad(
+      "X", Apply("transpose2", ctx.OutputGrad("Out"), {{"axis", back}}));
 }
 REGISTER_OP_GRADIENT(transpose, TransposeGradient);
 REGISTER_OP_GRADIENT(transpose2, TransposeGradient);

@@ -267,17 +267,20 @@ double Setting(const GradContext& ctx, const char* name) {
   return ctx.Attr<float>(name);
 }
 
-Expr WithinSetting(const GradContext& ctx, const char* name, const Expr& value) {
+Expr WithinSetting(const GradContext& ctx, const char* name,
+                   const Expr& value) {
   return Within(ctx.Input("X"), -Setting(ctx, name), Setting(ctx, name), value);
 }
 
 Expr SeluSlope(const GradContext& ctx, const Expr& x, const Expr& out) {
   const double scale = Setting(ctx, "scale");
-  return IfPositive(x, NumberLike(x, scale), out + (scale * Setting(ctx, "alpha")));
+  return IfPositive(x, NumberLike(x, scale),
+                    out + (scale * Setting(ctx, "alpha")));
 }
 
 Expr SoftplusSlope(const GradContext& ctx, const Expr& x) {
-  return IfPositive(x - Setting(ctx, "threshold"), NumberLike(x, 1), Apply("sigmoid", x));
+  return IfPositive(x - Setting(ctx, "threshold"), NumberLike(x, 1),
+                    Apply("sigmoid", x));
 }
 
 Expr MishSlope(const GradContext& ctx, const Expr& x) {
@@ -287,7 +290,8 @@ Expr MishSlope(const GradContext& ctx, const Expr& x) {
 
 Expr ScaledTanhSlope(const GradContext& ctx, const Expr& x) {
   const double a = Setting(ctx, "scale_a");
-  return a * Setting(ctx, "scale_b") * (1 - Apply("square", Apply("tanh", a * x)));
+  return a * Setting(ctx, "scale_b") *
+         (1 - Apply("square", Apply("tanh", a * x)));
 }
 
 Expr LogitSlope(const Expr& x, double eps) {
@@ -296,21 +300,36 @@ Expr LogitSlope(const Expr& x, double eps) {
   return Within(x, eps, 1 - eps, 1 / (kept * (1 - kept)));
 }
 
-REGISTER_ELEMENTWISE_GRADIENT(elu, IfPositive(x, grad, (grad * (out + Setting(ctx, "alpha")))));
-REGISTER_ELEMENTWISE_GRADIENT(celu, IfPositive(x, grad, (grad * ((out / Setting(ctx, "alpha")) + 1))));
+REGISTER_ELEMENTWISE_GRADIENT(
+    elu, IfPositive(x, grad, (grad * (out + Setting(ctx, "alpha")))));
+REGISTER_ELEMENTWISE_GRADIENT(
+    celu, IfPositive(x, grad, (grad * ((out / Setting(ctx, "alpha")) + 1))));
 REGISTER_ELEMENTWISE_GRADIENT(selu, (grad * SeluSlope(ctx, x, out)));
-REGISTER_ELEMENTWISE_GRADIENT(softplus, (grad * SoftplusSlope(ctx, Setting(ctx, "beta") * x)));
-REGISTER_ELEMENTWISE_GRADIENT(soft_relu, WithinSetting(ctx, "threshold", (grad * Apply("sigmoid", x))));
+REGISTER_ELEMENTWISE_GRADIENT(softplus,
+                              (grad *
+                               SoftplusSlope(ctx, Setting(ctx, "beta") * x)));
+REGISTER_ELEMENTWISE_GRADIENT(soft_relu,
+                              WithinSetting(ctx, "threshold",
+                                            (grad * Apply("sigmoid", x))));
 REGISTER_ELEMENTWISE_GRADIENT(mish, (grad * MishSlope(ctx, x)));
-REGISTER_ELEMENTWISE_GRADIENT(softshrink, grad - WithinSetting(ctx, "lambda", grad));
-REGISTER_ELEMENTWISE_GRADIENT(hard_shrink, WherePositive(Apply("abs", x) - Setting(ctx, "threshold"), grad));
-REGISTER_ELEMENTWISE_GRADIENT(thresholded_relu, WherePositive(x - Setting(ctx, "threshold"), grad));
-REGISTER_ELEMENTWISE_GRADIENT(brelu, Within(x, Setting(ctx, "t_min"), Setting(ctx, "t_max"), grad));
+REGISTER_ELEMENTWISE_GRADIENT(softshrink,
+                              grad - WithinSetting(ctx, "lambda", grad));
+REGISTER_ELEMENTWISE_GRADIENT(
+    hard_shrink,
+    WherePositive(Apply("abs", x) - Setting(ctx, "threshold"), grad));
+REGISTER_ELEMENTWISE_GRADIENT(thresholded_relu,
+                              WherePositive(x - Setting(ctx, "threshold"),
+                                            grad));
+REGISTER_ELEMENTWISE_GRADIENT(brelu, Within(x, Setting(ctx, "t_min"),
+                                            Setting(ctx, "t_max"), grad));
 REGISTER_ELEMENTWISE_GRADIENT(stanh, (grad * ScaledTanhSlope(ctx, x)));
-REGISTER_ELEMENTWISE_GRADIENT(logit, (grad * LogitSlope(x, Setting(ctx, "eps"))));
-REGISTER_ELEMENTWISE_GRADIENT(softsign, grad / Apply("square", 1 + Apply("abs", x)));
+REGISTER_ELEMENTWISE_GRADIENT(logit,
+                              (grad * LogitSlope(x, Setting(ctx, "eps"))));
+REGISTER_ELEMENTWISE_GRADIENT(softsign,
+                              grad / Apply("square", 1 + Apply("abs", x)));
 REGISTER_ELEMENTWISE_GRADIENT(logsigmoid, (grad * Apply("sigmoid", -x)));
-REGISTER_ELEMENTWISE_GRADIENT(tanh_shrink, (grad * Apply("square", Apply("tanh", x))));
+REGISTER_ELEMENTWISE_GRADIENT(tanh_shrink,
+                              (grad * Apply("square", Apply("tanh", x))));
 
 }  // namespace
 }  // namespace oarlock

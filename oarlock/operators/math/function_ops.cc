@@ -61,7 +61,7 @@ REGISTER_ELEMENTWISE_GRADIENT(log10, grad / (x * std::numbers::ln10));
 REGISTER_ELEMENTWISE_GRADIENT(log1p, grad / (1 + x));
 REGISTER_ELEMENTWISE_GRADIENT(expm1, (grad * (out + 1)));
 REGISTER_ELEMENTWISE_GRADIENT(sin, (grad * Apply("cos", x)));
-REGISTER_ELEMENTWISE_GRADIENT(cos, -grad * Apply("sin", x));
+REGISTER_ELEMENTWISE_GRADIENT(cos, -grad* Apply("sin", x));
 REGISTER_ELEMENTWISE_GRADIENT(tan, (grad * (1 + (out * out))));
 REGISTER_ELEMENTWISE_GRADIENT(asin, grad / Apply("sqrt", 1 - (x * x)));
 REGISTER_ELEMENTWISE_GRADIENT(acos, -grad / Apply("sqrt", 1 - (x * x)));

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "oarlock/operators/elementwise.h"
-#include "oarlock/operators/shape_rules.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {

@@ -132,10 +132,14 @@ REGISTER_ELEMENTWISE_GRADIENT(sign, Expr());
 REGISTER_ELEMENTWISE_GRADIENT(round, Expr());
 REGISTER_ELEMENTWISE_GRADIENT(square, 2 * x * grad);
 REGISTER_ELEMENTWISE_GRADIENT(increment, grad);
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmod, grad, -grad * Apply("round", (x - out) / y));
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmax, (grad * Holds("equal", out, x)), (grad * Holds("not_equal", out, x)));
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmin, (grad * Holds("equal", out, x)), (grad * Holds("not_equal", out, x)));
-REGISTER_ELEMENTWISE_GRADIENT(elementwise_heaviside, Expr(), (grad * Holds("equal", x, NumberLike(x, 0))));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmod, grad,
+                              -grad* Apply("round", (x - out) / y));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmax, (grad * Holds("equal", out, x)),
+                              (grad * Holds("not_equal", out, x)));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmin, (grad * Holds("equal", out, x)),
+                              (grad * Holds("not_equal", out, x)));
+REGISTER_ELEMENTWISE_GRADIENT(elementwise_heaviside, Expr(),
+                              (grad * Holds("equal", x, NumberLike(x, 0))));
 
 }  // namespace
 }  // namespace oarlock

@@ -7,9 +7,9 @@
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/shape_rules.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -29,8 +29,12 @@ class BatchNormMaker : public OpProtoAndCheckerMaker {
     AddInput("Bias", "The addend for each channel, or else 0.")
         .OfType("T")
         .AsDispensable();
-    AddInput("Mean", "The running mean of each channel.").OfType("T").NoGradient();
-    AddInput("Variance", "The running variance of each channel.").OfType("T").NoGradient();
+    AddInput("Mean", "The running mean of each channel.")
+        .OfType("T")
+        .NoGradient();
+    AddInput("Variance", "The running variance of each channel.")
+        .OfType("T")
+        .NoGradient();
     AddInput("MomentumTensor", "One element, which overrides `momentum`.")
         .OfType(kWideFloatTypes)
         .OnHost()
@@ -138,7 +142,11 @@ class ChannelFactors {
     const bool has_batch = uses_batch_ && x_->numel() > 0;
     if (has_batch) {
       AverageBatch([](double x, int64_t /*c*/) { return x; }, &means_);
-      AverageBatch([means = means_.data()](double x, int64_t c) { return (x - means[c]) * (x - means[c]); }, &variances_);
+      AverageBatch(
+          [means = means_.data()](double x, int64_t c) {
+            return (x - means[c]) * (x - means[c]);
+          },
+          &variances_);
     }
     for (int64_t c = 0; c < channels_; ++c) {
       double running_mean = old_mean->template data<T>()[c];
@@ -181,7 +189,8 @@ class ChannelFactors {
         (*means)[c] += sum;
       }
     }
-    for (double& mean : *means) mean *= static_cast<double>(channels_) / static_cast<double>(count);
+    for (double& mean : *means)
+      mean *= static_cast<double>(channels_) / static_cast<double>(count);
   }
 
   const Tensor* x_;
@@ -271,7 +280,8 @@ void BatchNormGradient(const GradContext& ctx) {
   const Expr x = ctx.Input("X");
   const Expr grad = ctx.OutputGrad("Y");
   const auto by_channel = [&](const char* slot) {
-    return StartingAt(ctx.Input(slot), ChannelAxis(ctx, x.dims()), x.dims().size());
+    return StartingAt(ctx.Input(slot), ChannelAxis(ctx, x.dims()),
+                      x.dims().size());
   };
   const Expr mean = by_channel("Mean");
   const float epsilon = ctx.Attr<float>("epsilon");
@@ -286,8 +296,10 @@ void BatchNormGradient(const GradContext& ctx) {
     standard = (x - mean) * inverse;
     x_grad = grad * inverse;
   }
-  ctx.SetInputGrad("X", ctx.HasInput("Scale") ? x_grad * by_channel("Scale") : x_grad);
-  ctx.SetInputGrad("Scale", [&] { return AsVector(SumLike(grad * standard, mean)); });
+  ctx.SetInputGrad(
+      "X", ctx.HasInput("Scale") ? x_grad * by_channel("Scale") : x_grad);
+  ctx.SetInputGrad("Scale",
+                   [&] { return AsVector(SumLike(grad * standard, mean)); });
   ctx.SetInputGrad("Bias", [&] { return AsVector(SumLike(grad, mean)); });
 }
 REGISTER_OP_GRADIENT(batch_norm, BatchNormGradient);

@@ -37,7 +37,8 @@ class DropoutMaker : public OpProtoAndCheckerMaker {
         .SetDefault("downgrade_in_infer")
         .InEnum({"downgrade_in_infer", "upscale_in_train"});
     AddAttr<bool>("is_test", "Whether nothing is dropped.").SetDefault(false);
-    AddAttr<bool>("fix_seed", "Whether `seed` alone decides what is dropped.").SetDefault(false);
+    AddAttr<bool>("fix_seed", "Whether `seed` alone decides what is dropped.")
+        .SetDefault(false);
     AddAttr<int64_t>("seed", "Counts with Seed or `fix_seed`.").SetDefault(0);
     AddSample({{"X", {4, 5}}}, {{"fix_seed", true}});
     AddComment("Sets elements to zero at random.");
@@ -50,11 +51,13 @@ class DropoutOp : public OperatorWithKernel {
     CheckOneElement(*ctx, "Seed");
     ctx->ShareDim("X", "Out");
     ctx->ShareLoD("X", "Out");
-    ctx->SetOutputDim("Mask", ctx->Attr<bool>("is_test") ? DDim{0} : ctx->GetInputDim("X"));
+    ctx->SetOutputDim(
+        "Mask", ctx->Attr<bool>("is_test") ? DDim{0} : ctx->GetInputDim("X"));
   }
 
   // What a seed drops must not depend on the layout.
-  OpKernelType GetExpectedKernelType(const ExecutionContext& ctx) const override {
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
     OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
     if (!ctx.Attr<bool>("is_test")) type.data_layout_ = DataLayout::kNCHW;
     return type;
@@ -64,7 +67,8 @@ class DropoutOp : public OperatorWithKernel {
 // For the elements that are kept.
 double DropoutFactor(const OpContext& ctx) {
   const double kept = 1.0 - ctx.Attr<float>("dropout_prob");
-  const bool upscales = ctx.Attr<std::string>("dropout_implementation") == "upscale_in_train";
+  const bool upscales =
+      ctx.Attr<std::string>("dropout_implementation") == "upscale_in_train";
   if (ctx.Attr<bool>("is_test")) return upscales ? 1 : kept;
   return upscales && kept > 0 ? 1 / kept : 1;
 }
@@ -78,14 +82,20 @@ class DropoutKernel : public PreparedKernel<T> {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
     const auto* cpu = &ctx.device_context<CPUDeviceContext>();
-    const auto scale = [factor = static_cast<ComputeType<T>>(DropoutFactor(ctx))](ComputeType<T> value) { return value * factor; };
+    const auto scale = [factor =
+                            static_cast<ComputeType<T>>(DropoutFactor(ctx))](
+                           ComputeType<T> value) { return value * factor; };
     if (ctx.Attr<bool>("is_test")) {
-      return [=] { kernels::MapDense(scale, out->data<T>(), x->numel(), x->data<T>()); };
+      return [=] {
+        kernels::MapDense(scale, out->data<T>(), x->numel(), x->data<T>());
+      };
     }
     const Tensor* counter = ctx.Input("Seed");
     return [=, mask = ctx.Output("Mask"), count = x->numel(),
-            is_seeded = counter != nullptr || ctx.Attr<bool>("fix_seed"), seed = ctx.Attr<int64_t>("seed"),
-            least = static_cast<uint64_t>(ctx.Attr<float>("dropout_prob") * 0x1p32)] {
+            is_seeded = counter != nullptr || ctx.Attr<bool>("fix_seed"),
+            seed = ctx.Attr<int64_t>("seed"),
+            least = static_cast<uint64_t>(ctx.Attr<float>("dropout_prob") *
+                                          0x1p32)] {
       const uint64_t key = is_seeded ? seed : kernels::FreshSeed();
       const int64_t run = counter == nullptr ? 0 : counter->at(0).To<int64_t>();
       const T* from = x->data<T>();
@@ -94,11 +104,14 @@ class DropoutKernel : public PreparedKernel<T> {
       // One draw serves four elements.
       cpu->ParallelFor((count + 3) / 4, 32, [&](int64_t begin, int64_t end) {
         for (int64_t draw = begin; draw < end; ++draw) {
-          const auto words = kernels::Philox(key, {static_cast<uint32_t>(draw), static_cast<uint32_t>(draw >> 32),
-                                                   static_cast<uint32_t>(run), static_cast<uint32_t>(run >> 32)});
+          const auto words = kernels::Philox(
+              key,
+              {static_cast<uint32_t>(draw), static_cast<uint32_t>(draw >> 32),
+               static_cast<uint32_t>(run), static_cast<uint32_t>(run >> 32)});
           for (int64_t i = 4 * draw; i < std::min(4 * (draw + 1), count); ++i) {
             const bool is_kept = words[i % 4] >= least;
-            to[i] = static_cast<T>(is_kept ? scale(static_cast<ComputeType<T>>(from[i])) : 0);
+            to[i] = static_cast<T>(
+                is_kept ? scale(static_cast<ComputeType<T>>(from[i])) : 0);
             if (flags != nullptr) flags[i] = is_kept ? 1 : 0;
           }
         }
@@ -119,7 +132,8 @@ class GpuDropoutKernel : public PreparedKernel<> {
     GpuMap map;
     const std::string element = map.Read(GpuView::Of(x));
     const std::string factor = map.Constant(DropoutFactor(ctx), x.dtype());
-    return map.Write(ctx, element + " * " + factor, x.dims(), GpuView::Of(*ctx.Output("Out")));
+    return map.Write(ctx, element + " * " + factor, x.dims(),
+                     GpuView::Of(*ctx.Output("Out")));
   }
 };
 
@@ -127,7 +141,11 @@ class DropoutGrad : public GradOpMaker {
  public:
   void Make(const GradContext& ctx) const override {
     const Expr grad = ctx.OutputGrad("Out") * DropoutFactor(ctx);
-    ctx.SetInputGrad("X", ctx.Attr<bool>("is_test") ? grad : WherePositive(CastTo(ctx.Output("Mask"), grad.dtype()), grad));
+    ctx.SetInputGrad(
+        "X",
+        ctx.Attr<bool>("is_test")
+            ? grad
+            : WherePositive(CastTo(ctx.Output("Mask"), grad.dtype()), grad));
   }
 };
 

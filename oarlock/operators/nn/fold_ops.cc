@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/shape_rules.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -202,7 +202,9 @@ REGISTER_OP_CPU_KERNEL(unfold, FoldKernel<false, float>,
 REGISTER_OPERATOR(fold, FoldOp, FoldMaker<true>);
 REGISTER_OP_CPU_KERNEL(fold, FoldKernel<true, float>, FoldKernel<true, double>);
 
-REGISTER_OP_GRADIENT(unfold, [](const GradContext& ctx) { FollowElements(ctx, {"X"}, "Y"); });
+REGISTER_OP_GRADIENT(unfold, [](const GradContext& ctx) {
+  FollowElements(ctx, {"X"}, "Y");
+});
 
 }  // namespace
 }  // namespace oarlock

@@ -45,9 +45,12 @@ DDim ImageDims::ToDims(bool channels_last) const {
   return dims;
 }
 
-std::array<int64_t, 5> StepsOf(const Strides& strides, int axes, bool channels_last) {
-  std::array<int64_t, 5> steps = {strides[0], strides[channels_last ? axes + 1 : 1]};
-  std::copy_n(strides.begin() + (channels_last ? 1 : 2), axes, steps.end() - axes);
+std::array<int64_t, 5> StepsOf(const Strides& strides, int axes,
+                               bool channels_last) {
+  std::array<int64_t, 5> steps = {strides[0],
+                                  strides[channels_last ? axes + 1 : 1]};
+  std::copy_n(strides.begin() + (channels_last ? 1 : 2), axes,
+              steps.end() - axes);
   return steps;
 }
 

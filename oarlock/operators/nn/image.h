@@ -30,9 +30,10 @@ struct ImageDims {
   DDim size;
 };
 
-// `strides` along the batch, the channels, depth, height and width. An image is a
-// volume of depth 1.
-std::array<int64_t, 5> StepsOf(const Strides& strides, int axes, bool channels_last);
+// `strides` along the batch, the channels, depth, height and width. An image is
+// a volume of depth 1.
+std::array<int64_t, 5> StepsOf(const Strides& strides, int axes,
+                               bool channels_last);
 
 // For operators whose kernels need the channels innermost in memory, wherever
 // attribute `data_format` has them among the dims.

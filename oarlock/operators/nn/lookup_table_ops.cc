@@ -105,7 +105,9 @@ void LookupGradient(const GradContext& ctx) {
     ids = ids * counts;
     rows = WherePositive(CastTo(Unsqueeze(counts, {1}), rows.dtype()), rows);
   }
-  ctx.SetInputGrad("W", Apply("index_add", {{"X", FullLike(ctx.Input("W"), 0)}, {"Index", ids}, {"AddValue", rows}}));
+  ctx.SetInputGrad("W", Apply("index_add", {{"X", FullLike(ctx.Input("W"), 0)},
+                                            {"Index", ids},
+                                            {"AddValue", rows}}));
 }
 REGISTER_OP_GRADIENT(lookup_table, LookupGradient);
 REGISTER_OP_GRADIENT(lookup_table_v2, LookupGradient);

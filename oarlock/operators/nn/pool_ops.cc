@@ -12,8 +12,8 @@
 #include "oarlock/kernels/cpu/volume_pooling.h"
 #include "oarlock/kernels/cuda/images.h"
 #include "oarlock/operators/gpu/gpu_reduction.h"
-#include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/nn/image.h"
 
 namespace oarlock {
 namespace {
@@ -30,9 +30,15 @@ class PoolMaker : public OpProtoAndCheckerMaker {
     AddOutput("Out", "A batch of images.").OfType("T");
     if (kForm == Form::kGradient) {
       AddInput("Grad", "The gradient of what pooling X gives.").OfType("T");
-      AddAttr<std::string>("pooling_type", "What is taken of each window.").InEnum({"max", "avg"});
-      AddAttr<bool>("transposed", "Whether Grad has the shape of X instead, and is pooled by the maxima of X.").SetDefault(false);
-      AddComment("The gradient of a pooling's X. Of equal maxima, the first gets it. Paddle's differs.");
+      AddAttr<std::string>("pooling_type", "What is taken of each window.")
+          .InEnum({"max", "avg"});
+      AddAttr<bool>("transposed",
+                    "Whether Grad has the shape of X instead, and is pooled by "
+                    "the maxima of X.")
+          .SetDefault(false);
+      AddComment(
+          "The gradient of a pooling's X. Of equal maxima, the first gets it. "
+          "Paddle's differs.");
     } else if (kForm == Form::kPlain) {
       AddAttr<std::string>("pooling_type", "What is taken of each window.")
           .InEnum({"max", "avg"});
@@ -63,7 +69,8 @@ class PoolMaker : public OpProtoAndCheckerMaker {
     }
     AddWindows();
     if (kForm == Form::kGradient) {
-      AddSample({{"X", DDim{2, 3, 4, 6, 2}.Slice(0, kAxes + 2)}, {"Grad", DDim{2, 3, 3, 5, 1}.Slice(0, kAxes + 2)}},
+      AddSample({{"X", DDim{2, 3, 4, 6, 2}.Slice(0, kAxes + 2)},
+                 {"Grad", DDim{2, 3, 3, 5, 1}.Slice(0, kAxes + 2)}},
                 {{"ksize", std::vector<int>(kAxes, 2)}});
     } else if (kAxes == 2) {
       AddSample({{"X", {2, 3, 7, 6}}},
@@ -181,8 +188,10 @@ class PoolOp : public ChannelsLastOp {
     const DDim pooled = image.ToDims(channels_last);
     if (ctx->HasInput("Grad")) {
       const bool is_transposed = ctx->Attr<bool>("transposed");
-      MatchInputDim(*ctx, "Grad", is_transposed ? ctx->GetInputDim("X") : pooled);
-      return ctx->SetOutputDim("Out", is_transposed ? pooled : ctx->GetInputDim("X"));
+      MatchInputDim(*ctx, "Grad",
+                    is_transposed ? ctx->GetInputDim("X") : pooled);
+      return ctx->SetOutputDim("Out",
+                               is_transposed ? pooled : ctx->GetInputDim("X"));
     }
     ctx->SetOutputDim("Out", pooled);
     if (ctx->HasOutput("Mask")) ctx->SetOutputDim("Mask", pooled);
@@ -217,8 +226,7 @@ VolumePooling PoolingOf(const ExecutionContext& ctx, const Tensor& pooled) {
       .channels = image.channels,
       .windows = {kernels::Window{.input = 1, .output = 1}},
       .input_steps = StepsOf(x.strides(), axes, channels_last),
-      .output_steps =
-          StepsOf(pooled.strides(), axes, channels_last),
+      .output_steps = StepsOf(pooled.strides(), axes, channels_last),
       .kind = VolumePooling::Kind::kMax,
       .is_adaptive = IsAdaptive(ctx),
       .counts_padding =
@@ -241,20 +249,20 @@ VolumePooling PoolingOf(const ExecutionContext& ctx, const Tensor& pooled) {
 }
 
 // If the vectorised kernels can do it.
-std::optional<kernels::Pooling> AsPlainPooling(const OpContext& ctx, const VolumePooling& general) {
+std::optional<kernels::Pooling> AsPlainPooling(const OpContext& ctx,
+                                               const VolumePooling& general) {
   const kernels::Windows windows = {general.windows[1], general.windows[2]};
   if (AxesOf(ctx) == 3 || general.kind == VolumePooling::Kind::kNorm ||
       windows[0].dilation != 1 || windows[1].dilation != 1) {
     return std::nullopt;
   }
-  return kernels::Pooling{
-      .images = general.volumes,
-      .channels = general.channels,
-      .windows = windows,
-      .is_max = general.kind == VolumePooling::Kind::kMax,
-      .is_adaptive = general.is_adaptive,
-      .counts_padding = general.counts_padding,
-      .has_exact_padding = general.has_exact_padding};
+  return kernels::Pooling{.images = general.volumes,
+                          .channels = general.channels,
+                          .windows = windows,
+                          .is_max = general.kind == VolumePooling::Kind::kMax,
+                          .is_adaptive = general.is_adaptive,
+                          .counts_padding = general.counts_padding,
+                          .has_exact_padding = general.has_exact_padding};
 }
 
 template <typename T>
@@ -347,11 +355,14 @@ class PoolGradKernel : public PreparedKernel<T> {
     const auto plain = AsPlainPooling(ctx, general);
     if (std::is_same_v<T, float> && plain && plain->is_max && !is_transposed) {
       return [=] {
-        kernels::SpreadToMaxima(*cpu, *plain, x->data<float>(), grad->data<float>(), out->data<float>());
+        kernels::SpreadToMaxima(*cpu, *plain, x->data<float>(),
+                                grad->data<float>(), out->data<float>());
       };
     }
     return [=] {
-      kernels::PassThroughPooling(*cpu, general, x->data<T>(), /*is_backward=*/!is_transposed, grad->data<T>(), out->data<T>());
+      kernels::PassThroughPooling(*cpu, general, x->data<T>(),
+                                  /*is_backward=*/!is_transposed,
+                                  grad->data<T>(), out->data<T>());
     };
   }
 };
@@ -366,14 +377,16 @@ void PoolGradient(const GradContext& ctx) {
   inputs.emplace_back("Grad", ctx.OutputGrad("Out"));
   AttributeMap attrs = ctx.Attrs();
   if (attrs.erase("indexing") > 0) attrs["pooling_type"] = "max";
-  ctx.SetInputGrad("X", Apply(AxesOf(ctx) == 2 ? "pool2d_grad" : "pool3d_grad", inputs, attrs));
+  ctx.SetInputGrad("X", Apply(AxesOf(ctx) == 2 ? "pool2d_grad" : "pool3d_grad",
+                              inputs, attrs));
 }
 
 void PoolGradGradient(const GradContext& ctx) {
   const Expr grad = ctx.OutputGrad("Out");
   ctx.SetInputGrad("X", Expr());
   ctx.SetInputGrad("Grad", [&] {
-    return ApplyAgain(ctx, {{"Grad", grad}}, {{"transposed", !ctx.Attr<bool>("transposed")}});
+    return ApplyAgain(ctx, {{"Grad", grad}},
+                      {{"transposed", !ctx.Attr<bool>("transposed")}});
   });
 }
 

@@ -3,8 +3,8 @@
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
-#include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/nn/image.h"
 
 namespace oarlock {
 namespace {
@@ -137,9 +137,11 @@ Expr SlopesOf(const GradContext& ctx) {
   const int rank = x.dims().size();
   const auto& mode = ctx.Attr<std::string>("mode");
   if (mode == "channel") {
-    return StartingAt(AsVector(alpha), HasChannelsLast(ctx, "data_format") ? rank - 1 : 1, rank);
+    return StartingAt(AsVector(alpha),
+                      HasChannelsLast(ctx, "data_format") ? rank - 1 : 1, rank);
   }
-  return ReshapeLike(alpha, mode == "all" || rank == 0 ? NumberLike(x, 0) : SumAlong(x, 0));
+  return ReshapeLike(
+      alpha, mode == "all" || rank == 0 ? NumberLike(x, 0) : SumAlong(x, 0));
 }
 
 void PreluGradient(const GradContext& ctx) {
@@ -148,7 +150,8 @@ void PreluGradient(const GradContext& ctx) {
   const Expr slopes = SlopesOf(ctx);
   ctx.SetInputGrad("X", [&] { return IfPositive(x, grad, grad * slopes); });
   ctx.SetInputGrad("Alpha", [&] {
-    return ReshapeLike(SumLike(WherePositive(-x, grad * x), slopes), ctx.Input("Alpha"));
+    return ReshapeLike(SumLike(WherePositive(-x, grad * x), slopes),
+                       ctx.Input("Alpha"));
   });
 }
 REGISTER_OP_GRADIENT(prelu, PreluGradient);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 #include "oarlock/operators/nn/image.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

@@ -87,8 +87,11 @@ REGISTER_OP_CPU_KERNEL(log_softmax, SoftmaxKernel<true, float>,
                        SoftmaxKernel<true, double>);
 REGISTER_GPU_FLOAT_KERNELS(log_softmax, GpuSoftmaxKernel<true>);
 
-REGISTER_ELEMENTWISE_GRADIENT(softmax, (grad - SumAlong(grad * out, ctx.Attr<int>("axis"))) * out);
-REGISTER_ELEMENTWISE_GRADIENT(log_softmax, grad - (Apply("exp", out) * SumAlong(grad, ctx.Attr<int>("axis"))));
+REGISTER_ELEMENTWISE_GRADIENT(
+    softmax, (grad - SumAlong(grad * out, ctx.Attr<int>("axis"))) * out);
+REGISTER_ELEMENTWISE_GRADIENT(log_softmax,
+                              grad - (Apply("exp", out) *
+                                      SumAlong(grad, ctx.Attr<int>("axis"))));
 
 }  // namespace
 }  // namespace oarlock

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <string>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/nn/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -205,7 +205,8 @@ REGISTER_OP_KERNELS(maxout, MaxoutKernel, kWideFloatTypes);
 void AffineChannelGradient(const GradContext& ctx) {
   const Expr x = ctx.Input("X");
   const Expr grad = ctx.OutputGrad("Out");
-  const Expr scale = StartingAt(ctx.Input("Scale"), AffineAxis(ctx, x.dims()), x.dims().size());
+  const Expr scale = StartingAt(ctx.Input("Scale"), AffineAxis(ctx, x.dims()),
+                                x.dims().size());
   ctx.SetInputGrad("X", [&] { return grad * scale; });
   ctx.SetInputGrad("Scale", [&] { return AsVector(SumLike(grad * x, scale)); });
   ctx.SetInputGrad("Bias", [&] { return AsVector(SumLike(grad, scale)); });

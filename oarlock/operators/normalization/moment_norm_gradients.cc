@@ -10,30 +10,38 @@ namespace oarlock {
 namespace {
 
 // Of a factor or an addend that has the shape `placed` where it is applied.
-void SetParameterGrad(const GradContext& ctx, const char* slot, const Expr& terms, const Expr& placed) {
+void SetParameterGrad(const GradContext& ctx, const char* slot,
+                      const Expr& terms, const Expr& placed) {
   ctx.SetInputGrad(slot, ReshapeLike(SumLike(terms, placed), ctx.Input(slot)));
 }
 
 // `to_lanes` rearranges X so that moments are along the last axis, and
 // `from_lanes` back. `place` lines a parameter up with X.
 template <typename ToLanes, typename FromLanes, typename Placer>
-void SetNormGradients(const GradContext& ctx, const ToLanes& to_lanes, const FromLanes& from_lanes, const Placer& place) {
+void SetNormGradients(const GradContext& ctx, const ToLanes& to_lanes,
+                      const FromLanes& from_lanes, const Placer& place) {
   const Expr x = to_lanes(ctx.Input("X"));
   const Expr grad = ctx.OutputGrad("Y");
   const Standardization lanes(x, SumAlong(x, -1), ctx.Attr<float>("epsilon"));
   ctx.SetInputGrad("X", [&] {
-    const Expr scaled = ctx.HasInput("Scale") ? grad * place(ctx.Input("Scale")) : grad;
+    const Expr scaled =
+        ctx.HasInput("Scale") ? grad * place(ctx.Input("Scale")) : grad;
     return from_lanes(lanes.InputGrad(to_lanes(scaled)));
   });
-  if (ctx.NeedsGrad("Scale")) SetParameterGrad(ctx, "Scale", grad * from_lanes(lanes.result), place(ctx.Input("Scale")));
-  if (ctx.NeedsGrad("Bias")) SetParameterGrad(ctx, "Bias", grad, place(ctx.Input("Bias")));
+  if (ctx.NeedsGrad("Scale"))
+    SetParameterGrad(ctx, "Scale", grad * from_lanes(lanes.result),
+                     place(ctx.Input("Scale")));
+  if (ctx.NeedsGrad("Bias"))
+    SetParameterGrad(ctx, "Bias", grad, place(ctx.Input("Bias")));
 }
 
 // `parameter`, in the shape of the axes of `x` from `first` on.
 Expr AsRow(const Expr& parameter, const Expr& x, int first) {
-  const Expr shape = Apply("slice", {{"Input", Apply("shape64", {{"Input", x}})}},
-                           {{"axes", 0}, {"starts", first}, {"ends", x.dims().size()}});
-  return Apply("reshape2", {{"X", parameter}, {"Shape", shape}}, {{"allow_zero", true}});
+  const Expr shape =
+      Apply("slice", {{"Input", Apply("shape64", {{"Input", x}})}},
+            {{"axes", 0}, {"starts", first}, {"ends", x.dims().size()}});
+  return Apply("reshape2", {{"X", parameter}, {"Shape", shape}},
+               {{"allow_zero", true}});
 }
 
 void LayerNormGradient(const GradContext& ctx) {
@@ -41,7 +49,10 @@ void LayerNormGradient(const GradContext& ctx) {
   const int first = x.dims().Axis(ctx.Attr<int>("begin_norm_axis"));
   const bool is_last = first == x.dims().size() - 1;
   SetNormGradients(
-      ctx, [&](const Expr& whole) { return is_last ? whole : AsMatrix(whole, first); },
+      ctx,
+      [&](const Expr& whole) {
+        return is_last ? whole : AsMatrix(whole, first);
+      },
       [&](const Expr& rows) { return is_last ? rows : ReshapeLike(rows, x); },
       [&](const Expr& parameter) { return AsRow(parameter, x, first); });
 }
@@ -65,9 +76,16 @@ void GroupNormGradient(const GradContext& ctx) {
   const Expr channels_first = WithAxisMoved(x, channels, 1);
   SetNormGradients(
       ctx,
-      [&](const Expr& whole) { return Apply("reshape2", WithAxisMoved(whole, channels, 1), {{"shape", {0, groups, -1}}}); },
-      [&](const Expr& lanes) { return WithAxisMoved(ReshapeLike(lanes, channels_first), 1, channels); },
-      [&](const Expr& parameter) { return StartingAt(AsVector(parameter), channels, rank); });
+      [&](const Expr& whole) {
+        return Apply("reshape2", WithAxisMoved(whole, channels, 1),
+                     {{"shape", {0, groups, -1}}});
+      },
+      [&](const Expr& lanes) {
+        return WithAxisMoved(ReshapeLike(lanes, channels_first), 1, channels);
+      },
+      [&](const Expr& parameter) {
+        return StartingAt(AsVector(parameter), channels, rank);
+      });
 }
 
 void RmsNormGradient(const GradContext& ctx) {
@@ -77,17 +95,23 @@ void RmsNormGradient(const GradContext& ctx) {
   const Expr x = AsMatrix(sum, first);
   const Expr grad = AsMatrix(ctx.OutputGrad("out"), first);
   const Expr squares = SumAlong(x * x, 1);
-  const Expr inverse = Apply("rsqrt", (squares / CountRatio(x, squares)) + ctx.Attr<float>("epsilon"));
+  const Expr inverse = Apply(
+      "rsqrt", (squares / CountRatio(x, squares)) + ctx.Attr<float>("epsilon"));
   const Expr normal = x * inverse;
-  const Expr scaled = ctx.HasInput("norm_weight") ? grad * row("norm_weight") : grad;
-  const Expr sum_grad = ((scaled - (normal * MeanLike(scaled * normal, squares))) * inverse) +
-                        AsMatrix(ctx.OutputGrad("residual_out"), first);
+  const Expr scaled =
+      ctx.HasInput("norm_weight") ? grad * row("norm_weight") : grad;
+  const Expr sum_grad =
+      ((scaled - (normal * MeanLike(scaled * normal, squares))) * inverse) +
+      AsMatrix(ctx.OutputGrad("residual_out"), first);
   for (const char* slot : {"x", "residual"}) {
     ctx.SetInputGrad(slot, [&] { return ReshapeLike(sum_grad, sum); });
   }
-  if (ctx.NeedsGrad("bias")) SetParameterGrad(ctx, "bias", sum_grad, row("bias"));
-  if (ctx.NeedsGrad("norm_bias")) SetParameterGrad(ctx, "norm_bias", grad, row("norm_bias"));
-  if (ctx.NeedsGrad("norm_weight")) SetParameterGrad(ctx, "norm_weight", grad * normal, row("norm_weight"));
+  if (ctx.NeedsGrad("bias"))
+    SetParameterGrad(ctx, "bias", sum_grad, row("bias"));
+  if (ctx.NeedsGrad("norm_bias"))
+    SetParameterGrad(ctx, "norm_bias", grad, row("norm_bias"));
+  if (ctx.NeedsGrad("norm_weight"))
+    SetParameterGrad(ctx, "norm_weight", grad * normal, row("norm_weight"));
 }
 
 REGISTER_OP_GRADIENT(layer_norm, LayerNormGradient);

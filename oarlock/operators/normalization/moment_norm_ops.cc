@@ -146,7 +146,9 @@ struct RmsNormMaker : NormMaker {
     AddOptionalInput("norm_weight", "A factor for each element of a row.");
     AddOptionalInput("norm_bias", "An addend, likewise.");
     AddOutput("out", "The sum, normalised.").OfType("T");
-    AddOutput("residual_out", "The sum: x + residual + bias.").OfType("T").AsDispensable();
+    AddOutput("residual_out", "The sum: x + residual + bias.")
+        .OfType("T")
+        .AsDispensable();
     AddEpsilon();
     AddRowAxis();
     AddAttr<float>("quant_scale", "Must not be positive.")

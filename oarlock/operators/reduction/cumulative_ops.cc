@@ -4,8 +4,8 @@
 
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/lanes.h"
-#include "oarlock/operators/integer_arguments.h"
 #include "oarlock/operators/gradients.h"
+#include "oarlock/operators/integer_arguments.h"
 
 namespace oarlock {
 namespace {
@@ -101,8 +101,11 @@ REGISTER_OPERATOR(cumprod, CumulativeOp, CumulativeOpMaker<false>);
 REGISTER_OP_KERNELS(cumprod, CumprodKernel, kAccumulatedTypes);
 
 void CumsumGradient(const GradContext& ctx) {
-  const Expr sums = ApplyAgain(ctx, {{"X", ctx.OutputGrad("Out")}}, {{"reverse", !ctx.Attr<bool>("reverse")}});
-  ctx.SetInputGrad("X", ctx.Attr<bool>("flatten") ? ReshapeLike(sums, ctx.Input("X")) : sums);
+  const Expr sums = ApplyAgain(ctx, {{"X", ctx.OutputGrad("Out")}},
+                               {{"reverse", !ctx.Attr<bool>("reverse")}});
+  ctx.SetInputGrad("X", ctx.Attr<bool>("flatten")
+                            ? ReshapeLike(sums, ctx.Input("X"))
+                            : sums);
 }
 REGISTER_OP_GRADIENT(cumsum, CumsumGradient);
 

@@ -73,7 +73,8 @@ void NormGradient(const GradContext& ctx) {
   const Expr out = ctx.Output("Out");
   const Expr grad = ctx.OutputGrad("Out");
   const Expr along = SumAlong(grad * out, ctx.Attr<int>("axis"));
-  ctx.SetInputGrad("X", ((grad - (out * along)) / ctx.Output("Norm")) + (out * ctx.OutputGrad("Norm")));
+  ctx.SetInputGrad("X", ((grad - (out * along)) / ctx.Output("Norm")) +
+                            (out * ctx.OutputGrad("Norm")));
 }
 REGISTER_OP_GRADIENT(norm, NormGradient);
 

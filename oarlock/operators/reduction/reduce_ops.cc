@@ -88,8 +88,9 @@ class MeanOp : public ReduceOp {
 
 // Moves the reduced axes to the end, unless they are neighbours already. `dims`
 // are those of X in the order of memory.
-Launch PrepareReduction(const ExecutionContext& ctx, kernels::Reduction reduction,
-                        const DDim& dims, const AxisSet& axes) {
+Launch PrepareReduction(const ExecutionContext& ctx,
+                        kernels::Reduction reduction, const DDim& dims,
+                        const AxisSet& axes) {
   const Tensor* x = ctx.Input("X");
   Tensor* out = ctx.Output("Out");
   const auto* cpu = &ctx.device_context<CPUDeviceContext>();
@@ -136,7 +137,8 @@ class ReduceKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const DDim& dims = ctx.Input("X")->dims();
     return PrepareReduction(
-        ctx, {kKind, ctx.HasAttr("porder") ? ctx.Attr<float>("porder") : 2}, dims, ReducedAxes(*ListedAxes(ctx), dims));
+        ctx, {kKind, ctx.HasAttr("porder") ? ctx.Attr<float>("porder") : 2},
+        dims, ReducedAxes(*ListedAxes(ctx), dims));
   }
 };
 
@@ -232,10 +234,8 @@ REGISTER_REDUCE_OP(reduce_min, MinMaker, kMin,
                    kWideTypes | kHalves | kTypes<bool>,
                    "The least along axes: NaN if any is, and the greatest "
                    "possible if there is none.");
-REGISTER_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes,
-                   "As reduce_max.");
-REGISTER_REDUCE_OP(reduce_amin, AminMaker, kMin, kWideTypes,
-                   "As reduce_min.");
+REGISTER_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes, "As reduce_max.");
+REGISTER_REDUCE_OP(reduce_amin, AminMaker, kMin, kWideTypes, "As reduce_min.");
 REGISTER_REDUCE_OP(reduce_all, AllMaker, kMin, kTypes<bool>,
                    "Whether all along axes are true.");
 REGISTER_REDUCE_OP(reduce_any, AnyMaker, kMax, kTypes<bool>,
@@ -343,10 +343,13 @@ class SumLikeMaker : public ReductionMaker {
  public:
   void Make() override {
     DeclareSlots(kWideFloatTypes | kHalves);
-    AddInput("Like", "Has the shape of Out, which broadcasts to that of X.").ShapeOnly();
+    AddInput("Like", "Has the shape of Out, which broadcasts to that of X.")
+        .ShapeOnly();
     AddSample({{"X", {2, 3, 4, 5}}, {"Like", {3, 1, 1}}});
     AddSample({{"X", {2, 3, 4, 5}}, {"Like", {2, 3, 1, 5}}});
-    AddComment("Undoes a broadcast: sums over the axes that Like lacks or has as 1. Paddle lacks it.");
+    AddComment(
+        "Undoes a broadcast: sums over the axes that Like lacks or has as 1. "
+        "Paddle lacks it.");
   }
 };
 
@@ -355,16 +358,20 @@ class SumLikeOp : public OperatorWithKernel {
   void InferShape(InferShapeContext* ctx) const override {
     const DDim x = ctx->GetInputDim("X");
     const DDim like = ctx->GetInputDim("Like");
-    OARLOCK_ENFORCE(Compatible(BroadcastDims(like, x), x),
-                    errors::InvalidArgument("Like %s does not broadcast to X %s", like, x));
+    OARLOCK_ENFORCE(
+        Compatible(BroadcastDims(like, x), x),
+        errors::InvalidArgument("Like %s does not broadcast to X %s", like, x));
     ctx->SetOutputDim("Out", like);
   }
 
   // A result of lower rank is row-major, which one axis is in either layout.
-  OpKernelType GetExpectedKernelType(const ExecutionContext& ctx) const override {
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
     OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
     const DDim& like = ctx.Input("Like")->dims();
-    const bool is_one_axis = like.has_rank() && std::ranges::count(like, 1) >= like.size() - 1;
+    const bool is_one_axis =
+        like.has_rank() &&
+        std::ranges::count(like.ToVector(), 1) >= like.size() - 1;
     if (like.size() != 4 && !is_one_axis) type.data_layout_ = DataLayout::kNCHW;
     return type;
   }
@@ -377,7 +384,9 @@ class SumLikeKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor& x = *ctx.Input("X");
     const DDim& like = ctx.Input("Like")->dims();
-    const bool is_reordered = ctx.GetPlace().is_cpu() && x.layout() == DataLayout::kNHWC && x.dims().size() == 4;
+    const bool is_reordered = ctx.GetPlace().is_cpu() &&
+                              x.layout() == DataLayout::kNHWC &&
+                              x.dims().size() == 4;
     DDim dims;
     AxisSet axes;
     for (int i = 0; i < x.dims().size(); ++i) {
@@ -386,8 +395,9 @@ class SumLikeKernel : public PreparedKernel<> {
       dims.push_back(x.dims()[axis]);
       axes[i] = own < 0 || like[own] == 1;
     }
-    return ctx.GetPlace().is_cpu() ? PrepareReduction(ctx, {Kind::kSum}, dims, axes)
-                                   : PrepareGpuReduction(ctx, GpuKind::kSum, axes);
+    return ctx.GetPlace().is_cpu()
+               ? PrepareReduction(ctx, {Kind::kSum}, dims, axes)
+               : PrepareGpuReduction(ctx, GpuKind::kSum, axes);
   }
 };
 

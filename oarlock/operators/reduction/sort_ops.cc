@@ -9,9 +9,9 @@
 
 #include "oarlock/kernels/cpu/order_keys.h"
 #include "oarlock/kernels/lanes.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -300,7 +300,11 @@ void RankingGradient(const GradContext& ctx) {
     grad = Unsqueeze(grad, {axis});
     indices = Unsqueeze(indices, {axis});
   }
-  ctx.SetInputGrad("X", Apply("put_along_axis", {{"Input", FullLike(x, 0)}, {"Index", indices}, {"Value", grad}}, {{"Axis", axis}, {"Reduce", "add"}}));
+  ctx.SetInputGrad(
+      "X",
+      Apply("put_along_axis",
+            {{"Input", FullLike(x, 0)}, {"Index", indices}, {"Value", grad}},
+            {{"Axis", axis}, {"Reduce", "add"}}));
 }
 REGISTER_OP_GRADIENT(argsort, RankingGradient);
 REGISTER_OP_GRADIENT(top_k, RankingGradient);

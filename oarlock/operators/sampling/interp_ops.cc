@@ -9,9 +9,9 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/sampling/resampling.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

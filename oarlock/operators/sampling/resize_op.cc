@@ -6,9 +6,9 @@
 
 #include "oarlock/kernels/cuda/resample.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/sampling/resampling.h"
 #include "oarlock/operators/shape_rules.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -323,7 +323,8 @@ REGISTER_OP_KERNELS(resize, ResizeKernel, kWideFloatTypes);
 REGISTER_GPU_FLOAT_KERNELS(resize, ResizeKernel);
 
 void ResizeGradient(const GradContext& ctx) {
-  OARLOCK_ENFORCE(ctx.Attr<std::string>("mode") == "nearest", errors::Unimplemented("only mode nearest has one"));
+  OARLOCK_ENFORCE(ctx.Attr<std::string>("mode") == "nearest",
+                  errors::Unimplemented("only mode nearest has one"));
   FollowElements(ctx, {"X"}, "Out", {{"extrapolation_value", 0}});
 }
 REGISTER_OP_GRADIENT(resize, ResizeGradient);

@@ -1,0 +1,79 @@
+#include "python/bindings/feeds.h"
+
+#include <utility>
+
+#include "nanobind/stl/string.h"
+#include "nanobind/stl/string_view.h"
+#include "nanobind/stl/vector.h"
+#include "oarlock/framework/feeds.h"
+
+namespace oarlock::python {
+namespace {
+
+BorrowedTensor BorrowFeed(const VarDesc& input, nb::handle array) {
+  BorrowedTensor feed;
+  try {
+    feed = Borrow(array, input.dtype);
+  } catch (const Error& error) {
+    throw error.In("input '" + input.name + "'");
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    throw nb::type_error(
+        nb::str("input '{}' must be {}, but {}")
+            .format(input.name, DataTypeName(input.dtype), error.value())
+            .c_str());
+  }
+  if (feed.tensor.dtype() != input.dtype) {
+    throw nb::type_error(
+        nb::str("input '{0}' must be {1}, but was fed {2}; convert it first, "
+                "as with array.astype('{1}')")
+            .format(input.name, DataTypeName(input.dtype),
+                    DataTypeName(feed.tensor.dtype()))
+            .c_str());
+  }
+  return feed;
+}
+
+LoD ToLoD(nb::handle levels) {
+  LoD lod;
+  OARLOCK_ENFORCE(
+      nb::try_cast(levels, lod),
+      errors::InvalidArgument("a LoD is a list of lists of offsets, not %s",
+                              nb::repr(levels).c_str()));
+  return lod;
+}
+
+}  // namespace
+
+FeedReader::FeedReader(std::vector<VarDesc> inputs)
+    : inputs_(std::move(inputs)) {
+  for (const VarDesc& input : inputs_) names_.append(input.name);
+}
+
+Feeds FeedReader::Read(const nb::dict& arrays, const nb::dict& lods) const {
+  CheckNames(arrays);
+  CheckNames(lods);
+  Feeds feeds;
+  feeds.memory.reserve(inputs_.size());
+  feeds.tensors.reserve(inputs_.size());
+  for (const VarDesc& input : inputs_) {
+    const nb::object name = names_[feeds.tensors.size()];
+    OARLOCK_ENFORCE(arrays.contains(name), NotFedError(input));
+    BorrowedTensor feed = BorrowFeed(input, arrays[name]);
+    if (lods.contains(name)) feed.tensor.set_lod(ToLoD(lods[name]));
+    feeds.memory.push_back(std::move(feed.memory));
+    feeds.tensors.push_back(std::move(feed.tensor));
+  }
+  return feeds;
+}
+
+void FeedReader::CheckNames(const nb::dict& given) const {
+  for (const auto& [name, value] : given) {
+    OARLOCK_ENFORCE(
+        PySequence_Contains(names_.ptr(), name.ptr()) == 1,
+        errors::NotFound("the program has no input %s; it has %s",
+                         nb::repr(name).c_str(), nb::repr(names_).c_str()));
+  }
+}
+
+}  // namespace oarlock::python

@@ -1,0 +1,242 @@
+// The Tensor of eager mode.
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "nanobind/stl/string.h"
+#include "nanobind/stl/string_view.h"
+#include "nanobind/stl/vector.h"
+#include "oarlock/autodiff/eager.h"
+#include "oarlock/autodiff/tape.h"
+#include "python/bindings/arrays.h"
+#include "python/bindings/values.h"
+
+namespace oarlock::python {
+namespace {
+
+// Python's own numbers and lists get `dtype`, unless that is undefined.
+Tensor CopyTo(std::optional<Place> place, nb::handle array,
+              DataType dtype = DataType::kUndefined) {
+  const BorrowedTensor source =
+      nb::isinstance<Expr>(array)
+          ? BorrowedTensor{{}, eager::Value(nb::cast<const Expr&>(array))}
+          : Borrow(array, dtype);
+  return source.tensor.CopyTo(place.value_or(source.tensor.place()));
+}
+
+Tensor CopyLike(const Expr& like, nb::handle array) {
+  return CopyTo(eager::Value(like).place(), array, like.dtype());
+}
+
+nb::object ToNumpy(const Expr& x) {
+  return ToArray(eager::Value(x).CopyTo(CPUPlace()));
+}
+
+nb::object OnlyElement(const Expr& x) {
+  OARLOCK_ENFORCE_EQ(
+      x.dims().numel(), 1,
+      errors::InvalidArgument("a tensor of %s%s is not one number", x.dtype(),
+                              x.dims()));
+  return ToPython(Attribute(eager::Value(x).CopyTo(CPUPlace()).at(0)));
+}
+
+nb::object Arithmetic(const char* type, nb::handle x, nb::handle y) {
+  const bool is_x_tensor = nb::isinstance<Expr>(x);
+  const auto& own = nb::cast<const Expr&>(is_x_tensor ? x : y);
+  const nb::handle other = is_x_tensor ? y : x;
+  // Python's rules for integers, and for arrays, are in Python.
+  if (kFloatTypes.contains(own.dtype())) {
+    const Expr operand = nb::isinstance<Expr>(other) ? nb::cast<Expr>(other)
+                         : IsNumber(other) ? NumberLike(own, ToScalar(other))
+                                           : Expr();
+    if (operand && operand.dtype() == own.dtype()) {
+      return nb::cast(is_x_tensor ? Apply(type, own, operand)
+                                  : Apply(type, operand, own));
+    }
+  }
+  return nb::module_::import_("oarlock._op_function")
+      .attr("arithmetic")(type, x, y);
+}
+
+// So that under no_grad, `w -= step` changes a parameter for all who hold it.
+nb::object Update(const char* type, nb::handle x, nb::handle y) {
+  nb::object result = Arithmetic(type, x, y);
+  const auto& own = nb::cast<const Expr&>(x);
+  if (internal::IsRecording() || eager::StopsGradient(own) ||
+      !nb::isinstance<Expr>(result)) {
+    return result;
+  }
+  eager::SetValue(own, eager::Value(nb::cast<const Expr&>(result)));
+  return nb::borrow(x);
+}
+
+void BindArithmetic(nb::class_<Expr>& tensor) {
+  using Names = std::pair<std::string, const char*>;
+  for (const auto& [name, type] :
+       std::to_array<Names>({{"add", "elementwise_add"},
+                             {"sub", "elementwise_sub"},
+                             {"mul", "elementwise_mul"},
+                             {"truediv", "elementwise_div"},
+                             {"pow", "elementwise_pow"},
+                             {"matmul", "matmul_v2"}})) {
+    tensor
+        .def(("__" + name + "__").c_str(),
+             [op = type](nb::handle x, nb::handle y) {
+               return Arithmetic(op, x, y);
+             },
+             nb::is_operator())
+        .def(("__r" + name + "__").c_str(),
+             [op = type](nb::handle y, nb::handle x) {
+               return Arithmetic(op, x, y);
+             },
+             nb::is_operator())
+        .def(("__i" + name + "__").c_str(),
+             [op = type](nb::handle x, nb::handle y) {
+               return Update(op, x, y);
+             },
+             nb::is_operator());
+  }
+  for (const auto& [name, type] :
+       std::to_array<Names>({{"__lt__", "less_than"},
+                             {"__le__", "less_equal"},
+                             {"__gt__", "greater_than"},
+                             {"__ge__", "greater_equal"},
+                             {"__eq__", "equal"},
+                             {"__ne__", "not_equal"}})) {
+    tensor.def(
+        name.c_str(),
+        [op = type](nb::handle x, nb::handle y) {
+          return Arithmetic(op, x, y);
+        },
+        nb::is_operator());
+  }
+  tensor.def("__neg__", [](const Expr& x) { return -x; });
+  tensor.def("__hash__",
+             [](nb::handle x) { return reinterpret_cast<uintptr_t>(x.ptr()); });
+  // So that NumPy leaves `array * tensor` to us.
+  tensor.attr("__array_priority__") = 100;
+}
+
+void BindConversions(nb::class_<Expr>& tensor) {
+  tensor.def("numpy", &ToNumpy, "A copy of the elements.")
+      .def("item", &OnlyElement, "The only element, as a number.")
+      .def("__bool__", [](const Expr& x) { return nb::bool_(OnlyElement(x)); })
+      .def("__int__", [](const Expr& x) { return nb::int_(OnlyElement(x)); })
+      .def("__float__",
+           [](const Expr& x) { return nb::float_(OnlyElement(x)); })
+      .def("__len__",
+           [](const Expr& x) -> int64_t {
+             if (x.dims().empty())
+               throw nb::type_error("a 0-D tensor has no length");
+             return x.dims()[0];
+           })
+      .def(
+          "__array__",
+          [](const Expr& x, nb::handle /*dtype*/, nb::handle copy) {
+            OARLOCK_ENFORCE(!copy.is(Py_False),
+                            errors::InvalidArgument(
+                                "a tensor's elements can only be copied"));
+            return ToNumpy(x);
+          },
+          nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
+      .def("__reduce__",
+           [](const Expr& x) {
+             return nb::make_tuple(
+                 nb::module_::import_("oarlock").attr("to_tensor"),
+                 nb::make_tuple(ToNumpy(x), nb::none(),
+                                eager::Value(x).place().ToString(),
+                                eager::StopsGradient(x)));
+           })
+      .def("__repr__", [](const Expr& x) {
+        return nb::
+            str("Tensor(dtype={}, shape={}, place={}, stop_gradient={},\n{})")
+                .format(DataTypeName(x.dtype()), ToPython(x.dims()),
+                        eager::Value(x).place().ToString(),
+                        eager::StopsGradient(x), ToNumpy(x));
+      });
+}
+
+void BindGradients(nb::class_<Expr>& tensor) {
+  tensor
+      .def_prop_rw("stop_gradient", &eager::StopsGradient,
+                   &eager::SetStopGradient)
+      .def_prop_rw(
+          "grad",
+          [](const Expr& x) {
+            const Expr grad = eager::Grad(x);
+            return grad ? nb::cast(grad) : nb::none();
+          },
+          [](const Expr& x, nb::handle grad) {
+            if (!grad.is_none())
+              throw nb::type_error("grad can only be set to None");
+            eager::ClearGrad(x);
+          },
+          nb::for_setter(nb::arg("grad").none()),
+          nb::for_getter("The sum of what backward() has found, or None."))
+      .def(
+          "backward",
+          [](const Expr& x, nb::handle grad) {
+            eager::Backward(x,
+                            grad.is_none() ? Expr() : Expr(CopyLike(x, grad)));
+          },
+          nb::arg("grad") = nb::none(),
+          "Adds to the grad of each tensor from to_tensor that this depends "
+          "on. Its own is `grad`, or ones.")
+      .def("clear_grad", &eager::ClearGrad)
+      .def(
+          "detach",
+          [](const Expr& x) { return eager::ToTensor(eager::Value(x)); },
+          "The same elements, with stop_gradient.")
+      .def(
+          "set_value",
+          [](const Expr& x, nb::handle value) {
+            // No call changes a tensor's elements, so they can be shared.
+            eager::SetValue(x, nb::isinstance<Expr>(value)
+                                   ? eager::Value(nb::cast<const Expr&>(value))
+                                   : CopyLike(x, value));
+          },
+          "Gives a parameter new elements, of the same dtype and shape.");
+}
+
+}  // namespace
+
+void BindTensors(nb::module_& module) {
+  nb::class_<Expr> tensor(module, "Tensor",
+                          "What to_tensor makes, and operators on it return.");
+  tensor.def_prop_ro("shape", [](const Expr& x) { return ToPython(x.dims()); })
+      .def_prop_ro("ndim", [](const Expr& x) { return x.dims().size(); })
+      .def_prop_ro("dtype",
+                   [](const Expr& x) {
+                     return nb::module_::import_("numpy").attr("dtype")(
+                         DataTypeName(x.dtype()));
+                   })
+      .def_prop_ro("place", [](const Expr& x) {
+        return eager::Value(x).place().ToString();
+      });
+  BindArithmetic(tensor);
+  BindConversions(tensor);
+  BindGradients(tensor);
+
+  module.def(
+      "to_tensor",
+      [](nb::handle array, std::string_view place, bool stop_gradient) {
+        return eager::ToTensor(
+            CopyTo(place.empty() ? std::nullopt
+                                 : std::optional(Place::Parse(place)),
+                   array),
+            stop_gradient);
+      },
+      nb::arg().none(), nb::arg(), nb::arg());
+  module.def("gradients", &eager::Gradients);
+  module.def("set_threads", &eager::SetThreads);
+  module.def("swap_recording", [](bool is_recording) {
+    const bool was_recording = internal::IsRecording();
+    internal::SetRecording(is_recording);
+    return was_recording;
+  });
+}
+
+}  // namespace oarlock::python

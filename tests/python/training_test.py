@@ -1,0 +1,95 @@
+"""Gradients of programs, and trainers."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import oarlock
+from oarlock import ops
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(8, 3))
+FEEDS = {"x": X, "y": X @ [[1], [2], [3]]}
+
+
+def regression():
+    program = oarlock.Program()
+    x = program.input("x", "float64", ["rows", 3])
+    y = program.input("y", "float64", ["rows", 1])
+    guess = x @ program.parameter("w", np.zeros((3, 1))) + program.parameter(
+        "b", np.zeros(1)
+    )
+    program.output(guess)
+    return program, ops.mean((guess - y) ** 2)
+
+
+def test_append_backward():
+    program, loss = regression()
+    program.var("b").stop_gradient = True
+    [(w, grad)] = oarlock.append_backward(program, loss)
+    assert (w.name, grad.name, grad.shape) == ("w", "w@GRAD", (3, 1))
+    program.output(grad)
+    assert_allclose(oarlock.Executor().run(program, FEEDS)[1], -X.T @ FEEDS["y"] / 4)
+
+
+def test_a_trainer_finds_the_weights(tmp_path):
+    trainer = oarlock.Trainer(*regression(), "momentum", 0.1, mu=0.8)
+    for _ in range(300):
+        loss, _ = trainer.step(FEEDS)
+    assert loss < 1e-12
+    assert_allclose(trainer.state()["w"], [[1], [2], [3]], rtol=1e-5)
+    trainer.export().save(tmp_path / "m.pdmodel")
+    assert_allclose(
+        oarlock.load(tmp_path).run({"x": np.ones((1, 3))})[0], [[6]], rtol=1e-5
+    )
+
+
+def test_a_checkpoint_resumes(tmp_path):
+    first, second = (oarlock.Trainer(*regression(), "adamw") for _ in range(2))
+    first.learning_rate = 0.5
+    first.step(FEEDS)
+    first.save_checkpoint(tmp_path / "state")
+    second.load_checkpoint(tmp_path / "state")
+    for _ in range(3):
+        assert_array_equal(first.step(FEEDS)[1], second.step(FEEDS)[1])
+
+
+def test_state_is_set_whole_or_not_at_all():
+    trainer = oarlock.Trainer(*regression())
+    with pytest.raises(ValueError, match=r"'b' is float64\[1\]"):
+        trainer.set_state({"w": np.ones((3, 1)), "b": [1, 2]})
+    assert not trainer.state()["w"].any()
+    trainer.set_state({"w": [[1], [2], [3]]})
+    assert trainer.step(FEEDS)[0] < 1e-20
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda p, loss: oarlock.Trainer(p, "nothing"), ValueError, "nothing"),
+        (lambda p, loss: oarlock.Trainer(p, loss, mu=1), ValueError, "sgd.*mu"),
+        (lambda p, loss: oarlock.Trainer(p, loss, parameters=[]), ValueError, "empty"),
+        (lambda p, loss: oarlock.Trainer(p, loss, parameters="x"), ValueError, "'x'"),
+        (lambda p, loss: oarlock.Trainer(p, regression()[1]), ValueError, "another"),
+        (lambda p, loss: oarlock.Trainer(p, loss).step({"x": X}), ValueError, "'y'"),
+        (lambda p, loss: oarlock.Trainer(p, loss).step(X), TypeError, "by name"),
+    ],
+)
+def test_mistakes(call, error, message):
+    with pytest.raises(error, match=message):
+        call(*regression())
+
+
+@pytest.mark.parametrize("folder", [".", "onnx-twins"])
+def test_a_published_model_is_fine_tuned(models, folder):
+    program = oarlock.Program.load(models / folder / "ppocr_mobile_v2_cls")
+    [image], [probabilities] = program.inputs, program.outputs
+    feeds = {image.name: RNG.uniform(-1, 1, (4, 3, 48, 192)).astype(np.float32)}
+    [before] = oarlock.Executor().run(program, feeds)
+    unlikely = np.eye(2, dtype=np.float32)[before.argmin(1)]
+    loss = -ops.mean(ops.log(probabilities) * unlikely)
+    trainer = oarlock.Trainer(program, loss, "adamw", 1e-3)
+    for _ in range(30):
+        trainer.step(feeds)
+    [after] = oarlock.Executor().run(trainer.export(), feeds)
+    assert_array_equal(after.argmax(1), before.argmin(1))
