@@ -2,7 +2,10 @@
 // that it has compiled, by all that they depend on.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <utility>
@@ -15,9 +18,12 @@
 #include "oarlock/autodiff/tape.h"
 #include "oarlock/framework/executor.h"
 #include "oarlock/framework/graph.h"
+#include "oarlock/framework/tensor_access.h"
 
 namespace oarlock {
 namespace {
+
+using internal::TensorAccess;
 
 std::atomic<int> eager_threads = 0;
 
@@ -31,8 +37,10 @@ struct CallRequest {
 
 class CallKey {
  public:
-  const std::string& Of(const CallRequest& call) {
-    bytes_.clear();
+  using Words = std::vector<uint64_t>;
+
+  const Words& Of(const CallRequest& call) {
+    words_.clear();
     Add(call.type);
     Add(call.may_record);
     for (const auto& [slot, input] : call.inputs) {
@@ -40,32 +48,41 @@ class CallKey {
       const Tensor& tensor = eager::Value(input);
       Add(slot);
       Add(tensor.dtype());
-      Add(static_cast<uint8_t>(tensor.lod().size()));
-      Add(static_cast<uint8_t>(tensor.dims().size()));
-      bytes_.append(reinterpret_cast<const char*>(tensor.dims().begin()),
-                    tensor.dims().size() * sizeof(Dim));
-      Add(tensor.place().is_cpu() ? std::string() : tensor.place().ToString());
+      Add(tensor.lod().size());
+      Add(tensor.dims().size());
+      for (const Dim size : tensor.dims()) Add(int64_t{size});
+      for (const uint64_t half :
+           std::bit_cast<std::array<uint64_t, 2>>(tensor.place()))
+        Add(half);
     }
-    Add(std::string_view());
+    Add(kEndOfList);
     for (const auto& [name, value] : call.attrs) {
       Add(name);
       Add(value.value().index());
       std::visit([&](const auto& held) { Add(held); }, value.value());
     }
-    Add(std::string_view());
+    Add(kEndOfList);
     for (const std::string_view slot : call.slots) Add(slot);
-    return bytes_;
+    return words_;
   }
 
  private:
+  static constexpr int64_t kEndOfList = -1;
+
   template <typename T>
     requires std::is_scalar_v<T>
   void Add(T value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof(value));
+    uint64_t word = 0;
+    std::memcpy(&word, &value, sizeof(value));
+    words_.push_back(word);
   }
   void Add(std::string_view text) {
-    Add(static_cast<uint32_t>(text.size()));
-    bytes_.append(text);
+    Add(text.size());
+    uint64_t word = 0;
+    for (size_t i = 1; i <= text.size(); ++i) {
+      word = word << 8 | static_cast<uint8_t>(text[i - 1]);
+      if (i % 8 == 0 || i == text.size()) words_.push_back(word);
+    }
   }
   void Add(const Scalar& number) {
     Add(number.dtype());
@@ -81,7 +98,7 @@ class CallKey {
     for (const T& item : items) Add(item);
   }
 
-  std::string bytes_;
+  Words words_;
 };
 
 class CompiledCall {
@@ -92,14 +109,19 @@ class CompiledCall {
   size_t bytes() const { return bytes_; }
 
   std::vector<Expr> Run(const CallRequest& call) {
-    const absl::Cleanup let_go = [&] {
-      feeds_.clear();
-      results_.clear();
-    };
+    // The key has settled all but these, and the caller keeps them alive.
+    auto feed = feeds_.begin();
     for (const auto& [slot, input] : call.inputs) {
-      if (input) feeds_.push_back(eager::Value(input));
+      if (!input) continue;
+      const Tensor& tensor = eager::Value(input);
+      TensorAccess::BorrowMemory(tensor, &*feed);
+      if (!tensor.lod().empty()) feed->set_lod(tensor.lod());
+      ++feed;
     }
     runner_.Run(feeds_, &results_);
+    const absl::Cleanup let_go = [&] {
+      for (Tensor& result : results_) TensorAccess::DropMemory(&result);
+    };
     const auto entry = call.may_record
                            ? internal::Record(node_, call.inputs, results_)
                            : nullptr;
@@ -107,7 +129,7 @@ class CompiledCall {
     asked.reserve(asked_.size());
     for (const int index : asked_) {
       asked.push_back(entry ? internal::ResultOf(entry, index)
-                            : Expr(std::move(results_[index])));
+                            : Expr(results_[index]));
     }
     return asked;
   }
@@ -125,6 +147,7 @@ class CompiledCall {
     for (const auto& [slot, input] : call.inputs) {
       if (!input) continue;
       const Tensor& tensor = eager::Value(input);
+      TensorAccess::DropMemory(&feeds_.emplace_back(tensor));
       if (options.place.is_cpu()) options.place = tensor.place();
       graph.AddInput({op.inputs[std::string(slot)].emplace_back(new_name()),
                       tensor.dtype(), tensor.dims(),
@@ -179,7 +202,7 @@ class CallCache {
   }
 
   CallKey key_;
-  absl::flat_hash_map<std::string, std::shared_ptr<CompiledCall>> calls_;
+  absl::flat_hash_map<CallKey::Words, std::shared_ptr<CompiledCall>> calls_;
   size_t bytes_ = 0;
   std::pair<uint64_t, int> setting_;
 };

@@ -40,6 +40,10 @@ class TensorAccess {
     tensor->owner_.reset();
   }
 
+  static void BorrowMemory(const Tensor& from, Tensor* to) {
+    BorrowMemory(from.data_, from.capacity_, to);
+  }
+
   static void DropMemory(Tensor* tensor) { BorrowMemory(nullptr, 0, tensor); }
 };
 

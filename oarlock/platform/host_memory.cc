@@ -41,6 +41,17 @@ void CheckHostMemoryFor(size_t bytes, size_t in_use) {
 }
 
 std::shared_ptr<void> AllocateHostMemory(size_t bytes) {
+#ifndef __SANITIZE_ADDRESS__
+  // One quick malloc, with the counts in it. The slack would hide overruns.
+  if (constexpr size_t kSmall = 512; bytes <= kSmall) {
+    size_t room = bytes + DeviceContext::kAlignment;
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+    auto small = std::make_shared_for_overwrite<std::byte[]>(room);
+    void* start = small.get();
+    return {std::move(small),
+            std::align(DeviceContext::kAlignment, bytes, start, room)};
+  }
+#endif
   CheckHostMemoryFor(bytes, live_bytes.load(std::memory_order_relaxed));
   const bool is_huge = bytes >= kHugePage;
   void* block = nullptr;

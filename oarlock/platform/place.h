@@ -27,7 +27,7 @@ class Place {
 
   constexpr std::string_view device() const { return device_.data(); }
   constexpr int index() const { return index_; }
-  constexpr bool is_cpu() const { return device() == "cpu"; }
+  constexpr bool is_cpu() const { return device_ == Place().device_; }
   std::string ToString() const;
 
   friend constexpr bool operator==(const Place&, const Place&) = default;

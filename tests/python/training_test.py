@@ -80,9 +80,11 @@ def test_mistakes(call, error, message):
         call(*regression())
 
 
-@pytest.mark.parametrize("folder", [".", "onnx-twins"])
-def test_a_published_model_is_fine_tuned(models, folder):
-    program = oarlock.Program.load(models / folder / "ppocr_mobile_v2_cls")
+@pytest.mark.parametrize(
+    "name", ["ppocr_mobile_v2_cls", "onnx-twins/ppocr_mobile_v2_cls.onnx"]
+)
+def test_a_published_model_is_fine_tuned(models, name):
+    program = oarlock.Program.load(models / name)
     [image], [probabilities] = program.inputs, program.outputs
     feeds = {image.name: RNG.uniform(-1, 1, (4, 3, 48, 192)).astype(np.float32)}
     [before] = oarlock.Executor().run(program, feeds)

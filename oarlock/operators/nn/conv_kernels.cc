@@ -76,7 +76,12 @@ Launch DoubleConvKernel::Prepare(const ExecutionContext& ctx) const {
 FloatConvKernel::FloatConvKernel(const ExecutionContext& ctx)
     : ConvKernelBase(ctx),
       activation_(ctx),
-      may_transform_(internal::Bodies::AreOptimized(ctx)) {}
+      // Not for weights in training: its rounding would break the ties and
+      // exact zeros of a flat image, on which the gradients of pooling and relu
+      // turn.
+      may_transform_(internal::Bodies::AreOptimized(ctx) &&
+                     ConvWeights<float>::AreConstant(ctx.Input("Filter"),
+                                                     ctx.Input("Bias"))) {}
 
 Launch FloatConvKernel::PrepareSpaced(const ExecutionContext& ctx,
                                       int64_t pitch) const {
