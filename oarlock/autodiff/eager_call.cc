@@ -2,9 +2,7 @@
 // that it has compiled, by all that they depend on.
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <bit>
 #include <cstring>
 #include <memory>
 #include <string>
@@ -47,13 +45,13 @@ class CallKey {
       if (!input) continue;
       const Tensor& tensor = eager::Value(input);
       Add(slot);
-      Add(tensor.dtype());
-      Add(tensor.lod().size());
-      Add(tensor.dims().size());
+      Add(static_cast<uint64_t>(tensor.dtype()) << 32 |
+          tensor.lod().size() << 16 | tensor.dims().size());
       for (const Dim size : tensor.dims()) Add(int64_t{size});
-      for (const uint64_t half :
-           std::bit_cast<std::array<uint64_t, 2>>(tensor.place()))
-        Add(half);
+      if (!tensor.place().is_cpu()) {
+        Add(kOnDevice);
+        Add(tensor.place().ToString());
+      }
     }
     Add(kEndOfList);
     for (const auto& [name, value] : call.attrs) {
@@ -68,6 +66,7 @@ class CallKey {
 
  private:
   static constexpr int64_t kEndOfList = -1;
+  static constexpr int64_t kOnDevice = -2;
 
   template <typename T>
     requires std::is_scalar_v<T>
@@ -77,12 +76,13 @@ class CallKey {
     words_.push_back(word);
   }
   void Add(std::string_view text) {
-    Add(text.size());
-    uint64_t word = 0;
-    for (size_t i = 1; i <= text.size(); ++i) {
-      word = word << 8 | static_cast<uint8_t>(text[i - 1]);
-      if (i % 8 == 0 || i == text.size()) words_.push_back(word);
+    // Seven bytes to a word, under a 1 in the last and a 2 in the others.
+    uint64_t word = 1;
+    for (const char byte : text) {
+      if (word >> 56 != 0) Add(std::exchange(word, 1) + (uint64_t{1} << 56));
+      word = word << 8 | static_cast<uint8_t>(byte);
     }
+    Add(word);
   }
   void Add(const Scalar& number) {
     Add(number.dtype());

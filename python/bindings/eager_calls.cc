@@ -1,5 +1,6 @@
 // Operators called on Tensors.
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -13,6 +14,7 @@
 #include "nanobind/stl/vector.h"
 #include "oarlock/autodiff/eager.h"
 #include "oarlock/operators/builder.h"
+#include "python/bindings/slots.h"
 #include "python/bindings/values.h"
 
 namespace oarlock::python {
@@ -33,32 +35,44 @@ bool IsPlainAttribute(nb::handle value) {
   return true;
 }
 
-// Tensors by position, and Python's own values by keyword. Binding such
-// arguments in Python would take ten times as long as a small call.
-class PlainCall {
+// A function of oarlock.ops. It runs the plain calls itself: Tensors by
+// position, and Python's own values by keyword. Binding such arguments in
+// Python would take ten times as long as a small call.
+class Operator {
  public:
   // Its name, and whether it is a list and is optional.
   using Slot = std::tuple<std::string, bool, bool>;
 
   // `attr_names` are by keyword. Without `outputs`, no call is plain.
-  PlainCall(std::string type, std::vector<Slot> slots, nb::dict attr_names,
-            std::vector<std::string> outputs)
+  Operator(std::string type, std::vector<Slot> slots, nb::dict attr_names,
+           std::vector<std::string> outputs, nb::callable general)
       : type_(std::move(type)),
         slots_(std::move(slots)),
         attr_names_(std::move(attr_names)),
-        outputs_(std::move(outputs)) {}
+        output_names_(std::move(outputs)),
+        outputs_(output_names_.begin(), output_names_.end()),
+        general_(std::move(general)) {}
+  Operator(const Operator&) = delete;
+  Operator& operator=(const Operator&) = delete;
 
-  // None if the arguments are not plain.
-  nb::object TryCall(const nb::tuple& args, const nb::dict& kwargs) const {
-    ExprInputs inputs;
-    AttributeMap attrs;
-    if (outputs_.empty() || !ReadInputs(args, &inputs) ||
-        !ReadAttrs(kwargs, &attrs))
-      return nb::none();
-    std::vector<Expr> results = ApplyForResults(
-        type_, inputs, attrs, {outputs_.begin(), outputs_.end()});
-    if (results.size() == 1) return nb::cast(std::move(results.front()));
-    return nb::tuple(nb::cast(std::move(results)));
+  const std::string& type() const { return type_; }
+
+  static PyObject* Call(PyObject* object, PyObject* args, PyObject* kwargs) {
+    const Operator& self = *nb::inst_ptr<Operator>(object);
+    return ResultForSlot([&]() -> nb::object {
+      ExprInputs inputs;
+      AttributeMap attrs;
+      if (self.outputs_.empty() ||
+          !self.ReadInputs(nb::borrow<nb::tuple>(args), &inputs) ||
+          (kwargs != nullptr &&
+           !self.ReadAttrs(nb::borrow<nb::dict>(kwargs), &attrs))) {
+        return nb::steal(PyObject_Call(self.general_.ptr(), args, kwargs));
+      }
+      std::vector<Expr> results =
+          ApplyForResults(self.type_, inputs, attrs, self.outputs_);
+      if (results.size() == 1) return nb::cast(std::move(results.front()));
+      return nb::tuple(nb::cast(std::move(results)));
+    });
   }
 
  private:
@@ -84,7 +98,6 @@ class PlainCall {
   }
 
   bool ReadAttrs(const nb::dict& kwargs, AttributeMap* attrs) const {
-    if (kwargs.size() == 0) return true;
     for (const auto& [keyword, value] : kwargs) {
       const nb::handle name = PyDict_GetItem(attr_names_.ptr(), keyword.ptr());
       if (!name.is_valid() || !IsPlainAttribute(value)) return false;
@@ -96,7 +109,9 @@ class PlainCall {
   std::string type_;
   std::vector<Slot> slots_;
   nb::dict attr_names_;
-  std::vector<std::string> outputs_;
+  std::vector<std::string> output_names_;
+  std::vector<std::string_view> outputs_;
+  nb::callable general_;
 };
 
 size_t CountResults(const std::string& type, const ExprInputs& inputs,
@@ -117,10 +132,15 @@ size_t CountResults(const std::string& type, const ExprInputs& inputs,
 }  // namespace
 
 void BindEagerCalls(nb::module_& module) {
-  nb::class_<PlainCall>(module, "PlainCall")
-      .def(nb::init<std::string, std::vector<PlainCall::Slot>, nb::dict,
-                    std::vector<std::string>>())
-      .def("try_call", &PlainCall::TryCall);
+  static const std::array slots = {SlotOf(Py_tp_call, &Operator::Call),
+                                   PyType_Slot{}};
+  nb::class_<Operator>(module, "Operator", nb::dynamic_attr(),
+                       nb::type_slots(slots.data()))
+      .def(nb::init<std::string, std::vector<Operator::Slot>, nb::dict,
+                    std::vector<std::string>, nb::callable>())
+      // As a function, it pickles by name and help() shows its signature.
+      .def("__reduce__", &Operator::type)
+      .def("__get__", [](nb::object self, const nb::args&) { return self; });
   module.def_submodule("eager")
       .def("count_results", &CountResults)
       .def("op", [](std::string_view type, const ExprInputs& inputs,

@@ -1,16 +1,15 @@
 // The Tensor of eager mode.
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "nanobind/stl/string.h"
 #include "nanobind/stl/string_view.h"
 #include "nanobind/stl/vector.h"
 #include "oarlock/autodiff/eager.h"
 #include "oarlock/autodiff/tape.h"
+#include "python/bindings/arithmetic.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/values.h"
 
@@ -41,83 +40,6 @@ nb::object OnlyElement(const Expr& x) {
       errors::InvalidArgument("a tensor of %s%s is not one number", x.dtype(),
                               x.dims()));
   return ToPython(Attribute(eager::Value(x).CopyTo(CPUPlace()).at(0)));
-}
-
-nb::object Arithmetic(const char* type, nb::handle x, nb::handle y) {
-  const bool is_x_tensor = nb::isinstance<Expr>(x);
-  const auto& own = nb::cast<const Expr&>(is_x_tensor ? x : y);
-  const nb::handle other = is_x_tensor ? y : x;
-  // Python's rules for integers, and for arrays, are in Python.
-  if (kFloatTypes.contains(own.dtype())) {
-    const Expr operand = nb::isinstance<Expr>(other) ? nb::cast<Expr>(other)
-                         : IsNumber(other) ? NumberLike(own, ToScalar(other))
-                                           : Expr();
-    if (operand && operand.dtype() == own.dtype()) {
-      return nb::cast(is_x_tensor ? Apply(type, own, operand)
-                                  : Apply(type, operand, own));
-    }
-  }
-  return nb::module_::import_("oarlock._op_function")
-      .attr("arithmetic")(type, x, y);
-}
-
-// So that under no_grad, `w -= step` changes a parameter for all who hold it.
-nb::object Update(const char* type, nb::handle x, nb::handle y) {
-  nb::object result = Arithmetic(type, x, y);
-  const auto& own = nb::cast<const Expr&>(x);
-  if (internal::IsRecording() || eager::StopsGradient(own) ||
-      !nb::isinstance<Expr>(result)) {
-    return result;
-  }
-  eager::SetValue(own, eager::Value(nb::cast<const Expr&>(result)));
-  return nb::borrow(x);
-}
-
-void BindArithmetic(nb::class_<Expr>& tensor) {
-  using Names = std::pair<std::string, const char*>;
-  for (const auto& [name, type] :
-       std::to_array<Names>({{"add", "elementwise_add"},
-                             {"sub", "elementwise_sub"},
-                             {"mul", "elementwise_mul"},
-                             {"truediv", "elementwise_div"},
-                             {"pow", "elementwise_pow"},
-                             {"matmul", "matmul_v2"}})) {
-    tensor
-        .def(("__" + name + "__").c_str(),
-             [op = type](nb::handle x, nb::handle y) {
-               return Arithmetic(op, x, y);
-             },
-             nb::is_operator())
-        .def(("__r" + name + "__").c_str(),
-             [op = type](nb::handle y, nb::handle x) {
-               return Arithmetic(op, x, y);
-             },
-             nb::is_operator())
-        .def(("__i" + name + "__").c_str(),
-             [op = type](nb::handle x, nb::handle y) {
-               return Update(op, x, y);
-             },
-             nb::is_operator());
-  }
-  for (const auto& [name, type] :
-       std::to_array<Names>({{"__lt__", "less_than"},
-                             {"__le__", "less_equal"},
-                             {"__gt__", "greater_than"},
-                             {"__ge__", "greater_equal"},
-                             {"__eq__", "equal"},
-                             {"__ne__", "not_equal"}})) {
-    tensor.def(
-        name.c_str(),
-        [op = type](nb::handle x, nb::handle y) {
-          return Arithmetic(op, x, y);
-        },
-        nb::is_operator());
-  }
-  tensor.def("__neg__", [](const Expr& x) { return -x; });
-  tensor.def("__hash__",
-             [](nb::handle x) { return reinterpret_cast<uintptr_t>(x.ptr()); });
-  // So that NumPy leaves `array * tensor` to us.
-  tensor.attr("__array_priority__") = 100;
 }
 
 void BindConversions(nb::class_<Expr>& tensor) {
@@ -205,7 +127,8 @@ void BindGradients(nb::class_<Expr>& tensor) {
 
 void BindTensors(nb::module_& module) {
   nb::class_<Expr> tensor(module, "Tensor",
-                          "What to_tensor makes, and operators on it return.");
+                          "What to_tensor makes, and operators on it return.",
+                          nb::type_slots(ArithmeticSlots()));
   tensor.def_prop_ro("shape", [](const Expr& x) { return ToPython(x.dims()); })
       .def_prop_ro("ndim", [](const Expr& x) { return x.dims().size(); })
       .def_prop_ro("dtype",
@@ -216,7 +139,8 @@ void BindTensors(nb::module_& module) {
       .def_prop_ro("place", [](const Expr& x) {
         return eager::Value(x).place().ToString();
       });
-  BindArithmetic(tensor);
+  // So that NumPy leaves `array * tensor` to us.
+  tensor.attr("__array_priority__") = 100;
   BindConversions(tensor);
   BindGradients(tensor);
 

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
@@ -154,18 +155,17 @@ class Tensor:
     def __gt__(self, other: _Operand, /) -> Tensor: ...
     def __ge__(self, other: _Operand, /) -> Tensor: ...
 
-class PlainCall:
+class Operator:
     def __init__(
         self,
         op: str,
         inputs: list[tuple[str, bool, bool]],
         attrs: dict[str, str],
         outputs: list[str],
+        general: Callable[..., object],
         /,
     ) -> None: ...
-    def try_call(
-        self, args: tuple[object, ...], kwargs: dict[str, object], /
-    ) -> object: ...
+    def __call__(self, *args: object, **kwargs: object) -> Any: ...
 
 # It has a Builder's count_results and op, for Tensors.
 eager: Any

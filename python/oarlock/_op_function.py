@@ -19,23 +19,30 @@ _Inputs = list[tuple[str, Any]]
 def op_function(name: str) -> Callable[..., Any]:
     schema = Schema.of(name)
     signature = schema.signature()
-    try_call = _plain_call(schema).try_call
 
     def call(*args: object, **kwargs: object) -> object:
-        result = try_call(args, kwargs)
-        if result is not None:
-            return result
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise TypeError(f"{name}: {error}") from None
         return _apply(schema, {k: v for k, v in given.items() if v is not None})
 
-    call.__name__ = call.__qualname__ = name
-    call.__module__ = "oarlock.ops"
-    call.__doc__ = schema.docstring()
-    call.__dict__["__signature__"] = signature
-    return call
+    returned = schema.returned()
+    function = _core.Operator(
+        name,
+        [(slot.name, slot.is_list, slot.is_optional) for slot in schema.inputs],
+        {identifier(a.name): a.name for a in schema.attrs if not _holds_dtype(a)},
+        [] if any(slot.is_list for slot in returned) else [s.name for s in returned],
+        call,
+    )
+    vars(function).update(
+        __name__=name,
+        __qualname__=name,
+        __module__="oarlock.ops",
+        __doc__=schema.docstring(),
+        __signature__=signature,
+    )
+    return function
 
 
 def arithmetic(op: str, x: Any, y: Any) -> object:
@@ -55,17 +62,6 @@ def _as_floats(value: Any) -> object:
     if isinstance(value, Var | _core.Tensor):
         return op_function("cast")(value, out_dtype="float32")
     return np.asarray(value, np.float32)
-
-
-def _plain_call(schema: Schema) -> _core.PlainCall:
-    """What runs the usual eager calls without Python's help."""
-    returned = schema.returned()
-    return _core.PlainCall(
-        schema.name,
-        [(slot.name, slot.is_list, slot.is_optional) for slot in schema.inputs],
-        {identifier(a.name): a.name for a in schema.attrs if not _holds_dtype(a)},
-        [] if any(slot.is_list for slot in returned) else [s.name for s in returned],
-    )
 
 
 def _apply(schema: Schema, given: dict[str, Any]) -> object:

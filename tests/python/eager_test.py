@@ -67,6 +67,8 @@ def test_conversions():
     copied = pickle.loads(pickle.dumps(to_tensor(X, stop_gradient=False)))
     assert_array_equal(copied, X)
     assert not copied.stop_gradient
+    assert len({copied, copied, to_tensor(X)}) == 2
+    assert pickle.loads(pickle.dumps(ops.relu)) is ops.relu
 
 
 def test_gradients_add_up_over_uses_broadcasts_and_calls():
