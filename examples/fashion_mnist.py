@@ -142,7 +142,7 @@ def main() -> None:
     np.save(folder / "images.npy", test_images)
     np.save(folder / "predictions.npy", predictions)
     print(
-        f"To predict again: oarlock run {folder}/model.oar -i images={folder}/images.npy"
+        f"Predict again: oarlock run {folder}/model.oar -i images={folder}/images.npy"
     )
 
 

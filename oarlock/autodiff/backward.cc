@@ -172,13 +172,27 @@ std::vector<ValueId> FindParameters(const Program& program, const Graph& graph,
   return ids;
 }
 
+// Resizable inputs stay so, unless some rank depends on their sizes.
+void LoosenOrFixSizes(Program* program) {
+  std::vector<VarDesc>& vars = program->main().vars;
+  if (std::ranges::none_of(vars, &VarDesc::resizable)) return;
+  const std::vector<VarDesc> declared = vars;
+  ForgetResizableDims(program);
+  if (std::ranges::all_of(Graph(*program).values(), [](const Value& value) {
+        return value.tensor.dims().has_rank();
+      }))
+    return;
+  vars = declared;
+  for (VarDesc& var : vars) var.resizable = false;
+}
+
 }  // namespace
 
 std::vector<ParamGrad> AppendBackward(
     Program* program, const std::string& loss,
     const std::vector<std::string>& parameters) {
   Program forward = *program;
-  ForgetResizableDims(&forward);
+  LoosenOrFixSizes(&forward);
   for (OpDesc& op : forward.main().ops) {
     // Inference makes the names up.
     internal::NameSpareResults([] { return ""; }, &op);

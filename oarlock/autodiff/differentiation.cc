@@ -42,9 +42,9 @@ void Differentiation::Make() {
     call.tensors[i] = &ExprState::Of(arguments_[i].value).tensor;
     OARLOCK_ENFORCE(
         call.tensors[i]->dims().has_rank(),
-        errors::Unimplemented("the rank of %s is not known; declare it, or "
-                              "check it with ensure_rank",
-                              slot.name));
+        errors::Unimplemented(
+            "the rank of %s is not known; declare the sizes that it depends on",
+            slot.name));
   });
   node_.op->gradient.make(GradContext(call, this));
   ForEachArgument(node_, [&](const SlotSchema& slot, int i) {

@@ -33,7 +33,8 @@ void SetStopGradient(const Expr& x, bool stop_gradient);
 void Backward(const Expr& loss, const Expr& seed = {});
 // Nothing, until Backward() reaches `x`.
 Expr Grad(const Expr& x);
-void ClearGrad(const Expr& x);
+// An Expr of nothing clears it.
+void SetGrad(const Expr& x, const Expr& grad);
 
 // Returns gradients instead, which can be differentiated in turn.
 std::vector<Expr> Gradients(const Expr& loss,

@@ -28,6 +28,13 @@ bool IsWanted(const SlotSchema& slot, const Expr& input) {
          internal::CarriesGradient(slot, input.dtype());
 }
 
+void CheckSuits(const Expr& x, const Expr& grad) {
+  OARLOCK_ENFORCE(
+      grad.dtype() == x.dtype() && grad.dims() == x.dims(),
+      errors::InvalidArgument("the tensor is %s%s, but its gradient %s%s",
+                              x.dtype(), x.dims(), grad.dtype(), grad.dims()));
+}
+
 // Goes back over the entries that a loss depends on, latest first.
 class Rewind {
  public:
@@ -200,11 +207,7 @@ void SetStopGradient(const Expr& x, bool stop_gradient) {
 }
 
 void Backward(const Expr& loss, const Expr& seed) {
-  OARLOCK_ENFORCE(
-      !seed || (seed.dtype() == loss.dtype() && seed.dims() == loss.dims()),
-      errors::InvalidArgument("the loss is %s%s, but its gradient %s%s",
-                              loss.dtype(), loss.dims(), seed.dtype(),
-                              seed.dims()));
+  if (seed) CheckSuits(loss, seed);
   const NoGrad off_the_tape;
   Rewind rewind(loss, seed);
   std::vector<Expr> totals;
@@ -219,7 +222,11 @@ void Backward(const Expr& loss, const Expr& seed) {
 }
 
 Expr Grad(const Expr& x) { return ExprState::Of(x).grad; }
-void ClearGrad(const Expr& x) { ExprState::Of(x).grad = {}; }
+
+void SetGrad(const Expr& x, const Expr& grad) {
+  if (grad) CheckSuits(x, grad);
+  ExprState::Of(x).grad = grad ? Expr(Value(grad)) : Expr();
+}
 
 std::vector<Expr> Gradients(const Expr& loss,
                             const std::vector<Expr>& variables) {

@@ -24,16 +24,19 @@ class StepBuilder {
   // By variable, the result that is its next value.
   const std::map<std::string, std::string>& updates() const { return updates_; }
 
-  void KeepRunningStatistics(const OpDesc& op) {
+  void KeepRunningStatistics(size_t index) {
+    OpDesc& op = block_.ops[index];
     if (op.attrs.at("use_global_stats") == true ||
         (op.attrs.at("is_test") == true &&
          op.attrs.at("trainable_statistics") == false)) {
       return;
     }
     for (const std::string slot : {"Mean", "Variance"}) {
-      const std::string& name = op.inputs.at(slot).front();
+      const std::string name = op.inputs.at(slot).front();
       if (!persistables_.contains(name)) continue;
       MoveToState(name);
+      // A layer that is used again goes on from its last use.
+      if (updates_.contains(name)) op.inputs[slot] = {updates_[name]};
       updates_[name] = op.outputs.at(slot + "Out").front();
     }
   }
@@ -147,7 +150,7 @@ Program MakeTrainingStep(Program program, const std::string& loss,
   StepBuilder step(&program, state);
   const std::vector<OpDesc>& ops = program.main().ops;
   for (size_t i = 0, count = ops.size(); i < count; ++i) {
-    if (IsBatchNorm(ops[i])) step.KeepRunningStatistics(ops[i]);
+    if (IsBatchNorm(ops[i])) step.KeepRunningStatistics(i);
     if (ops[i].type == "dropout") step.CountDraws(i);
   }
   step.AddState(std::string(kLearningRate),

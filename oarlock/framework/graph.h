@@ -13,10 +13,8 @@
 namespace oarlock {
 
 struct Value {
-  // Of a constant. 0-D ones are factors and epsilons that exporters wrote out.
   bool MayBeWeights() const {
-    return kFloatTypes.contains(tensor.dtype()) && !tensor.dims().empty() &&
-           !stop_gradient;
+    return kFloatTypes.contains(tensor.dtype()) && !stop_gradient;
   }
 
   // Unique in its graph.

@@ -34,16 +34,22 @@ nb::object Arithmetic(const char* type, nb::handle x, nb::handle y) {
       .attr("arithmetic")(type, x, y);
 }
 
-// So that under no_grad, `w -= step` changes a parameter for all who hold it.
+// `x += y` changes x for all who hold it, unless that must go on the tape.
 nb::object Update(const char* type, nb::handle x, nb::handle y) {
   nb::object result = Arithmetic(type, x, y);
   const auto& own = nb::cast<const Expr&>(x);
-  if (internal::IsRecording() || eager::StopsGradient(own) ||
-      !nb::isinstance<Expr>(result)) {
+  if (!nb::isinstance<Expr>(result) || internal::ExprState::Of(own).entry)
     return result;
+  const auto& next = nb::cast<const Expr&>(result);
+  if (eager::StopsGradient(next)) {
+    eager::SetValue(own, eager::Value(next));
+    return nb::borrow(x);
   }
-  eager::SetValue(own, eager::Value(nb::cast<const Expr&>(result)));
-  return nb::borrow(x);
+  OARLOCK_ENFORCE(
+      eager::StopsGradient(own),
+      errors::InvalidArgument(
+          "a parameter can be changed in place only under no_grad()"));
+  return result;
 }
 
 template <auto kFunction, const char* const& kType>
@@ -58,6 +64,11 @@ PyObject* Power(PyObject* x, PyObject* y, PyObject* modulus) {
 
 PyObject* Negate(PyObject* x) {
   return ResultForSlot([&] { return nb::cast(-*nb::inst_ptr<Expr>(x)); });
+}
+
+PyObject* Magnitude(PyObject* x) {
+  return ResultForSlot(
+      [&] { return nb::cast(Apply("abs", *nb::inst_ptr<Expr>(x))); });
 }
 
 PyObject* Compare(PyObject* x, PyObject* y, int relation) {
@@ -83,6 +94,7 @@ const PyType_Slot* ArithmeticSlots() {
       SlotOf(Py_nb_inplace_true_divide, &Binary<Update, kDivide>),
       SlotOf(Py_nb_power, &Power),
       SlotOf(Py_nb_negative, &Negate),
+      SlotOf(Py_nb_absolute, &Magnitude),
       SlotOf(Py_tp_richcompare, &Compare),
       SlotOf(Py_tp_hash, PyBaseObject_Type.tp_hash),
       PyType_Slot{}};

@@ -26,8 +26,12 @@ Tensor CopyTo(std::optional<Place> place, nb::handle array,
   return source.tensor.CopyTo(place.value_or(source.tensor.place()));
 }
 
-Tensor CopyLike(const Expr& like, nb::handle array) {
-  return CopyTo(eager::Value(like).place(), array, like.dtype());
+// None stands for nothing. No call changes a tensor's elements, so those of a
+// Tensor are shared.
+Expr ExprLike(const Expr& like, nb::handle value) {
+  if (value.is_none()) return {};
+  if (nb::isinstance<Expr>(value)) return nb::cast<Expr>(value);
+  return Expr(CopyTo(eager::Value(like).place(), value, like.dtype()));
 }
 
 nb::object ToNumpy(const Expr& x) {
@@ -49,6 +53,19 @@ void BindConversions(nb::class_<Expr>& tensor) {
       .def("__int__", [](const Expr& x) { return nb::int_(OnlyElement(x)); })
       .def("__float__",
            [](const Expr& x) { return nb::float_(OnlyElement(x)); })
+      .def("__format__",
+           [](nb::handle x, const nb::str& spec) -> nb::object {
+             return nb::len(spec) == 0
+                        ? nb::str(x)
+                        : x.attr("item")().attr("__format__")(spec);
+           })
+      .def(
+          "__getitem__",
+          [](nb::handle x, nb::handle index) {
+            return nb::module_::import_("oarlock._indexing")
+                .attr("take")(x, index);
+          },
+          nb::arg().none())
       .def("__len__",
            [](const Expr& x) -> int64_t {
              if (x.dims().empty())
@@ -92,22 +109,19 @@ void BindGradients(nb::class_<Expr>& tensor) {
             return grad ? nb::cast(grad) : nb::none();
           },
           [](const Expr& x, nb::handle grad) {
-            if (!grad.is_none())
-              throw nb::type_error("grad can only be set to None");
-            eager::ClearGrad(x);
+            eager::SetGrad(x, ExprLike(x, grad));
           },
           nb::for_setter(nb::arg("grad").none()),
           nb::for_getter("The sum of what backward() has found, or None."))
       .def(
           "backward",
           [](const Expr& x, nb::handle grad) {
-            eager::Backward(x,
-                            grad.is_none() ? Expr() : Expr(CopyLike(x, grad)));
+            eager::Backward(x, ExprLike(x, grad));
           },
           nb::arg("grad") = nb::none(),
           "Adds to the grad of each tensor from to_tensor that this depends "
           "on. Its own is `grad`, or ones.")
-      .def("clear_grad", &eager::ClearGrad)
+      .def("clear_grad", [](const Expr& x) { eager::SetGrad(x, {}); })
       .def(
           "detach",
           [](const Expr& x) { return eager::ToTensor(eager::Value(x)); },
@@ -115,10 +129,7 @@ void BindGradients(nb::class_<Expr>& tensor) {
       .def(
           "set_value",
           [](const Expr& x, nb::handle value) {
-            // No call changes a tensor's elements, so they can be shared.
-            eager::SetValue(x, nb::isinstance<Expr>(value)
-                                   ? eager::Value(nb::cast<const Expr&>(value))
-                                   : CopyLike(x, value));
+            eager::SetValue(x, eager::Value(ExprLike(x, value)));
           },
           "Gives a parameter new elements, of the same dtype and shape.");
 }

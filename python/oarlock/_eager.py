@@ -35,10 +35,11 @@ def no_grad() -> Iterator[None]:
         _core.swap_recording(was_recording)
 
 
-def gradients(loss: Tensor, variables: Sequence[Tensor]) -> list[Tensor]:
+def gradients(loss: Tensor, variables: Tensor | Sequence[Tensor]) -> list[Tensor]:
     """Returns what `loss.backward()` would add to each `grad`, as Tensors that can be
     differentiated in turn."""
-    return _core.gradients(loss, list(variables))
+    listed = [variables] if isinstance(variables, Tensor) else list(variables)
+    return _core.gradients(loss, listed)
 
 
 def set_threads(threads: int | None) -> None:

@@ -96,7 +96,7 @@ class Trainer:
             self._trainer.save_checkpoint(os.fspath(path))
 
     def load_checkpoint(self, path: str | os.PathLike[str]) -> None:
-        """From here on, steps give the bits that they gave the trainer that saved it."""
+        """Goes on, bit for bit, as the trainer that saved it would."""
         with self._lock:
             self._trainer.load_checkpoint(os.fspath(path))
 

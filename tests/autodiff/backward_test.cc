@@ -89,6 +89,18 @@ TEST(AppendBackward, StopsAtCreationOperatorsAndIntegers) {
               ElementsAre(7, 8));
 }
 
+TEST(AppendBackward, FixesResizableSizesOnlyIfARankDependsOnThem) {
+  const std::string start =
+      kW + "input x: float32[1, 2] resizable\ny = elementwise_mul(X=x, Y=w)\n";
+  Scope feeds;
+  feeds.Var("x") = Tensor::FromVector<float>({2, 2}, {1, 2, 3, 4});
+  EXPECT_THAT(GradientOfW(start + "loss = assign(X=y)", feeds),
+              ElementsAre(4, 6));
+  feeds.Var("x") = Tensor::FromVector<float>({1, 2}, {1, 2});
+  EXPECT_THAT(GradientOfW(start + "loss = squeeze2(X=y, axes=[0])", feeds),
+              ElementsAre(1, 2));
+}
+
 TEST(AppendBackward, DifferentiatesHalves) {
   EXPECT_THAT(
       GradientOfW(
@@ -110,7 +122,7 @@ constexpr const char* kSeveralWeights = R"(
     const frozen: float32[2] = [1, 1]
     const unused: float32[2] = [1, 1]
     const factor: float32[] = 2
-    stop_gradient frozen
+    stop_gradient frozen, factor
     y = elementwise_mul(X=w, Y=frozen)
     loss = elementwise_mul(X=y, Y=factor)
     output loss)";

@@ -43,7 +43,7 @@ TEST(Eager, AddsToGradientsUntilTheyAreCleared) {
   EXPECT_THAT(Elements(eager::Grad(x)), ElementsAre(5, 7));
   eager::Backward(loss, Expr(Floats({1, 10})));
   EXPECT_THAT(Elements(eager::Grad(x)), ElementsAre(10, 77));
-  eager::ClearGrad(x);
+  eager::SetGrad(x, {});
   EXPECT_FALSE(eager::Grad(x));
 }
 

@@ -98,6 +98,18 @@ TEST(Trainer, ExportsInTestModeWithRunningStatistics) {
       ElementsAre(3, 1));
 }
 
+TEST(Trainer, UpdatesStatisticsForEachUseOfALayer) {
+  Program program = WithStatisticsAndDropout();
+  std::vector<OpDesc>& ops = program.main().ops;
+  OpDesc again = ops.front();
+  again.inputs["X"] = {"y"};
+  ops.insert(ops.begin() + 1, again);
+  Trainer trainer(program, "loss", {"sgd", 0});
+  trainer.Step(Batch());
+  // Half way from {1, 2} to the bias.
+  EXPECT_THAT(StateOf(trainer, "mean"), ElementsAre(0.5, 1.5));
+}
+
 TEST(Trainer, ChangesNothingWhenItThrows) {
   const ScratchFolder folder;
   Trainer(Bowl(), "loss", {"sgd", 0.5}).SaveCheckpoint(folder / "sgd");

@@ -32,6 +32,12 @@ X = np.float32([[1, -2, 3, -4], [5, -6, 7, -8]])
         (lambda x: np.float64(8) / x * np.int64(2), 8 / X * 2),
         (lambda x: X.T @ x, X.T @ X),
         (lambda x: x > 2, X > 2),
+        (lambda x: abs(x), abs(X)),
+        (lambda x: x[1, -1], np.array(X[1, -1])),
+        (lambda x: x[None, ..., ::-2], X[None, ..., ::-2]),
+        (lambda x: x[x > 2], X[X > 2]),
+        (lambda x: x[[1, 0], to_tensor([2, 2])], X[[1, 0], [2, 2]]),
+        (lambda x: x[:, 4:], X[:, 4:]),
         (lambda x: x == [1, 2, 3, 4], np.equal(X, [1, 2, 3, 4])),
         (lambda x: to_tensor([1, 2]) / 2, np.float32([0.5, 1])),
         (lambda x: to_tensor([1, 2]) * 2, np.int64([2, 4])),
@@ -60,6 +66,7 @@ def test_conversions():
     assert to_tensor(1.5).item() == float(to_tensor([1.5])) == 1.5
     assert int(to_tensor(2**60 + 1)) == 2**60 + 1
     assert not to_tensor([0])
+    assert f"{to_tensor(0.5):.2f}" == "0.50"
     assert len(to_tensor(X)) == 2
     assert to_tensor([1], "bfloat16").numpy().dtype == ml_dtypes.bfloat16
     assert np.asarray(to_tensor(X), np.float64).dtype == np.float64
@@ -125,6 +132,31 @@ def test_a_parameter_is_updated_in_place():
     assert_array_equal(parameters[0], [1, -2])
     parameters[0].set_value([7, 7])
     assert_array_equal(parameters[0], [7, 7])
+
+
+def test_state_and_gradients_are_updated_in_place():
+    w, velocities = to_tensor(1.0, stop_gradient=False), [to_tensor(0.0)]
+    for _ in range(2):
+        (w * w).backward()
+        w.grad *= 0.5
+        with oarlock.no_grad():
+            for v in velocities:
+                v *= 0.5
+                v += w.grad
+                w -= 0.5 * v
+        w.clear_grad()
+    assert (w.item(), velocities[0].item()) == (0, 1)
+    with pytest.raises(ValueError, match="no_grad"):
+        w -= 1
+
+
+def test_a_sum_in_place_and_indexing_go_on_the_tape():
+    w = to_tensor([2.0, 3.0], stop_gradient=False)
+    total = to_tensor(0.0)
+    for element in w[[0, 1, 1]]:
+        total += element * element
+    total.backward()
+    assert_array_equal(w.grad, [4, 12])
 
 
 def test_a_plugins_operator_is_differentiated(plugins):

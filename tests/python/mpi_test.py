@@ -30,9 +30,10 @@ weights = {k: w.astype(np.float64) for k, w in example.first_weights(rng).items(
 program = oarlock.Program()
 images = program.input("images", "float64", ["batch", 1, 28, 28])
 labels = program.input("labels", "int64", ["batch"])
-logits = example.logits_of(images, {k: program.parameter(k, w) for k, w in weights.items()})
+parameters = {k: program.parameter(k, w) for k, w in weights.items()}
+loss = example.loss_of(example.logits_of(images, parameters), labels)
 executor = oarlock.Executor(threads=1)
-trainer = oarlock.Trainer(program, example.loss_of(logits, labels), "momentum", executor=executor)
+trainer = oarlock.Trainer(program, loss, "momentum", executor=executor)
 losses = []
 for _ in range(50):
     batch = {"images": rng.random((8, 1, 28, 28)), "labels": rng.integers(0, 10, 8)}

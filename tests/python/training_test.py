@@ -1,6 +1,7 @@
 """Gradients of programs, and trainers."""
 
 import numpy as np
+import onnx.parser
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -95,3 +96,50 @@ def test_a_published_model_is_fine_tuned(models, name):
         trainer.step(feeds)
     [after] = oarlock.Executor().run(trainer.export(), feeds)
     assert_array_equal(after.argmax(1), before.argmin(1))
+
+
+def test_a_0d_parameter_is_trained_and_a_constant_is_not():
+    program = oarlock.Program()
+    loss = program.parameter("t", 3.0) * program.constant([2.0]) * 5
+    [(_, grad)] = oarlock.append_backward(program, loss)
+    program.output(grad)
+    assert oarlock.Executor().run(program) == [10]
+
+
+def test_imported_weights_stay_tied_and_constants_fixed(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        tied (float[1, 2] x) => (float[1, 2] y) <float[2, 1] w = {1, 1}> {
+            three = Constant<value = float[1] {3}>()
+            back = Transpose(w)
+            code = MatMul(x, w)
+            decoded = MatMul(code, back)
+            y = Mul(decoded, three)
+        }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    program = oarlock.Program.load(tmp_path / "m.onnx")
+    [(w, grad)] = oarlock.append_backward(program, "y")
+    program.output(grad)
+    # The sum of y is 3 (w0 + w1) squared.
+    assert w.name == "w"
+    assert_array_equal(
+        oarlock.Executor().run(program, {"x": [[1, 1]]})[1], [[12], [12]]
+    )
+
+
+@pytest.mark.parametrize("name", ["ppocr_mobile_v2_cls", "ppocr_v3_det"])
+def test_twins_have_the_same_weights(models, name):
+    def sizes(path):
+        program = oarlock.Program.load(path)
+        pairs = oarlock.append_backward(program, program.outputs[0])
+        return sorted(np.prod(weights.shape) for weights, _ in pairs)
+
+    assert sizes(models / name) == sizes(models / "onnx-twins" / f"{name}.onnx")
+
+
+def test_the_head_of_a_recurrent_model_is_fine_tuned(models):
+    program = oarlock.Program.load(models / "ppocr_mobile_v2_rec_en")
+    loss = -ops.mean(ops.log(program.outputs[0]))
+    trainer = oarlock.Trainer(program, loss, "adamw", parameters=["ctc_fc_w_attr"])
+    feeds = {"x": RNG.uniform(-1, 1, (1, 3, 32, 64)).astype(np.float32)}
+    assert trainer.step(feeds)[0] > trainer.step(feeds)[0]

@@ -48,6 +48,17 @@ DataType Wider(DataType dtype, DataTypeSet allowed) {
   throw errors::Unimplemented("dtype %s", dtype);
 }
 
+// Folding that would untie weights that are shared, and training would change
+// the result in place of the weights. The compiler folds it.
+bool DerivesWeights(const Graph& graph, const Node& node) {
+  const auto may_be_weights = [&](ValueId id) {
+    return graph.values()[id].MayBeWeights();
+  };
+  return !node.op->gradient.stops &&
+         std::ranges::any_of(node.Inputs(), may_be_weights) &&
+         std::ranges::any_of(node.Outputs(), may_be_weights);
+}
+
 // Gives the made-up names the file's, each to the first that asks for it.
 class Renaming {
  public:
@@ -150,7 +161,9 @@ Operand Importer::Declare(const VarDesc& var) {
 }
 
 Operand Importer::Constant(const Tensor& value) {
-  return Declare(VarDesc::Constant("", value));
+  VarDesc var = VarDesc::Constant("", value);
+  var.stop_gradient = kFloatTypes.contains(value.dtype());
+  return Declare(var);
 }
 
 Operand Importer::Placeholder(DataType dtype, const DDim& dims) {
@@ -258,14 +271,12 @@ Operands Importer::Add(OpDesc op, const Names& results) {
 // `op` is the graph's last.
 bool Importer::Fold(const OpDesc& op) {
   const Node& node = graph_->nodes().back();
-  if (node.schema().is_random) return false;
+  if (node.schema().is_random || DerivesWeights(*graph_, node)) return false;
   int64_t allowance = kFewElements;
-  bool is_from_weights = false;
   for (const ValueId id : node.Inputs()) {
     const Value& input = graph_->values()[id];
     if (!input.is_foldable) return false;
     allowance += input.tensor.numel();
-    is_from_weights |= input.MayBeWeights();
   }
   for (const ValueId id : node.Outputs()) {
     const int64_t count = graph_->values()[id].tensor.numel();
@@ -283,8 +294,7 @@ bool Importer::Fold(const OpDesc& op) {
       const ValueId id = graph_->Find(name);
       VarDesc& var = program_.main().vars.emplace_back(
           VarDesc::Constant(name, *graph_->Contents(id)));
-      var.stop_gradient =
-          !is_from_weights && graph_->values()[id].MayBeWeights();
+      var.stop_gradient = graph_->values()[id].MayBeWeights();
       graph_->SetStopGradient(id, var.stop_gradient);
     }
   }

@@ -68,8 +68,8 @@ class Importer {
   // a slot may repeat.
   //
   // Inputs of a dtype that the operator lacks are widened without loss, and the
-  // results narrowed again. On constants it runs at once and gives constants,
-  // unless they would be much larger, so weights can be rearranged freely.
+  // results narrowed again. On constants other than weights it runs at once
+  // and gives constants, unless they would be much larger.
   Operands Op(const std::string& type, SlotInputs inputs,
               const AttributeMap& attrs,
               const std::vector<std::string>& output_slots);

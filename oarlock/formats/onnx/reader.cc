@@ -99,6 +99,7 @@ struct Reading {
   Unsupported unsupported = {};
   std::set<std::string> missing_files = {};
   int64_t node_count = 0;
+  bool has_initializers = false;
 };
 
 // The names of one graph, or of one call of a function.
@@ -110,8 +111,13 @@ class Scope : public Surroundings {
   int opset() const override { return opset_; }
   const std::string& producer() const override { return reading_->producer; }
 
+  // Only Paddle2ONNX keeps weights in nodes, and it names its other constants.
   Operand AddStored(wire::Bytes tensor) const override {
-    return AddStored(DecodeTensor(tensor));
+    const wire::Tensor stored = DecodeTensor(tensor);
+    return AddStored(
+        stored, /*may_be_weights=*/!reading_->has_initializers &&
+                    !stored.name.empty() &&
+                    stored.name.find("helper.constant") == std::string::npos);
   }
 
   Operands Inline(wire::Bytes bytes, const Operands& arguments) const override {
@@ -130,6 +136,7 @@ class Scope : public Surroundings {
   }
 
   Operands AddMain(const wire::Graph& graph) {
+    reading_->has_initializers = !graph.initializers.empty();
     AddInitializers(graph);
     for (const wire::ValueInfo& input : graph.inputs) {
       // Older files list their weights among the inputs.
@@ -149,8 +156,11 @@ class Scope : public Surroundings {
     return inner;
   }
 
-  Operand AddStored(const wire::Tensor& stored) const {
-    const VarDesc var = ReadStored(stored, reading_->model_path);
+  Operand AddStored(const wire::Tensor& stored, bool may_be_weights) const {
+    VarDesc var = ReadStored(stored, reading_->model_path);
+    // 0-D ones are factors and epsilons that an exporter wrote out.
+    var.stop_gradient = kFloatTypes.contains(var.dtype) &&
+                        (!may_be_weights || var.dims.empty());
     for (const auto& [key, value] : stored.external) {
       if (key == "location" && !var.value.IsInitialized()) {
         reading_->missing_files.insert(
@@ -176,7 +186,7 @@ class Scope : public Surroundings {
     for (const wire::Bytes bytes : graph.initializers) {
       const wire::Tensor stored = DecodeTensor(bytes);
       Define("initializer '" + stored.name + "'", stored.name,
-             [&] { return AddStored(stored); });
+             [&] { return AddStored(stored, /*may_be_weights=*/true); });
     }
   }
 

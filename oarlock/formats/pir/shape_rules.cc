@@ -40,12 +40,11 @@ PIR_MAPPINGS(
     {"crop",
      "crop_tensor",
      {"X", "shape|Shape|ShapeTensor", "offsets|Offsets|OffsetsTensor"}},
-    {"is_empty", "is_empty", {"X"}}, {"flip", "flip", {"X"}},
-    {"reverse", "flip", {"X", "axis"}});
+    {"is_empty", "is_empty", {"X"}}, {"share_data", "share_data", {"X"}},
+    {"flip", "flip", {"X"}}, {"reverse", "flip", {"X", "axis"}});
 
 bool AddCopyRules() {
-  for (const char* name :
-       {"share_data", "memcpy", "memcpy_d2h", "memcpy_h2d"}) {
+  for (const char* name : {"memcpy", "memcpy_d2h", "memcpy_h2d"}) {
     AddRule(name, [](Translation& op) {
       op.Ignore("dst_place_type");
       op.Set(op.In(0));

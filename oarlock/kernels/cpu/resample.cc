@@ -32,6 +32,20 @@ double CubicWeight(double distance, double a) {
                 : a * (x - 1) * (x - 2) * (x - 2);
 }
 
+AxisTaps AxisTaps::Transposed() const {
+  std::vector<std::vector<Tap>> readers(inputs_);
+  for (int64_t i = 0; i < outputs(); ++i) {
+    for (const Tap& tap : (*this)[i])
+      readers[tap.source].push_back({i, tap.weight});
+  }
+  AxisTaps back(axis_, outputs());
+  for (const std::vector<Tap>& taps : readers) {
+    back.taps_.insert(back.taps_.end(), taps.begin(), taps.end());
+    back.ends_.push_back(back.taps_.size());
+  }
+  return back;
+}
+
 void AxisTaps::AddCopy(double source) {
   taps_.push_back(
       {std::clamp<int64_t>(Cast<int64_t>(source), 0, inputs_ - 1), 1});

@@ -49,6 +49,8 @@ class AxisTaps {
     return {taps_.data() + ends_[output], taps_.data() + ends_[output + 1]};
   }
   bool IsIdentity() const;
+  // From the outputs back to the inputs, with the same weights.
+  AxisTaps Transposed() const;
 
  private:
   int axis_;

@@ -313,7 +313,7 @@ REGISTER_ELEMENTWISE_GRADIENT(soft_relu,
                                             (grad * Apply("sigmoid", x))));
 REGISTER_ELEMENTWISE_GRADIENT(mish, (grad * MishSlope(ctx, x)));
 REGISTER_ELEMENTWISE_GRADIENT(softshrink,
-                              grad - WithinSetting(ctx, "lambda", grad));
+                              WherePositive(Apply("abs", out), grad));
 REGISTER_ELEMENTWISE_GRADIENT(
     hard_shrink,
     WherePositive(Apply("abs", x) - Setting(ctx, "threshold"), grad));

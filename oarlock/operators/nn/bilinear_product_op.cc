@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/nn/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -62,6 +63,25 @@ class BilinearKernel : public OpKernel<T> {
 
 REGISTER_OPERATOR(bilinear_tensor_product, BilinearOp, BilinearMaker);
 REGISTER_OP_KERNELS(bilinear_tensor_product, BilinearKernel, kWideFloatTypes);
+
+void BilinearGradient(const GradContext& ctx) {
+  const Expr grad = ctx.OutputGrad("Out");
+  const auto set = [&](const char* slot, const char* equation,
+                       const char* first, const char* second) {
+    ctx.SetInputGrad(slot, [&] {
+      return Apply("einsum",
+                   {{"Operands", grad},
+                    {"Operands", ctx.Input(first)},
+                    {"Operands", ctx.Input(second)}},
+                   {{"equation", equation}});
+    });
+  };
+  set("X", "bk,bn,kmn->bm", "Y", "Weight");
+  set("Y", "bk,bm,kmn->bn", "X", "Weight");
+  set("Weight", "bk,bm,bn->kmn", "X", "Y");
+  ctx.SetInputGrad("Bias", [&] { return SumAlong(grad, 0); });
+}
+REGISTER_OP_GRADIENT(bilinear_tensor_product, BilinearGradient);
 
 }  // namespace
 }  // namespace oarlock

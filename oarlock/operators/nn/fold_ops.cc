@@ -206,5 +206,14 @@ REGISTER_OP_GRADIENT(unfold, [](const GradContext& ctx) {
   FollowElements(ctx, {"X"}, "Y");
 });
 
+void FoldGradient(const GradContext& ctx) {
+  OARLOCK_ENFORCE(!ctx.HasInput("KernelSizes"),
+                  errors::Unimplemented("there is none with KernelSizes"));
+  AttributeMap attrs = ctx.Attrs();
+  attrs.erase("output_sizes");
+  ctx.SetInputGrad("X", Apply("unfold", ctx.OutputGrad("Y"), attrs));
+}
+REGISTER_OP_GRADIENT(fold, FoldGradient);
+
 }  // namespace
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/nn/image.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -135,6 +136,9 @@ REGISTER_OPERATOR(unpool, UnpoolOp, UnpoolMaker<2>);
 REGISTER_OP_KERNELS(unpool, UnpoolKernel, kWideFloatTypes);
 REGISTER_OPERATOR(unpool3d, UnpoolOp, UnpoolMaker<3>);
 REGISTER_OP_KERNELS(unpool3d, UnpoolKernel, kWideFloatTypes);
+
+REGISTER_OP_GRADIENT(unpool, MovingGradient);
+REGISTER_OP_GRADIENT(unpool3d, MovingGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -213,5 +213,24 @@ void AffineChannelGradient(const GradContext& ctx) {
 }
 REGISTER_OP_GRADIENT(affine_channel, AffineChannelGradient);
 
+void MaxoutGradient(const GradContext& ctx) {
+  const int run = ctx.Attr<int>("groups");
+  const int axis = ctx.Attr<int>("axis");
+  const auto repeated = [&](const Expr& x) {
+    return Apply("repeat_interleave", x, {{"Repeats", run}, {"dim", axis}});
+  };
+  const Expr winners =
+      Holds("equal", ctx.Input("X"), repeated(ctx.Output("Out")));
+  Expr ties;
+  for (int k = 0; k < run; ++k) {
+    const Expr nth = Apply(
+        "strided_slice", {{"Input", winners}},
+        {{"axes", axis}, {"starts", k}, {"ends", INT32_MAX}, {"strides", run}});
+    ties = ties ? ties + nth : nth;
+  }
+  ctx.SetInputGrad("X", winners * repeated(ctx.OutputGrad("Out") / ties));
+}
+REGISTER_OP_GRADIENT(maxout, MaxoutGradient);
+
 }  // namespace
 }  // namespace oarlock

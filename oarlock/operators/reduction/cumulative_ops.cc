@@ -109,5 +109,31 @@ void CumsumGradient(const GradContext& ctx) {
 }
 REGISTER_OP_GRADIENT(cumsum, CumsumGradient);
 
+// Each later product over the factor, but for the first zero, which gets what
+// the products would be without it.
+void CumprodGradient(const GradContext& ctx) {
+  const Expr x =
+      ctx.Attr<bool>("flatten") ? AsVector(ctx.Input("X")) : ctx.Input("X");
+  const bool reverse = ctx.Attr<bool>("reverse");
+  const auto sums = [&](const Expr& terms, bool from_end, bool exclusive) {
+    return Apply(
+        "cumsum", {{"X", terms}, {"AxisTensor", ctx.Input("AxisTensor")}},
+        {{"axis", ctx.Attr<bool>("flatten") ? 0 : ctx.Attr<int>("dim")},
+         {"reverse", from_end},
+         {"exclusive", exclusive}});
+  };
+  const auto later = [&](const Expr& products) {
+    return sums(ctx.OutputGrad("Out") * products, !reverse,
+                ctx.Attr<bool>("exclusive"));
+  };
+  const Expr zeros = Holds("equal", x, NumberLike(x, 0));
+  const Expr first =
+      zeros * Holds("equal", sums(zeros, reverse, false), NumberLike(x, 1));
+  const Expr grad = (later(ctx.Output("Out")) / (x + zeros)) +
+                    (first * later(ApplyAgain(ctx, {{"X", x + first}})));
+  ctx.SetInputGrad("X", ReshapeLike(grad, ctx.Input("X")));
+}
+REGISTER_OP_GRADIENT(cumprod, CumprodGradient);
+
 }  // namespace
 }  // namespace oarlock

@@ -35,13 +35,13 @@ constexpr int AxesOf(Method method, int rank) {
   return method == Method::kTrilinear ? 3 : 2;
 }
 
-template <Method kMethod, bool kIsV2>
+// One for the gradient serves every method.
+template <Method kMethod, bool kIsV2, bool kIsGradient = false>
 class InterpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     const std::string method = kMethodNames[static_cast<int>(kMethod)];
-    AddTypeVar("T", kFloatTypes);
-    AddInput("X", "A batch of images.").OfType("T");
+    DeclareResampled(*this, kIsGradient, "A batch of images.");
     AddInput("SizeTensor", "The size along each axis, one element each.")
         .OfType(kIndexTypes)
         .AsDuplicable()
@@ -69,9 +69,13 @@ class InterpMaker : public OpProtoAndCheckerMaker {
     AddAttr<int>("out_d", "The depth.").SetDefault(0);
     AddAttr<int>("out_h", "The height.").SetDefault(0);
     AddAttr<int>("out_w", "The width.").SetDefault(0);
-    AddAttr<std::string>("interp_method", "Repeats the operator's name.")
+    AddAttr<std::string>("interp_method", kIsGradient
+                                              ? "How X was resized."
+                                              : "Repeats the operator's name.")
         .SetDefault(method)
-        .InEnum({method});
+        .InEnum(kIsGradient ? std::vector<std::string>(kMethodNames.begin(),
+                                                       kMethodNames.end())
+                            : std::vector{method});
     AddAttr<bool>("align_corners",
                   "Whether the corner pixels map onto each other.")
         .SetDefault(true);
@@ -81,6 +85,13 @@ class InterpMaker : public OpProtoAndCheckerMaker {
         .SetDefault(1)
         .InEnum({0, 1});
     AddAnyRankFormatAttr(*this, "data_layout");
+    if (kIsGradient) {
+      AddSample({{"X", {2, 3, 4, 5}}, {"Grad", {2, 3, 7, 3}}},
+                {{"out_h", 7}, {"out_w", 3}});
+      AddComment(std::string("The gradient of the operators *_interp") +
+                 (kIsV2 ? "_v2" : "") + ". Paddle lacks it.");
+      return;
+    }
     AddSample({{"X", DDim{2, 3, 4, 5, 2}.Slice(0, AxesOf(kMethod, 4) + 2)}},
               {{"out_d", 5}, {"out_h", 7}, {"out_w", 3}});
     AddComment(
@@ -186,7 +197,7 @@ class InterpOp : public OperatorWithKernel {
                                   *size[axis].value()));
       image.size[axis] = size[axis].dim();
     }
-    ctx->SetOutputDim("Out", image.ToDims(channels_last));
+    SetResampledDims(ctx, image.ToDims(channels_last));
   }
 
   // The kernels need the width next to the height in memory.
@@ -236,7 +247,8 @@ class InterpKernel : public ResamplingKernel {
   Launch PrepareSpaced(const ExecutionContext& ctx,
                        int64_t pitch) const override {
     const DDim& x = ctx.Input("X")->dims();
-    const DDim& out = ctx.Output("Out")->dims();
+    const DDim& out = ctx.HasInput("Grad") ? ctx.Input("Grad")->dims()
+                                           : ctx.Output("Out")->dims();
     const int axes = x.size() - 2;
     const int first = HasChannelsLast(ctx, "data_layout") ? 1 : 2;
     std::vector<Factor> factors(axes);
@@ -252,10 +264,20 @@ class InterpKernel : public ResamplingKernel {
   }
 };
 
+void InterpGradient(const GradContext& ctx) {
+  const std::string version = ctx.HasAttr("double_scale") ? "_v2" : "";
+  SetResamplingGradient(
+      ctx, ctx.HasInput("Grad")
+               ? ctx.Attr<std::string>("interp_method") + "_interp" + version
+               : "interp" + version + "_grad");
+}
+
 #define REGISTER_INTERP_OPS(op_type, method)                              \
   REGISTER_OPERATOR(op_type, InterpOp, InterpMaker<method, false>);       \
   REGISTER_OP_KERNELS(op_type, InterpKernel<false>, kWideFloatTypes);     \
   REGISTER_GPU_FLOAT_KERNELS(op_type, InterpKernel<false>);               \
+  REGISTER_OP_GRADIENT(op_type, InterpGradient);                          \
+  REGISTER_OP_GRADIENT(op_type##_v2, InterpGradient);                     \
   REGISTER_OPERATOR(op_type##_v2, InterpOp, InterpMaker<method, true>);   \
   REGISTER_OP_KERNELS(op_type##_v2, InterpKernel<true>, kWideFloatTypes); \
   REGISTER_GPU_FLOAT_KERNELS(op_type##_v2, InterpKernel<true>)
@@ -266,8 +288,14 @@ REGISTER_INTERP_OPS(bilinear_interp, Method::kBilinear);
 REGISTER_INTERP_OPS(trilinear_interp, Method::kTrilinear);
 REGISTER_INTERP_OPS(bicubic_interp, Method::kBicubic);
 
-REGISTER_OP_GRADIENT(nearest_interp, MovingGradient);
-REGISTER_OP_GRADIENT(nearest_interp_v2, MovingGradient);
+REGISTER_OPERATOR(interp_grad, InterpOp,
+                  InterpMaker<Method::kBilinear, false, true>);
+REGISTER_OP_KERNELS(interp_grad, InterpKernel<false>, kWideFloatTypes);
+REGISTER_OP_GRADIENT(interp_grad, InterpGradient);
+REGISTER_OPERATOR(interp_v2_grad, InterpOp,
+                  InterpMaker<Method::kBilinear, true, true>);
+REGISTER_OP_KERNELS(interp_v2_grad, InterpKernel<true>, kWideFloatTypes);
+REGISTER_OP_GRADIENT(interp_v2_grad, InterpGradient);
 
 }  // namespace
 }  // namespace oarlock

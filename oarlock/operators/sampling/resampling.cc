@@ -1,9 +1,12 @@
 #include "oarlock/operators/sampling/resampling.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "oarlock/kernels/cpu/resize.h"
+#include "oarlock/operators/gradients.h"
+#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {
@@ -64,15 +67,65 @@ Launch Prepare(const ExecutionContext& ctx,
   };
 }
 
+template <typename T>
+Launch PrepareTransposed(const ExecutionContext& ctx,
+                         std::vector<kernels::AxisTaps> axes) {
+  const Tensor* grad = ctx.Input("Grad");
+  Tensor* out = ctx.Output("Out");
+  if (grad->numel() == 0)
+    return [=] { std::fill_n(out->data<T>(), out->numel(), T{0}); };
+  for (kernels::AxisTaps& axis : axes) axis = axis.Transposed();
+  const kernels::Resampler resampler(
+      grad->dims(),
+      grad->layout() == DataLayout::kNHWC && grad->dims().size() == 4, axes, 0);
+  return [=, scratch = ctx.Workspace(resampler.scratch_size() * sizeof(T)),
+          cpu = &ctx.device_context<CPUDeviceContext>()] {
+    resampler.Run(*cpu, grad->data<T>(), static_cast<T*>(scratch->raw_data()),
+                  out->data<T>());
+  };
+}
+
 }  // namespace
+
+void DeclareResampled(OpProtoAndCheckerMaker& maker, bool is_gradient,
+                      std::string_view what) {
+  maker.AddTypeVar("T", is_gradient ? kWideFloatTypes : kFloatTypes);
+  SlotBuilder x = maker.AddInput("X", what).OfType("T");
+  if (!is_gradient) return;
+  x.ShapeOnly();
+  maker.AddInput("Grad", "The gradient of X resized.").OfType("T");
+}
+
+void SetResampledDims(InferShapeContext* ctx, const DDim& dims) {
+  if (!ctx->HasInput("Grad")) return ctx->SetOutputDim("Out", dims);
+  MatchInputDim(*ctx, "Grad", dims);
+  ctx->ShareDim("X", "Out");
+}
+
+void SetResamplingGradient(const GradContext& ctx, std::string_view twin) {
+  const bool is_gradient = ctx.HasInput("Grad");
+  ExprInputs inputs = ctx.Inputs();
+  std::erase_if(inputs, [&](const auto& input) {
+    return is_gradient && (input.first == "X" || input.first == "Grad");
+  });
+  inputs.emplace_back(is_gradient ? "X" : "Grad", ctx.OutputGrad("Out"));
+  AttributeMap attrs = ctx.Attrs();
+  if (ctx.HasAttr("extrapolation_value")) attrs["extrapolation_value"] = 0;
+  ctx.SetInputGrad(is_gradient ? "Grad" : "X", Apply(twin, inputs, attrs));
+}
 
 Launch PrepareResampling(const ExecutionContext& ctx,
                          const std::vector<kernels::AxisTaps>& axes,
                          double fill, int64_t pitch) {
   if (!ctx.GetPlace().is_cpu()) return PrepareGpuResampling(ctx, axes, fill);
-  return ctx.Input("X")->dtype() == DataType::kFloat32
-             ? Prepare<float>(ctx, axes, fill, pitch)
-             : Prepare<double>(ctx, axes, fill, pitch);
+  const bool is_float = ctx.Input("X")->dtype() == DataType::kFloat32;
+  if (ctx.HasInput("Grad")) {
+    if (pitch > 0) return {};
+    return is_float ? PrepareTransposed<float>(ctx, axes)
+                    : PrepareTransposed<double>(ctx, axes);
+  }
+  return is_float ? Prepare<float>(ctx, axes, fill, pitch)
+                  : Prepare<double>(ctx, axes, fill, pitch);
 }
 
 }  // namespace oarlock

@@ -1,6 +1,7 @@
 #ifndef OARLOCK_OPERATORS_SAMPLING_RESAMPLING_H_
 #define OARLOCK_OPERATORS_SAMPLING_RESAMPLING_H_
 
+#include <string_view>
 #include <vector>
 
 #include "oarlock/framework/kernel_hints.h"
@@ -8,7 +9,15 @@
 
 namespace oarlock {
 
-// Resamples input X into output Out. `axes` are in
+// An operator that resamples input X has a twin for its gradient, with the same
+// arguments and an input Grad.
+void DeclareResampled(OpProtoAndCheckerMaker& maker, bool is_gradient,
+                      std::string_view what);
+void SetResampledDims(InferShapeContext* ctx, const DDim& dims);
+// The grad maker of both. `twin` is the other's name.
+void SetResamplingGradient(const GradContext& ctx, std::string_view twin);
+
+// Resamples input X into output Out, or Grad the other way. `axes` are in
 // rising order. Usual images take the one-pass kernels. `pitch` is as for
 // PrepareSpaced(), unless it is 0.
 Launch PrepareResampling(const ExecutionContext& ctx,

@@ -13,11 +13,11 @@
 namespace oarlock {
 namespace {
 
+template <bool kIsGradient>
 class ResizeMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kFloatTypes);
-    AddInput("X", "The operand.").OfType("T");
+    DeclareResampled(*this, kIsGradient, "The operand.");
     AddInput("Sizes", "The size along each of `axes`.")
         .OfType(kIndexTypes)
         .AsDispensable()
@@ -32,7 +32,8 @@ class ResizeMaker : public OpProtoAndCheckerMaker {
         .OfType(kFloatTypes)
         .AsDispensable()
         .DecidesShape();
-    AddOutput("Out", "X, resized.").OfType("T");
+    AddOutput("Out", kIsGradient ? "The gradient of X." : "X, resized.")
+        .OfType("T");
     AddAttr<std::vector<int>>("axes",
                               "Those that are resized, or all if empty.")
         .SetDefault({});
@@ -65,10 +66,13 @@ class ResizeMaker : public OpProtoAndCheckerMaker {
     AddAttr<float>("extrapolation_value",
                    "For the part of Roi that is outside X.")
         .SetDefault(0);
-    AddSample({{"X", {2, 3, 4, 5}}, {"Sizes", {2}, {7, 3}}},
-              {{"axes", {2, 3}}});
-    AddComment(
-        "Resamples along any axes, as ONNX's Resize does. Paddle lacks it.");
+    std::vector<SampleInput> sample = {{"X", {2, 3, 4, 5}},
+                                       {"Sizes", {2}, {7, 3}}};
+    if (kIsGradient) sample.push_back({"Grad", {2, 3, 7, 3}});
+    AddSample(sample, {{"axes", {2, 3}}});
+    AddComment(kIsGradient ? "The gradient of resize. Paddle lacks it."
+                           : "Resamples along any axes, as ONNX's Resize does. "
+                             "Paddle lacks it.");
   }
 
  private:
@@ -190,7 +194,7 @@ class ResizeOp : public OperatorWithKernel {
                       errors::InvalidArgument("an empty axis cannot grow"));
       dims[axes[i]] = stretches[i].size;
     }
-    ctx->SetOutputDim("Out", dims);
+    SetResampledDims(ctx, dims);
   }
 };
 
@@ -318,16 +322,19 @@ class ResizeKernel : public ResamplingKernel {
   }
 };
 
-REGISTER_OPERATOR(resize, ResizeOp, ResizeMaker);
+REGISTER_OPERATOR(resize, ResizeOp, ResizeMaker<false>);
 REGISTER_OP_KERNELS(resize, ResizeKernel, kWideFloatTypes);
 REGISTER_GPU_FLOAT_KERNELS(resize, ResizeKernel);
 
-void ResizeGradient(const GradContext& ctx) {
-  OARLOCK_ENFORCE(ctx.Attr<std::string>("mode") == "nearest",
-                  errors::Unimplemented("only mode nearest has one"));
-  FollowElements(ctx, {"X"}, "Out", {{"extrapolation_value", 0}});
-}
-REGISTER_OP_GRADIENT(resize, ResizeGradient);
+REGISTER_OP_GRADIENT(resize, [](const GradContext& ctx) {
+  SetResamplingGradient(ctx, "resize_grad");
+});
+
+REGISTER_OPERATOR(resize_grad, ResizeOp, ResizeMaker<true>);
+REGISTER_OP_KERNELS(resize_grad, ResizeKernel, kWideFloatTypes);
+REGISTER_OP_GRADIENT(resize_grad, [](const GradContext& ctx) {
+  SetResamplingGradient(ctx, "resize");
+});
 
 }  // namespace
 }  // namespace oarlock

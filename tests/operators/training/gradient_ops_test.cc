@@ -107,5 +107,30 @@ OP_TEST(pool2d_grad, GoesToTheFirstOfEqualMaxima) {
   test.Expect("Out", {1, 1, 2, 2}, {0, 3, 0, 0});
 }
 
+// Two pixels that became three, with the corners aligned.
+void CheckResampling(OpTest& test) {
+  test.Input("X", Row(2, 2), {0, 0});
+  test.Input("Grad", Row(2, 3), {1, 4, 10});
+  test.Expect("Out", Row(2, 2), {3, 12});
+}
+
+OP_TEST(interp_grad, SharesByTheWeights) {
+  test.Attr("out_h", 1);
+  test.Attr("out_w", 3);
+  CheckResampling(test);
+}
+
+OP_TEST(interp_v2_grad, SharesByTheWeights) {
+  test.Input("OutSize", {2}, {1, 3});
+  CheckResampling(test);
+}
+
+OP_TEST(resize_grad, SharesByTheWeights) {
+  test.Input("Sizes", {4}, {1, 1, 1, 3});
+  test.Attr("mode", "linear");
+  test.Attr("coordinate_transformation_mode", "align_corners");
+  CheckResampling(test);
+}
+
 }  // namespace
 }  // namespace oarlock
