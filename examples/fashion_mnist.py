@@ -8,7 +8,7 @@ import gzip
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ import oarlock
 from oarlock import ops
 
 Array = NDArray[Any]
-# The same code builds a program, or runs at once.
-Value = TypeVar("Value", oarlock.Var, oarlock.Tensor)
+# A Var or a Tensor: the same code builds a program, or runs at once.
+Value = Any
 
 BATCH = 64
 LEARNING_RATE = 3e-3

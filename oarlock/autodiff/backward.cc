@@ -57,8 +57,9 @@ class BackwardPass final : public internal::Tracer {
         internal::NameResults(slots, [this] { return NewName(); }, &op);
     graph_.AddOp(op);
     std::vector<Expr> results;
-    for (const std::string& name : names)
+    for (const std::string& name : names) {
       results.push_back(ExprOf(graph_.Find(name)));
+    }
     return results;
   }
 
@@ -83,8 +84,9 @@ class BackwardPass final : public internal::Tracer {
     if (!HasWantedInput(node)) return;
     internal::ForEachArgument(node, [&](const SlotSchema& slot, int i) {
       const ValueId id = node.arguments[i];
-      if (i >= std::ssize(node.Inputs()) && LeadsBack(slot, id))
+      if (i >= std::ssize(node.Inputs()) && LeadsBack(slot, id)) {
         is_wanted_[id] = true;
+      }
     });
   }
 
@@ -123,8 +125,9 @@ class BackwardPass final : public internal::Tracer {
   // One with elements becomes a constant.
   std::string NameOf(const Expr& expr) {
     const ExprState& state = ExprState::Of(expr);
-    if (!state.tensor.IsInitialized())
+    if (!state.tensor.IsInitialized()) {
       return graph_.values().at(state.index).name;
+    }
     VarDesc constant = VarDesc::Constant(NewName(), state.tensor);
     constant.stop_gradient = true;
     graph_.AddParameter(constant);
@@ -180,8 +183,9 @@ void LoosenOrFixSizes(Program* program) {
   ForgetResizableDims(program);
   if (std::ranges::all_of(Graph(*program).values(), [](const Value& value) {
         return value.tensor.dims().has_rank();
-      }))
+      })) {
     return;
+  }
   vars = declared;
   for (VarDesc& var : vars) var.resizable = false;
 }

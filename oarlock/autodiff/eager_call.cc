@@ -156,8 +156,9 @@ class CompiledCall {
     const auto names = internal::NameResults(call.slots, new_name, &op);
     if (call.may_record) internal::NameSpareResults(new_name, &op);
     node_ = std::make_shared<Node>(graph.AddOp(op));
-    for (const ValueId id : node_->Outputs())
+    for (const ValueId id : node_->Outputs()) {
       graph.AddOutput(graph.values()[id].name);
+    }
     for (const std::string& name : names) {
       asked_.push_back(graph.Find(name) - node_->Outputs().front());
     }
@@ -189,8 +190,10 @@ class CallCache {
       return known->second;
     }
     auto compiled = std::make_shared<CompiledCall>(call);
-    if (calls_.size() == kMostCalls || bytes_ + compiled->bytes() > kMostBytes)
+    if (calls_.size() == kMostCalls ||
+        bytes_ + compiled->bytes() > kMostBytes) {
       Clear();
+    }
     bytes_ += compiled->bytes();
     return calls_[key_.Of(call)] = std::move(compiled);
   }

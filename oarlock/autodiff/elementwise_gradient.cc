@@ -42,8 +42,9 @@ void MakeElementwise(std::span<const Partial> partials,
       return other != &operand && *other &&
              MayStretch(other->dims(), operand.dims());
     };
-    if (grad && std::ranges::any_of(operands, stretches))
+    if (grad && std::ranges::any_of(operands, stretches)) {
       grad = SumLike(grad, operand);
+    }
     if (grad && operand.dims().size() != given[i].dims().size()) {
       grad = ReshapeLike(grad, given[i]);
     }

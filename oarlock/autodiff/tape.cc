@@ -101,8 +101,9 @@ class Rewind {
     });
     const auto inputs = std::span(arguments).first(count);
     if (std::ranges::none_of(inputs,
-                             &internal::Differentiation::Argument::is_due))
+                             &internal::Differentiation::Argument::is_due)) {
       return;
+    }
     internal::Differentiation::Run(node, arguments);
     for (const auto& input : inputs) {
       if (input.grad) Add(input.value, input.grad);
@@ -158,8 +159,9 @@ Expr ResultOf(const std::shared_ptr<TapeEntry>& entry, int index) {
   Expr result(entry->results[index]);
   ForEachArgument(*entry->node, [&](const SlotSchema& slot, int i) {
     if (i - std::ssize(entry->inputs) != index ||
-        !CarriesGradient(slot, result.dtype()))
+        !CarriesGradient(slot, result.dtype())) {
       return;
+    }
     ExprState& state = ExprState::Of(result);
     state.index = index;
     state.entry = entry;

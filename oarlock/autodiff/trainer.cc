@@ -23,8 +23,9 @@ void KeepOnlyWhatOutputsNeed(Program* program) {
       for (const std::string& name : names) is_needed |= live.erase(name) > 0;
     }
     if (!is_needed) continue;
-    for (const auto& [slot, names] : op->outputs)
+    for (const auto& [slot, names] : op->outputs) {
       mentioned.insert(names.begin(), names.end());
+    }
     for (const auto& [slot, names] : op->inputs) {
       live.insert(names.begin(), names.end());
       mentioned.insert(names.begin(), names.end());
@@ -142,8 +143,9 @@ Program Trainer::Export(const std::vector<std::string>& outputs) const {
   for (OpDesc& op : program.main().ops) SwitchToTestMode(&op, &program.main());
   KeepOnlyWhatOutputsNeed(&program);
   for (VarDesc& var : program.main().vars) {
-    if (const Tensor* trained = state_.FindVar(var.name))
+    if (const Tensor* trained = state_.FindVar(var.name)) {
       var.value = trained->CopyTo(CPUPlace());
+    }
   }
   // Refuses an unknown name here, not when the program is used.
   InferTypes(program);

@@ -77,8 +77,9 @@ class StepBuilder {
       throw error.In(optimizer.type);
     }
     for (const SlotSchema& slot : schema->inputs) {
-      if (slot.name == "Param" || schema->FindOutput(slot.name + "Out") < 0)
+      if (slot.name == "Param" || schema->FindOutput(slot.name + "Out") < 0) {
         continue;
+      }
       const std::string name = pair.param + "@" + slot.name;
       AddState(name, FirstState(slot.name, op.attrs, dtype, dims));
       op.inputs[slot.name] = {name};

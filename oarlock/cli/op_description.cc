@@ -99,8 +99,9 @@ std::vector<Section> SectionsOf(const OpInfo& op) {
         {Text(versions.size() + 1), "", OneLine(checkpoint.note)});
   }
   Table gradient;
-  if (op.gradient.make || op.gradient.stops)
+  if (op.gradient.make || op.gradient.stops) {
     gradient.push_back({GradientKind(op), "", ExceptedSlots(schema)});
+  }
   std::vector<Section> sections = {{"Input", SlotRows(schema.inputs)},
                                    {"Output", SlotRows(schema.outputs)},
                                    {"Attribute", AttrRows(schema)},

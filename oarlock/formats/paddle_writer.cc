@@ -139,8 +139,9 @@ class Writer {
         saved.notes.push_back({std::string(kTypeNote),
                                TypeSyntax().Print(*declared.at(var.name))});
       }
-      if (var.stop_gradient)
+      if (var.stop_gradient) {
         saved.notes.push_back({std::string(kStopGradientNote), "true"});
+      }
       block().vars.push_back(std::move(saved));
     }
   }

@@ -105,8 +105,9 @@ Plan OptimizeAndLower(Program program, const ExecutorOptions& options) {
   Graph graph(program);
   std::vector<std::string> fed = FedParameters(graph);
   std::vector<PassInfo> passes = AllPasses();
-  if (!options.optimize)
+  if (!options.optimize) {
     std::erase_if(passes, std::not_fn(&PassInfo::is_required));
+  }
   if (!passes.empty()) {
     program = std::exchange(graph, Graph()).ToProgram();
     for (const PassInfo& pass : passes) {

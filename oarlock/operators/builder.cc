@@ -47,8 +47,9 @@ class ProgramBuilder::State {
   void NoteNamedDims(const Var& input) {
     for (int axis = 0; axis < input.dims().size(); ++axis) {
       const Dim size = input.dims()[axis];
-      if (size.is_named())
+      if (size.is_named()) {
         named_dims.emplace(size.name(), InputAxis{input, axis});
+      }
     }
   }
 
@@ -64,8 +65,9 @@ ProgramBuilder::ProgramBuilder() : state_(std::make_unique<State>()) {}
 ProgramBuilder::ProgramBuilder(const Program& program) : ProgramBuilder() {
   state().graph = Graph(program);
   state().graph.UseOwnNames();
-  for (const std::string& name : program.inputs)
+  for (const std::string& name : program.inputs) {
     state().NoteNamedDims(Find(name));
+  }
 }
 ProgramBuilder::ProgramBuilder(ProgramBuilder&& other) noexcept = default;
 ProgramBuilder& ProgramBuilder::operator=(ProgramBuilder&& other) noexcept =
@@ -228,8 +230,9 @@ std::vector<std::pair<Var, Var>> ProgramBuilder::AppendBackward(
   const auto added = oarlock::AppendBackward(&program, NameOf(loss), names);
   state().graph = Graph(program);
   std::vector<std::pair<Var, Var>> pairs;
-  for (const auto& [param, grad] : added)
+  for (const auto& [param, grad] : added) {
     pairs.emplace_back(Find(param), Find(grad));
+  }
   return pairs;
 }
 

@@ -80,8 +80,9 @@ void FollowElements(const GradContext& ctx,
         {slot,
          ReshapeLike(Apply("cumsum", fill(x, 1), {{"flatten", true}}), x)}};
     for (const std::string_view other : moved) {
-      if (other != slot && ctx.HasInput(other))
+      if (other != slot && ctx.HasInput(other)) {
         inputs.emplace_back(other, fill(ctx.Input(other), 0));
+      }
     }
     const Expr sources =
         CastTo(AsVector(ApplyAgain(ctx, inputs, attrs)), DataType::kInt64);

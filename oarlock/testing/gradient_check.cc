@@ -20,8 +20,9 @@ using Numbers = std::vector<double>;
 Numbers NumbersIn(const std::vector<Tensor>& tensors) {
   Numbers numbers;
   for (const Tensor& tensor : tensors) {
-    for (int64_t i = 0; i < tensor.numel(); ++i)
+    for (int64_t i = 0; i < tensor.numel(); ++i) {
       numbers.push_back(tensor.at(i).To<double>());
+    }
   }
   return numbers;
 }
@@ -63,16 +64,19 @@ struct CheckedFunction {
     for (size_t i = 0; i < feeds.size(); ++i) {
       const SlotSchema& slot =
           schema->inputs[schema->GetInput(use.inputs[i].first)];
-      if (internal::CarriesGradient(slot, feeds[i].dtype()))
+      if (internal::CarriesGradient(slot, feeds[i].dtype())) {
         variables.push_back(i);
+      }
     }
     const Program typed = InferTypes(program);
     const std::vector<std::string> all = std::exchange(program.outputs, {});
     for (size_t i = 0; i < all.size(); ++i) {
       const SlotSchema& slot =
           schema->outputs[schema->GetOutput(use.output_slots[i])];
-      if (!internal::CarriesGradient(slot, typed.main().FindVar(all[i])->dtype))
+      if (!internal::CarriesGradient(slot,
+                                     typed.main().FindVar(all[i])->dtype)) {
         continue;
+      }
       program.outputs.push_back(all[i]);
       results.push_back(i);
     }
@@ -179,13 +183,15 @@ class FiniteDifferences {
       return std::numeric_limits<double>::quiet_NaN();
     }
     const Numbers now = NumbersIn(outputs_);
-    if (now.size() != centre_.size())
+    if (now.size() != centre_.size()) {
       return std::numeric_limits<double>::quiet_NaN();
+    }
     double rise = 0;
     for (size_t i = 0; i < now.size(); ++i) {
       rise += weights_[i] * (now[i] - centre_[i]);
-      if (now[i] != centre_[i])
+      if (now[i] != centre_[i]) {
         rounding_ += std::abs(now[i]) * (is_coarse_ ? 0x1p-23 : 0x1p-52);
+      }
     }
     return rise;
   }
@@ -231,8 +237,9 @@ class GradientChecker {
       return false;
     }
     if (!IsCheckable(results) ||
-        NumbersIn(results) != NumbersIn(function_.Run()))
+        NumbersIn(results) != NumbersIn(function_.Run())) {
       return false;
+    }
     const bool is_coarse =
         HasFloat32(results) || HasFloat32(function_.Variables());
     tolerance_ = is_coarse ? 1e-3 : 1e-6;
@@ -320,8 +327,9 @@ class GradientChecker {
 
   std::vector<Tensor> Eagerly() const {
     ExprInputs inputs;
-    for (const auto& [slot, tensor] : use_.inputs)
+    for (const auto& [slot, tensor] : use_.inputs) {
       inputs.emplace_back(slot, Expr(tensor));
+    }
     std::vector<Expr> variables;
     for (const size_t i : function_.variables) {
       eager::SetStopGradient(variables.emplace_back(inputs[i].second), false);
@@ -339,8 +347,9 @@ class GradientChecker {
     }
     const eager::NoGrad off_the_tape;
     std::vector<Tensor> grads;
-    for (const Expr& grad : eager::Gradients(loss, variables))
+    for (const Expr& grad : eager::Gradients(loss, variables)) {
       grads.push_back(eager::Value(grad));
+    }
     return grads;
   }
 

@@ -42,8 +42,9 @@ bool AverageGradients(Program* program, Place /*place*/) {
   std::vector<OpDesc> ops;
   for (OpDesc& op : block.ops) {
     if (IsOptimizer(op)) {
-      for (std::string& grad : op.inputs["Grad"])
+      for (std::string& grad : op.inputs["Grad"]) {
         grad = AddMean(grad, &block, &ops);
+      }
     }
     ops.push_back(std::move(op));
   }

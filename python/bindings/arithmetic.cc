@@ -38,8 +38,9 @@ nb::object Arithmetic(const char* type, nb::handle x, nb::handle y) {
 nb::object Update(const char* type, nb::handle x, nb::handle y) {
   nb::object result = Arithmetic(type, x, y);
   const auto& own = nb::cast<const Expr&>(x);
-  if (!nb::isinstance<Expr>(result) || internal::ExprState::Of(own).entry)
+  if (!nb::isinstance<Expr>(result) || internal::ExprState::Of(own).entry) {
     return result;
+  }
   const auto& next = nb::cast<const Expr&>(result);
   if (eager::StopsGradient(next)) {
     eager::SetValue(own, eager::Value(next));

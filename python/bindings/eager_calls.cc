@@ -25,8 +25,9 @@ bool IsSequence(nb::handle value) {
 }
 
 bool IsPlainAttribute(nb::handle value) {
-  if (!IsSequence(value))
+  if (!IsSequence(value)) {
     return IsNumber(value) || nb::isinstance<nb::str>(value);
+  }
   // NOLINTNEXTLINE(readability-use-anyofallof): nanobind's iterator is too
   // plain.
   for (const nb::handle item : value) {

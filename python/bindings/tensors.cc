@@ -68,8 +68,9 @@ void BindConversions(nb::class_<Expr>& tensor) {
           nb::arg().none())
       .def("__len__",
            [](const Expr& x) -> int64_t {
-             if (x.dims().empty())
+             if (x.dims().empty()) {
                throw nb::type_error("a 0-D tensor has no length");
+             }
              return x.dims()[0];
            })
       .def(

@@ -60,8 +60,9 @@ bool IsNumber(nb::handle value) {
 
 Attribute ToAttribute(nb::handle value) {
   if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
-  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value))
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) {
     return ToScalar(value);
+  }
   std::vector<std::string> texts;
   if (nb::try_cast(value, texts)) return texts;
   std::vector<Scalar> numbers;

@@ -13,6 +13,7 @@ from oarlock._program import Program, Var, program_for, unwrap
 from oarlock._schema import Attr, Schema, Slot, identifier
 
 _Inputs = list[tuple[str, Any]]
+_OPERANDS = (Var, _core.Tensor, np.ndarray, np.generic, int, float, list, tuple)
 
 
 @cache
@@ -47,8 +48,7 @@ def op_function(name: str) -> Callable[..., Any]:
 
 def arithmetic(op: str, x: Any, y: Any) -> object:
     """One of Python's operators, on a Var or a Tensor. _core calls it."""
-    known = Var | _core.Tensor | np.ndarray | np.generic | int | float | list | tuple
-    if not isinstance(x, known) or not isinstance(y, known):
+    if not isinstance(x, _OPERANDS) or not isinstance(y, _OPERANDS):
         return NotImplemented
     x, y = (v.item() if isinstance(v, np.generic) else v for v in (x, y))
     if op == "elementwise_div":

@@ -119,7 +119,9 @@ class Trainer:
 def _listed(parameters: Iterable[Named] | None) -> list[Named]:
     if parameters is None:
         return []
-    listed = [parameters] if isinstance(parameters, Named) else list(parameters)
+    if isinstance(parameters, Var | str):
+        return [parameters]
+    listed = list(parameters)
     if not listed:
         raise ValueError("the list of parameters is empty")
     return listed

@@ -81,8 +81,9 @@ TEST(Trainer, ResumesBitForBit) {
 TEST(Trainer, DropsOtherElementsEachStep) {
   Trainer trainer(WithStatisticsAndDropout(), "loss", {"sgd", 0});
   std::set<std::vector<float>> seen;
-  for (int i = 0; i < 20; ++i)
+  for (int i = 0; i < 20; ++i) {
     seen.insert(trainer.Step(Batch())[1].ToVector<float>());
+  }
   EXPECT_GT(seen.size(), 5);
 }
 

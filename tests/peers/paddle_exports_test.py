@@ -4,9 +4,11 @@ import numpy as np
 import paddle
 import pytest
 import safetensors.numpy
-from exporting import only_paddle_2
+from exporting import only_paddle_2, only_paddle_3
 from paddle.vision import models
 from paddle_runs_saved_test import paddle_outputs
+
+import oarlock as package
 
 NETWORKS = {
     "mobilenet_v1": lambda: models.mobilenet_v1(scale=0.25),
@@ -49,6 +51,35 @@ def test_network(name, oarlock, oarlock_outputs, tmp_path):
     oarlock("convert", "text.oar", "saved.pdmodel")
     [returned] = paddle_outputs(tmp_path / "saved", feeds)
     np.testing.assert_allclose(returned, expected, atol=tolerance, strict=True)
+
+
+@only_paddle_3
+def test_gradients_of_an_export_are_paddles(tmp_path):
+    class Tied(paddle.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.conv = paddle.nn.Conv1D(3, 3, 1)
+            self.dense = paddle.nn.Linear(4, 2)
+
+        def forward(self, x):
+            code = self.dense(self.conv(self.conv(x).tanh()))
+            return paddle.matmul(code * code.detach(), self.dense.weight.T)
+
+    paddle.disable_static()
+    network = Tied()
+    x = np.random.default_rng(1).standard_normal((2, 3, 4), "float32")
+    network(paddle.to_tensor(x)).sum().backward()
+    expected = {p.name: p.grad.numpy() for p in network.parameters()}
+    spec = paddle.static.InputSpec([None, 3, 4], name="x")
+    paddle.jit.save(network, str(tmp_path / "m"), [spec])
+
+    program = package.Program.load(tmp_path)
+    pairs = package.append_backward(program, program.outputs[0])
+    program.output(*(grad for _, grad in pairs))
+    _, *grads = package.Executor().run(program, {"x": x})
+    assert {p.name for p, _ in pairs} == expected.keys()
+    for (parameter, _), grad in zip(pairs, grads, strict=True):
+        np.testing.assert_allclose(grad, expected[parameter.name], 1e-4, 1e-5)
 
 
 def test_the_safetensors_library_reads_saved_weights(oarlock, tmp_path):

@@ -82,8 +82,9 @@ void FilterGradient<T>::Pad(const CPUDeviceContext& cpu, const T* input,
           T* to = padded + (line * padded_steps_[3]);
           std::fill_n(to, padded_steps_[3], 0);
           if (z < 0 || z >= of_.windows[0].input || y < 0 ||
-              y >= of_.windows[1].input)
+              y >= of_.windows[1].input) {
             continue;
+          }
           const T* from = input + (line / lines * steps[0]) + (z * steps[2]) +
                           (y * steps[3]);
           to += before * channels;
@@ -171,8 +172,9 @@ void FilterGradient<T>::SumByPanels(const CPUDeviceContext& cpu,
                     bands_ / shares_ * kBandPixels *
                         std::min(kRowsAtOnce, std::ssize(rows_)),
                     [&](int64_t begin, int64_t end) {
-                      for (int64_t task = begin; task < end; ++task)
+                      for (int64_t task = begin; task < end; ++task) {
                         run_task(task);
+                      }
                     });
   }
 }

@@ -76,8 +76,9 @@ void FoldFloats(bool is_max, const PoolCell<float>& cell) {
 void SpreadFloats(const PoolCell<float>& cell, const float* grad) {
   const auto for_each_pixel = [&](const auto& visit) OARLOCK_VECTOR_LAMBDA {
     for (int64_t line = 0; line < cell.lines; ++line) {
-      for (int64_t x = 0; x < cell.count; ++x)
+      for (int64_t x = 0; x < cell.count; ++x) {
         visit((line * cell.line_step) + (x * cell.channels));
+      }
     }
   };
   ForEachVector(cell.channels, [&](auto lanes,

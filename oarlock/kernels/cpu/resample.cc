@@ -35,8 +35,9 @@ double CubicWeight(double distance, double a) {
 AxisTaps AxisTaps::Transposed() const {
   std::vector<std::vector<Tap>> readers(inputs_);
   for (int64_t i = 0; i < outputs(); ++i) {
-    for (const Tap& tap : (*this)[i])
+    for (const Tap& tap : (*this)[i]) {
       readers[tap.source].push_back({i, tap.weight});
+    }
   }
   AxisTaps back(axis_, outputs());
   for (const std::vector<Tap>& taps : readers) {

@@ -371,8 +371,9 @@ void ScatteringGradient(const GradContext& ctx,
     ctx.SetInputGrad(
         x, ApplyAgain(ctx, {{x, grad}, {updates, FullLike(given, 0)}}));
   }
-  if (ctx.NeedsGrad(updates))
+  if (ctx.NeedsGrad(updates)) {
     ctx.SetInputGrad(updates, SumLike(pick(grad), given));
+  }
 }
 
 void ScatterGradient(const GradContext& ctx) {

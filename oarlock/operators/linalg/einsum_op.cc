@@ -240,8 +240,9 @@ Expr EinsumGradOf(const GradContext& ctx, const EinsumEquation& equation,
 
 void EinsumGradient(const GradContext& ctx) {
   std::vector<DDim> shapes;
-  for (const auto& [slot, operand] : ctx.Inputs())
+  for (const auto& [slot, operand] : ctx.Inputs()) {
     shapes.push_back(operand.dims());
+  }
   const EinsumEquation equation(ctx.Attr<std::string>("equation"), shapes);
   for (size_t i = 0; i < shapes.size(); ++i) {
     ctx.SetInputGrad(

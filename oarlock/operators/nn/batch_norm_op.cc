@@ -189,8 +189,9 @@ class ChannelFactors {
         (*means)[c] += sum;
       }
     }
-    for (double& mean : *means)
+    for (double& mean : *means) {
       mean *= static_cast<double>(channels_) / static_cast<double>(count);
+    }
   }
 
   const Tensor* x_;

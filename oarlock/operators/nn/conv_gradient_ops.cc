@@ -86,8 +86,9 @@ std::array<kernels::Window, 3> ForwardWindows(const ExecutionContext& ctx) {
 
 std::array<kernels::Window, 3> BackwardWindows(const ExecutionContext& ctx) {
   std::array<kernels::Window, 3> windows = ForwardWindows(ctx);
-  for (kernels::Window& window : windows)
+  for (kernels::Window& window : windows) {
     std::swap(window.input, window.output);
+  }
   return windows;
 }
 

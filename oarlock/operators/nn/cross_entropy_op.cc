@@ -86,8 +86,9 @@ class CrossEntropyKernel : public PreparedKernel<T> {
     for (int64_t i = 0, at = lanes.Start(lane); i < lanes.size;
          ++i, at += lanes.inner) {
       // A class that cannot be may have a logit of -inf.
-      if (const auto share = label.at(at).To<double>(); share != 0)
+      if (const auto share = label.at(at).To<double>(); share != 0) {
         sum -= share * logs[at];
+      }
     }
     return static_cast<T>(sum);
   }
@@ -132,8 +133,9 @@ class CrossEntropyGrad : public GradOpMaker {
   static Expr OneHot(const GradContext& ctx, int axis) {
     const Expr logits = ctx.Input("Logits");
     Expr label = CastTo(ctx.Input("Label"), logits.dtype());
-    if (label.dims().size() < logits.dims().size())
+    if (label.dims().size() < logits.dims().size()) {
       label = Unsqueeze(label, {axis});
+    }
     const Expr classes = Apply("cumsum", FullLike(logits, 1),
                                {{"axis", axis}, {"exclusive", true}});
     return Holds("equal", classes, label) *

@@ -26,8 +26,9 @@ void SetFactorGradients(const GradContext& ctx, const MatrixOperand& x,
   const auto finish = [&](const MatrixOperand& own, const MatrixOperand& other,
                           Expr product) {
     const Expr given = ctx.Input(own.slot);
-    if (other.matrices.dims().size() > 2)
+    if (other.matrices.dims().size() > 2) {
       product = SumLike(product, own.matrices);
+    }
     const bool is_as_given = given.dims().size() == product.dims().size() &&
                              given.dims() == own.matrices.dims();
     return is_as_given ? product : ReshapeLike(product, given);
@@ -102,8 +103,9 @@ void MulGradient(const GradContext& ctx) {
 
 void FcGradient(const GradContext& ctx) {
   Expr grad = ctx.OutputGrad("Out");
-  if (ctx.Attr<std::string>("activation_type") == "relu")
+  if (ctx.Attr<std::string>("activation_type") == "relu") {
     grad = WherePositive(ctx.Output("Out"), grad);
+  }
   const int rows = ctx.Attr<int>("in_num_col_dims");
   SetFactorGradients(ctx, {"Input", AsMatrix(ctx.Input("Input"), rows)},
                      {"W", ctx.Input("W")}, AsMatrix(grad, rows));

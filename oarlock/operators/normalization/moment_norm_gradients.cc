@@ -28,11 +28,13 @@ void SetNormGradients(const GradContext& ctx, const ToLanes& to_lanes,
         ctx.HasInput("Scale") ? grad * place(ctx.Input("Scale")) : grad;
     return from_lanes(lanes.InputGrad(to_lanes(scaled)));
   });
-  if (ctx.NeedsGrad("Scale"))
+  if (ctx.NeedsGrad("Scale")) {
     SetParameterGrad(ctx, "Scale", grad * from_lanes(lanes.result),
                      place(ctx.Input("Scale")));
-  if (ctx.NeedsGrad("Bias"))
+  }
+  if (ctx.NeedsGrad("Bias")) {
     SetParameterGrad(ctx, "Bias", grad, place(ctx.Input("Bias")));
+  }
 }
 
 // `parameter`, in the shape of the axes of `x` from `first` on.
@@ -106,12 +108,15 @@ void RmsNormGradient(const GradContext& ctx) {
   for (const char* slot : {"x", "residual"}) {
     ctx.SetInputGrad(slot, [&] { return ReshapeLike(sum_grad, sum); });
   }
-  if (ctx.NeedsGrad("bias"))
+  if (ctx.NeedsGrad("bias")) {
     SetParameterGrad(ctx, "bias", sum_grad, row("bias"));
-  if (ctx.NeedsGrad("norm_bias"))
+  }
+  if (ctx.NeedsGrad("norm_bias")) {
     SetParameterGrad(ctx, "norm_bias", grad, row("norm_bias"));
-  if (ctx.NeedsGrad("norm_weight"))
+  }
+  if (ctx.NeedsGrad("norm_weight")) {
     SetParameterGrad(ctx, "norm_weight", grad * normal, row("norm_weight"));
+  }
 }
 
 REGISTER_OP_GRADIENT(layer_norm, LayerNormGradient);

@@ -53,8 +53,9 @@ class ReductionUse {
 
  private:
   Expr Kept(const Expr& result) const {
-    if (result.dims().empty() || result.dims().size() == x.dims().size())
+    if (result.dims().empty() || result.dims().size() == x.dims().size()) {
       return result;
+    }
     return tensors_.empty() ? Unsqueeze(result, axes_)
                             : ReshapeLike(result, Reduce("reduce_sum", x));
   }

@@ -72,8 +72,9 @@ Launch PrepareTransposed(const ExecutionContext& ctx,
                          std::vector<kernels::AxisTaps> axes) {
   const Tensor* grad = ctx.Input("Grad");
   Tensor* out = ctx.Output("Out");
-  if (grad->numel() == 0)
+  if (grad->numel() == 0) {
     return [=] { std::fill_n(out->data<T>(), out->numel(), T{0}); };
+  }
   for (kernels::AxisTaps& axis : axes) axis = axis.Transposed();
   const kernels::Resampler resampler(
       grad->dims(),

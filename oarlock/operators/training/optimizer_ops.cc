@@ -43,8 +43,9 @@ class OptimizerOp : public OperatorWithKernel {
     CheckOneElement(*ctx, "LearningRate");
     const DDim dims = MatchInputDim(*ctx, "Grad", ctx->GetInputDim("Param"));
     for (const std::string slot : {"Param", "Velocity", "Moment1", "Moment2"}) {
-      if (ctx->HasInput(slot))
+      if (ctx->HasInput(slot)) {
         ctx->SetOutputDim(slot + "Out", MatchInputDim(*ctx, slot, dims));
+      }
     }
     for (const std::string slot : {"Beta1Pow", "Beta2Pow"}) {
       if (!ctx->HasInput(slot)) continue;
