@@ -50,7 +50,8 @@ bool HasPlugin(const Operation& op) {
 // The operand that an in-place operator overwrites.
 std::optional<Id> Overwritten(const Operation& op) {
   if (!op.name.ends_with('_') || op.name.ends_with("batch_norm_") ||
-      op.name == "rnn_" || op.operands.empty() || op.results.empty()) {
+      op.name == "rnn_" || op.name == "share_data_" || op.operands.empty() ||
+      op.results.empty()) {
     return std::nullopt;
   }
   return op.name == "assign_out_" ? op.operands.back() : op.operands.front();

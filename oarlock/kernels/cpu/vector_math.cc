@@ -60,10 +60,10 @@ void Max(const float* x, const float* y, float* out, int64_t count) {
 }
 
 void Min(const float* x, const float* y, float* out, int64_t count) {
-  const auto minimum = [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA {
-    return hn::IfThenElse(hn::IsNaN(b), b, AtMost(a, b));
-  };
-  Apply(out, count, minimum, x, y);
+  Apply(
+      out, count,
+      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return Minimum(a, b); }, x,
+      y);
 }
 
 void Prelu(const float* x, const float* slope, float* out, int64_t count) {

@@ -138,6 +138,10 @@ HWY_INLINE Vector Maximum(Vector x, Vector y) {
   return hn::IfThenElse(hn::IsNaN(y), y, AtLeast(x, y));
 }
 
+HWY_INLINE Vector Minimum(Vector x, Vector y) {
+  return hn::IfThenElse(hn::IsNaN(y), y, AtMost(x, y));
+}
+
 // Calls `body(activate)`, where `activate(v)` applies `activation` to a vector.
 // The choice of function is made once, outside `body`'s loops.
 template <typename Body>

@@ -7,6 +7,7 @@
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/tensor_access.h"
 #include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/fused/register_run.h"
 #include "oarlock/operators/gpu/gpu_map.h"
 
 namespace oarlock {
@@ -26,6 +27,32 @@ void CheckIsFunction(const Plan& plan, DataType result) {
           plan.steps.back().node.Outputs()[0] == plan.fetches[0],
       errors::InvalidArgument(
           "its last operator must give its one output, of %s", result));
+}
+
+// One loop of a chain, which does the work of one or more steps.
+struct Link {
+  internal::MapHints::BoundLoop loop;
+  std::vector<ValueId> inputs;
+  size_t steps = 1;
+};
+
+Link LinkFrom(Plan& plan, size_t first) {
+  if (RegisterRun run = RegisterRun::From(plan, first); run.steps > 1) {
+    return {{kernels::RunRegisterChain,
+             std::make_shared<kernels::RegisterChain>(std::move(run.chain))},
+            std::move(run.inputs),
+            run.steps};
+  }
+  const Step& step = plan.steps[first];
+  const OpCall call(step.node, CPUPlace(),
+                    [&](ValueId id) { return &plan.values[id].tensor; });
+  Link link = {static_cast<const internal::MapHints*>(step.hints)
+                   ->Loop(ExecutionContext(call)),
+               {}};
+  step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+    if (slot.use == InputUse::kData) link.inputs.push_back(id);
+  });
+  return link;
 }
 
 }  // namespace
@@ -72,26 +99,26 @@ ElementFunction::ElementFunction(const OpContext& ctx, std::string_view name,
                          MapChain::kMostInputs, MapChain::kMostSteps));
 
   std::vector<kernels::ChainStep> steps;
-  for (const Step& step : plan_->steps) {
-    const OpCall call(step.node, CPUPlace(),
-                      [&](ValueId id) { return &plan_->values[id].tensor; });
-    auto [run, functor] = static_cast<const internal::MapHints*>(step.hints)
-                              ->Loop(ExecutionContext(call));
-    const DataType dtype = call.Outputs()[0]->dtype();
-    steps.push_back({run, functor.get(), {}, static_cast<int>(SizeOf(dtype))});
-    functors_.push_back(std::move(functor));
-    size_t operand = 0;
-    step.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
-      if (slot.use == InputUse::kData) {
-        steps.back().inputs[operand++] = numbers[id];
-      }
-    });
-    numbers[step.node.Outputs()[0]] = count++;
+  for (size_t next = 0; next < plan_->steps.size();) {
+    Link link = LinkFrom(*plan_, next);
+    next += link.steps;
+    const ValueId id = plan_->steps[next - 1].node.Outputs()[0];
+    steps.push_back(
+        {link.loop.run,
+         link.loop.functor.get(),
+         {},
+         static_cast<int>(SizeOf(plan_->values[id].tensor.dtype()))});
+    std::ranges::transform(link.inputs, steps.back().inputs.begin(),
+                           [&](ValueId input) { return numbers[input]; });
+    functors_.push_back(std::move(link.loop.functor));
+    numbers[id] = count++;
   }
   chain_ = std::make_unique<MapChain>(inputs, std::move(steps));
 }
 
 ElementFunction::~ElementFunction() = default;
+
+int64_t ElementFunction::steps() const { return std::ssize(plan_->steps); }
 
 std::string ElementFunction::Emit(const std::vector<std::string>& arguments,
                                   cuda::MapSource* source) const {

@@ -29,7 +29,7 @@ class ElementFunction {
   // Its inputs are the arguments, and then constants().
   const kernels::MapChain& chain() const { return *chain_; }
   const std::vector<const Tensor*>& constants() const { return constants_; }
-  int64_t steps() const { return std::ssize(functors_); }
+  int64_t steps() const;
 
   // Adds it to `source`, and returns its result.
   std::string Emit(const std::vector<std::string>& arguments,

@@ -29,11 +29,23 @@ void ExpectLikeFloat64(const std::string& text, const std::string& step) {
   }
   const auto expected =
       Executor({.optimize = false}).Run(with("float64"), wide_feeds);
-  for (const int threads : {1, 3}) {
-    const CompiledProgram program =
-        Executor({.threads = threads}).Compile(narrow);
-    EXPECT_THAT(StepsOf(program), testing::Contains(testing::StartsWith(step)));
-    EXPECT_TRUE(Agree(program.Run(feeds), expected)) << text;
+  // Some methods are only for constant weights.
+  Program weighted = narrow;
+  weighted.inputs = {"x"};
+  for (VarDesc& var : weighted.main().vars) {
+    if (const Tensor* feed = feeds.FindVar(var.name);
+        feed != nullptr && var.name != "x") {
+      var = VarDesc::Constant(var.name, *feed);
+    }
+  }
+  for (const Program& form : {narrow, weighted}) {
+    for (const int threads : {1, 3}) {
+      const CompiledProgram program =
+          Executor({.threads = threads}).Compile(form);
+      EXPECT_THAT(StepsOf(program),
+                  testing::Contains(testing::StartsWith(step)));
+      EXPECT_TRUE(Agree(program.Run(feeds), expected)) << text;
+    }
   }
 }
 
@@ -85,6 +97,51 @@ TEST(SeparableConvolution, GoesLineByLineThroughLargeImages) {
           output y)",
                         "separable_conv2d");
     }
+  }
+}
+
+// Each between two others, of which the division shows the sign of a zero.
+TEST(RegisterChain, GivesWhatTheOperatorsGiveOneByOne) {
+  std::vector<std::string> calls = {
+      "abs(X=v)",
+      "square(X=v)",
+      "relu(X=v)",
+      "leaky_relu(X=v)",
+      "scale(X=v, scale=3, bias=1)",
+      "scale(X=v, scale=3, bias=1, bias_after_scale=false)",
+      "scale(X=v, scale=-1, bias=-0.0)"};
+  for (const std::string type :
+       {"elementwise_add", "elementwise_sub", "elementwise_mul",
+        "elementwise_div", "elementwise_max", "elementwise_min",
+        "where_positive"}) {
+    for (const char* operands : {"(X=v, Y=y)", "(X=x, Y=v)", "(X=v, Y=v)",
+                                 "(X=v, Y=c)", "(X=c, Y=v)"}) {
+      calls.push_back(type + operands);
+    }
+  }
+  const std::vector<float> special = {0, -0.0F, 1, -2, 0.5, NAN, INFINITY};
+  // It leaves a rest for each size of block.
+  std::vector<float> x(256 + 64 + 16 + 3);
+  std::vector<float> y(x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    x[i] = special[i % 7];
+    y[i] = special[i / 7 % 7];
+  }
+  const Scope feeds = {{"x", Floats(x)}, {"y", Floats(y)}};
+  for (const std::string& call : calls) {
+    const std::string text =
+        "input x: float32[?]\ninput y: float32[?]\nconst c: float32[] = "
+        "0.75\nv = elementwise_mul(X=x, Y=y)\nv = " +
+        call + "\nv = elementwise_div(X=x, Y=v)\noutput v";
+    const CompiledProgram fused = Compile(text);
+    ASSERT_THAT(StepsOf(fused),
+                ElementsAre(testing::StartsWith("elementwise_chain")));
+    EXPECT_THAT(
+        fused.Run(feeds)[0].ToVector<float>(),
+        testing::Pointwise(
+            testing::NanSensitiveFloatEq(),
+            Compile(text, {.optimize = false}).Run(feeds)[0].ToVector<float>()))
+        << call;
   }
 }
 
