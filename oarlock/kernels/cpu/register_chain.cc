@@ -82,8 +82,15 @@ void RunBlocks(const RegisterChain& chain, const MapInputs& in, float* out,
                int64_t count) {
   constexpr int kLarge = kRegisters / 2;
   constexpr int kSmall = 4;
+  constexpr int kLineFloats = 16;
+  constexpr int kAhead = 2048;
   int64_t i = 0;
   for (; i + (kLarge * kLanes) <= count; i += kLarge * kLanes) {
+    // Loads and stores come in bursts, between which memory would be idle.
+    OARLOCK_UNROLLED for (int at = 0; at < kLarge * kLanes; at += kLineFloats) {
+      Prefetch(static_cast<const float*>(in[0]) + i + at, kAhead);
+      Prefetch(out + i + at, kAhead);
+    }
     RunBlock<kLarge>(chain, in, out, i);
   }
   for (; i + (kSmall * kLanes) <= count; i += kSmall * kLanes) {
