@@ -61,7 +61,7 @@ Program LoadProgram(const fs::path& path) {
       return formats::pir::ReadProgram(file.bytes, file.path);
     case formats::ProgramFormat::kOnnx:
       return formats::Within(file.path.string(), [&] {
-        return formats::onnx::ReadModel(file.bytes, file.path);
+        return formats::onnx::ReadModelFile(file.path);
       });
     case formats::ProgramFormat::kText:
       break;
@@ -90,7 +90,7 @@ Program ParseProgram(std::string_view text, std::string_view source_name) {
 }
 
 Program ParseOnnx(std::string_view bytes) {
-  return formats::onnx::ReadModel(bytes, std::nullopt);
+  return formats::onnx::ReadModel(bytes);
 }
 
 Tensor ReadTensor(const fs::path& path) {

@@ -106,6 +106,7 @@ ProgramFile ReadFile(const fs::path& path) {
       file.size(), kLargestProgram,
       errors::OutOfRange("it has %d bytes, but a program has at most %d",
                          file.size(), kLargestProgram));
+  if (format == ProgramFormat::kOnnx) return {path, format, ""};
   file.Seek(0);
   return {path, format, file.ReadBytes(file.size())};
 }

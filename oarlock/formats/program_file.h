@@ -15,6 +15,7 @@ enum class ProgramFormat : uint8_t { kText, kPaddle, kPir, kOnnx };
 struct ProgramFile {
   std::filesystem::path path;
   ProgramFormat format;
+  // Empty for ONNX, whose weights are in the file too.
   std::string bytes;
 };
 

@@ -16,6 +16,7 @@
 #include "oarlock/formats/quoting.h"
 #include "oarlock/framework/registry.h"
 #include "oarlock/platform/logging.h"
+#include "oarlock/platform/mapped_file.h"
 
 namespace oarlock::formats::onnx {
 
@@ -90,6 +91,7 @@ struct Reading {
   }
 
   std::optional<std::filesystem::path> model_path;
+  const MappedFile* file;
   std::string producer;
   std::map<std::tuple<std::string, std::string, std::string>,
            const wire::Function*>
@@ -166,6 +168,12 @@ class Scope : public Surroundings {
         reading_->missing_files.insert(
             (reading_->model_path->parent_path() / value).string());
       }
+    }
+    // Or the weights would be in memory twice.
+    constexpr size_t kWorthReleasing = 1 << 18;
+    if (reading_->file != nullptr && stored.raw &&
+        stored.raw->size() >= kWorthReleasing) {
+      reading_->file->Release();
     }
     return importer().Declare(var);
   }
@@ -322,15 +330,14 @@ class Scope : public Surroundings {
   absl::flat_hash_map<std::string, const wire::ValueInfo*> declared_;
 };
 
-}  // namespace
-
-Program ReadModel(std::string_view bytes,
-                  const std::optional<std::filesystem::path>& model_path) {
+Program Read(std::string_view bytes,
+             const std::optional<std::filesystem::path>& model_path,
+             const MappedFile* file) {
   const auto model = protobuf::Decode<wire::Model>(bytes);
   OARLOCK_ENFORCE(
       model && model->graph && !model->opsets.empty(),
       errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
-  Reading reading{model_path, model->producer};
+  Reading reading{model_path, file, model->producer};
   for (const wire::Function& function : model->functions) {
     reading.functions[{function.domain, function.name, function.overload}] =
         &function;
@@ -350,6 +357,17 @@ Program ReadModel(std::string_view bytes,
     outputs.emplace_back(graph.outputs[i].name, results[i]);
   }
   return std::move(reading.importer).Finish(outputs);
+}
+
+}  // namespace
+
+Program ReadModel(std::string_view bytes) {
+  return Read(bytes, std::nullopt, nullptr);
+}
+
+Program ReadModelFile(const std::filesystem::path& path) {
+  const MappedFile file(path);
+  return Read(file.bytes(), path, &file);
 }
 
 }  // namespace oarlock::formats::onnx

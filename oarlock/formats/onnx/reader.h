@@ -2,16 +2,15 @@
 #define OARLOCK_FORMATS_ONNX_READER_H_
 
 #include <filesystem>
-#include <optional>
 #include <string_view>
 
 #include "oarlock/framework/program.h"
 
 namespace oarlock::formats::onnx {
 
-// External data is looked for beside `model_path`.
-Program ReadModel(std::string_view bytes,
-                  const std::optional<std::filesystem::path>& model_path);
+Program ReadModel(std::string_view bytes);
+// External data is looked for beside it.
+Program ReadModelFile(const std::filesystem::path& path);
 
 }  // namespace oarlock::formats::onnx
 
