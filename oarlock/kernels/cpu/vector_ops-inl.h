@@ -85,18 +85,50 @@ class FirstLanes {
 #else
   explicit FirstLanes(int64_t count) : count_(count) {}
 
-  HWY_NOINLINE Vector Load(const float* from) const {
-    float lanes[kLanes] = {};
-    for (int i = 0; i < kLanes && i < count_; ++i) lanes[i] = from[i];
-    return AllLanes::Load(lanes);
+  HWY_INLINE Vector Load(const float* from) const {
+    return LoadByHalves(Floats(), from, count_);
   }
-  HWY_NOINLINE void Store(Vector v, float* to) const {
-    float lanes[kLanes];
-    AllLanes::Store(v, lanes);
-    for (int i = 0; i < kLanes && i < count_; ++i) to[i] = lanes[i];
+  HWY_INLINE void Store(Vector v, float* to) const {
+    StoreByHalves(Floats(), v, to, count_);
   }
 
  private:
+  // In registers, since a vector's load would stall on the stores of its lanes.
+  template <typename D>
+  static HWY_INLINE hn::Vec<D> LoadByHalves(D d, const float* from,
+                                            int64_t count) {
+    if (count == 0) return hn::Zero(d);
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      return hn::LoadU(d, from);
+    } else {
+      const hn::Half<D> half;
+      const int64_t lanes = hn::MaxLanes(half);
+      const int64_t whole = count < lanes ? 0 : lanes;
+      const auto rest = LoadByHalves(half, from + whole, count - whole);
+      return whole == 0 ? Combine(d, hn::Zero(half), rest)
+                        : Combine(d, rest, hn::LoadU(half, from));
+    }
+  }
+
+  template <typename D>
+  static HWY_INLINE void StoreByHalves(D d, hn::Vec<D> v, float* to,
+                                       int64_t count) {
+    if (count == 0) return;
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      hn::StoreU(v, d, to);
+    } else {
+      const hn::Half<D> half;
+      const int64_t lanes = hn::MaxLanes(half);
+      const int64_t whole = count < lanes ? 0 : lanes;
+      auto rest = LowerHalf(half, v);
+      if (whole > 0) {
+        hn::StoreU(rest, half, to);
+        rest = UpperHalf(half, v);
+      }
+      StoreByHalves(half, rest, to + whole, count - whole);
+    }
+  }
+
   int64_t count_;
 #endif
 };
