@@ -126,6 +126,15 @@ TEST_F(Commands, BenchReportsAMedian) {
   EXPECT_THAT(Refusal("bench p.oar --shape x=5,3"), HasSubstr("[5, 3]"));
 }
 
+TEST_F(Commands, BenchMakesUpIndicesThatFitATableOfTokenTypes) {
+  folder.Write("types.oar", R"(
+      input types: int64[128]
+      const table: float32[2] = [0, 1]
+      y = gather(X=table, Index=types)
+      output y)");
+  EXPECT_THAT(Output("bench types.oar --runs 1"), HasSubstr("median"));
+}
+
 TEST_F(Commands, BenchProfilesAndTracesEachStep) {
   folder.Write("two.oar", R"(
       input x: float32[8, 16]
