@@ -14,6 +14,7 @@
 #include "oarlock/formats/text_values.h"
 #include "oarlock/framework/bodies.h"
 #include "oarlock/framework/registry.h"
+#include "oarlock/platform/logging.h"
 #include "oarlock/platform/text.h"
 
 namespace oarlock::formats {
@@ -143,9 +144,9 @@ class Parser {
                    "versions must come before the operators");
       ParseOpVersions();
     } else if (first.Is("weights")) {
-      lexer_.Check(
-          !weights_ && own_.depth == 0 && own_.program.main().vars.empty(),
-          first, "weights must come once, before the declarations");
+      lexer_.Check(!names_weights_ && own_.depth == 0 &&
+                       own_.program.main().vars.empty(),
+                   first, "weights must come once, before the declarations");
       ParseWeightsFile();
     } else {
       const std::vector<std::string> keywords = {
@@ -192,7 +193,16 @@ class Parser {
     const Token name = lexer_.ExpectName("a file's name");
     lexer_.Check(folder_.has_value(), name,
                  "a text with a weights file must be read by LoadProgram()");
-    lexer_.At(name, [&] { weights_.emplace(PathInside(*folder_, name.text)); });
+    names_weights_ = true;
+    lexer_.At(name, [&] {
+      const std::filesystem::path path = PathInside(*folder_, name.text);
+      if (IsThere(path)) {
+        weights_.emplace(path);
+      } else {
+        LogWarning(Printable("the program has no weights: there is no " +
+                             path.string()));
+      }
+    });
   }
 
   // Reads "name:" of a variable that is new.
@@ -370,6 +380,7 @@ class Parser {
   TypeSyntax types_;
   Own own_;
   bool has_statement_ = false;
+  bool names_weights_ = false;
   std::map<std::string, int64_t> versions_;
   std::optional<SafetensorsReader> weights_;
 };

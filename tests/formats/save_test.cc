@@ -137,6 +137,16 @@ TEST_P(Saving, AFailureOfTheSecondFileLeavesBothOldOnes) {
   EXPECT_EQ(folder.Contents(), before);
 }
 
+TEST_P(Saving, LoadsButDoesNotRunWithoutItsWeightsFile) {
+  Save(Weights(1000, 1), path());
+  ASSERT_TRUE(std::filesystem::remove(folder / "m.safetensors") ||
+              std::filesystem::remove(folder / "m.pdiparams"));
+  const Program program = LoadProgram(path());
+  EXPECT_EQ(program.main().FindVar("w")->dims, DDim({1000}));
+  EXPECT_THAT([&] { Executor().Run(program, {}); },
+              ThrowsError("came without its weights"));
+}
+
 // These files stay as they are: every release must read them.
 TEST_P(Saving, ReadsWhatFormatVersion1Saved) {
   const Program program = LoadProgram(
