@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "oarlock/framework/optional_inputs.h"
 #include "oarlock/framework/plan.h"
 #include "oarlock/platform/device_queue.h"
 #include "oarlock/platform/logging.h"
@@ -58,6 +59,19 @@ std::vector<StepInfo> CompiledProgram::steps() const {
   return DescribeSteps(*plan_);
 }
 
+const std::vector<VarDesc>& CompiledProgram::optional_inputs() const {
+  static const auto* const none = new std::vector<VarDesc>;
+  return plan_->optional_inputs ? plan_->optional_inputs->list() : *none;
+}
+
+CompiledProgram CompiledProgram::Feeding(
+    const std::vector<std::string>& names) const {
+  if (names.empty()) return *this;
+  OARLOCK_ENFORCE(plan_->optional_inputs,
+                  errors::NotFound("the program has no optional inputs"));
+  return plan_->optional_inputs->Feeding(names);
+}
+
 std::vector<Tensor> CompiledProgram::Run(const Scope& feeds) const {
   std::vector<Tensor> outputs;
   Runner(*this).Run(feeds, &outputs);
@@ -68,6 +82,7 @@ CompiledProgram Executor::Compile(const Program& program) const {
   // An absent device is an error even if every step would fall back.
   const DeviceContext& device = GetDeviceContext(options_.place);
   auto plan = std::make_shared<Plan>(MakePlan(program, options_));
+  plan->optional_inputs = OptionalInputs::Of(program, options_);
   plan->queue = device.Queue();
   // As in a run, copies and launches need not wait for each other.
   std::unique_lock<internal::DeviceQueue> turn;

@@ -54,6 +54,12 @@ class CompiledProgram {
   const std::vector<VarDesc>& outputs() const;
   std::vector<StepInfo> steps() const;
 
+  // The constants that a Scope of feeds may replace.
+  const std::vector<VarDesc>& optional_inputs() const;
+  // This program with those optional inputs among its inputs(). The first call
+  // for a set of names compiles it again.
+  CompiledProgram Feeding(const std::vector<std::string>& names) const;
+
   // One run. A Runner is faster for many.
   std::vector<Tensor> Run(const Scope& feeds = {}) const;
 

@@ -301,6 +301,7 @@ VarDesc Graph::Describe(ValueId id) const {
                       ? VarDesc::Constant(value.name, value.tensor)
                       : declarations_.at(id);
     var.stop_gradient = value.stop_gradient;
+    var.feed_dims = declarations_.at(id).feed_dims;
     return var;
   }
   return {.name = value.name,

@@ -15,6 +15,8 @@
 
 namespace oarlock {
 
+class OptionalInputs;
+
 enum class Stage : uint8_t {
   // The transfer of a constant.
   kCompile,
@@ -62,6 +64,8 @@ struct Plan {
   std::vector<ValueId> fetches;
   std::vector<VarDesc> feed_descs;
   std::vector<VarDesc> fetch_descs;
+  // Null if there are none.
+  std::shared_ptr<OptionalInputs> optional_inputs;
   std::unique_ptr<const CPUDeviceContext> cpu;
   // That of the place asked for, if it has one.
   internal::DeviceQueue* queue = nullptr;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,6 +31,9 @@ struct VarDesc {
   Tensor value = {};
   // No gradient passes back through it, and it is not trained.
   bool stop_gradient = false;
+  // For a constant that is an optional input: the dims of a feed that may take
+  // the place of `value`.
+  std::optional<DDim> feed_dims = {};
 
   static VarDesc Constant(std::string name, Tensor value);
 };

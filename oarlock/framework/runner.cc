@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "oarlock/framework/executor.h"
 #include "oarlock/framework/feeds.h"
+#include "oarlock/framework/optional_inputs.h"
 #include "oarlock/framework/plan.h"
 #include "oarlock/framework/schedule.h"
 #include "oarlock/framework/tensor_access.h"
@@ -66,6 +67,22 @@ class Runner::State {
   }
 
   Schedule& schedule() { return schedule_; }
+
+  // Another state runs the plan in which the optional inputs in `scope` are no
+  // constants.
+  State& For(const Scope& scope) {
+    if (plan_->optional_inputs == nullptr) return *this;
+    std::vector<std::string> names;
+    for (const VarDesc& input : plan_->optional_inputs->list()) {
+      if (scope.FindVar(input.name) != nullptr) names.push_back(input.name);
+    }
+    if (names.empty()) return *this;
+    const auto plan = plan_->optional_inputs->Feeding(names).plan_;
+    if (feeding_ == nullptr || feeding_->plan_ != plan) {
+      feeding_ = std::make_unique<State>(plan);
+    }
+    return *feeding_;
+  }
 
  private:
   Tensor& feed(size_t i) { return schedule_.tensor(plan_->feeds[i]); }
@@ -141,6 +158,7 @@ class Runner::State {
   Schedule schedule_;
   std::vector<const Tensor*> feeds_;
   std::vector<Tensor> downloads_;
+  std::unique_ptr<State> feeding_;
 };
 
 Runner::Runner(const CompiledProgram& program)
@@ -155,8 +173,9 @@ void Runner::Run(std::span<const Tensor> feeds, std::vector<Tensor>* outputs) {
 }
 
 void Runner::Run(const Scope& feeds, std::vector<Tensor>* outputs) {
-  state_->SetFeeds(feeds);
-  state_->Run(outputs);
+  State& state = state_->For(feeds);
+  state.SetFeeds(feeds);
+  state.Run(outputs);
 }
 
 std::vector<StepSample> internal::Profiler::Run(Runner* runner,
