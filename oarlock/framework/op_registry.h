@@ -299,10 +299,14 @@ bool RegisterKernelList(Arguments... /*arguments*/) {
 template <typename... Devices>
 struct DeviceList {};
 
+// These are static because GCC exports an instantiation even if its template
+// argument is a template in an unnamed namespace. The linker would then merge
+// those of two files that each call their kernel `Kernel`.
 template <template <typename, typename> typename Kernel, uint64_t kSet,
           typename... Devices>
-bool RegisterKernelSet(std::string_view type, DeviceList<Devices...> /*all*/,
-                       SourceLine where) {
+static bool RegisterKernelSet(std::string_view type,
+                              DeviceList<Devices...> /*all*/,
+                              SourceLine where) {
   ForEachDataType<kSet>([&]<typename T>() {
     (RegisterKernel<Kernel<Devices, T>, T>(type, Devices::kDevice, where), ...);
   });
@@ -310,7 +314,8 @@ bool RegisterKernelSet(std::string_view type, DeviceList<Devices...> /*all*/,
 }
 
 template <template <typename> typename Kernel, uint64_t kSet, typename All>
-bool RegisterKernelSet(std::string_view type, All /*all*/, SourceLine where) {
+static bool RegisterKernelSet(std::string_view type, All /*all*/,
+                              SourceLine where) {
   ForEachDataType<kSet>([&]<typename T>() {
     RegisterKernel<Kernel<T>, T>(type, CPUDeviceContext::kDevice, where);
   });
@@ -318,7 +323,8 @@ bool RegisterKernelSet(std::string_view type, All /*all*/, SourceLine where) {
 }
 
 template <typename Kernel, uint64_t kSet, typename All>
-bool RegisterKernelSet(std::string_view type, All /*all*/, SourceLine where) {
+static bool RegisterKernelSet(std::string_view type, All /*all*/,
+                              SourceLine where) {
   ForEachDataType<kSet>([&]<typename T>() {
     RegisterKernel<Kernel, T>(type, CPUDeviceContext::kDevice, where);
   });
