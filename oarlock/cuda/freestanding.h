@@ -36,6 +36,9 @@ template <typename T>
 inline constexpr bool is_integral_v =
     is_one_of<T, bool, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t,
               int64_t, uint64_t>;
+template <typename T>
+inline constexpr bool is_arithmetic_v =
+    is_integral_v<T> || is_floating_point_v<T>;
 template <typename From, typename To>
 inline constexpr bool is_convertible_v =
     requires(From from, void (*take)(To)) { take(from); };

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "oarlock/platform/host_device.h"
@@ -13,6 +14,7 @@ namespace oarlock {
 
 // A storage format: it widens to float for arithmetic, and narrows with one
 // rounding, to nearest even. A format without infinities saturates instead.
+// Both conversions are implicit, so generic code can treat it as a float.
 template <typename Bits, int kExponentBits, bool kHasInfinity>
 class SmallFloat {
  public:
@@ -20,7 +22,9 @@ class SmallFloat {
 
   template <typename T>
     requires std::is_convertible_v<T, double>
-  OARLOCK_HOST_DEVICE explicit constexpr SmallFloat(T value)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  OARLOCK_HOST_DEVICE explicit(!std::is_arithmetic_v<T>) constexpr SmallFloat(
+      T value)
       : bits_(Narrow(static_cast<double>(value))) {}
 
   // NOLINTNEXTLINE(google-explicit-constructor): widening is exact.
@@ -41,6 +45,38 @@ class SmallFloat {
     return std::bit_cast<float>(sign | wide);
   }
 
+  OARLOCK_HOST_DEVICE constexpr SmallFloat operator-() const {
+    return FromBits(static_cast<Bits>(bits_ ^ kSign));
+  }
+  template <typename T>
+  OARLOCK_HOST_DEVICE constexpr SmallFloat& operator+=(T other) {
+    return *this = *this + other;
+  }
+  template <typename T>
+  OARLOCK_HOST_DEVICE constexpr SmallFloat& operator-=(T other) {
+    return *this = *this - other;
+  }
+  template <typename T>
+  OARLOCK_HOST_DEVICE constexpr SmallFloat& operator*=(T other) {
+    return *this = *this * other;
+  }
+  template <typename T>
+  OARLOCK_HOST_DEVICE constexpr SmallFloat& operator/=(T other) {
+    return *this = *this / other;
+  }
+  OARLOCK_HOST_DEVICE constexpr SmallFloat& operator++() { return *this += 1; }
+  OARLOCK_HOST_DEVICE constexpr SmallFloat& operator--() { return *this -= 1; }
+  OARLOCK_HOST_DEVICE constexpr SmallFloat operator++(int) {
+    const SmallFloat before = *this;
+    ++*this;
+    return before;
+  }
+  OARLOCK_HOST_DEVICE constexpr SmallFloat operator--(int) {
+    const SmallFloat before = *this;
+    --*this;
+    return before;
+  }
+
   OARLOCK_HOST_DEVICE static constexpr SmallFloat FromBits(Bits bits) {
     return std::bit_cast<SmallFloat>(bits);
   }
@@ -52,6 +88,8 @@ class SmallFloat {
   }
 
  private:
+  friend struct std::numeric_limits<SmallFloat>;
+
   static constexpr int kWidth = 8 * sizeof(Bits);
   static constexpr int kMantissaBits = kWidth - 1 - kExponentBits;
   static constexpr int kBias = (1 << (kExponentBits - 1)) - 1;
@@ -104,5 +142,59 @@ template <typename T>
 using ComputeType = std::conditional_t<kIsSmallFloat<T>, float, T>;
 
 }  // namespace oarlock
+
+// Generated kernels have no standard library to extend.
+#ifndef __CUDACC_RTC__
+
+// NOLINTBEGIN(readability-identifier-naming): the standard's names.
+template <typename Bits, int kExponentBits, bool kHasInfinity>
+struct std::numeric_limits<
+    oarlock::SmallFloat<Bits, kExponentBits, kHasInfinity>>
+    : std::numeric_limits<float> {
+  using T = oarlock::SmallFloat<Bits, kExponentBits, kHasInfinity>;
+
+  static constexpr bool has_infinity = kHasInfinity;
+  static constexpr bool has_signaling_NaN = kHasInfinity;
+  static constexpr bool is_iec559 = kHasInfinity && kExponentBits == 5;
+  static constexpr int digits = T::kMantissaBits + 1;
+  static constexpr int min_exponent = 2 - T::kBias;
+  static constexpr int max_exponent =
+      static_cast<int>(T::kMax >> T::kMantissaBits) - T::kBias + 1;
+  // A binary digit is worth 0.301 decimal ones.
+  static constexpr int digits10 = (digits - 1) * 301 / 1000;
+  static constexpr int max_digits10 = (digits * 301 / 1000) + 2;
+  static constexpr int min_exponent10 = (min_exponent - 1) * 301 / 1000;
+  static constexpr int max_exponent10 = max_exponent * 301 / 1000;
+
+  static constexpr T min() noexcept { return T::FromBits(T::kMinNormal); }
+  static constexpr T max() noexcept { return T::FromBits(T::kMax); }
+  static constexpr T lowest() noexcept { return -max(); }
+  static constexpr T denorm_min() noexcept { return T::FromBits(1); }
+  static constexpr T epsilon() noexcept { return 1.0 / T::kMinNormal; }
+  static constexpr T round_error() noexcept { return 0.5; }
+  // Without infinities this is max(), so it still bounds every number.
+  static constexpr T infinity() noexcept {
+    return numeric_limits<float>::infinity();
+  }
+  static constexpr T quiet_NaN() noexcept { return T::FromBits(T::kNan); }
+  static constexpr T signaling_NaN() noexcept {
+    return T::FromBits(kHasInfinity ? T::kMax + 2 : T::kNan);
+  }
+};
+
+// The default looks for the type of `?:`, which has none if each side converts
+// to the other.
+template <typename Bits, int kExponentBits, bool kHasInfinity, typename T>
+  requires std::is_arithmetic_v<T>
+struct std::common_type<oarlock::SmallFloat<Bits, kExponentBits, kHasInfinity>,
+                        T> : std::common_type<float, T> {};
+template <typename Bits, int kExponentBits, bool kHasInfinity, typename T>
+  requires std::is_arithmetic_v<T>
+struct std::common_type<T,
+                        oarlock::SmallFloat<Bits, kExponentBits, kHasInfinity>>
+    : std::common_type<float, T> {};
+// NOLINTEND(readability-identifier-naming)
+
+#endif  // __CUDACC_RTC__
 
 #endif  // OARLOCK_PLATFORM_SMALL_FLOAT_H_

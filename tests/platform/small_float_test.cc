@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
+#include <vector>
 
 namespace oarlock {
 namespace {
@@ -41,6 +44,59 @@ TEST(SmallFloat, Float16AgreesWithEigen) {
 
 TEST(SmallFloat, BFloat16AgreesWithEigen) {
   CompareConversions<bfloat16, Eigen::bfloat16>();
+}
+
+template <typename Ours, typename Reference>
+void CompareLimits() {
+  using A = std::numeric_limits<Ours>;
+  using B = std::numeric_limits<Reference>;
+  const auto all = []<typename Limits>(Limits /*tag*/) {
+    return std::vector<float>{
+        Limits::max(),         Limits::lowest(),     Limits::min(),
+        Limits::denorm_min(),  Limits::infinity(),   Limits::round_error(),
+        Limits::digits,        Limits::digits10,     Limits::max_digits10,
+        Limits::min_exponent,  Limits::max_exponent, Limits::min_exponent10,
+        Limits::max_exponent10};
+  };
+  EXPECT_EQ(all(A()), all(B()));
+  EXPECT_TRUE(A::is_specialized && A::is_signed && !A::is_integer);
+  EXPECT_TRUE(std::isnan(A::quiet_NaN()) && std::isnan(A::signaling_NaN()));
+  EXPECT_EQ(Ours(1 + A::epsilon()).bits(), Ours(1).bits() + 1);
+}
+
+TEST(SmallFloat, HasItsLimits) {
+  CompareLimits<float16, Eigen::half>();
+  CompareLimits<bfloat16, Eigen::bfloat16>();
+  using Limits = std::numeric_limits<float8_e4m3fn>;
+  EXPECT_EQ(Limits::max(), 448);
+  EXPECT_EQ(Limits::lowest(), -448);
+  EXPECT_EQ(Limits::min(), 0x1p-6);
+  EXPECT_EQ(Limits::denorm_min(), 0x1p-9);
+  EXPECT_EQ(Limits::epsilon(), 0.125);
+  EXPECT_FALSE(Limits::has_infinity);
+}
+
+// Every value on the way is exact in all the formats.
+template <typename T>
+std::vector<float> GenericArithmetic() {
+  std::vector<T> x(3, 1.5);
+  T sum = 0;
+  for (const T value : x) sum += value;
+  sum -= 0.5;
+  sum *= x[0];
+  sum /= 2;
+  T count = sum * 2;
+  ++count;
+  x[1] = count-- - x[0];
+  x[2] = std::abs(-x[0]) + std::sqrt(T{4});
+  const std::common_type_t<float, T> wide = std::max(-sum, T{0});
+  return {sum, count, x[1], x[2], wide, sum < 0 ? sum : -sum};
+}
+
+TEST(SmallFloat, ServesGenericCodeAsAFloatDoes) {
+  EXPECT_EQ(GenericArithmetic<float16>(), GenericArithmetic<float>());
+  EXPECT_EQ(GenericArithmetic<bfloat16>(), GenericArithmetic<float>());
+  EXPECT_EQ(GenericArithmetic<float8_e4m3fn>(), GenericArithmetic<float>());
 }
 
 TEST(SmallFloat, RoundsADoubleOnce) {
