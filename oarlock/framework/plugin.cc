@@ -3,8 +3,10 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -47,21 +49,59 @@ struct Waiting {
   Registration registration;
 };
 
+// What was last loaded from a path.
+struct LoadedFile {
+  // Null until a build has been accepted.
+  link_map* library = nullptr;
+  // The name under which the loader knows the latest attempt, and its file.
+  std::filesystem::path name;
+  struct stat status = {};
+};
+
+// The loader answers a name that it knows with the code that it has. So each
+// new file at `path` gets another spelling of it, in the same folder, where the
+// libraries that it links with may be.
+void NoteFile(const std::filesystem::path& path, LoadedFile* loaded) {
+  struct stat now = {};
+  stat(path.c_str(), &now);
+  const struct stat& before = loaded->status;
+  if (loaded->name.empty()) {
+    loaded->name = path;
+  } else if (now.st_ino != before.st_ino || now.st_dev != before.st_dev) {
+    loaded->name = loaded->name.parent_path() / "." / path.filename();
+  } else {
+    OARLOCK_ENFORCE(
+        now.st_size == before.st_size &&
+            now.st_mtim.tv_sec == before.st_mtim.tv_sec &&
+            now.st_mtim.tv_nsec == before.st_mtim.tv_nsec,
+        errors::PreconditionNotMet(
+            "it was written over while it was loaded, which corrupts its code; "
+            "restart, and remove the old file before copying in a new build"));
+  }
+  loaded->status = now;
+}
+
 void Load(const std::filesystem::path& path) {
   CheckPluginFile(path);
 
   // Recursive, since a plugin may load another as it starts.
   static auto* const mutex = new std::recursive_mutex;
   static auto* const waiting = new std::vector<Waiting>;
+  static auto* const files = new std::map<std::filesystem::path, LoadedFile>;
   const std::scoped_lock lock(*mutex);
 
+  // A bare name would be looked for in the system's folders. The file itself
+  // may be a link, which a new build points elsewhere.
+  const std::filesystem::path full =
+      canonical(absolute(path).parent_path()) / path.filename();
+  LoadedFile& loaded = (*files)[full];
+  LoadedFile attempt = loaded;
+  NoteFile(full, &attempt);
   void* handle = nullptr;
-  const Registrations captured = CaptureRegistrations([&] {
-    // A bare name would be looked for in the system's folders.
-    handle =
-        dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  });
+  const Registrations captured = CaptureRegistrations(
+      [&] { handle = dlopen(attempt.name.c_str(), RTLD_NOW | RTLD_LOCAL); });
   OARLOCK_ENFORCE_NOT_NULL(handle, LoaderError(dlerror()));
+  loaded = attempt;
   link_map* library = nullptr;
   dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&library));
   OARLOCK_ENFORCE(library != LibraryAt(static_cast<const void*>(&mutex)),
@@ -78,7 +118,15 @@ void Load(const std::filesystem::path& path) {
   for (const Waiting& entry : *waiting) {
     if (is_due(entry)) due.push_back(entry.registration);
   }
-  ApplyAtomically(due);
+  if (!due.empty()) {
+    ApplyPlugin(library, due, loaded.library);
+  } else {
+    OARLOCK_ENFORCE(
+        loaded.library == nullptr || loaded.library == library,
+        errors::PreconditionNotMet("it is an earlier build again, which only a "
+                                   "new process or a new copy can load"));
+  }
+  loaded.library = library;
   std::erase_if(*waiting, is_due);
 }
 

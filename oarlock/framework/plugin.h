@@ -6,7 +6,9 @@
 namespace oarlock {
 
 // Adds the operators, kernels, passes and devices that a shared library
-// registers. It stays loaded for good, and loading it again does nothing.
+// registers. Loading the same file again does nothing. A new build at the same
+// path takes the old one's place in the programs that are compiled afterwards.
+// The code of both stays loaded for good.
 //
 // Throws, leaving the registry as it was, for a file that is no plugin, one
 // built against an incompatible Oarlock, and a name that is taken. None of the

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -46,8 +47,17 @@ namespace {
 
 using Entries = RegistryEntries;
 
+struct AppliedPlugin {
+  const void* library;
+  Registrations registrations;
+};
+
 struct Registry {
   Entries entries;
+  // `entries` is these, after the changes of each plugin in turn. They are kept
+  // from the first plugin on, so that any can be replaced by its next build.
+  std::optional<Entries> without_plugins;
+  std::vector<AppliedPlugin> plugins;
   std::map<std::string, std::unique_ptr<DeviceContext>> open_devices;
   std::set<std::string, std::less<>> reserved_ops;
   // By operator and device.
@@ -165,11 +175,15 @@ bool Record(SourceLine where, std::string_view op_type,
   }
   const Locked registry;
   ++registry_version;
-  try {
-    change(registry->entries);
-  } catch (const Error& error) {
-    registry->entries.faults.push_back({std::string(op_type), error});
-  }
+  const auto apply = [&](Entries& entries) {
+    try {
+      change(entries);
+    } catch (const Error& error) {
+      entries.faults.push_back({std::string(op_type), error});
+    }
+  };
+  apply(registry->entries);
+  if (auto& base = registry->without_plugins) apply(*base);
   return true;
 }
 
@@ -240,6 +254,39 @@ void ThrowFaultOf(const Entries& entries, std::string_view op_type) {
   for (const Fault& fault : entries.faults) {
     if (fault.op_type == op_type) throw Error(fault.error);
   }
+}
+
+Entries WithPlugin(const Entries& before, const Registrations& registrations) {
+  Entries entries = before;
+  for (const Registration& change : registrations) change.apply(entries);
+  for (const auto& [type, info] : entries.ops) {
+    const auto old = before.ops.find(type);
+    if (old == before.ops.end() ||
+        old->second->is_built_in != info->is_built_in) {
+      CheckIsDefined(entries, *info);
+      continue;
+    }
+    // Programs saved afterwards would not load without the newcomer.
+    OARLOCK_ENFORCE(
+        info->version_where == old->second->version_where,
+        errors::InvalidArgument(
+            "%s gives a version to %s, which is defined elsewhere: at %s",
+            info->version_where, type, info->where));
+  }
+  return entries;
+}
+
+// New kernels would be handed the context that the old code has made.
+void CheckDeviceStays(Place place, const Entries& before,
+                      const Entries& after) {
+  const auto old = before.devices.find(place.device());
+  if (old == before.devices.end()) return;
+  const auto now = after.devices.find(place.device());
+  OARLOCK_ENFORCE(
+      now != after.devices.end() && now->second.create == old->second.create,
+      errors::PreconditionNotMet(
+          "device %s is in use, so only a new process can load this build",
+          place));
 }
 
 template <typename Map>
@@ -519,25 +566,30 @@ Registrations CaptureRegistrations(const std::function<void()>& register_all) {
   return registrations;
 }
 
-void ApplyAtomically(const Registrations& registrations) {
+void ApplyPlugin(const void* plugin, const Registrations& registrations,
+                 const void* replaced) {
   const Locked registry;
-  Entries entries = registry->entries;
-  for (const Registration& change : registrations) change.apply(entries);
-  for (const auto& [type, info] : entries.ops) {
-    const auto old = registry->entries.ops.find(type);
-    if (old == registry->entries.ops.end() ||
-        old->second->is_built_in != info->is_built_in) {
-      CheckIsDefined(entries, *info);
-      continue;
+  std::optional<Entries>& base = registry->without_plugins;
+  if (!base) base = registry->entries;
+  std::vector<AppliedPlugin> plugins = registry->plugins;
+  const auto old =
+      std::ranges::find(plugins, replaced, &AppliedPlugin::library);
+  Entries entries;
+  if (old == plugins.end()) {
+    plugins.push_back({plugin, registrations});
+    entries = WithPlugin(registry->entries, registrations);
+  } else {
+    *old = {plugin, registrations};
+    entries = *base;
+    for (const AppliedPlugin& each : plugins) {
+      entries = WithPlugin(entries, each.registrations);
     }
-    // Programs saved afterwards would not load without the newcomer.
-    OARLOCK_ENFORCE(
-        info->version_where == old->second->version_where,
-        errors::InvalidArgument(
-            "%s gives a version to %s, which is defined elsewhere: at %s",
-            info->version_where, type, info->where));
+  }
+  for (const auto& [place, context] : registry->open_devices) {
+    CheckDeviceStays(Place::Parse(place), registry->entries, entries);
   }
   registry->entries = std::move(entries);
+  registry->plugins = std::move(plugins);
   ++registry_version;
 }
 

@@ -140,8 +140,10 @@ using Registrations = std::vector<Registration>;
 // Runs `register_all`, and returns what this thread registers meanwhile instead
 // of applying it.
 Registrations CaptureRegistrations(const std::function<void()>& register_all);
-// Applies all of them or, throwing the first fault, none.
-void ApplyAtomically(const Registrations& registrations);
+// Applies all that the library `plugin` registers or, throwing the first fault,
+// none. Unless `replaced` is null, what that library registered is withdrawn.
+void ApplyPlugin(const void* plugin, const Registrations& registrations,
+                 const void* replaced = nullptr);
 
 }  // namespace oarlock
 

@@ -1,6 +1,7 @@
 """Libraries of operators: building them, loading them and loading them again."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from oarlock import _core
@@ -8,6 +9,7 @@ from oarlock import _core
 # The operators that each loaded library added.
 Plugins = dict[str, list[str]]
 _loaded: Plugins = {}
+after_load: list[Callable[[], None]] = []
 
 
 def cmake_dir() -> str:
@@ -16,11 +18,16 @@ def cmake_dir() -> str:
 
 
 def load_op_library(path: str | os.PathLike[str]) -> None:
-    """Registers what a plugin holds. Its operators appear in `oarlock.ops`."""
-    before = set(_core.op_names())
+    """Registers what a plugin holds. Its operators appear in `oarlock.ops`.
+
+    A new build at the same path takes the old one's place.
+    """
+    key = str(Path(path).resolve())
+    others = set(_core.op_names()) - set(_loaded.get(key, []))
     _core.load_op_library(path)
-    added = sorted(set(_core.op_names()) - before)
-    _loaded.setdefault(str(Path(path).resolve()), added)
+    _loaded[key] = sorted(set(_core.op_names()) - others)
+    for listener in after_load:
+        listener()
 
 
 def used_by(program: _core.Program) -> Plugins:

@@ -8,7 +8,7 @@ with either.
 # Any other global would hide an operator of its name.
 import typing as _typing
 
-from oarlock import _core, _op_function
+from oarlock import _core, _op_function, _plugins
 
 
 def __getattr__(name: str) -> _typing.Any:
@@ -23,3 +23,14 @@ def __getattr__(name: str) -> _typing.Any:
 
 def __dir__() -> list[str]:
     return _core.op_names()
+
+
+def _forget_functions() -> None:
+    """A rebuilt plugin may have changed the schemas that they were made from."""
+    _op_function.op_function.cache_clear()
+    for name, value in list(globals().items()):
+        if isinstance(value, _core.Operator):
+            del globals()[name]
+
+
+_plugins.after_load.append(_forget_functions)

@@ -144,6 +144,34 @@ TEST(LoadOpLibrary, AClashLeavesTheRegistryAsItWas) {
   EXPECT_FALSE(HasOp("before_the_clash"));
 }
 
+TEST(LoadOpLibrary, ARebuiltPluginTakesTheOldOnesPlace) {
+  const ScratchFolder folder;
+  const auto install = [&](const char* name) {
+    std::filesystem::remove(folder / "op.so");
+    LoadOpLibrary(folder.Write("op.so", ReadFile(PluginPath(name))));
+  };
+  const auto compile = [] {
+    return Compile("const x: float32[] = 0\ny = edited(X=x)\noutput y");
+  };
+  const auto result = [](const CompiledProgram& program) {
+    return program.Run()[0].ToVector<float>()[0];
+  };
+  install("first_build");
+  const CompiledProgram earlier = compile();
+  EXPECT_TRUE(HasOp("dropped_later"));
+
+  install("second_build");
+  LoadOpLibrary(folder / "op.so");
+  EXPECT_EQ(result(compile()), 2);
+  EXPECT_EQ(result(earlier), 1);
+  EXPECT_FALSE(HasOp("dropped_later"));
+
+  EXPECT_THAT([&] { install("clashing"); }, ThrowsError("registered twice"));
+  EXPECT_EQ(result(compile()), 2);
+  install("first_build");
+  EXPECT_EQ(result(compile()), 1);
+}
+
 TEST(LoadOpLibrary, RefusesAnotherVersionBeforeRunningIt) {
   EXPECT_THAT(
       [] { LoadOpLibrary(PluginPath("future")); },

@@ -25,7 +25,9 @@ class IdleKernel : public OpKernel<T> {
 };
 
 std::string ErrorOfRegistering(const std::function<void()>& registrations) {
-  return ErrorOf([&] { ApplyAtomically(CaptureRegistrations(registrations)); });
+  return ErrorOf([&] {
+    ApplyPlugin(&registrations, CaptureRegistrations(registrations));
+  });
 }
 
 std::string ErrorOfOp(const OpDesc& op) {

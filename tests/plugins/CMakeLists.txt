@@ -7,6 +7,10 @@ foreach(name clashing faulty future older sound)
 endforeach()
 
 oarlock_add_plugin(linked_plugin namesake_plugin.cc)
+oarlock_add_plugin(first_build_plugin rebuilt_plugin.cc)
+oarlock_add_plugin(second_build_plugin rebuilt_plugin.cc)
+target_compile_definitions(second_build_plugin PRIVATE SECOND)
+add_dependencies(test_plugins first_build_plugin second_build_plugin)
 target_link_libraries(clashing_plugin PRIVATE linked_plugin)
 
 # These are built without the helper, whose care would hide what they test.
