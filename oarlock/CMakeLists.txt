@@ -47,6 +47,7 @@ target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} F
   operators/builder.h
   operators/elementwise.h
   operators/shape_rules.h
+  platform/cancellation.h
   platform/cast.h
   platform/cuda_device_context.h
   platform/data_type.h

@@ -1,6 +1,6 @@
 #include "oarlock/framework/executor.h"
 
-#include <mutex>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -85,8 +85,8 @@ CompiledProgram Executor::Compile(const Program& program) const {
   plan->optional_inputs = OptionalInputs::Of(program, options_);
   plan->queue = device.Queue();
   // As in a run, copies and launches need not wait for each other.
-  std::unique_lock<internal::DeviceQueue> turn;
-  if (plan->queue != nullptr) turn = std::unique_lock(*plan->queue);
+  std::optional<internal::DeviceTurn> turn;
+  if (plan->queue != nullptr) turn.emplace(plan->queue);
   CreateKernels(std::make_unique<CPUDeviceContext>(options_.threads),
                 plan.get());
   WarnOfFallbacks(*plan, options_.place);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -89,7 +88,7 @@ class Runner::State {
   Tensor& fetch(size_t i) { return schedule_.tensor(plan_->fetches[i]); }
 
   void RunOnQueue(internal::DeviceQueue& queue) {
-    const std::scoped_lock turn(queue);
+    const internal::DeviceTurn turn(&queue);
     if (!plan_->fetches.empty() && !fetch(0).place().is_cpu()) {
       queue.FollowOthers();
     }

@@ -5,10 +5,31 @@
 #include <utility>
 
 #include "oarlock/framework/tensor_access.h"
+#include "oarlock/platform/cancellation.h"
 
 namespace oarlock {
 
 using internal::TensorAccess;
+
+namespace {
+
+// A run can be cancelled before each CPU step that is large enough for the
+// check to cost nothing in comparison.
+Launch WithCancellation(Launch launch, const OpCall& call) {
+  constexpr int64_t kLargeTensor = 4096;
+  const auto is_large = [](const Tensor* tensor) {
+    return tensor != nullptr && tensor->numel() >= kLargeTensor;
+  };
+  if (!call.place.is_cpu() || std::ranges::none_of(call.tensors, is_large)) {
+    return launch;
+  }
+  return [launch = std::move(launch)] {
+    ThrowIfCancelled();
+    launch();
+  };
+}
+
+}  // namespace
 
 bool Schedule::Guard::Holds() const {
   return tensor->dims() == seen.dims() && tensor->lod() == seen.lod() &&
@@ -50,6 +71,7 @@ void Schedule::Run() {
 }
 
 void Schedule::RunSegment(Segment& segment) {
+  ThrowIfCancelled();
   for (const ValueId id : segment.fetches) Allocate(id);
   size_t done = 0;
   for (Replayed& span : segment.replays) {
@@ -217,7 +239,7 @@ void Schedule::AddStep(int step, Segment* segment) {
   }
   segment->ends_late = !InferRunShapes(call);
   if (Launch launch = Prepare(step)) {
-    segment->launches.push_back(std::move(launch));
+    segment->launches.push_back(WithCancellation(std::move(launch), call));
     segment->steps.push_back(step);
   }
   for (const auto& [fetch, before] : kept) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "oarlock/platform/cancellation.h"
 #include "oarlock/platform/host_memory.h"
 #include "oarlock/platform/processor.h"
 #include "oarlock/platform/thread_pool.h"
@@ -46,12 +47,26 @@ void CPUDeviceContext::CopyToHost(const void* from, void* to,
   Copy(from, to, bytes);
 }
 
-void CPUDeviceContext::Share(int64_t count, const void* body,
+void CPUDeviceContext::Share(int64_t count, int64_t cost, const void* body,
                              void (*call)(const void*, int64_t,
                                           int64_t)) const {
-  ThreadPool::Shared().Run(count, threads_, [=](int64_t begin, int64_t end) {
-    call(body, begin, end);
-  });
+  // A long loop goes in rounds, between which it can be cancelled. This much
+  // work takes a thread from a millisecond to a tenth of a second.
+  constexpr int64_t kWorkPerRound = int64_t{1} << 26;
+  const int64_t round =
+      threads_ * ((kWorkPerRound / std::max<int64_t>(cost, 1)) + 1);
+  for (int64_t first = 0; first < count; first += round) {
+    ThrowIfCancelled();
+    const int64_t size = std::min(round, count - first);
+    const auto shifted = [=](int64_t begin, int64_t end) {
+      call(body, first + begin, first + end);
+    };
+    if (threads_ == 1) {
+      shifted(0, size);
+    } else {
+      ThreadPool::Shared().Run(size, threads_, shifted);
+    }
+  }
 }
 
 }  // namespace oarlock

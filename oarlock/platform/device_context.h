@@ -69,17 +69,19 @@ class CPUDeviceContext final : public DeviceContext {
 
   // Calls `body(begin, end)` on disjoint ranges that cover [0, count), from
   // several threads when the work is worth it, and returns when all are done.
-  // `cost` is roughly how many elements one index reads or computes.
+  // `cost` is roughly how many elements one index reads or computes. A long
+  // loop throws between two ranges if the run has been cancelled.
   template <typename Body>
   void ParallelFor(int64_t count, int64_t cost, const Body& body) const {
     if (count <= 0) return;
-    if (threads_ == 1 || !WorthSharing(count, cost)) {
+    if (!WorthSharing(count, cost)) {
       body(int64_t{0}, count);
       return;
     }
-    Share(count, &body, [](const void* erased, int64_t begin, int64_t end) {
-      (*static_cast<const Body*>(erased))(begin, end);
-    });
+    Share(count, cost, &body,
+          [](const void* erased, int64_t begin, int64_t end) {
+            (*static_cast<const Body*>(erased))(begin, end);
+          });
   }
 
   std::shared_ptr<void> Allocate(size_t bytes) const override;
@@ -93,7 +95,7 @@ class CPUDeviceContext final : public DeviceContext {
            static_cast<double>(count) * static_cast<double>(cost) >=
                least_work_;
   }
-  void Share(int64_t count, const void* body,
+  void Share(int64_t count, int64_t cost, const void* body,
              void (*call)(const void*, int64_t, int64_t)) const;
 
   int threads_;

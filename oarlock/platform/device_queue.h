@@ -29,6 +29,23 @@ class DeviceQueue {
   ~DeviceQueue() = default;
 };
 
+// Holds the lock of a queue for a run.
+class DeviceTurn {
+ public:
+  explicit DeviceTurn(DeviceQueue* queue);
+  DeviceTurn(const DeviceTurn&) = delete;
+  DeviceTurn& operator=(const DeviceTurn&) = delete;
+  ~DeviceTurn();
+
+  // Gives up this thread's turns during the call. A user's function may wait
+  // for a lock, such as Python's, whose holder is waiting for the device.
+  static bool CallOutside(const std::function<bool()>& function);
+
+ private:
+  DeviceQueue* queue_;
+  const DeviceTurn* outer_;
+};
+
 }  // namespace oarlock::internal
 
 #endif  // OARLOCK_PLATFORM_DEVICE_QUEUE_H_

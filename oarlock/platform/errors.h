@@ -26,6 +26,7 @@ enum class ErrorCode : uint8_t {
   kUnimplemented,
   kUnavailable,
   kExternal,
+  kCancelled,
 };
 
 // The one exception type that the library throws.
@@ -142,7 +143,8 @@ inline constexpr internal::ErrorFactory InvalidArgument{
     ResourceExhausted{ErrorCode::kResourceExhausted},
     PreconditionNotMet{ErrorCode::kPreconditionNotMet},
     Unimplemented{ErrorCode::kUnimplemented},
-    Unavailable{ErrorCode::kUnavailable}, External{ErrorCode::kExternal};
+    Unavailable{ErrorCode::kUnavailable}, External{ErrorCode::kExternal},
+    Cancelled{ErrorCode::kCancelled};
 // NOLINTEND(readability-identifier-naming)
 }  // namespace errors
 

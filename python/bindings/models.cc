@@ -1,6 +1,7 @@
 // Compiled programs, run on arrays.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,8 +18,9 @@ namespace {
 
 CompiledProgram Compile(const Program& program,
                         const ExecutorOptions& options) {
-  const WithoutGil released;
-  return Executor(options).Compile(program);
+  std::optional<CompiledProgram> compiled;
+  RunInterruptibly([&] { compiled = Executor(options).Compile(program); });
+  return compiled.value();
 }
 
 nb::tuple Describe(const VarDesc& var) {
@@ -53,10 +55,8 @@ class Model {
   nb::list Run(const nb::dict& arrays, const nb::dict& lods) {
     const Feeds feeds = reader_.Read(arrays, lods);
     std::unique_ptr<Session> session = TakeSession();
-    {
-      const WithoutGil released;
-      session->runner.Run(feeds.tensors, &session->outputs);
-    }
+    RunInterruptibly(
+        [&] { session->runner.Run(feeds.tensors, &session->outputs); });
     nb::list results;
     for (const Tensor& output : session->outputs) {
       results.append(ToArray(output));

@@ -37,10 +37,7 @@ nb::list Step(Trainer& trainer, const nb::dict& arrays, const nb::dict& lods) {
     scope.Var(trainer.inputs()[i].name) = feeds.tensors[i];
   }
   std::vector<Tensor> outputs;
-  {
-    const WithoutGil released;
-    outputs = trainer.Step(scope);
-  }
+  RunInterruptibly([&] { outputs = trainer.Step(scope); });
   nb::list results;
   for (const Tensor& output : outputs) results.append(ToArray(output));
   return results;

@@ -3,7 +3,11 @@
 
 #include <unistd.h>
 
+#include <optional>
+#include <utility>
+
 #include "nanobind/nanobind.h"
+#include "oarlock/platform/cancellation.h"
 
 namespace oarlock::python {
 
@@ -27,6 +31,27 @@ class WithoutGil {
  private:
   PyThreadState* state_ = PyEval_SaveThread();
 };
+
+// Calls `work` without the GIL, while Python's signal handlers still run. If
+// one raises, as Ctrl-C's does, the work is cancelled and that is thrown.
+template <typename Work>
+void RunInterruptibly(const Work& work) {
+  std::optional<nanobind::python_error> raised;
+  try {
+    const WithoutGil released;
+    const CancellationScope scope([&raised] {
+      // Handlers run only on the main thread.
+      if (gettid() != getpid()) return false;
+      const nanobind::gil_scoped_acquire acquired;
+      if (PyErr_CheckSignals() != 0) raised.emplace();
+      return raised.has_value();
+    });
+    work();
+  } catch (...) {
+    if (!raised) throw;
+  }
+  if (raised) throw nanobind::python_error(*std::move(raised));
+}
 
 }  // namespace oarlock::python
 
