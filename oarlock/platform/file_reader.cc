@@ -1,35 +1,52 @@
 #include "oarlock/platform/file_reader.h"
 
-#include <cerrno>
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <system_error>
 
 #include "oarlock/platform/errors.h"
 
 namespace oarlock {
+namespace {
 
-namespace fs = std::filesystem;
+FileReader::Stamp StampOf(const struct stat& status) {
+  return {status.st_dev, status.st_ino, static_cast<uint64_t>(status.st_size),
+          status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
 
-FileReader::FileReader(const fs::path& path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  OARLOCK_ENFORCE(!error,
-                  errors::NotFound("%s", error.message()).CausedBy(error));
+void CheckReadable(bool succeeded) {
+  if (succeeded) return;
+  const std::error_code error = LastSystemError();
+  const bool is_missing = error == std::errc::no_such_file_or_directory ||
+                          error == std::errc::not_a_directory;
+  const auto& make = is_missing ? errors::NotFound : errors::Unavailable;
+  throw make("%s", error.message()).CausedBy(error);
+}
+
+}  // namespace
+
+FileReader::FileReader(const std::filesystem::path& path) {
+  struct stat status{};
+  CheckReadable(stat(path.c_str(), &status) == 0);
   OARLOCK_ENFORCE(
-      fs::is_regular_file(status),
+      S_ISREG(status.st_mode),
       errors::InvalidArgument(
           "it is %s, not a file",
-          fs::is_directory(status) ? "a folder" : "a pipe or device"));
-  stream_.open(path, std::ios::binary);
-  error.assign(errno, std::generic_category());
-  OARLOCK_ENFORCE(stream_.is_open(),
-                  errors::Unavailable("%s", error.message()).CausedBy(error));
-  size_ = fs::file_size(path);
+          S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device"));
+  file_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  CheckReadable(file_.is_open() && fstat(file_.get(), &status) == 0);
+  stamp_ = StampOf(status);
+}
+
+bool FileReader::IsAt(const std::filesystem::path& path) const {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && StampOf(status) == stamp_;
 }
 
 void FileReader::Seek(uint64_t position) {
   position_ = 0;
   Require(position);
-  stream_.seekg(static_cast<std::streamoff>(position));
   position_ = position;
 }
 
@@ -50,10 +67,17 @@ void FileReader::Require(uint64_t count) const {
 
 void FileReader::ReadInto(void* out, uint64_t count) {
   Require(count);
-  OARLOCK_ENFORCE(
-      stream_.read(static_cast<char*>(out),
-                   static_cast<std::streamsize>(count)),
-      errors::Unavailable("reading failed at offset %d", position_));
+  uint64_t done = 0;
+  for (ssize_t got = 1; got > 0 && done < count; done += got) {
+    got = TEMP_FAILURE_RETRY(pread(file_.get(), static_cast<char*>(out) + done,
+                                   count - done,
+                                   static_cast<off_t>(position_ + done)));
+    CheckReadable(got >= 0);
+  }
+  struct stat status{};
+  CheckReadable(fstat(file_.get(), &status) == 0);
+  OARLOCK_ENFORCE(done == count && StampOf(status) == stamp_,
+                  errors::Unavailable("it changed while it was being read"));
   position_ += count;
 }
 

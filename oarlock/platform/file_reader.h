@@ -3,20 +3,25 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <string>
+
+#include "oarlock/platform/descriptor.h"
 
 namespace oarlock {
 
 // A regular file whose contents are not trusted: each size is checked against
-// what is left before anything is allocated. Its errors do not name the path.
+// what is left before anything is allocated. A read throws if the file has been
+// written to since it was opened. Its errors do not name the path.
 class FileReader {
  public:
   explicit FileReader(const std::filesystem::path& path);
 
-  uint64_t size() const { return size_; }
+  uint64_t size() const { return stamp_.size; }
   uint64_t position() const { return position_; }
-  uint64_t remaining() const { return size_ - position_; }
+  uint64_t remaining() const { return size() - position_; }
+
+  // Whether `path` leads to this file, as it was when it was opened.
+  bool IsAt(const std::filesystem::path& path) const;
 
   void Seek(uint64_t position);
   // Throws unless that many bytes are left.
@@ -32,9 +37,20 @@ class FileReader {
     return value;
   }
 
+  // Tells one file, and one state of it, from another.
+  struct Stamp {
+    bool operator==(const Stamp& other) const = default;
+
+    uint64_t device = 0;
+    uint64_t inode = 0;
+    uint64_t size = 0;
+    int64_t seconds = 0;
+    int64_t nanoseconds = 0;
+  };
+
  private:
-  std::ifstream stream_;
-  uint64_t size_ = 0;
+  Descriptor file_;
+  Stamp stamp_;
   uint64_t position_ = 0;
 };
 

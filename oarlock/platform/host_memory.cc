@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
-#include <fstream>
 
+#include "oarlock/platform/control_groups.h"
 #include "oarlock/platform/device_context.h"
 #include "oarlock/platform/errors.h"
 
@@ -16,14 +17,63 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
+// What a block costs beside its own bytes: its padding, its reference counts,
+// malloc's header, and its tensor in a list that may be doubling. For a scalar
+// that is all but the whole cost.
+constexpr size_t kBlockOverhead = 768;
+
 std::atomic<size_t> live_bytes = 0;
+
+// Counts a block for as long as it lives.
+class Charge {
+ public:
+  explicit Charge(size_t bytes) : bytes_(bytes + kBlockOverhead) {
+    CheckHostMemoryFor(bytes, live_bytes.load(std::memory_order_relaxed));
+    live_bytes.fetch_add(bytes_, std::memory_order_relaxed);
+  }
+  Charge(const Charge&) = delete;
+  Charge& operator=(const Charge&) = delete;
+  ~Charge() { live_bytes.fetch_sub(bytes_, std::memory_order_relaxed); }
+
+ private:
+  size_t bytes_;
+};
+
+// Takes one quick malloc, with the reference counts in it.
+template <size_t kBytes>
+std::shared_ptr<void> AllocateSmall(size_t bytes) {
+  struct Block {
+    Charge charge{kBytes};
+    std::array<std::byte, kBytes + DeviceContext::kAlignment> room;
+  };
+  auto block = std::make_shared_for_overwrite<Block>();
+  void* start = block->room.data();
+  size_t room = block->room.size();
+  return {std::move(block),
+          std::align(DeviceContext::kAlignment, bytes, start, room)};
+}
+
+struct LargeBlock {
+  explicit LargeBlock(size_t bytes) : charge(bytes) {
+    const bool is_huge = bytes >= kHugePage;
+    OARLOCK_ENFORCE_EQ(
+        posix_memalign(&start, is_huge ? kHugePage : DeviceContext::kAlignment,
+                       std::max<size_t>(bytes, 1)),
+        0,
+        errors::ResourceExhausted("out of memory: %d bytes are needed", bytes));
+    if (is_huge) madvise(start, bytes, MADV_HUGEPAGE);
+  }
+  ~LargeBlock() { std::free(start); }
+
+  Charge charge;
+  void* start = nullptr;
+};
 
 size_t MemoryLimit() {
   size_t limit = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) *
                  static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  size_t container = 0;
-  if (std::ifstream("/sys/fs/cgroup/memory.max") >> container) {
-    limit = std::min(limit, container);
+  if (const auto quota = BytesInQuota()) {
+    limit = std::min<size_t>(limit, *quota);
   }
   // The system and the rest of the process need some too.
   return limit - (limit / 8);
@@ -42,30 +92,13 @@ void CheckHostMemoryFor(size_t bytes, size_t in_use) {
 
 std::shared_ptr<void> AllocateHostMemory(size_t bytes) {
 #ifndef __SANITIZE_ADDRESS__
-  // One quick malloc, with the counts in it. The slack would hide overruns.
-  if (constexpr size_t kSmall = 512; bytes <= kSmall) {
-    size_t room = bytes + DeviceContext::kAlignment;
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-    auto small = std::make_shared_for_overwrite<std::byte[]>(room);
-    void* start = small.get();
-    return {std::move(small),
-            std::align(DeviceContext::kAlignment, bytes, start, room)};
-  }
+  // Their slack would hide overruns.
+  if (bytes <= 64) return AllocateSmall<64>(bytes);
+  if (bytes <= 512) return AllocateSmall<512>(bytes);
 #endif
-  CheckHostMemoryFor(bytes, live_bytes.load(std::memory_order_relaxed));
-  const bool is_huge = bytes >= kHugePage;
-  void* block = nullptr;
-  OARLOCK_ENFORCE_EQ(
-      posix_memalign(&block, is_huge ? kHugePage : DeviceContext::kAlignment,
-                     std::max<size_t>(bytes, 1)),
-      0,
-      errors::ResourceExhausted("out of memory: %d bytes are needed", bytes));
-  if (is_huge) madvise(block, bytes, MADV_HUGEPAGE);
-  live_bytes.fetch_add(bytes, std::memory_order_relaxed);
-  return {block, [bytes](void* freed) {
-            std::free(freed);
-            live_bytes.fetch_sub(bytes, std::memory_order_relaxed);
-          }};
+  auto block = std::make_shared<LargeBlock>(bytes);
+  void* start = block->start;
+  return {std::move(block), start};
 }
 
 }  // namespace oarlock

@@ -4,63 +4,39 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <string>
+#include <cerrno>
+#include <vector>
+
+#include "oarlock/platform/control_groups.h"
 
 namespace oarlock {
 namespace {
-
-// Both versions of control groups give microseconds per period. No limit is
-// "max" in one and -1 in the other.
-std::optional<int> OwnQuota(const std::filesystem::path& root,
-                            const std::filesystem::path& group) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream(root / group / "cpu.max") >> quota >> period)) {
-    std::ifstream(root / "cpu" / group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(root / "cpu" / group / "cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return std::min<int64_t>(((quota - 1) / period) + 1, CPU_SETSIZE);
-}
-
-std::filesystem::path OwnGroup() {
-  std::ifstream groups("/proc/self/cgroup");
-  std::string group;
-  for (std::string line; std::getline(groups, line);) {
-    const bool is_first_version = line.find(":cpu,") != std::string::npos ||
-                                  line.find(":cpu:") != std::string::npos;
-    if (is_first_version || (group.empty() && line.starts_with("0::"))) {
-      group = line.substr(line.rfind(':') + 1);
-    }
-  }
-  return group;
-}
 
 int64_t SizeOr(int name, int64_t usual) {
   const int64_t size = sysconf(name);
   return size > 0 ? size : usual;
 }
 
-}  // namespace
-
-std::optional<int> CoresInQuota(const std::filesystem::path& root,
-                                const std::filesystem::path& group) {
-  std::optional<int> least;
-  for (auto at = group.relative_path();; at = at.parent_path()) {
-    if (const auto cores = OwnQuota(root, at)) {
-      least = std::min(*cores, least.value_or(*cores));
+int CoresInAffinityMask() {
+  // The kernel refuses a mask that is too short for the CPUs it could have.
+  constexpr size_t kMostSets = 1024;
+  for (size_t sets = 1; sets <= kMostSets; sets *= 2) {
+    std::vector<cpu_set_t> mask(sets);
+    const size_t bytes = sets * sizeof(cpu_set_t);
+    if (sched_getaffinity(0, bytes, mask.data()) == 0) {
+      return CPU_COUNT_S(bytes, mask.data());
     }
-    if (at.empty()) return least;
+    if (errno != EINVAL) break;
   }
+  return static_cast<int>(SizeOr(_SC_NPROCESSORS_ONLN, 1));
 }
 
+}  // namespace
+
 int UsableCores() {
-  static const int paid_for =
-      CoresInQuota("/sys/fs/cgroup", OwnGroup()).value_or(CPU_SETSIZE);
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
-  return std::min(CPU_COUNT(&cores), paid_for);
+  static const std::optional<int64_t> paid_for = CoresInQuota();
+  const int64_t cores = CoresInAffinityMask();
+  return static_cast<int>(std::min(cores, paid_for.value_or(cores)));
 }
 
 const CacheSizes& Caches() {

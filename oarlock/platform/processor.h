@@ -4,18 +4,11 @@
 // What this process has of the machine.
 
 #include <cstdint>
-#include <filesystem>
-#include <optional>
 
 namespace oarlock {
 
 // The cores in the affinity mask, or fewer if a CPU quota pays for fewer.
 int UsableCores();
-
-// The least quota, rounded up to cores, of control group `group` under `root`
-// and of the groups around it.
-std::optional<int> CoresInQuota(const std::filesystem::path& root,
-                                const std::filesystem::path& group);
 
 // Of one core's data caches, in bytes.
 struct CacheSizes {
