@@ -29,16 +29,42 @@ void Leave(int exit_status, void* /*argument*/) {
   if (exit_status == 0 && has_left == 0) MPI_Finalize();
 }
 
+// A host program may have joined first, at a thread level of its own choice.
+void Join() {
+  int has_joined = 0;
+  MPI_Initialized(&has_joined);
+  if (has_joined != 0) return;
+  int granted = 0;
+  Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted));
+  on_exit(Leave, nullptr);
+}
+
+// Holds the right to call MPI, which one thread has at a time.
+std::unique_lock<std::mutex> TakeTurn() {
+  static std::mutex mutex;
+  std::unique_lock turn(mutex);
+  Join();
+  int has_left = 0;
+  MPI_Finalized(&has_left);
+  OARLOCK_ENFORCE(has_left == 0,
+                  errors::PreconditionNotMet("MPI has been finalized"));
+  int level = MPI_THREAD_SINGLE;
+  int is_main = 0;
+  Check(MPI_Query_thread(&level));
+  Check(MPI_Is_thread_main(&is_main));
+  OARLOCK_ENFORCE(
+      level >= MPI_THREAD_SERIALIZED || is_main != 0,
+      errors::PreconditionNotMet(
+          "MPI's thread level is %s, so only the thread that initialised it "
+          "may run collectives; other threads need MPI_THREAD_SERIALIZED",
+          level == MPI_THREAD_SINGLE ? "MPI_THREAD_SINGLE"
+                                     : "MPI_THREAD_FUNNELED"));
+  return turn;
+}
+
 // One of our own, so that a host program's messages stay apart.
 MPI_Comm World() {
   static MPI_Comm world = [] {
-    int has_joined = 0;
-    MPI_Initialized(&has_joined);
-    if (has_joined == 0) {
-      int granted = 0;
-      Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted));
-      on_exit(Leave, nullptr);
-    }
     MPI_Comm own = MPI_COMM_NULL;
     Check(MPI_Comm_dup(MPI_COMM_WORLD, &own));
     Check(MPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN));
@@ -64,8 +90,7 @@ void CheckRanksAgree(const Tensor& tensor) {
 // MPI counts in an int.
 void InPieces(Tensor* tensor, const std::function<int(void*, int)>& exchange) {
   constexpr int64_t kMostElements = int64_t{1} << 27;
-  static std::mutex mutex;
-  const std::scoped_lock one_at_a_time(mutex);
+  const auto turn = TakeTurn();
   CheckRanksAgree(*tensor);
   for (int64_t first = 0; first < tensor->numel(); first += kMostElements) {
     Check(exchange(
@@ -84,6 +109,7 @@ MPI_Datatype SummedAs(DataType dtype) {
 }  // namespace
 
 int CountRanks() {
+  const auto turn = TakeTurn();
   int count = 0;
   Check(MPI_Comm_size(World(), &count));
   return count;

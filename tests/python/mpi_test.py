@@ -105,3 +105,18 @@ def test_a_failure_ends_all_ranks(mpirun, script, message):
     done = mpirun(script)
     assert done.returncode != 0
     assert message in done.stderr
+
+
+def test_other_threads_need_the_level_that_allows_them(mpirun):
+    done = mpirun("""
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
+
+mpi, funneled = ctypes.CDLL(sys.argv[1]), 1
+mpi.MPI_Init_thread(None, None, funneled, ctypes.byref(ctypes.c_int()))
+assert ops.c_allreduce_sum([1]).item() == 2
+error = ThreadPoolExecutor().submit(ops.c_allreduce_sum, [1]).exception()
+assert "MPI_THREAD_FUNNELED" in str(error), error
+mpi.MPI_Finalize()
+""")
+    assert done.returncode == 0, done.stderr
