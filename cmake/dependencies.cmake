@@ -8,6 +8,7 @@ foreach(pair absl:absl::strings CLI11:CLI11::CLI11 Eigen3:Eigen3::Eigen hwy:hwy:
   endif()
 endforeach()
 find_path(OARLOCK_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(OARLOCK_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Without GoogleTest there is no Oarlock::op_test.
 if(OARLOCK_TESTS)

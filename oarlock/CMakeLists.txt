@@ -66,7 +66,8 @@ target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} F
 target_compile_definitions(oarlock PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 target_compile_definitions(oarlock PRIVATE OARLOCK_INTERNAL_IS_BUILT_IN=true)
-target_include_directories(oarlock SYSTEM PRIVATE ${OARLOCK_PROTOZERO_INCLUDE_DIR})
+target_include_directories(oarlock SYSTEM PRIVATE
+  ${OARLOCK_PROTOZERO_INCLUDE_DIR} ${OARLOCK_XXHASH_INCLUDE_DIR})
 target_link_libraries(oarlock PRIVATE
   absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::strings
   Eigen3::Eigen hwy::hwy nlohmann_json::nlohmann_json

@@ -1,13 +1,18 @@
 #include "oarlock/autodiff/trainer.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "oarlock/autodiff/training_step.h"
+#include "oarlock/formats/ownership.h"
 #include "oarlock/formats/safetensors.h"
 #include "oarlock/framework/feeds.h"
+#include "oarlock/platform/random_stream.h"
 
 namespace oarlock {
 namespace {
@@ -65,14 +70,22 @@ std::vector<VarDesc> AsConstants(const Scope& state) {
   return vars;
 }
 
+std::optional<uint64_t> CounterIn(const Scope& state, std::string_view name) {
+  const Tensor* counter = state.FindVar(name);
+  if (counter == nullptr) return std::nullopt;
+  return counter->at(0).To<int64_t>();
+}
+
 }  // namespace
 
 Trainer::Trainer(const Program& program, const std::string& loss,
                  const Optimizer& optimizer, const ExecutorOptions& options,
                  const std::vector<std::string>& parameters)
     : forward_(program),
-      compiled_(Executor(options).Compile(internal::MakeTrainingStep(
-          program, loss, optimizer, parameters, &state_, &updated_))),
+      process_(getpid()),
+      compiled_(Executor(options).Compile(
+          internal::MakeTrainingStep(program, loss, optimizer, parameters,
+                                     &state_, &updated_, &unseeded_))),
       runner_(compiled_) {
   set_learning_rate(optimizer.learning_rate);
   for (const VarDesc& input : compiled_.inputs()) {
@@ -81,7 +94,10 @@ Trainer::Trainer(const Program& program, const std::string& loss,
 }
 
 std::vector<Tensor> Trainer::Step(const Scope& feeds) {
+  const std::optional<uint64_t> step = CounterIn(state(), internal::kStepCount);
   {
+    const RandomRound round(step.value_or(0),
+                            CounterIn(state_, internal::kStepSeed));
     std::vector<Tensor> fed;
     fed.reserve(compiled_.inputs().size());
     for (const VarDesc& input : compiled_.inputs()) {
@@ -94,7 +110,29 @@ std::vector<Tensor> Trainer::Step(const Scope& feeds) {
   for (size_t i = 0; i < updated_.size(); ++i) {
     std::swap(state_.Var(updated_[i]), outputs_[first + i]);
   }
+  if (step) {
+    state_.Var(internal::kStepCount) =
+        Tensor::FromVector<int64_t>({1}, {static_cast<int64_t>(*step + 1)});
+  }
   return {outputs_.begin(), outputs_.begin() + static_cast<ptrdiff_t>(first)};
+}
+
+Scope& Trainer::state() {
+  ReseedIfForked();
+  return state_;
+}
+
+const Scope& Trainer::state() const {
+  ReseedIfForked();
+  return state_;
+}
+
+void Trainer::ReseedIfForked() const {
+  if (unseeded_.empty() || process_ == getpid()) return;
+  process_ = getpid();
+  for (const std::string& name : unseeded_) {
+    state_.Var(name) = internal::FreshSeedState();
+  }
 }
 
 double Trainer::learning_rate() const {
@@ -110,7 +148,8 @@ void Trainer::set_learning_rate(double rate) {
 }
 
 void Trainer::SaveCheckpoint(const std::filesystem::path& path) const {
-  const std::vector<VarDesc> vars = AsConstants(state_);
+  formats::CheckCheckpointMayBeReplaced(path);
+  const std::vector<VarDesc> vars = AsConstants(state());
   std::vector<const VarDesc*> stored;
   for (const VarDesc& var : vars) stored.push_back(&var);
   formats::StagedFiles files;
@@ -127,9 +166,14 @@ void Trainer::LoadCheckpoint(const std::filesystem::path& path) {
                         path.string(), name));
   }
   Scope loaded;
-  for (const std::string& name : state_.VarNames()) {
+  for (const std::string& name : state().VarNames()) {
     const Tensor& now = *state_.FindVar(name);
-    loaded.Var(name) = file.Read({name, now.dtype(), now.dims()});
+    // The checkpoints of release 0.2 lack these.
+    const bool is_optional =
+        name == internal::kStepCount || name == internal::kStepSeed;
+    loaded.Var(name) = is_optional && !file.Has(name)
+                           ? now
+                           : file.Read({name, now.dtype(), now.dims()});
   }
   state_ = std::move(loaded);
 }

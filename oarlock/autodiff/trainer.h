@@ -36,9 +36,9 @@ class Trainer {
 
   // All that lasts from step to step: the parameters, the optimizer's state,
   // such as "w@Velocity", running statistics, and the counters from which
-  // dropout draws. Replace a tensor to change it.
-  Scope& state() { return state_; }
-  const Scope& state() const { return state_; }
+  // random operators draw. Replace a tensor to change it.
+  Scope& state();
+  const Scope& state() const;
 
   double learning_rate() const;
   void set_learning_rate(double rate);
@@ -53,8 +53,14 @@ class Trainer {
   Program Export(const std::vector<std::string>& outputs = {}) const;
 
  private:
+  // So that workers forked with one trainer do not draw the same numbers.
+  void ReseedIfForked() const;
+
   Program forward_;
-  Scope state_;
+  mutable Scope state_;
+  // The state that was chosen at random, and the process that chose it.
+  std::vector<std::string> unseeded_;
+  mutable int process_;
   // The state that the last of the compiled program's outputs replace.
   std::vector<std::string> updated_;
   CompiledProgram compiled_;

@@ -1,16 +1,21 @@
 #include "oarlock/autodiff/training_step.h"
 
+#include <bit>
 #include <cstring>
 #include <map>
-#include <random>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "oarlock/autodiff/backward.h"
 #include "oarlock/framework/registry.h"
+#include "oarlock/platform/random_stream.h"
 
 namespace oarlock::internal {
 namespace {
+
+Tensor CounterFrom(int64_t first) {
+  return Tensor::FromVector<int64_t>({1}, {first});
+}
 
 class StepBuilder {
  public:
@@ -23,6 +28,8 @@ class StepBuilder {
 
   // By variable, the result that is its next value.
   const std::map<std::string, std::string>& updates() const { return updates_; }
+
+  const std::vector<std::string>& unseeded() const { return unseeded_; }
 
   void KeepRunningStatistics(size_t index) {
     OpDesc& op = block_.ops[index];
@@ -48,13 +55,39 @@ class StepBuilder {
         op.inputs.contains("Seed")) {
       return;
     }
-    const int64_t stream =
-        op.attrs.at("seed") == int64_t{0} ? std::random_device()() >> 1 : index;
+    const bool has_seed = !(op.attrs.at("seed") == int64_t{0});
     const std::string name = op.outputs.at("Out").front() + "@Seed";
     op.inputs["Seed"] = {name};
-    AddState(name, Tensor::FromVector<int64_t>({1}, {stream << 32}));
+    AddState(name, has_seed ? CounterFrom(static_cast<int64_t>(index) << 32)
+                            : FreshSeedState());
+    if (!has_seed) unseeded_.push_back(name);
     block_.ops.push_back(
         {"increment", {{"X", {name}}}, {{"Out", {Next(name)}}}});
+  }
+
+  // For the other random operators, in bodies too, the trainer opens a
+  // RandomRound.
+  void CountSteps(const std::vector<OpDesc>& ops) {
+    for (const OpDesc& op : ops) {
+      for (const auto& [name, body] : op.bodies) CountSteps(body->main().ops);
+      const auto info = GetOp(op.type);
+      if (!info->is_built_in || !info->schema->is_random ||
+          !op.bodies.empty() || op.inputs.contains("Seed")) {
+        continue;
+      }
+      const AttributeMap attrs = info->schema->CheckAttrs(op.attrs);
+      const bool is_dropout = op.type == "dropout";
+      if (is_dropout ? attrs.at("is_test") == true : !attrs.contains("seed")) {
+        continue;
+      }
+      state_.Var(kStepCount) = CounterFrom(0);
+      const bool is_unseeded = is_dropout ? attrs.at("fix_seed") == false
+                                          : attrs.at("seed") == int64_t{0};
+      if (is_unseeded && state_.FindVar(kStepSeed) == nullptr) {
+        state_.Var(kStepSeed) = FreshSeedState();
+        unseeded_.emplace_back(kStepSeed);
+      }
+    }
   }
 
   void Optimize(const ParamGrad& pair, const Optimizer& optimizer) {
@@ -132,9 +165,15 @@ class StepBuilder {
   Scope& state_;
   std::map<std::string, size_t> persistables_;
   std::map<std::string, std::string> updates_;
+  std::vector<std::string> unseeded_;
 };
 
 }  // namespace
+
+// Fresh keys differ in their low bits, which here must be free to count steps.
+Tensor FreshSeedState() {
+  return CounterFrom(static_cast<int64_t>(std::rotl(FreshKey(), 32) >> 2));
+}
 
 bool IsBatchNorm(const OpDesc& op) {
   return (op.type == "batch_norm" || op.type == "sync_batch_norm") &&
@@ -144,7 +183,8 @@ bool IsBatchNorm(const OpDesc& op) {
 Program MakeTrainingStep(Program program, const std::string& loss,
                          const Optimizer& optimizer,
                          const std::vector<std::string>& parameters,
-                         Scope* state, std::vector<std::string>* updated) {
+                         Scope* state, std::vector<std::string>* updated,
+                         std::vector<std::string>* unseeded) {
   program.outputs.insert(program.outputs.begin(), loss);
   const std::vector<ParamGrad> pairs =
       AppendBackward(&program, loss, parameters);
@@ -154,6 +194,8 @@ Program MakeTrainingStep(Program program, const std::string& loss,
     if (IsBatchNorm(ops[i])) step.KeepRunningStatistics(i);
     if (ops[i].type == "dropout") step.CountDraws(i);
   }
+  step.CountSteps(ops);
+  *unseeded = step.unseeded();
   step.AddState(std::string(kLearningRate),
                 Tensor::FromVector<double>({1}, {optimizer.learning_rate}));
   for (const ParamGrad& pair : pairs) step.Optimize(pair, optimizer);

@@ -15,6 +15,7 @@
 #include "oarlock/cli/table.h"
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/npy.h"
+#include "oarlock/formats/paths.h"
 #include "oarlock/formats/quoting.h"
 
 namespace oarlock::cli {
@@ -30,7 +31,8 @@ fs::path FindTensor(const fs::path& folder,
                     std::initializer_list<const char*> stems, size_t index) {
   for (const char* stem : stems) {
     for (const char* extension : {".npy", ".pb"}) {
-      fs::path path = folder / absl::StrCat(stem, "_", index, extension);
+      fs::path path =
+          formats::Sibling(folder / absl::StrCat(stem, "_", index), extension);
       if (fs::exists(path)) return path;
     }
   }

@@ -43,7 +43,8 @@ Error NoSuchInput(const Program& program, const std::string& name) {
 std::map<const VarDesc*, std::string> ByInput(
     const Program& program, const std::vector<std::string>& arguments,
     std::string_view usage) {
-  const std::vector<const VarDesc*> vars = Feedable(program);
+  std::map<std::string_view, const VarDesc*> vars;
+  for (const VarDesc* var : Feedable(program)) vars[var->name] = var;
   std::map<const VarDesc*, std::string> values;
   for (const std::string& argument : arguments) {
     const size_t equals = argument.find('=');
@@ -51,11 +52,10 @@ std::map<const VarDesc*, std::string> ByInput(
         equals != std::string::npos,
         errors::InvalidArgument("expected %s, but got '%s'", usage, argument));
     const VarDesc* input = nullptr;
-    for (const VarDesc* var : vars) {
-      if (argument.starts_with(var->name + "=") &&
-          (input == nullptr || var->name.size() > input->name.size())) {
-        input = var;
-      }
+    for (size_t end = equals; end != std::string::npos;
+         end = argument.find('=', end + 1)) {
+      const auto var = vars.find(std::string_view(argument).substr(0, end));
+      if (var != vars.end()) input = var->second;
     }
     OARLOCK_ENFORCE_NOT_NULL(input,
                              NoSuchInput(program, argument.substr(0, equals)));

@@ -1,15 +1,45 @@
 #include <filesystem>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "oarlock/cli/command.h"
 #include "oarlock/cli/feeds.h"
 #include "oarlock/cli/program_options.h"
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/npy.h"
+#include "oarlock/formats/paths.h"
 #include "oarlock/formats/quoting.h"
 #include "oarlock/formats/staged_files.h"
 
 namespace oarlock::cli {
 namespace {
+
+std::string OutputFileName(size_t index) {
+  return absl::StrCat("output_", index, ".npy");
+}
+
+// Those that an earlier run with more outputs has left.
+void RemoveOutputsFrom(size_t first, const std::filesystem::path& folder,
+                       formats::StagedFiles* files) {
+  for (const std::filesystem::path& path : formats::FilesIn(folder)) {
+    const std::string name = path.filename();
+    // It may also be one that a killed run has set aside.
+    const std::string stem = name.substr(0, name.find('.'));
+    size_t index = 0;
+    if (!absl::SimpleAtoi(absl::StripPrefix(stem, "output_"), &index) ||
+        index < first) {
+      continue;
+    }
+    const std::filesystem::path output = folder / OutputFileName(index);
+    if (name == output.filename() ||
+        name.starts_with(formats::StagedFiles::WaitingPath(output, "")
+                             .filename()
+                             .native())) {
+      files->Remove(output);
+    }
+  }
+}
 
 void WriteOutputs(const std::vector<Tensor>& outputs,
                   const std::filesystem::path& folder) {
@@ -17,9 +47,9 @@ void WriteOutputs(const std::vector<Tensor>& outputs,
                   errors::InvalidArgument("-o needs a folder's name"));
   formats::StagedFiles files;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    formats::StageNpy(
-        outputs[i], folder / ("output_" + std::to_string(i) + ".npy"), &files);
+    formats::StageNpy(outputs[i], folder / OutputFileName(i), &files);
   }
+  RemoveOutputsFrom(outputs.size(), folder, &files);
   files.Commit();
 }
 

@@ -34,21 +34,4 @@ Tensor InputFile::ReadTensor(DataType dtype, const DDim& dims) {
   return tensor;
 }
 
-bool IsThere(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
-fs::path PathInside(const fs::path& folder, std::string_view name) {
-  const fs::path relative(name);
-  OARLOCK_ENFORCE(name.find('\0') == std::string_view::npos,
-                  errors::InvalidArgument("a file's name holds a null byte"));
-  OARLOCK_ENFORCE(
-      !name.empty() && relative.is_relative() &&
-          std::find(relative.begin(), relative.end(), "..") == relative.end(),
-      errors::InvalidArgument("'%s' is not a file inside the program's folder",
-                              name));
-  return folder / relative;
-}
-
 }  // namespace oarlock::formats

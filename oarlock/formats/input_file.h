@@ -21,13 +21,6 @@ class InputFile : public FileReader {
   Tensor ReadTensor(DataType dtype, const DDim& dims);
 };
 
-// A broken link counts, so that it is reported rather than passed over.
-bool IsThere(const std::filesystem::path& path);
-
-// The path of a file that a program names. Throws if it leaves `folder`.
-std::filesystem::path PathInside(const std::filesystem::path& folder,
-                                 std::string_view name);
-
 }  // namespace oarlock::formats
 
 #endif  // OARLOCK_FORMATS_INPUT_FILE_H_

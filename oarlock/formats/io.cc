@@ -1,12 +1,16 @@
 #include "oarlock/formats/io.h"
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
+#include "oarlock/formats/fingerprint.h"
 #include "oarlock/formats/input_file.h"
 #include "oarlock/formats/onnx/reader.h"
 #include "oarlock/formats/onnx/tensors.h"
+#include "oarlock/formats/ownership.h"
 #include "oarlock/formats/paddle_program.h"
+#include "oarlock/formats/paths.h"
 #include "oarlock/formats/pir/reader.h"
 #include "oarlock/formats/program_file.h"
 #include "oarlock/formats/safetensors.h"
@@ -30,6 +34,10 @@ bool StaysInline(const VarDesc& var) {
   return true;
 }
 
+bool LacksValue(const VarDesc& var) {
+  return var.persistable && !var.value.IsInitialized();
+}
+
 void StageTextProgram(const Program& program, const fs::path& path,
                       formats::StagedFiles* files) {
   // Only a valid program is sure to load again.
@@ -41,22 +49,24 @@ void StageTextProgram(const Program& program, const fs::path& path,
     }
   }
   fs::path weights;
+  std::string fingerprint;
   if (!stored.empty()) {
-    weights = fs::path(path).replace_extension(".safetensors");
-    formats::StageSafetensors(stored, weights, files);
+    weights = formats::ClaimWeightsPath(path);
+    fingerprint = formats::FingerprintOf(stored);
+    formats::StageSafetensors(stored, weights, files, fingerprint);
+  } else if (std::ranges::none_of(program.main().vars, LacksValue)) {
+    // A program that came without its weights must not wipe out any.
+    if (const auto old = formats::ObsoleteWeights(path)) files->Remove(*old);
   }
   files->Begin(path);
-  files->Write(
-      formats::PrintText(program, StaysInline, weights.filename().string()));
+  files->Write(formats::PrintText(program, StaysInline,
+                                  weights.filename().string(), fingerprint));
 }
 
-}  // namespace
-
-Program LoadProgram(const fs::path& path) {
-  const formats::ProgramFile file = formats::ReadProgramFile(path);
+Program ReadInItsFormat(const formats::ProgramFile& file) {
   switch (file.format) {
     case formats::ProgramFormat::kPaddle:
-      return formats::ReadPaddleProgram(file.bytes, file.path);
+      return formats::ReadPaddleProgram(file);
     case formats::ProgramFormat::kPir:
       return formats::pir::ReadProgram(file.bytes, file.path);
     case formats::ProgramFormat::kOnnx:
@@ -66,8 +76,22 @@ Program LoadProgram(const fs::path& path) {
     case formats::ProgramFormat::kText:
       break;
   }
-  return formats::ParseText(file.bytes, file.path.string(),
-                            file.path.parent_path());
+  return formats::ParseText(file.bytes, file.path.string(), &file);
+}
+
+}  // namespace
+
+Program LoadProgram(const fs::path& path) {
+  constexpr int kMostAttempts = 100;
+  for (int attempt = 1;; ++attempt) {
+    const formats::ProgramFile file = formats::ReadProgramFile(path);
+    try {
+      return ReadInItsFormat(file);
+    } catch (const Error&) {
+      // If a save has come in between, the new model is there to read.
+      if (file.IsCurrent() || attempt == kMostAttempts) throw;
+    }
+  }
 }
 
 void Save(const Program& program, const fs::path& path) {
@@ -76,6 +100,7 @@ void Save(const Program& program, const fs::path& path) {
                   errors::InvalidArgument(
                       "cannot write %s: its name must end in .oar or .pdmodel",
                       path.string()));
+  formats::CheckProgramMayBeReplaced(path);
   formats::StagedFiles files;
   if (format == formats::ProgramFormat::kPaddle) {
     formats::StagePaddleProgram(program, path, &files);
@@ -86,7 +111,7 @@ void Save(const Program& program, const fs::path& path) {
 }
 
 Program ParseProgram(std::string_view text, std::string_view source_name) {
-  return formats::ParseText(text, source_name, std::nullopt);
+  return formats::ParseText(text, source_name, nullptr);
 }
 
 Program ParseOnnx(std::string_view bytes) {
@@ -94,12 +119,12 @@ Program ParseOnnx(std::string_view bytes) {
 }
 
 Tensor ReadTensor(const fs::path& path) {
-  if (path.extension() != ".pb") return ReadNpy(path);
+  if (formats::ExtensionOf(path) != ".pb") return ReadNpy(path);
   return formats::Within(path.string(), [&] {
     formats::InputFile file(path);
     const std::string bytes = file.ReadBytes(file.size());
-    return formats::onnx::ReadStored(formats::onnx::DecodeTensor(bytes),
-                                     std::nullopt)
+    return formats::onnx::ReadStored(formats::onnx::DecodeTensor({bytes}),
+                                     nullptr)
         .value;
   });
 }

@@ -17,7 +17,8 @@ namespace oarlock {
 Program LoadProgram(const std::filesystem::path& path);
 
 // By the extension, writes X.oar and X.safetensors, or X.pdmodel and
-// X.pdiparams. If it throws, any files that were there are unchanged.
+// X.pdiparams. It refuses to replace a file of another model. If it throws, any
+// files that were there are unchanged.
 void Save(const Program& program, const std::filesystem::path& path);
 
 // Errors read "`source_name`:line:column: message".

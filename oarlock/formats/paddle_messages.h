@@ -229,6 +229,19 @@ struct Program {
   OpVersions op_versions = {};
 };
 
+// What follows a Program that we have saved with weights. Paddle skips the
+// fingerprint. Should it save the program again, with other weights perhaps, it
+// may keep that field, but writes it last, where it no longer counts.
+struct Seal {
+  static void Fields(auto& seal, auto field) {
+    field(7001, seal.fingerprint);
+    field(4, seal.release);
+  }
+
+  std::string fingerprint = {};
+  Version release = {};
+};
+
 }  // namespace oarlock::formats::wire
 
 #endif  // OARLOCK_FORMATS_PADDLE_MESSAGES_H_

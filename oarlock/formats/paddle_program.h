@@ -4,9 +4,9 @@
 #define OARLOCK_FORMATS_PADDLE_PROGRAM_H_
 
 #include <filesystem>
-#include <string>
 #include <string_view>
 
+#include "oarlock/formats/program_file.h"
 #include "oarlock/formats/staged_files.h"
 #include "oarlock/framework/program.h"
 
@@ -25,9 +25,8 @@ inline constexpr std::string_view kExactSuffix = "@exact";
 // so that Paddle refuses it instead.
 inline constexpr std::string_view kExtendedPrefix = "oarlock.";
 
-// `bytes` are what `path` holds. The weights are looked for beside it.
-Program ReadPaddleProgram(const std::string& bytes,
-                          const std::filesystem::path& path);
+// The weights are looked for beside it.
+Program ReadPaddleProgram(const ProgramFile& file);
 
 // Stages `path` and, if it has constants, its .pdiparams.
 void StagePaddleProgram(const Program& program,

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "oarlock/formats/fingerprint.h"
 #include "oarlock/formats/paddle_attributes.h"
 #include "oarlock/formats/paddle_blocks.h"
 #include "oarlock/formats/paddle_op_reader.h"
@@ -77,10 +78,19 @@ VarDesc ReadVar(const wire::Var& saved, bool is_input) {
   return var;
 }
 
+// Empty if the program has none.
+std::string FingerprintIn(std::string_view bytes) {
+  const auto seal = protobuf::Decode<wire::Seal>(bytes);
+  return seal && IsFingerprint(seal->fingerprint) &&
+                 bytes.ends_with(protobuf::Encode(*seal))
+             ? seal->fingerprint
+             : "";
+}
+
 class Reader {
  public:
-  Reader(const wire::Program& saved, const std::filesystem::path& path)
-      : saved_(saved), path_(path) {
+  Reader(const wire::Program& saved, const ProgramFile& file)
+      : saved_(saved), file_(file), path_(file.path) {
     for (const wire::Var& var : saved.blocks[0].vars) vars_[var.name] = &var;
   }
 
@@ -127,10 +137,12 @@ class Reader {
       // Of parameters, only those that were saved without a value have a note.
       if (vars.back().persistable && !has_note) stored.push_back(&vars.back());
     }
-    ReadPaddleWeights(path_, std::move(stored));
+    ReadPaddleWeights(path_, std::move(stored), &file_,
+                      FingerprintIn(file_.bytes));
   }
 
   const wire::Program& saved_;
+  const ProgramFile& file_;
   std::filesystem::path path_;
   PaddleVars vars_;
   Columns feeds_;
@@ -140,16 +152,16 @@ class Reader {
 
 }  // namespace
 
-Program ReadPaddleProgram(const std::string& bytes,
-                          const std::filesystem::path& path) {
-  const auto saved = Within(
-      path.string(), [&] { return protobuf::Decode<wire::Program>(bytes); });
-  Within(path.string(), [&] {
+Program ReadPaddleProgram(const ProgramFile& file) {
+  const auto saved = Within(file.path.string(), [&] {
+    return protobuf::Decode<wire::Program>(file.bytes);
+  });
+  Within(file.path.string(), [&] {
     OARLOCK_ENFORCE(saved && !saved->blocks.empty() && saved->blocks[0].parent,
                     errors::InvalidArgument(
                         "it is not a Paddle program, or it is truncated"));
   });
-  return Reader(*saved, path).Read();
+  return Reader(*saved, file).Read();
 }
 
 }  // namespace oarlock::formats

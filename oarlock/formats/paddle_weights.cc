@@ -7,9 +7,11 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
-#include "oarlock/formats/input_file.h"
+#include "oarlock/formats/fingerprint.h"
+#include "oarlock/formats/paths.h"
 #include "oarlock/formats/protobuf.h"
 #include "oarlock/formats/quoting.h"
+#include "oarlock/formats/weights_file.h"
 #include "oarlock/formats/within.h"
 #include "oarlock/platform/logging.h"
 
@@ -33,9 +35,9 @@ LoD ReadLod(InputFile& file) {
   for (std::vector<size_t>& offsets : lod) {
     const auto bytes = file.Read<uint64_t>();
     CheckRecord(bytes % sizeof(uint64_t) == 0);
-    for (uint64_t i = 0; i < bytes / sizeof(uint64_t); ++i) {
-      offsets.push_back(file.Read<uint64_t>());
-    }
+    file.Require(bytes);
+    offsets.resize(bytes / sizeof(uint64_t));
+    file.ReadInto(offsets.data(), bytes);
   }
   return lod;
 }
@@ -64,9 +66,9 @@ void ReadRecord(InputFile& file, VarDesc* var) {
   });
 }
 
-void ReadRecords(const fs::path& path, const std::vector<VarDesc*>& vars) {
-  Within(path.string(), [&] {
-    InputFile file(path);
+void ReadRecords(WeightsFile weights, const std::vector<VarDesc*>& vars) {
+  Within(weights.path.string(), [&] {
+    InputFile& file = weights.file;
     for (VarDesc* var : vars) {
       OARLOCK_ENFORCE(file.remaining() > 0 || file.size() == 0,
                       errors::InvalidArgument(
@@ -85,23 +87,14 @@ void ReadRecords(const fs::path& path, const std::vector<VarDesc*>& vars) {
 
 // As opposed to Fluid's, which only their folder names.
 bool HasOwnName(const fs::path& program_path) {
-  return program_path.extension() == ".pdmodel" ||
-         program_path.extension() == ".json";
+  return ExtensionOf(program_path) == ".pdmodel" ||
+         ExtensionOf(program_path) == ".json";
 }
 
-std::optional<fs::path> FindCombinedFile(const fs::path& program_path) {
-  const fs::path folder = program_path.parent_path();
-  const std::vector<fs::path> candidates = {
-      fs::path(program_path).replace_extension(".pdiparams"),
-      folder / absl::StrReplaceAll(program_path.filename().string(),
-                                   {{"model", "params"}}),
-      folder / "__params__", folder / "params"};
-  for (const fs::path& path : candidates) {
-    if (path != program_path && IsThere(path)) return path;
-    // Other weights in the folder would be another model's.
-    if (HasOwnName(program_path)) break;
-  }
-  return std::nullopt;
+fs::path FindCombinedFile(const fs::path& program_path) {
+  const std::vector<fs::path> paths = CombinedWeightsPaths(program_path);
+  const auto found = std::ranges::find_if(paths, IsThere);
+  return found == paths.end() ? paths.front() : *found;
 }
 
 }  // namespace
@@ -115,13 +108,39 @@ wire::TensorType WriteTensorType(DataType dtype, const DDim& dims) {
   return {static_cast<int>(dtype), dims.ToVector()};
 }
 
+std::vector<fs::path> CombinedWeightsPaths(const fs::path& program_path) {
+  std::vector<fs::path> paths = {Sibling(program_path, ".pdiparams")};
+  // Other weights in the folder would be another model's.
+  if (HasOwnName(program_path)) return paths;
+  for (const std::string& name :
+       {absl::StrReplaceAll(program_path.filename().string(),
+                            {{"model", "params"}}),
+        std::string("__params__"), std::string("params")}) {
+    if (name != program_path.filename()) {
+      paths.push_back(program_path.parent_path() / name);
+    }
+  }
+  return paths;
+}
+
 void ReadPaddleWeights(const fs::path& program_path,
-                       std::vector<VarDesc*> parameters) {
+                       std::vector<VarDesc*> parameters,
+                       const ProgramFile* file, std::string_view fingerprint) {
   if (parameters.empty()) return;
   // Records have no names: a combined file holds them in this order.
   std::ranges::sort(parameters, {}, &VarDesc::name);
-  if (const auto combined = FindCombinedFile(program_path)) {
-    ReadRecords(*combined, parameters);
+  auto combined = OpenWeights(program_path, FindCombinedFile, fingerprint);
+  if (file != nullptr) file->CheckCurrent();
+  if (combined) {
+    const std::string path = combined->path;
+    ReadRecords(*std::move(combined), parameters);
+    OARLOCK_ENFORCE(
+        fingerprint.empty() ||
+            fingerprint == FingerprintOf(std::vector<const VarDesc*>(
+                               parameters.begin(), parameters.end())),
+        errors::InvalidArgument(
+            "%s does not hold the weights that %s was saved with", path,
+            program_path.string()));
     return;
   }
   std::vector<fs::path> paths;
@@ -140,14 +159,17 @@ void ReadPaddleWeights(const fs::path& program_path,
     return;
   }
   for (size_t i = 0; i < paths.size(); ++i) {
-    ReadRecords(paths[i], {parameters[i]});
+    ReadRecords({paths[i], Within(paths[i].string(),
+                                  [&] { return InputFile(paths[i]); })},
+                {parameters[i]});
   }
 }
 
 void StagePaddleWeights(std::vector<const VarDesc*> constants,
-                        const fs::path& path, StagedFiles* files) {
+                        const fs::path& path, std::string_view fingerprint,
+                        StagedFiles* files) {
   std::ranges::sort(constants, {}, &VarDesc::name);
-  files->Begin(path);
+  files->Begin(path, fingerprint);
   for (const VarDesc* var : constants) {
     const Tensor& value = var->value;
     OARLOCK_ENFORCE_LE(

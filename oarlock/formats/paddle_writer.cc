@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "oarlock/formats/fingerprint.h"
+#include "oarlock/formats/ownership.h"
 #include "oarlock/formats/paddle_op_writer.h"
 #include "oarlock/formats/paddle_program.h"
 #include "oarlock/formats/paddle_weights.h"
@@ -105,15 +107,18 @@ class Writer {
   }
 
   void Stage(const std::filesystem::path& path, StagedFiles* files) const {
-    const std::string bytes = protobuf::Encode(saved_);
+    std::string bytes = protobuf::Encode(saved_);
     OARLOCK_ENFORCE_LE(
         bytes.size(), std::numeric_limits<int>::max(),
         errors::OutOfRange("a Paddle program must be smaller than 2 GiB"));
     // A program that came without its weights must not wipe out any.
     if (!constants_.empty()) {
-      StagePaddleWeights(
-          constants_,
-          std::filesystem::path(path).replace_extension(".pdiparams"), files);
+      const std::filesystem::path weights = ClaimWeightsPath(path);
+      const wire::Seal seal = {FingerprintOf(constants_), saved_.release};
+      StagePaddleWeights(constants_, weights, seal.fingerprint, files);
+      bytes += protobuf::Encode(seal);
+    } else if (const auto obsolete = ObsoleteWeights(path)) {
+      files->Remove(*obsolete);
     }
     files->Begin(path);
     files->Write(bytes);

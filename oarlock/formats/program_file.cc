@@ -5,12 +5,15 @@
 #include <limits>
 #include <set>
 #include <system_error>
+#include <utility>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "oarlock/formats/input_file.h"
 #include "oarlock/formats/npy.h"
+#include "oarlock/formats/paths.h"
+#include "oarlock/formats/quoting.h"
 #include "oarlock/formats/within.h"
+#include "oarlock/platform/logging.h"
 
 namespace oarlock::formats {
 namespace {
@@ -21,41 +24,57 @@ namespace fs = std::filesystem;
 constexpr uint64_t kLargestProgram = std::numeric_limits<int>::max();
 constexpr uint64_t kTellingBytes = 256;
 
-std::string Extension(const fs::path& path) {
-  return absl::AsciiStrToLower(path.extension().string());
-}
-
 bool IsFluidProgram(const fs::path& path) {
   return path.filename() == "__model__" || path.filename() == "model";
 }
 
+// By its contents, since a model's settings may be JSON of the same name too.
 bool IsPirProgram(const fs::path& path) {
-  if (Extension(path) != ".json") return false;
-  if (path.stem() == "inference" ||
-      IsThere(fs::path(path).replace_extension(".pdiparams"))) {
-    return true;
-  }
+  if (ExtensionOf(path) != ".json" || !fs::is_regular_file(path)) return false;
   std::string start(kTellingBytes, ' ');
-  if (fs::is_regular_file(path)) {
-    std::ifstream(path).read(start.data(), kTellingBytes);
-  }
-  return start.find("\"base_code\"") != std::string::npos;
+  std::ifstream(path).read(start.data(), kTellingBytes);
+  return absl::StrContains(start, "\"base_code\"") ||
+         absl::StrContains(start, "\"regions\"");
+}
+
+bool IsExport(const fs::path& path) {
+  return ExtensionOf(path) == ".onnx" || IsPirProgram(path);
+}
+
+// Its reader can then say what is wrong with it.
+bool MayBeDamagedExport(const fs::path& path) {
+  return ExtensionOf(path) == ".json" &&
+         (path.stem() == "inference" || IsThere(Sibling(path, ".pdiparams")));
 }
 
 fs::path FindInFolder(const fs::path& folder) {
   std::set<std::string> programs;
-  // Exports often lie beside what they were made from, and count only alone.
   std::set<std::string> exports;
+  std::set<std::string> damaged;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const fs::path name = entry.path().filename();
     // Archives from macOS add a hidden twin of each file.
     if (name.string().starts_with('.') || entry.is_directory()) continue;
-    if (FormatByName(name) || IsFluidProgram(name)) programs.insert(name);
-    if (Extension(name) == ".onnx" || IsPirProgram(entry.path())) {
+    if (FormatByName(name) || IsFluidProgram(name)) {
+      programs.insert(name);
+    } else if (IsExport(entry.path())) {
       exports.insert(name);
+    } else if (MayBeDamagedExport(entry.path())) {
+      damaged.insert(name);
     }
   }
-  if (programs.empty()) programs = std::move(exports);
+  // Exports often lie beside what they were made from, and yield to it. But of
+  // two programs with one weights file, only the later is sure to match it.
+  if (programs.size() == 1) {
+    const fs::path program = *programs.begin();
+    for (const fs::path name : exports) {
+      if (ExtensionOf(name) == ".json" && name.stem() == program.stem() &&
+          FormatByName(program) != ProgramFormat::kText) {
+        programs.insert(name);
+      }
+    }
+  }
+  if (programs.empty()) programs.swap(exports.empty() ? damaged : exports);
   OARLOCK_ENFORCE(
       !programs.empty(),
       errors::NotFound("the folder holds no program: no .oar, .onnx, .pdmodel, "
@@ -64,11 +83,17 @@ fs::path FindInFolder(const fs::path& folder) {
       programs.size(), 1,
       errors::InvalidArgument("the folder holds several programs; name one: %s",
                               absl::StrJoin(programs, ", ")));
-  return folder / *programs.begin();
+  fs::path found = folder / *programs.begin();
+  if (!exports.empty()) {
+    LogWarning(Printable(
+        "reading " + found.string() + ", though its folder also holds " +
+        absl::StrJoin(exports, ", ") + "; name a file to choose"));
+  }
+  return found;
 }
 
 ProgramFormat Identify(const fs::path& path, std::string_view start) {
-  const std::string extension = Extension(path);
+  const std::string extension = ExtensionOf(path);
   OARLOCK_ENFORCE(!start.empty(), errors::InvalidArgument("the file is empty"));
   OARLOCK_ENFORCE(
       !start.starts_with(kNpyMagic),
@@ -106,17 +131,30 @@ ProgramFile ReadFile(const fs::path& path) {
       file.size(), kLargestProgram,
       errors::OutOfRange("it has %d bytes, but a program has at most %d",
                          file.size(), kLargestProgram));
-  if (format == ProgramFormat::kOnnx) return {path, format, ""};
+  if (format == ProgramFormat::kOnnx)
+    return {path, format, "", std::move(file)};
   file.Seek(0);
-  return {path, format, file.ReadBytes(file.size())};
+  std::string bytes = file.ReadBytes(file.size());
+  return {path, format, std::move(bytes), std::move(file)};
 }
 
 }  // namespace
 
 std::optional<ProgramFormat> FormatByName(const fs::path& path) {
-  if (Extension(path) == ".oar") return ProgramFormat::kText;
-  if (Extension(path) == ".pdmodel") return ProgramFormat::kPaddle;
+  if (ExtensionOf(path) == ".oar") return ProgramFormat::kText;
+  if (ExtensionOf(path) == ".pdmodel") return ProgramFormat::kPaddle;
   return std::nullopt;
+}
+
+bool IsPaddleProgram(const fs::path& path) {
+  return FormatByName(path) == ProgramFormat::kPaddle || IsFluidProgram(path) ||
+         IsPirProgram(path);
+}
+
+void ProgramFile::CheckCurrent() const {
+  OARLOCK_ENFORCE(IsCurrent(),
+                  errors::Unavailable("%s was replaced while it was being read",
+                                      path.string()));
 }
 
 ProgramFile ReadProgramFile(const fs::path& path) {

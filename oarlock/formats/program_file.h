@@ -8,19 +8,30 @@
 #include <optional>
 #include <string>
 
+#include "oarlock/formats/input_file.h"
+
 namespace oarlock::formats {
 
 enum class ProgramFormat : uint8_t { kText, kPaddle, kPir, kOnnx };
 
 struct ProgramFile {
+  // A save replaces the program before its weights. So weights that were opened
+  // while the program was current are its own.
+  bool IsCurrent() const { return file.IsAt(path); }
+  void CheckCurrent() const;
+
   std::filesystem::path path;
   ProgramFormat format;
   // Empty for ONNX, whose weights are in the file too.
   std::string bytes;
+  InputFile file;
 };
 
 // Of those that can be saved, by the extension in any letter case.
 std::optional<ProgramFormat> FormatByName(const std::filesystem::path& path);
+
+// In any of its formats.
+bool IsPaddleProgram(const std::filesystem::path& path);
 
 // Reads a file, or the one program in a folder. Throws for what is
 // something else, and says what.

@@ -11,28 +11,30 @@
 //   };
 //
 // A vector repeats, an optional may be absent, and a string_view points into
-// the bytes. Linking libprotobuf instead would crash a host program that has
-// another version of it.
+// the bytes. A message with a `oneof` has a Choose(number), which clears the
+// alternatives to that field. Linking libprotobuf instead would crash a host
+// program that has another version of it.
 
 #ifndef OARLOCK_FORMATS_PROTOBUF_H_
 #define OARLOCK_FORMATS_PROTOBUF_H_
 
 #include <concepts>
 #include <cstdint>
+#include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
+#include "oarlock/formats/protobuf_fields.h"
 #include "oarlock/platform/errors.h"
-#include "protozero/pbf_reader.hpp"
 #include "protozero/pbf_writer.hpp"
 
 namespace oarlock::formats::protobuf {
 namespace internal {
 
-using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 using protozero::pbf_writer;
 
@@ -49,70 +51,69 @@ constexpr pbf_wire_type kWireType =
                               : pbf_wire_type::length_delimited;
 
 template <typename Message>
-void ReadFields(pbf_reader reader, Message* message);
+void ReadFields(std::string_view bytes, Message* message);
 template <typename Message>
 void WriteFields(const Message& message, std::string* bytes);
 
+// Takes a number from the front of `bytes`.
 template <typename T>
-void Read(pbf_reader& reader, T* value) {
-  if (reader.wire_type() != kWireType<T>) {
-    throw protozero::unknown_pbf_wire_type_exception();
-  }
+T TakeNumber(std::string_view* bytes) {
   if constexpr (Varint<T>) {
-    *value = static_cast<T>(reader.get_int64());
-  } else if constexpr (std::same_as<T, float>) {
-    *value = reader.get_float();
-  } else if constexpr (std::same_as<T, double>) {
-    *value = reader.get_double();
-  } else if constexpr (std::same_as<T, std::string>) {
-    *value = reader.get_string();
-  } else if constexpr (std::same_as<T, std::string_view>) {
-    const protozero::data_view view = reader.get_view();
-    *value = {view.data(), view.size()};
+    return static_cast<T>(TakeVarint(bytes));
   } else {
-    ReadFields(reader.get_message(), value);
+    T number;
+    std::memcpy(&number, TakeBytes(bytes, sizeof(T)).data(), sizeof(T));
+    return number;
+  }
+}
+
+// A field of another wire type than its member's counts as unknown. One that
+// occurs again replaces a number or a string, and is merged into a message.
+template <typename T>
+void Read(Field field, T* value) {
+  if (field.type != kWireType<T>) return;
+  if constexpr (kWireType<T> != pbf_wire_type::length_delimited) {
+    *value = TakeNumber<T>(&field.payload);
+  } else if constexpr (std::is_assignable_v<T&, std::string_view>) {
+    *value = field.payload;
+  } else {
+    ReadFields(field.payload, value);
   }
 }
 
 template <typename T>
-void Read(pbf_reader& reader, std::optional<T>* value) {
-  Read(reader, &value->emplace());
+void Read(Field field, std::optional<T>* value) {
+  if (field.type != kWireType<T>) return;
+  Read(field, *value ? &**value : &value->emplace());
 }
 
 template <typename T>
-void Read(pbf_reader& reader, std::vector<T>* list) {
-  const auto append = [&](const auto& packed) {
-    for (const auto item : packed) list->push_back(static_cast<T>(item));
-  };
-  if (reader.wire_type() == kWireType<T> ||
-      reader.wire_type() != pbf_wire_type::length_delimited) {
+void Read(Field field, std::vector<T>* list) {
+  if constexpr (kWireType<T> != pbf_wire_type::length_delimited) {
+    const bool is_packed = field.type == pbf_wire_type::length_delimited;
+    if (field.type != kWireType<T> && !is_packed) return;
+    while (!field.payload.empty()) {
+      list->push_back(TakeNumber<T>(&field.payload));
+    }
+  } else if (field.type == kWireType<T>) {
     // Two bytes of a file can make an item of hundreds.
-    OARLOCK_ENFORCE(
-        list->size() < kMostItems || std::is_arithmetic_v<T>,
+    OARLOCK_ENFORCE_LT(
+        list->size(), kMostItems,
         errors::OutOfRange("a list has more than %d items", kMostItems));
-    T item{};
-    Read(reader, &item);
-    list->push_back(std::move(item));
-  } else if constexpr (Varint<T>) {
-    append(reader.get_packed_int64());
-  } else if constexpr (std::same_as<T, float>) {
-    append(reader.get_packed_float());
-  } else if constexpr (std::same_as<T, double>) {
-    append(reader.get_packed_double());
+    Read(field, &list->emplace_back());
   }
 }
 
 template <typename Message>
-void ReadFields(pbf_reader reader, Message* message) {
-  while (reader.next()) {
-    const uint32_t tag = reader.tag();
-    bool is_known = false;
+void ReadFields(std::string_view bytes, Message* message) {
+  while (!bytes.empty()) {
+    const Field field = TakeField(&bytes);
+    if constexpr (requires { message->Choose(field.number); }) {
+      message->Choose(field.number);
+    }
     Message::Fields(*message, [&](uint32_t number, auto& member) {
-      if (number != tag) return;
-      is_known = true;
-      Read(reader, &member);
+      if (number == field.number) Read(field, &member);
     });
-    if (!is_known) reader.skip();
   }
 }
 
@@ -154,16 +155,24 @@ void WriteFields(const Message& message, std::string* bytes) {
 
 }  // namespace internal
 
-// Nullopt if `bytes` are no such message. Unknown fields are skipped.
+// The `parts` are merged. Nullopt if one is no such message. Unknown fields are
+// skipped.
 template <typename Message>
-std::optional<Message> Decode(std::string_view bytes) {
+std::optional<Message> Decode(std::span<const std::string_view> parts) {
   try {
     Message message;
-    internal::ReadFields({bytes.data(), bytes.size()}, &message);
+    for (const std::string_view part : parts) {
+      internal::ReadFields(part, &message);
+    }
     return message;
   } catch (const protozero::exception&) {
     return std::nullopt;
   }
+}
+
+template <typename Message>
+std::optional<Message> Decode(std::string_view bytes) {
+  return Decode<Message>(std::span(&bytes, 1));
 }
 
 template <typename Message>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "nlohmann/json.hpp"
@@ -15,6 +16,7 @@ using Json = nlohmann::json;
 
 // The format's own limit.
 constexpr uint64_t kLongestHeader = 100'000'000;
+constexpr const char* kFingerprintKey = "oarlock.fingerprint";
 
 std::string TypeCode(DataType dtype) {
   if (dtype == DataType::kBool) return "BOOL";
@@ -38,8 +40,11 @@ std::vector<int64_t> Sizes(const Json& list) {
 }  // namespace
 
 SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)
-    : path_(path.string()),
-      file_(Within(path_, [&] { return InputFile(path); })) {
+    : SafetensorsReader(WeightsFile{
+          path, Within(path.string(), [&] { return InputFile(path); })}) {}
+
+SafetensorsReader::SafetensorsReader(WeightsFile weights)
+    : path_(weights.path.string()), file_(std::move(weights.file)) {
   Within(path_, [&] { ReadHeader(); });
 }
 
@@ -52,8 +57,11 @@ void SafetensorsReader::ReadHeader() {
   OARLOCK_ENFORCE(header.is_object(), foreign);
   data_start_ = sizeof(size) + size;
   for (const auto& item : header.items()) {
-    if (item.key() == kSafetensorsMetadata) continue;
     const Json& entry = item.value();
+    if (item.key() == kSafetensorsMetadata) {
+      if (entry.is_object()) fingerprint_ = entry.value(kFingerprintKey, "");
+      continue;
+    }
     const std::vector<int64_t> offsets = Sizes(entry.at("data_offsets"));
     OARLOCK_ENFORCE(offsets.size() == 2 && offsets[0] <= offsets[1], foreign);
     entries_[item.key()] = {.dtype = entry.at("dtype").get<std::string>(),
@@ -61,6 +69,10 @@ void SafetensorsReader::ReadHeader() {
                             .begin = static_cast<uint64_t>(offsets[0]),
                             .end = static_cast<uint64_t>(offsets[1])};
   }
+}
+
+bool SafetensorsReader::Has(std::string_view name) const {
+  return entries_.contains(Escaped(name));
 }
 
 std::vector<std::string> SafetensorsReader::Names() const {
@@ -93,7 +105,8 @@ Tensor SafetensorsReader::Read(const VarDesc& var) {
 }
 
 void StageSafetensors(std::vector<const VarDesc*> constants,
-                      const std::filesystem::path& path, StagedFiles* files) {
+                      const std::filesystem::path& path, StagedFiles* files,
+                      std::string_view fingerprint) {
   // The format allows no gaps, so only this order aligns every tensor.
   std::ranges::sort(constants, std::greater(), [](const VarDesc* var) {
     return std::pair(SizeOf(var->value.dtype()), std::string_view(var->name));
@@ -108,10 +121,13 @@ void StageSafetensors(std::vector<const VarDesc*> constants,
     entry["data_offsets"] = {offset, offset + var->value.byte_size()};
     offset += var->value.byte_size();
   }
+  if (!fingerprint.empty()) {
+    entries[std::string(kSafetensorsMetadata)][kFingerprintKey] = fingerprint;
+  }
   std::string header = entries.dump();
   header.append((8 - (header.size() % 8)) % 8, ' ');
 
-  files->Begin(path);
+  files->Begin(path, fingerprint);
   files->WriteNumber<uint64_t>(header.size());
   files->Write(header);
   for (const VarDesc* var : constants) files->WriteElements(var->value);

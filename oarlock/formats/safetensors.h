@@ -12,16 +12,25 @@
 
 #include "oarlock/formats/input_file.h"
 #include "oarlock/formats/staged_files.h"
+#include "oarlock/formats/weights_file.h"
 #include "oarlock/framework/program.h"
 
 namespace oarlock::formats {
 
 // The one key that cannot be a tensor's.
 inline constexpr std::string_view kSafetensorsMetadata = "__metadata__";
+// The tensor that every checkpoint has.
+inline constexpr std::string_view kCheckpointMark = "@LearningRate";
 
 class SafetensorsReader {
  public:
   explicit SafetensorsReader(const std::filesystem::path& path);
+  explicit SafetensorsReader(WeightsFile weights);
+
+  const std::string& path() const { return path_; }
+  // Empty unless it was saved with a program.
+  const std::string& fingerprint() const { return fingerprint_; }
+  bool Has(std::string_view name) const;
 
   // Throws unless the file has a tensor of that name, dtype and dims.
   Tensor Read(const VarDesc& var);
@@ -39,12 +48,14 @@ class SafetensorsReader {
 
   std::string path_;
   InputFile file_;
+  std::string fingerprint_;
   std::map<std::string, Entry> entries_;
   uint64_t data_start_ = 0;
 };
 
 void StageSafetensors(std::vector<const VarDesc*> constants,
-                      const std::filesystem::path& path, StagedFiles* files);
+                      const std::filesystem::path& path, StagedFiles* files,
+                      std::string_view fingerprint = {});
 
 }  // namespace oarlock::formats
 

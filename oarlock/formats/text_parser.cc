@@ -6,7 +6,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
-#include "oarlock/formats/input_file.h"
+#include "oarlock/formats/fingerprint.h"
+#include "oarlock/formats/paths.h"
 #include "oarlock/formats/safetensors.h"
 #include "oarlock/formats/text_lexer.h"
 #include "oarlock/formats/text_program.h"
@@ -48,8 +49,8 @@ Error NoSuchArgument(const OpInfo& info, const std::string& name) {
 class Parser {
  public:
   Parser(std::string_view text, std::string_view source_name,
-         const std::optional<std::filesystem::path>& folder)
-      : lexer_(text, source_name), folder_(folder) {}
+         const ProgramFile* file)
+      : lexer_(text, source_name), file_(file) {}
 
   Program Parse() && {
     ParseStatements();
@@ -191,18 +192,38 @@ class Parser {
 
   void ParseWeightsFile() {
     const Token name = lexer_.ExpectName("a file's name");
-    lexer_.Check(folder_.has_value(), name,
+    lexer_.Check(file_ != nullptr, name,
                  "a text with a weights file must be read by LoadProgram()");
     names_weights_ = true;
-    lexer_.At(name, [&] {
-      const std::filesystem::path path = PathInside(*folder_, name.text);
-      if (IsThere(path)) {
-        weights_.emplace(path);
-      } else {
-        LogWarning(Printable("the program has no weights: there is no " +
-                             path.string()));
-      }
-    });
+    std::string fingerprint;
+    if (lexer_.TakeIf("fingerprint")) {
+      const Token token = lexer_.ExpectName("a fingerprint in quotes");
+      lexer_.Check(IsFingerprint(token.text), token,
+                   "a fingerprint has 16 hexadecimal digits");
+      fingerprint = token.text;
+    }
+    lexer_.At(name, [&] { OpenWeightsFile(name.text, fingerprint); });
+  }
+
+  void OpenWeightsFile(const std::string& name,
+                       const std::string& fingerprint) {
+    const auto locate = [&](const std::filesystem::path& program) {
+      return PathInside(program.parent_path(), name);
+    };
+    auto weights = OpenWeights(file_->path, locate, fingerprint);
+    file_->CheckCurrent();
+    if (!weights) {
+      LogWarning(Printable("the program has no weights: there is no " +
+                           locate(file_->path).string()));
+      return;
+    }
+    weights_.emplace(*std::move(weights));
+    OARLOCK_ENFORCE(
+        fingerprint.empty() || fingerprint == weights_->fingerprint(),
+        errors::InvalidArgument(
+            "%s does not hold the weights that this program was saved with; "
+            "to use it all the same, delete the fingerprint from this line",
+            weights_->path()));
   }
 
   // Reads "name:" of a variable that is new.
@@ -376,7 +397,7 @@ class Parser {
   }
 
   Lexer lexer_;
-  std::optional<std::filesystem::path> folder_;
+  const ProgramFile* file_;
   TypeSyntax types_;
   Own own_;
   bool has_statement_ = false;
@@ -388,8 +409,20 @@ class Parser {
 }  // namespace
 
 Program ParseText(std::string_view text, std::string_view source_name,
-                  const std::optional<std::filesystem::path>& folder) {
-  return Parser(text, source_name, folder).Parse();
+                  const ProgramFile* file) {
+  return Parser(text, source_name, file).Parse();
+}
+
+std::optional<std::string> WeightsNamedIn(std::string_view text) {
+  Lexer lexer(text, "");
+  while (lexer.Peek().kind != Token::kEnd) {
+    const Token word = lexer.Take();
+    // Only a keyword has a name right after it.
+    if (!lexer.Peek().IsName()) continue;
+    if (word.Is("weights")) return lexer.Peek().text;
+    if (word.Is("const")) break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace oarlock::formats

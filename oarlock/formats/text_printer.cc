@@ -193,7 +193,8 @@ class Printer {
 
 std::string PrintText(const Program& program,
                       const std::function<bool(const VarDesc&)>& is_inline,
-                      std::string_view weights_file) {
+                      std::string_view weights_file,
+                      std::string_view fingerprint) {
   OARLOCK_ENFORCE_EQ(
       program.blocks.size(), 1,
       errors::Unimplemented("a text program has one block, but this has %d",
@@ -204,10 +205,14 @@ std::string PrintText(const Program& program,
   for (const VarDesc& var : program.main().vars) {
     if (var.stop_gradient) stopped.push_back(var.name);
   }
-  const int version = has_bodies || !stopped.empty() ? kTextFormatVersion : 1;
+  int version = has_bodies || !stopped.empty() ? 2 : 1;
+  if (!weights_file.empty()) version = 3;
   std::string text =
       absl::StrCat("oarlock ", version, "\n", VersionsText(OpTypesOf(program)));
-  if (!weights_file.empty()) text += "weights " + Quoted(weights_file) + '\n';
+  if (!weights_file.empty()) {
+    absl::StrAppend(&text, "weights ", Quoted(weights_file), " fingerprint ",
+                    Quoted(fingerprint), "\n");
+  }
   const auto add_paragraph = [&](const std::string& lines) {
     if (!lines.empty()) absl::StrAppend(&text, "\n", lines);
   };

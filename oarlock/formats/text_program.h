@@ -4,30 +4,35 @@
 #define OARLOCK_FORMATS_TEXT_PROGRAM_H_
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "oarlock/formats/program_file.h"
 #include "oarlock/framework/program.h"
 
 namespace oarlock::formats {
 
-// Version 2 added bodies. A program without any is written as version 1.
-inline constexpr int kTextFormatVersion = 2;
+// Version 2 added bodies, and version 3 the weights' fingerprint. A text has
+// the first version that can express it.
+inline constexpr int kTextFormatVersion = 3;
 // Larger constants are no use to a reader.
 inline constexpr int64_t kMostInlineElements = 16;
 
-// `folder` is where to find a weights file.
+// `file` holds the text. If it is null, there can be no weights file.
 Program ParseText(std::string_view text, std::string_view source_name,
-                  const std::optional<std::filesystem::path>& folder);
+                  const ProgramFile* file);
+
+// The file in its `weights` statement. The rest need not be valid.
+std::optional<std::string> WeightsNamedIn(std::string_view text);
 
 // Writes "..." for the constants that are not inline, and names `weights_file`
 // as their home unless it is empty.
 std::string PrintText(const Program& program,
                       const std::function<bool(const VarDesc&)>& is_inline,
-                      std::string_view weights_file = {});
+                      std::string_view weights_file = {},
+                      std::string_view fingerprint = {});
 
 // For people to read: large constants are written "...".
 std::string PrintShortText(const Program& program);

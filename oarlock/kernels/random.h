@@ -13,9 +13,6 @@
 
 namespace oarlock::kernels {
 
-// Another on each call, and in each process.
-uint64_t FreshSeed();
-
 // Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2,
 // 3" (2011).
 OARLOCK_HOST_DEVICE inline std::array<uint32_t, 4> Philox(

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/str_replace.h"
 #include "tests/support/files.h"
 #include "tests/support/programs.h"
 
@@ -139,6 +140,74 @@ TEST(Trainer, NamesAWrongOptimizer) {
               ThrowsError("relu", "Grad"));
   EXPECT_THAT([] { Trainer(Bowl(), "loss", {"sgd", 1, {{"mu", 1}}}); },
               ThrowsError("sgd", "mu"));
+}
+
+// Its output is what `draw` gives as `noise`.
+Trainer WithNoise(const std::string& draw) {
+  return {ParseProgram(R"(
+              const w: float32[2] = [4, -8]
+              half = fill_constant(shape=[64], value=0.5)
+              const yes: bool[] = [true]
+              loss = square(X=w)
+              )" + draw +
+                       "\noutput noise"),
+          "loss",
+          {}};
+}
+
+std::string NoiseOf(Trainer* trainer) {
+  const Tensor noise = trainer->Step({})[1];
+  return {static_cast<const char*>(noise.raw_data()), noise.byte_size()};
+}
+
+TEST(Trainer, DrawsAnewEachStepAndResumesWithAnyRandomOperator) {
+  const ScratchFolder folder;
+  for (const std::string draw : {
+           "noise = uniform_random(shape=[64], seed=SEED)",
+           "noise = gaussian_random(shape=[64], seed=SEED)",
+           "noise = randint(shape=[64], low=0, high=9, seed=SEED)",
+           "noise = bernoulli(X=half, seed=SEED)",
+           "noise = multinomial(X=half, num_samples=32, seed=SEED)",
+           "noise = dropout(X=half, seed=SEED, fix_seed=FIXED)",
+           R"(noise = if(Cond=yes, X=[half]) then {
+                input x
+                y = dropout(X=x, seed=SEED, fix_seed=FIXED)
+                output y
+              } else {
+                input x
+                output x
+              })",
+       }) {
+    for (const bool is_seeded : {false, true}) {
+      const std::string text =
+          absl::StrReplaceAll(draw, {{"SEED", is_seeded ? "7" : "0"},
+                                     {"FIXED", is_seeded ? "true" : "false"}});
+      Trainer unbroken = WithNoise(text);
+      Trainer resumed = WithNoise(text);
+      std::set<std::string> seen = {NoiseOf(&unbroken)};
+      EXPECT_EQ(seen.contains(NoiseOf(&resumed)), is_seeded) << text;
+      seen.insert(NoiseOf(&unbroken));
+      unbroken.SaveCheckpoint(folder / "state");
+      resumed.LoadCheckpoint(folder / "state");
+      for (int i = 0; i < 3; ++i) {
+        EXPECT_EQ(*seen.insert(NoiseOf(&unbroken)).first, NoiseOf(&resumed));
+      }
+      EXPECT_EQ(seen.size(), 5) << text;
+    }
+  }
+}
+
+TEST(Trainer, ReadsACheckpointWithoutRandomCounters) {
+  const ScratchFolder folder;
+  const std::string header =
+      R"({"@LearningRate":{"dtype":"F64","shape":[1],"data_offsets":[0,8]},)"
+      R"("w":{"dtype":"F32","shape":[2],"data_offsets":[8,16]}})";
+  Trainer trainer = WithNoise("noise = uniform_random(shape=[1])");
+  trainer.LoadCheckpoint(folder.Write(
+      "state",
+      Bytes({header.size()}) + header + Bytes({0.25}) + Bytes({2.0F, 6.0F})));
+  trainer.Step({});
+  EXPECT_THAT(StateOf(trainer, "w"), ElementsAre(1, 3));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <string>
 
 #include "nlohmann/json.hpp"
@@ -31,6 +32,36 @@ TEST_F(Commands, RunPrintsAndWritesTheOutputs) {
               ElementsAre(2, 4));
   EXPECT_THAT(ReadNpy(folder / "out/a/output_1.npy").ToVector<float>(),
               ElementsAre(1.5, 1.5));
+}
+
+TEST_F(Commands, RunLeavesNoOutputOfAnEarlierRun) {
+  std::string many = "const a: int32[] = 1\n";
+  for (int i = 0; i < 100; ++i) many += "output a\n";
+  folder.Write("many.oar", many);
+  EXPECT_EQ(Run("run many.oar -o out", "ulimit -n 50").status, 0);
+  std::set<std::string> expected = {"output_07.npy", "output_7.npy.bak",
+                                    "output_7.txt", "7.npy", "output_x.npy"};
+  for (const std::string& name : expected) folder.Write("out/" + name, "mine");
+  Output("run p.oar -i x=x.npy -o out");
+  expected.insert({"output_0.npy", "output_1.npy"});
+  std::set<std::string> names;
+  for (const auto& file : std::filesystem::directory_iterator(folder / "out")) {
+    names.insert(file.path().filename());
+  }
+  EXPECT_EQ(names, expected);
+}
+
+TEST_F(Commands, RunSaysWhatItPassesOverInAFolder) {
+  folder.Write("newer.onnx", "an export");
+  EXPECT_THAT(Run("run . -i x=x.npy").err,
+              AllOf(HasSubstr("reading ./p.oar"), HasSubstr("newer.onnx")));
+}
+
+TEST_F(Commands, TensorFilesHaveExtensionsInAnyLetterCase) {
+  folder.Write("a/echo.oar", "input x: float32[1]\noutput x");
+  folder.Write("a/input_0.PB", "\x08\x01\x10\x01\x4a\x04" + Bytes({2.5F}));
+  WriteNpy(Floats({2.5}), folder / "a/expected_0.NPY");
+  EXPECT_THAT(Output("check a"), HasSubstr("ok"));
 }
 
 TEST_F(Commands, RunTakesAFolderAndOptionsFirst) {

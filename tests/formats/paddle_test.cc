@@ -119,6 +119,26 @@ TEST_F(Paddle, ReadsPdiparamsBesideTheTwinsThatMacOsAdds) {
   EXPECT_EQ(RunFolder(), Scalar(3.0));
 }
 
+TEST_F(Paddle, MergesAMessageThatOccursTwice) {
+  const std::string first =
+      Field(1, 7) + Field(3, Field(1, TensorDesc(5, {2})));
+  const std::string second = Field(3, Field(1, Field(2, 3)));
+  const std::string var =
+      Field(3, Field(1, "x") + Field(2, first) + Field(2, second));
+  EXPECT_EQ(Load(Block(var + Feed("x", 0) + Fetch("x"))).main().vars[0].dims,
+            DDim({2, 3}));
+}
+
+TEST_F(Paddle, DisregardsAFingerprintThatProtobufHasOnlyPassedOn) {
+  folder.Write("m.pdiparams", Record(2) + Record(5));
+  const std::string fingerprint = Field(7001, "0123456789abcdef");
+  const std::string release = Field(4, Field(1, 2'006'000));
+  EXPECT_THAT([&] { Load(Difference() + fingerprint + release); },
+              ThrowsError("does not hold the weights"));
+  Load(Difference() + release + fingerprint);
+  EXPECT_EQ(RunFolder(), Scalar(3.0));
+}
+
 TEST_F(Paddle, InspectsButDoesNotRunWithoutWeights) {
   EXPECT_EQ(InferTypes(Load(Difference())).main().FindVar("d")->dims,
             DDim({1}));

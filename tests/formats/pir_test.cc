@@ -68,8 +68,9 @@ class Pir : public testing::Test {
   }
 
   void SaveWeights(const std::string& constants) const {
-    Save(ParseProgram(constants), scratch / "m.pdmodel");
-    std::filesystem::remove(scratch / "m.pdmodel");
+    const ScratchFolder other;
+    Save(ParseProgram(constants), other / "m.pdmodel");
+    scratch.Write("m.pdiparams", ReadFile(other / "m.pdiparams"));
   }
 
   static float RunOn(const Program& program, float x) {

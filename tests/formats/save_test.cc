@@ -159,6 +159,15 @@ TEST_P(Saving, ReadsWhatFormatVersion1Saved) {
   EXPECT_EQ(program.main().FindVar("x")->dims[0].max(), 2);
 }
 
+TEST_P(Saving, ReadsWhatWasSavedWithAFingerprint) {
+  const Program program = LoadProgram(
+      std::filesystem::path(OARLOCK_SOURCE_DIR "/tests/formats/saved/3") /
+      GetParam());
+  EXPECT_THAT(
+      Executor().Run(program, {{"x", Floats({1, 2})}})[0].ToVector<float>(),
+      ElementsAre(1 + 98, 2 + 99));
+}
+
 INSTANTIATE_TEST_SUITE_P(, Saving, testing::Values("m.oar", "m.pdmodel"));
 
 TEST(Save, RefusesAnUnknownExtension) {

@@ -139,7 +139,7 @@ TEST(Text, RefusesDeepNestingWithoutRecursing) {
 }
 
 TEST(Text, RefusesNewerVersionsByName) {
-  EXPECT_THAT([] { ParseProgram("oarlock 3"); }, ThrowsError("version 3"));
+  EXPECT_THAT([] { ParseProgram("oarlock 4"); }, ThrowsError("version 4"));
   EXPECT_THAT([] { ParseProgram("versions linspace=2"); },
               ThrowsError("linspace", "version 2"));
 }

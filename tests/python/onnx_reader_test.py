@@ -79,13 +79,16 @@ def test_a_branch_in_a_loop_reads_the_names_around_them():
     assert (y.tolist(), stacked.shape) == (X.tolist(), (0, 3))
 
 
-def test_a_seed_that_would_repeat_in_a_loop_is_refused():
+def test_a_seed_gives_each_pass_of_a_loop_its_own_numbers():
     model = parse("""g (int64 n) => (float[] all) {
-        all = Loop<body = b (int64 i, bool go) => (bool go, float[1] drawn) {
-          drawn = RandomUniform<shape = [1], seed = 1.0>()
+        all = Loop<body = b (int64 i, bool go) => (bool go, float[] row) {
+          row = Loop<body = c (int64 j, bool on) => (bool on, float[2] drawn) {
+            drawn = RandomUniform<shape = [2], seed = 1.0>()
+          }>(n, "")
         }>(n, "") }""")
-    with pytest.raises(NotImplementedError, match="a seed inside a loop"):
-        backend.prepare(model)
+    [drawn] = backend.prepare(model).run([5])
+    assert np.unique(drawn).size == 5 * 5 * 2
+    assert_array_equal(backend.prepare(model).run([5])[0], drawn)
 
 
 def test_a_loop_may_change_the_rank_of_its_state():

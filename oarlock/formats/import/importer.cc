@@ -337,8 +337,6 @@ Operands Importer::If(const Operand& condition,
 
 Operands Importer::While(const Operand& condition, const Operands& state,
                          const std::function<Operands(const Operands&)>& body) {
-  ++open_loops_;
-  const absl::Cleanup close = [this] { --open_loops_; };
   const Names initial = NamesOf(state);
   Operands arguments;
   for (const Operand& first : state) {

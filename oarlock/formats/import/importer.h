@@ -91,7 +91,6 @@ class Importer {
   Operands While(const Operand& condition, const Operands& state,
                  const std::function<Operands(const Operands&)>& body);
   // Whether the body of one is being added.
-  bool is_in_loop() const { return open_loops_ > 0; }
 
   // The name that the file has for it. It is kept if it is free.
   void SuggestName(const Operand& operand, const std::string& name);
@@ -122,7 +121,6 @@ class Importer {
   // Those of declarations have the first pick.
   std::vector<std::pair<std::string, std::string>> declared_names_;
   std::vector<std::pair<std::string, std::string>> suggested_names_;
-  int open_loops_ = 0;
 };
 
 }  // namespace formats

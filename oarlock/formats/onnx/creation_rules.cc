@@ -43,7 +43,6 @@ ONNX_RULE(EyeLike) {
 
 // Ours is an integer, and 0 where there is none.
 int64_t SeedOf(Translation& node) {
-  node.RefuseSeedInLoop();
   return node.Has("seed")
              ? int64_t{std::bit_cast<uint32_t>(node.Float("seed"))} + 1
              : 0;

@@ -67,7 +67,6 @@ ONNX_RULE(Dropout) {
                     {"dtype", node.opset() < 10 ? x.dtype : DataType::kBool}}));
     return;
   }
-  node.RefuseSeedInLoop();
   const Operand wide = Widened(x);
   const Operand ratio = CastTo(trains, wide.dtype) *
                         (node.Optional(1) ? CastTo(node.In(1), wide.dtype)

@@ -14,6 +14,8 @@
 namespace oarlock::formats::onnx::wire {
 
 using Bytes = std::string_view;
+// One message, yet to be decoded: each occurrence of its field, to be merged.
+using Parts = std::vector<Bytes>;
 
 struct Entry {
   static void Fields(auto& entry, auto field) {
@@ -86,8 +88,8 @@ struct Attribute {
   float real = 0;
   int64_t integer = 0;
   Bytes text;
-  Bytes tensor;
-  Bytes graph;
+  Parts tensor;
+  Parts graph;
   std::vector<float> reals;
   std::vector<int64_t> integers;
   std::vector<std::string> texts;
@@ -118,6 +120,10 @@ struct Dimension {
     field(1, dim.size);
     field(2, dim.name);
   }
+  void Choose(uint32_t number) {
+    if (number == 1) name.clear();
+    if (number == 2) size = -1;
+  }
 
   int64_t size = -1;
   std::string name;
@@ -141,6 +147,12 @@ struct TensorType {
 
 struct Type {
   static void Fields(auto& type, auto field) { field(1, type.tensor); }
+  void Choose(uint32_t number) {
+    // A sequence or a map, and an opaque, sparse or optional value.
+    if (number == 4 || number == 5 || (number >= 7 && number <= 9)) {
+      tensor.reset();
+    }
+  }
 
   std::optional<TensorType> tensor;
 };

@@ -11,12 +11,12 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "oarlock/formats/onnx/model_file.h"
 #include "oarlock/formats/onnx/translation.h"
 #include "oarlock/formats/protobuf.h"
 #include "oarlock/formats/quoting.h"
 #include "oarlock/framework/registry.h"
 #include "oarlock/platform/logging.h"
-#include "oarlock/platform/mapped_file.h"
 
 namespace oarlock::formats::onnx {
 
@@ -47,8 +47,8 @@ int OpsetOf(const std::vector<wire::Opset>& opsets, int fallback) {
   return fallback;
 }
 
-wire::Graph DecodeGraph(wire::Bytes bytes) {
-  auto graph = protobuf::Decode<wire::Graph>(bytes);
+wire::Graph DecodeGraph(const wire::Parts& parts) {
+  auto graph = protobuf::Decode<wire::Graph>(parts);
   OARLOCK_ENFORCE(graph, errors::InvalidArgument("a graph in it is damaged"));
   return *std::move(graph);
 }
@@ -90,8 +90,8 @@ struct Reading {
     }
   }
 
-  std::optional<std::filesystem::path> model_path;
-  const MappedFile* file;
+  // Null for a model in memory.
+  ModelFile* file;
   std::string producer;
   std::map<std::tuple<std::string, std::string, std::string>,
            const wire::Function*>
@@ -114,7 +114,7 @@ class Scope : public Surroundings {
   const std::string& producer() const override { return reading_->producer; }
 
   // Only Paddle2ONNX keeps weights in nodes, and it names its other constants.
-  Operand AddStored(wire::Bytes tensor) const override {
+  Operand AddStored(const wire::Parts& tensor) const override {
     const wire::Tensor stored = DecodeTensor(tensor);
     return AddStored(
         stored, /*may_be_weights=*/!reading_->has_initializers &&
@@ -122,8 +122,9 @@ class Scope : public Surroundings {
                     stored.name.find("helper.constant") == std::string::npos);
   }
 
-  Operands Inline(wire::Bytes bytes, const Operands& arguments) const override {
-    const wire::Graph graph = DecodeGraph(bytes);
+  Operands Inline(const wire::Parts& parts,
+                  const Operands& arguments) const override {
+    const wire::Graph graph = DecodeGraph(parts);
     Scope inner = Nested(opset_, call_attrs_);
     inner.outer_ = this;
     inner.AddInitializers(graph);
@@ -159,21 +160,15 @@ class Scope : public Surroundings {
   }
 
   Operand AddStored(const wire::Tensor& stored, bool may_be_weights) const {
-    VarDesc var = ReadStored(stored, reading_->model_path);
+    VarDesc var = ReadStored(stored, reading_->file);
     // 0-D ones are factors and epsilons that an exporter wrote out.
     var.stop_gradient = kFloatTypes.contains(var.dtype) &&
                         (!may_be_weights || var.dims.empty());
     for (const auto& [key, value] : stored.external) {
       if (key == "location" && !var.value.IsInitialized()) {
         reading_->missing_files.insert(
-            (reading_->model_path->parent_path() / value).string());
+            (reading_->file->path().parent_path() / value).string());
       }
-    }
-    // Or the weights would be in memory twice.
-    constexpr size_t kWorthReleasing = 1 << 18;
-    if (reading_->file != nullptr && stored.raw &&
-        stored.raw->size() >= kWorthReleasing) {
-      reading_->file->Release();
     }
     return importer().Declare(var);
   }
@@ -192,7 +187,7 @@ class Scope : public Surroundings {
       reading_->unsupported.AddUse("initializers", "sparse ones");
     }
     for (const wire::Bytes bytes : graph.initializers) {
-      const wire::Tensor stored = DecodeTensor(bytes);
+      const wire::Tensor stored = DecodeTensor({bytes});
       Define("initializer '" + stored.name + "'", stored.name,
              [&] { return AddStored(stored, /*may_be_weights=*/true); });
     }
@@ -330,14 +325,12 @@ class Scope : public Surroundings {
   absl::flat_hash_map<std::string, const wire::ValueInfo*> declared_;
 };
 
-Program Read(std::string_view bytes,
-             const std::optional<std::filesystem::path>& model_path,
-             const MappedFile* file) {
+Program Read(std::string_view bytes, ModelFile* file) {
   const auto model = protobuf::Decode<wire::Model>(bytes);
   OARLOCK_ENFORCE(
       model && model->graph && !model->opsets.empty(),
       errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
-  Reading reading{model_path, file, model->producer};
+  Reading reading{file, model->producer};
   for (const wire::Function& function : model->functions) {
     reading.functions[{function.domain, function.name, function.overload}] =
         &function;
@@ -361,13 +354,11 @@ Program Read(std::string_view bytes,
 
 }  // namespace
 
-Program ReadModel(std::string_view bytes) {
-  return Read(bytes, std::nullopt, nullptr);
-}
+Program ReadModel(std::string_view bytes) { return Read(bytes, nullptr); }
 
 Program ReadModelFile(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  return Read(file.bytes(), path, &file);
+  ModelFile file(path);
+  return Read(file.bytes(), &file);
 }
 
 }  // namespace oarlock::formats::onnx

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "oarlock/formats/import/unsupported.h"
 #include "oarlock/formats/input_file.h"
+#include "oarlock/formats/paths.h"
 #include "oarlock/formats/protobuf.h"
 #include "oarlock/formats/within.h"
 
@@ -89,9 +90,13 @@ Tensor FromList(const VarDesc& var, std::span<const T> numbers,
   return tensor;
 }
 
-Tensor ReadInline(const wire::Tensor& stored, const VarDesc& var) {
+Tensor ReadInline(const wire::Tensor& stored, const VarDesc& var,
+                  ModelFile* file) {
   if (stored.raw) {
     CheckSize(var, ByteSize(var), stored.raw->size(), "bytes");
+    if (file != nullptr && ModelFile::MayLack(*stored.raw)) {
+      return file->ReadTensor(*stored.raw, var.dtype, var.dims);
+    }
     return FromList<char>(var, *stored.raw, SizeOf(var.dtype));
   }
   switch (var.dtype) {
@@ -106,21 +111,8 @@ Tensor ReadInline(const wire::Tensor& stored, const VarDesc& var) {
   }
 }
 
-// Caches keep a model's files as links into one other folder, so that of the
-// model's own target counts too.
-void CheckConfined(const fs::path& path, const fs::path& model_path) {
-  const fs::path target = fs::weakly_canonical(path);
-  const auto is_in = [&](const fs::path& folder) {
-    return *target.lexically_relative(folder).begin() != "..";
-  };
-  OARLOCK_ENFORCE(
-      is_in(fs::canonical(fs::absolute(model_path).parent_path())) ||
-          is_in(fs::canonical(model_path).parent_path()),
-      errors::InvalidArgument("it is a link that leaves the program's folder"));
-}
-
 Tensor ReadExternal(const wire::Tensor& stored, const VarDesc& var,
-                    const fs::path& model_path) {
+                    ModelFile* model) {
   std::string location;
   uint64_t offset = 0;
   uint64_t length = ByteSize(var);
@@ -131,11 +123,10 @@ Tensor ReadExternal(const wire::Tensor& stored, const VarDesc& var,
                     errors::InvalidArgument("its %s is '%s'", key, value));
   }
   CheckSize(var, ByteSize(var), length, "bytes");
-  const fs::path path = PathInside(model_path.parent_path(), location);
+  const fs::path path = PathInside(model->path().parent_path(), location);
   if (!IsThere(path)) return {};
   return Within(path.string(), [&] {
-    CheckConfined(path, model_path);
-    InputFile file(path);
+    InputFile& file = model->OpenData(path);
     OARLOCK_ENFORCE(
         offset <= file.size() && length <= file.size() - offset,
         errors::InvalidArgument(
@@ -171,15 +162,14 @@ VarDesc ReadType(const wire::ValueInfo& value) {
   return var;
 }
 
-wire::Tensor DecodeTensor(wire::Bytes bytes) {
-  auto stored = protobuf::Decode<wire::Tensor>(bytes);
+wire::Tensor DecodeTensor(const wire::Parts& parts) {
+  auto stored = protobuf::Decode<wire::Tensor>(parts);
   OARLOCK_ENFORCE(stored && stored->dtype != 0,
                   errors::InvalidArgument("it is not an ONNX tensor"));
   return *std::move(stored);
 }
 
-VarDesc ReadStored(const wire::Tensor& stored,
-                   const std::optional<fs::path>& model_path) {
+VarDesc ReadStored(const wire::Tensor& stored, ModelFile* file) {
   VarDesc var{.name = stored.name,
               .dtype = DataTypeOf(stored.dtype),
               .dims = DDim(stored.dims),
@@ -187,11 +177,11 @@ VarDesc ReadStored(const wire::Tensor& stored,
   OARLOCK_ENFORCE(var.dims.is_known(),
                   errors::InvalidArgument("it has a negative size"));
   OARLOCK_ENFORCE(
-      !stored.is_external || model_path,
+      !stored.is_external || file != nullptr,
       errors::InvalidArgument("its data is in another file, so the model "
                               "must be loaded by its path"));
-  var.value = stored.is_external ? ReadExternal(stored, var, *model_path)
-                                 : ReadInline(stored, var);
+  var.value = stored.is_external ? ReadExternal(stored, var, file)
+                                 : ReadInline(stored, var, file);
   return var;
 }
 

@@ -3,10 +3,8 @@
 #ifndef OARLOCK_FORMATS_ONNX_TENSORS_H_
 #define OARLOCK_FORMATS_ONNX_TENSORS_H_
 
-#include <filesystem>
-#include <optional>
-
 #include "oarlock/formats/onnx/messages.h"
+#include "oarlock/formats/onnx/model_file.h"
 #include "oarlock/framework/program.h"
 
 namespace oarlock::formats::onnx {
@@ -17,12 +15,12 @@ DataType DataTypeOf(int64_t code);
 // Throws a Refusal for what is no tensor.
 VarDesc ReadType(const wire::ValueInfo& value);
 
-wire::Tensor DecodeTensor(wire::Bytes bytes);
+wire::Tensor DecodeTensor(const wire::Parts& parts);
 
-// External data must be in the folder of `model_path`. If its file is not
-// there, the result is a parameter without a value.
-VarDesc ReadStored(const wire::Tensor& stored,
-                   const std::optional<std::filesystem::path>& model_path);
+// `file` is the one that `stored` is a part of, or null. External data must be
+// in its folder. If that is not there, the result is a parameter without a
+// value.
+VarDesc ReadStored(const wire::Tensor& stored, ModelFile* file);
 
 }  // namespace oarlock::formats::onnx
 

@@ -47,9 +47,9 @@ class Surroundings {
   virtual Importer& importer() const = 0;
   virtual int opset() const = 0;
   virtual const std::string& producer() const = 0;
-  virtual Operand AddStored(wire::Bytes tensor) const = 0;
+  virtual Operand AddStored(const wire::Parts& tensor) const = 0;
   // Translates a graph on `arguments`, and returns its outputs.
-  virtual Operands Inline(wire::Bytes graph,
+  virtual Operands Inline(const wire::Parts& graph,
                           const Operands& arguments) const = 0;
 };
 
@@ -74,11 +74,6 @@ class Translation {
   void Set(size_t index, const Operand& value);
   void Set(const Operand& value) { Set(0, value); }
   void SetAll(const Operands& values);
-
-  // Ours draw the same for a seed in each pass of a loop, which ONNX's do not.
-  void RefuseSeedInLoop() const {
-    if (Has("seed") && importer().is_in_loop()) Refuse("a seed inside a loop");
-  }
 
   // Without a fallback, the attribute is required.
   bool Has(std::string_view name) const { return attrs_.contains(name); }

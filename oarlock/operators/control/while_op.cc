@@ -7,6 +7,7 @@
 
 #include "oarlock/framework/tensor_access.h"
 #include "oarlock/operators/control/control_flow.h"
+#include "oarlock/platform/random_stream.h"
 
 namespace oarlock {
 namespace {
@@ -131,8 +132,10 @@ class WhileKernel : public OpKernel<bool> {
 
     Runner runner(body_);
     std::vector<Tensor> results;
+    uint64_t pass = 0;
     for (bool goes_on = IsTrue(*ctx.Input("Cond")); goes_on;
          goes_on = IsTrue(results[0])) {
+      const RandomRound round(pass++);
       runner.Run(feeds, &results);
       // The old state's memory serves the next pass's.
       for (size_t i = 0; i < types_.state_size; ++i) {

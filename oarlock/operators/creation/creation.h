@@ -8,6 +8,7 @@
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/fill.h"
 #include "oarlock/operators/integer_arguments.h"
+#include "oarlock/platform/random_stream.h"
 
 namespace oarlock {
 
@@ -38,6 +39,11 @@ Launch PrepareFill(const ExecutionContext& ctx, T value) {
   return [=, count = out->numel(), device = &ctx.device_context<Device>()] {
     kernels::Fill(*device, value, out->data<T>(), count);
   };
+}
+
+// The key for one run of an operator whose seed of 0 stands for none.
+inline uint64_t KeyOfRun(int64_t seed) {
+  return KeyOfDraw(seed == 0 ? std::nullopt : std::optional<uint64_t>(seed));
 }
 
 }  // namespace oarlock

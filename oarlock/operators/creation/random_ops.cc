@@ -12,9 +12,11 @@ class RandomOpMaker : public OpProtoAndCheckerMaker {
     MarkRandom();
     kOutputShape.Declare(this, "the shape");
     DeclareTypedOutput(this, kFloatTypes, "The random numbers.");
-    AddAttr<int64_t>("seed",
-                     "0 draws other numbers on each run. Any other seed draws "
-                     "the same on every run, device and number of threads.")
+    AddAttr<int64_t>(
+        "seed",
+        "0 draws other numbers on each run. Any other seed draws "
+        "the same on every run, device and number of threads, but "
+        "others in each pass of a loop and each step of a trainer.")
         .SetDefault(0);
   }
 
@@ -27,10 +29,6 @@ class RandomOpMaker : public OpProtoAndCheckerMaker {
     });
   }
 };
-
-uint64_t SeedOfRun(int64_t seed) {
-  return seed == 0 ? kernels::FreshSeed() : static_cast<uint64_t>(seed);
-}
 
 class UniformOpMaker : public RandomOpMaker {
  public:
@@ -89,7 +87,7 @@ class UniformKernel : public PreparedKernel<T> {
       T* data = out->data<T>();
       kernels::ForEachIndex(
           *device, count,
-          kernels::UniformElement<T>{SeedOfRun(seed), min, max, data});
+          kernels::UniformElement<T>{KeyOfRun(seed), min, max, data});
       kernels::FillStrided(*device, diag_val, data, diag_num, diag_step + 1);
     };
   }
@@ -130,7 +128,7 @@ class GaussianKernel : public PreparedKernel<T> {
     return [=, count = out->numel(), device = &ctx.device_context<Device>()] {
       kernels::ForEachIndex(
           *device, count,
-          kernels::GaussianElement<T>{SeedOfRun(seed), mean, deviation,
+          kernels::GaussianElement<T>{KeyOfRun(seed), mean, deviation,
                                       out->data<T>()});
     };
   }

@@ -16,13 +16,9 @@ void DeclareSeed(OpProtoAndCheckerMaker* maker) {
   maker
       ->AddAttr<int64_t>(
           "seed",
-          "0 draws other numbers on each run, and any other seed the same.")
+          "0 draws other numbers on each run, and any other seed the same, "
+          "but others in each pass of a loop and each step of a trainer.")
       .SetDefault(0);
-}
-
-uint64_t SeedOfRun(const OpContext& ctx) {
-  const int64_t seed = ctx.Attr<int64_t>("seed");
-  return seed == 0 ? kernels::FreshSeed() : static_cast<uint64_t>(seed);
 }
 
 class RandintOpMaker : public OpProtoAndCheckerMaker {
@@ -62,7 +58,7 @@ class RandintKernel : public OpKernel<T> {
     const auto low = static_cast<uint64_t>(ctx.Attr<int64_t>("low"));
     const uint64_t range =
         static_cast<uint64_t>(ctx.Attr<int64_t>("high")) - low;
-    const uint64_t seed = SeedOfRun(ctx);
+    const uint64_t seed = KeyOfRun(ctx.Attr<int64_t>("seed"));
     T* out = ctx.Output("Out")->data<T>();
     for (int64_t i = 0, count = ctx.Output("Out")->numel(); i < count; ++i) {
       // 106 random bits leave no bias to speak of in any range.
@@ -94,7 +90,7 @@ template <typename T>
 class BernoulliKernel : public OpKernel<T> {
  public:
   void Compute(const ExecutionContext& ctx) const override {
-    const uint64_t seed = SeedOfRun(ctx);
+    const uint64_t seed = KeyOfRun(ctx.Attr<int64_t>("seed"));
     const T* chances = ctx.Input("X")->data<T>();
     T* out = ctx.Output("Out")->data<T>();
     for (int64_t i = 0, count = ctx.Output("Out")->numel(); i < count; ++i) {
@@ -139,7 +135,7 @@ template <typename T>
 class MultinomialKernel : public OpKernel<T> {
  public:
   void Compute(const ExecutionContext& ctx) const override {
-    const uint64_t seed = SeedOfRun(ctx);
+    const uint64_t seed = KeyOfRun(ctx.Attr<int64_t>("seed"));
     const Tensor& x = *ctx.Input("X");
     Tensor& out = *ctx.Output("Out");
     const int64_t classes = x.dims()[x.dims().Axis(-1)];

@@ -1,4 +1,5 @@
 #include <array>
+#include <optional>
 #include <string>
 
 #include "oarlock/kernels/cpu/map.h"
@@ -6,6 +7,7 @@
 #include "oarlock/operators/gpu/gpu_map.h"
 #include "oarlock/operators/gradients.h"
 #include "oarlock/operators/shape_rules.h"
+#include "oarlock/platform/random_stream.h"
 
 namespace oarlock {
 namespace {
@@ -37,7 +39,10 @@ class DropoutMaker : public OpProtoAndCheckerMaker {
         .SetDefault("downgrade_in_infer")
         .InEnum({"downgrade_in_infer", "upscale_in_train"});
     AddAttr<bool>("is_test", "Whether nothing is dropped.").SetDefault(false);
-    AddAttr<bool>("fix_seed", "Whether `seed` alone decides what is dropped.")
+    AddAttr<bool>(
+        "fix_seed",
+        "Whether `seed` decides what is dropped, along with the pass of a loop "
+        "and the step of a trainer.")
         .SetDefault(false);
     AddAttr<int64_t>("seed", "Counts with Seed or `fix_seed`.").SetDefault(0);
     AddSample({{"X", {4, 5}}}, {{"fix_seed", true}});
@@ -92,11 +97,14 @@ class DropoutKernel : public PreparedKernel<T> {
     }
     const Tensor* counter = ctx.Input("Seed");
     return [=, mask = ctx.Output("Mask"), count = x->numel(),
-            is_seeded = counter != nullptr || ctx.Attr<bool>("fix_seed"),
-            seed = ctx.Attr<int64_t>("seed"),
+            is_seeded = ctx.Attr<bool>("fix_seed"),
+            seed = static_cast<uint64_t>(ctx.Attr<int64_t>("seed")),
             least = static_cast<uint64_t>(ctx.Attr<float>("dropout_prob") *
                                           0x1p32)] {
-      const uint64_t key = is_seeded ? seed : kernels::FreshSeed();
+      const uint64_t key =
+          counter != nullptr
+              ? seed
+              : KeyOfDraw(is_seeded ? std::optional(seed) : std::nullopt);
       const int64_t run = counter == nullptr ? 0 : counter->at(0).To<int64_t>();
       const T* from = x->data<T>();
       T* to = out->data<T>();
