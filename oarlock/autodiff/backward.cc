@@ -1,10 +1,12 @@
 #include "oarlock/autodiff/backward.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "oarlock/autodiff/differentiation.h"
+#include "oarlock/autodiff/training_step.h"
 #include "oarlock/framework/graph.h"
 #include "oarlock/framework/tensor_access.h"
 
@@ -155,22 +157,51 @@ ValueId FindFloats(const Graph& graph, const std::string& name) {
   return id;
 }
 
+// By value: whether anything reads it as other than a batch norm's statistics
+// or a shape's sizes, which have gradients but are no weights.
+std::vector<bool> FindOperands(const Graph& graph, ValueId loss) {
+  const std::set<std::string_view> copiers = {"assign", "cast", "reshape2",
+                                              "squeeze2", "unsqueeze2"};
+  std::vector<bool> is_operand(graph.values().size());
+  is_operand[loss] = true;
+  for (size_t i = graph.nodes().size(); i-- > 0;) {
+    const Node& node = graph.nodes()[i];
+    const std::string& type = node.op->type;
+    if (copiers.contains(type) && !is_operand[node.Outputs().front()]) continue;
+    node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
+      const bool is_statistic =
+          (slot.name == "Mean" || slot.name == "Variance") &&
+          internal::IsBatchNorm({.type = type});
+      if (!is_statistic && slot.use != InputUse::kDecidesShape &&
+          slot.use != InputUse::kShapeOnly) {
+        is_operand[id] = true;
+      }
+    });
+  }
+  return is_operand;
+}
+
 std::vector<ValueId> FindParameters(const Program& program, const Graph& graph,
+                                    ValueId loss,
                                     const std::vector<std::string>& names) {
   std::vector<ValueId> ids;
+  std::set<ValueId> listed;
   for (const std::string& name : names) {
     const ValueId id = FindFloats(graph, name);
     OARLOCK_ENFORCE(
-        std::ranges::count(ids, id) == 0,
+        listed.insert(id).second,
         errors::InvalidArgument("parameter '%s' is listed twice", name));
     ids.push_back(id);
   }
   if (!names.empty()) return ids;
+  const std::vector<bool> is_operand = FindOperands(graph, loss);
   for (ValueId id = 0; id < std::ssize(graph.values()); ++id) {
     // Inputs come first.
     const bool is_persistable =
         id >= std::ssize(program.inputs) && graph.values()[id].producer < 0;
-    if (is_persistable && graph.values()[id].MayBeWeights()) ids.push_back(id);
+    if (is_persistable && is_operand[id] && graph.values()[id].MayBeWeights()) {
+      ids.push_back(id);
+    }
   }
   return ids;
 }
@@ -203,7 +234,8 @@ std::vector<ParamGrad> AppendBackward(
   }
   Graph graph(forward);
   const ValueId loss_id = FindFloats(graph, loss);
-  const std::vector<ValueId> ids = FindParameters(forward, graph, parameters);
+  const std::vector<ValueId> ids =
+      FindParameters(forward, graph, loss_id, parameters);
   // From here on, each name means the one value that has it.
   graph.UseOwnNames();
 

@@ -19,7 +19,8 @@ struct ParamGrad {
 // through a variable with `stop_gradient`.
 //
 // `parameters` are any float variables. By default they are the persistable
-// ones that the loss depends on, except those with `stop_gradient`.
+// ones that the loss depends on, except those with `stop_gradient`, batch
+// norms' running statistics, and those that only decide shapes.
 //
 // The program is left as InferTypes() returns it or, if this throws, unchanged.
 std::vector<ParamGrad> AppendBackward(

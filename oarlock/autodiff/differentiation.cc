@@ -15,7 +15,7 @@ namespace internal {
 
 bool CarriesGradient(const SlotSchema& slot, DataType dtype) {
   return kFloatTypes.contains(dtype) && slot.has_gradient &&
-         (slot.use == InputUse::kData || slot.use == InputUse::kOnHost);
+         slot.use != InputUse::kShapeOnly;
 }
 
 Expr AddGradients(const Expr& a, const Expr& b) {
@@ -48,6 +48,11 @@ void Differentiation::Make() {
   });
   node_.op->gradient.make(GradContext(call, this));
   ForEachArgument(node_, [&](const SlotSchema& slot, int i) {
+    OARLOCK_ENFORCE(
+        !arguments_[i].is_due || slot.use != InputUse::kDecidesShape,
+        errors::Unimplemented("input %s, which decides a shape, has none; stop "
+                              "the gradient before it",
+                              slot.name));
     OARLOCK_ENFORCE(
         !arguments_[i].is_due,
         errors::PreconditionNotMet("its grad maker does not %s %s; if that has "

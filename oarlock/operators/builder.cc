@@ -265,8 +265,7 @@ OpDesc ProgramBuilder::Describe(const std::string& type, const Inputs& inputs,
 Var ProgramBuilder::VarFor(const Operand& operand) {
   if (const Var* var = std::get_if<Var>(&operand)) return *var;
   const auto& number = std::get<Scalar>(operand);
-  return Parameter(state().NewName("constant"),
-                   Tensor::FromValues(number.dtype(), {1}, {number}));
+  return Constant(Tensor::FromValues(number.dtype(), {1}, {number}));
 }
 
 Var ProgramBuilder::VarFor(Dim size) {

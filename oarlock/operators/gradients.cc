@@ -99,6 +99,22 @@ void FollowElements(const GradContext& ctx,
   }
 }
 
+void SetSummedGrad(const GradContext& ctx, std::string_view slot,
+                   const std::function<Expr()>& make_terms) {
+  ctx.SetInputGrad(slot, [&] {
+    return ReshapeLike(
+        Apply("reduce_sum", make_terms(), {{"reduce_all", true}}),
+        ctx.Input(slot));
+  });
+}
+
+Expr PositionsLike(const Expr& like) {
+  // float64 counts exactly.
+  const Expr ones = Apply("fill_any_like", like,
+                          {{"value", 1}, {"dtype", DataType::kFloat64}});
+  return CastTo(Apply("cumsum", ones, {{"exclusive", true}}), like.dtype());
+}
+
 void MovingGradient(const GradContext& ctx) {
   FollowElements(ctx, {"X"}, "Out");
 }
@@ -124,6 +140,21 @@ Expr Standardization::InputGrad(const Expr& grad) const {
   return (grad - MeanLike(grad, mean) -
           (result * MeanLike(grad * result, mean))) *
          inverse_deviation;
+}
+
+Expr Standardization::WithMomentGrads(Expr x_grad, const GradContext& ctx,
+                                      std::string_view mean_slot,
+                                      std::string_view spread_slot,
+                                      bool is_inverse_deviation) const {
+  const auto share_of = [&](std::string_view slot) {
+    return ReshapeLike(ctx.OutputGrad(slot), mean) / CountRatio(result, mean);
+  };
+  if (ctx.HasOutputGrad(mean_slot)) x_grad = x_grad + share_of(mean_slot);
+  if (!ctx.HasOutputGrad(spread_slot)) return x_grad;
+  const Expr slope = is_inverse_deviation
+                         ? -(inverse_deviation * inverse_deviation)
+                         : 2 / inverse_deviation;
+  return x_grad + (result * (slope * share_of(spread_slot)));
 }
 
 }  // namespace oarlock

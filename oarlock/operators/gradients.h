@@ -3,6 +3,7 @@
 
 // What the built-in grad makers share.
 
+#include <functional>
 #include <initializer_list>
 #include <string_view>
 
@@ -48,6 +49,13 @@ void FollowElements(const GradContext& ctx,
                     std::initializer_list<std::string_view> moved,
                     std::string_view output, const AttributeMap& attrs = {});
 
+// Gives an input of one element the sum of what `make_terms` returns.
+void SetSummedGrad(const GradContext& ctx, std::string_view slot,
+                   const std::function<Expr()>& make_terms);
+
+// 0, 1, 2 and so on, in the dtype and the shape of the 1-D `like`.
+Expr PositionsLike(const Expr& like);
+
 // Whole grad makers, from X to Out.
 void MovingGradient(const GradContext& ctx);
 void ReshapingGradient(const GradContext& ctx);
@@ -59,6 +67,11 @@ void SymmetricGradient(const GradContext& ctx);
 struct Standardization {
   Standardization(const Expr& x, const Expr& moments, double epsilon);
   Expr InputGrad(const Expr& grad) const;
+  // Adds to `x_grad` what has reached the operator's outputs of the mean, and
+  // of the variance or else the inverse deviation.
+  Expr WithMomentGrads(Expr x_grad, const GradContext& ctx,
+                       std::string_view mean_slot, std::string_view spread_slot,
+                       bool is_inverse_deviation) const;
 
   Expr mean;
   Expr inverse_deviation;

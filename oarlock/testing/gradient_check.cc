@@ -31,7 +31,7 @@ bool IsCheckable(const std::vector<Tensor>& tensors) {
   constexpr int64_t kMostElements = 20'000;
   constexpr double kLargest = 1e6;
   const auto suits = [](const Tensor& tensor) {
-    return kWideFloatTypes.contains(tensor.dtype()) && tensor.numel() > 0 &&
+    return kWideFloatTypes.contains(tensor.dtype()) &&
            tensor.numel() <= kMostElements;
   };
   return !tensors.empty() && std::ranges::all_of(tensors, suits) &&
@@ -64,17 +64,22 @@ struct CheckedFunction {
     for (size_t i = 0; i < feeds.size(); ++i) {
       const SlotSchema& slot =
           schema->inputs[schema->GetInput(use.inputs[i].first)];
-      if (internal::CarriesGradient(slot, feeds[i].dtype())) {
+      // One that decides a shape is an operand too only if it gives a dtype.
+      if (internal::CarriesGradient(slot, feeds[i].dtype()) &&
+          (slot.use != InputUse::kDecidesShape || !slot.type_var.empty())) {
         variables.push_back(i);
       }
     }
-    const Program typed = InferTypes(program);
+    const Program typed =
+        InferTypes(use.ToProgram(InputMode::kFedWithUnknownDims));
     const std::vector<std::string> all = std::exchange(program.outputs, {});
     for (size_t i = 0; i < all.size(); ++i) {
       const SlotSchema& slot =
           schema->outputs[schema->GetOutput(use.output_slots[i])];
-      if (!internal::CarriesGradient(slot,
-                                     typed.main().FindVar(all[i])->dtype)) {
+      const VarDesc& type = *typed.main().FindVar(all[i]);
+      // Such an output is empty whatever the inputs are.
+      const bool is_placeholder = type.dims == DDim{0};
+      if (!internal::CarriesGradient(slot, type.dtype) || is_placeholder) {
         continue;
       }
       program.outputs.push_back(all[i]);
@@ -236,8 +241,12 @@ class GradientChecker {
     } catch (const Error&) {
       return false;
     }
-    if (!IsCheckable(results) ||
-        NumbersIn(results) != NumbersIn(function_.Run())) {
+    // The mean of an empty batch is no number, but it has a gradient.
+    const bool is_of_nothing = NumbersIn(function_.Variables()).empty();
+    if (results.empty() ||
+        (!is_of_nothing &&
+         (!IsCheckable(results) ||
+          NumbersIn(results) != NumbersIn(function_.Run())))) {
       return false;
     }
     const bool is_coarse =
@@ -246,7 +255,15 @@ class GradientChecker {
     weights_ = WeightsFor(results);
     const auto derivative = DerivativeOf(function_, weights_);
     if (!derivative) return false;
-    const std::vector<Tensor> grads = derivative->Run();
+    std::vector<Tensor> grads;
+    try {
+      grads = derivative->Run();
+    } catch (const Error& error) {
+      // A kernel with nothing to compute has not looked at its indices.
+      if (error.code() != ErrorCode::kOutOfRange || !NumbersIn(results).empty())
+        throw;
+      return false;
+    }
     CheckSlopes(Widest(use_), weights_, grads, "the gradient");
     CheckSame(Eagerly(), grads, "in eager mode");
     if (const auto loose =

@@ -238,12 +238,16 @@ class Checker {
     return baseline;
   }
 
-  // Variants only in the widest dtype, and on the first values that suit.
+  // On the first values that suit. Variants are checked only in the widest
+  // dtype, unless they are empty.
   void CheckGradientsOf(Trial trial, Claim claim) {
     CheckResult& result = results_[kGradients];
+    const bool is_empty = std::ranges::any_of(
+        trial.inputs,
+        [](const auto& input) { return input.dims.numel() == 0; });
     if (!op_->gradient.make || !result.failure.empty() ||
         !HomeOf(trial).is_cpu() ||
-        (claim != kDeclaredRun && trial.dtype != WidestFloat())) {
+        (claim != kDeclaredRun && !is_empty && trial.dtype != WidestFloat())) {
       return;
     }
     for (int range = 0; range < kValueRanges; ++range) {

@@ -13,6 +13,7 @@ from oarlock import _dtypes
 from oarlock._core import Builder, Tensor
 from oarlock._eager import to_tensor
 from oarlock._model import Executor
+from oarlock._op_function import op_function
 from oarlock._program import Program, Var, as_shape, program_for, unwrap
 
 # A number, or a Var or a Tensor with one element.
@@ -29,12 +30,16 @@ def full(
     A size may be the name of one of the inputs' sizes.
     """
     if dtype is None:
-        is_var = isinstance(fill_value, Var)
-        typed: Any = fill_value if is_var else _dtypes.as_array(fill_value)
+        has_dtype = isinstance(fill_value, Var | Tensor)
+        typed: Any = fill_value if has_dtype else _dtypes.as_array(fill_value)
         dtype = typed.dtype
     sizes: object = shape
     if not isinstance(shape, Var | Tensor):
         sizes = as_shape(shape if isinstance(shape, Iterable) else [shape])
+    if _is_on_tape(fill_value) and not isinstance(sizes, Var):
+        slot = "ShapeTensor" if isinstance(sizes, Tensor) else "shape"
+        fill = op_function("fill_constant")
+        return fill(ValueTensor=fill_value, dtype=dtype, **{slot: sizes})
     return _create(Builder.full, sizes, fill_value, _dtypes.name_of(dtype))
 
 
@@ -44,6 +49,8 @@ def full_like(
     """A tensor of one value with the shape of `a`, and by default its dtype."""
     if not isinstance(a, Var | Tensor):
         raise TypeError(f"expected a Var or a Tensor, got {type(a).__name__}")
+    if _is_on_tape(fill_value) and isinstance(a, Tensor):
+        return full(a.shape, fill_value, a.dtype if dtype is None else dtype)
     name = "" if dtype is None else _dtypes.name_of(dtype)
     return _create(Builder.full_like, a, fill_value, name)
 
@@ -60,6 +67,11 @@ def linspace(
     where NumPy rounds only the points, and down.
     """
     name = "float32" if dtype is None else _dtypes.name_of(dtype)
+    operands = (start, stop, num)
+    if (_is_on_tape(start) or _is_on_tape(stop)) and program_for(*operands) is None:
+        # NumPy keeps the precision of a Python float.
+        inputs = (x if isinstance(x, Tensor) else np.asarray(x) for x in operands)
+        return op_function("linspace")(*inputs, dtype=name)
     return _create(Builder.linspace, start, stop, num, name)
 
 
@@ -72,6 +84,10 @@ def constant_of_shape(shape: Var | ArrayLike, value: ArrayLike = 0.0) -> Any:
         return builder.constant_of_shape(sizes, value)
 
     return _create(add, shape)
+
+
+def _is_on_tape(operand: Operand) -> bool:
+    return isinstance(operand, Tensor) and not operand.stop_gradient
 
 
 def _create(add: Callable[..., Any], *arguments: object) -> Var | Tensor:

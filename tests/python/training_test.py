@@ -143,3 +143,20 @@ def test_the_head_of_a_recurrent_model_is_fine_tuned(models):
     trainer = oarlock.Trainer(program, loss, "adamw", parameters=["ctc_fc_w_attr"])
     feeds = {"x": RNG.uniform(-1, 1, (1, 3, 32, 64)).astype(np.float32)}
     assert trainer.step(feeds)[0] > trainer.step(feeds)[0]
+
+
+def test_a_tensor_that_fills_or_bounds_another_gets_its_gradient():
+    value = oarlock.to_tensor(2.0, stop_gradient=False)
+    for made, slope in [
+        (oarlock.full([2, 3], value), 6),
+        (oarlock.full(oarlock.to_tensor([4]), value, "float64"), 4),
+        (oarlock.full_like(oarlock.to_tensor([1.0] * 5), value), 5),
+        (oarlock.linspace(0.1, value, 5), 2.5),
+    ]:
+        assert oarlock.gradients(made, value)[0].item() == slope
+
+
+def test_the_numbers_given_to_linspace_are_not_trained():
+    with oarlock.Program() as program:
+        loss = oarlock.linspace(0.0, 1.0, 3) * program.parameter("w", [1.0])
+    assert [w.name for w, _ in oarlock.append_backward(program, loss)] == ["w"]

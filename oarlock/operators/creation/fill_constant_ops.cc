@@ -1,6 +1,7 @@
 #include <string>
 
 #include "oarlock/operators/creation/creation.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -31,6 +32,8 @@ class FillConstantOpMaker : public OpProtoAndCheckerMaker {
     AddAttr<int>("place_type",
                  "0 is as force_cpu; any other means the executor's place.")
         .SetDefault(-1);
+    AddSample({}, {{"shape", {4, 5}}});
+    AddSample({{"ValueTensor", {1}}}, {{"shape", {4, 5}}});
     AddComment("Makes a tensor of a given shape, filled with one value.");
   }
 };
@@ -114,8 +117,12 @@ class FillConstantKernel : public PreparedKernel<T> {
   }
 };
 
-REGISTER_OP_WITHOUT_GRADIENT(fill_constant, FillConstantOp,
-                             FillConstantOpMaker);
+void FillConstantGradient(const GradContext& ctx) {
+  SetSummedGrad(ctx, "ValueTensor", [&] { return ctx.OutputGrad("Out"); });
+}
+
+REGISTER_OPERATOR(fill_constant, FillConstantOp, FillConstantOpMaker);
+REGISTER_OP_GRADIENT(fill_constant, FillConstantGradient);
 REGISTER_OP_KERNELS(fill_constant, FillConstantKernel, kAllTypes);
 REGISTER_OP_VERSION(fill_constant)
     .AddCheckpoint("The value can come from a tensor.",

@@ -1,5 +1,6 @@
 #include "oarlock/kernels/progressions.h"
 #include "oarlock/operators/creation/creation.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -55,7 +56,17 @@ class LinspaceKernel : public PreparedKernel<T> {
   }
 };
 
-REGISTER_OP_WITHOUT_GRADIENT(linspace, LinspaceOp, LinspaceOpMaker);
+void LinspaceGradient(const GradContext& ctx) {
+  const Expr grad = ctx.OutputGrad("Out");
+  const Expr one = NumberLike(grad, 1);
+  const Expr gaps = Apply("elementwise_max", CountRatio(grad, one) - one, one);
+  const Expr toward_stop = grad * (PositionsLike(grad) / gaps);
+  SetSummedGrad(ctx, "Start", [&] { return grad - toward_stop; });
+  SetSummedGrad(ctx, "Stop", [&] { return toward_stop; });
+}
+
+REGISTER_OPERATOR(linspace, LinspaceOp, LinspaceOpMaker);
+REGISTER_OP_GRADIENT(linspace, LinspaceGradient);
 REGISTER_OP_KERNELS(linspace, LinspaceKernel, kNumberTypes);
 REGISTER_OP_VERSION(linspace).AddCheckpoint(
     "The program can choose the dtype.",

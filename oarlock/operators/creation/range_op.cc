@@ -4,6 +4,7 @@
 
 #include "oarlock/kernels/progressions.h"
 #include "oarlock/operators/creation/creation.h"
+#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -109,7 +110,15 @@ class RangeKernel : public PreparedKernel<T> {
   }
 };
 
-REGISTER_OP_WITHOUT_GRADIENT(range, RangeOp, RangeOpMaker);
+void RangeGradient(const GradContext& ctx) {
+  const Expr grad = ctx.OutputGrad("Out");
+  SetSummedGrad(ctx, "Start", [&] { return grad; });
+  SetSummedGrad(ctx, "Step", [&] { return grad * PositionsLike(grad); });
+  ctx.SetInputGrad("End", Expr());
+}
+
+REGISTER_OPERATOR(range, RangeOp, RangeOpMaker);
+REGISTER_OP_GRADIENT(range, RangeGradient);
 REGISTER_OP_KERNELS(range, RangeKernel, kNumberTypes);
 
 }  // namespace

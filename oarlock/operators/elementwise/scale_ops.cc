@@ -88,7 +88,6 @@ class ScaleMaker : public OpProtoAndCheckerMaker {
     AddInput("ScaleTensor", "One element, which overrides `scale`.")
         .OfType(kNumberTypes)
         .OnHost()
-        .NoGradient()
         .AsDispensable();
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("scale", "The factor.").SetDefault(1);
@@ -144,12 +143,10 @@ class ClipMaker : public OpProtoAndCheckerMaker {
     AddInput("Min", "One element, which overrides `min`.")
         .OfType(kNumberTypes)
         .OnHost()
-        .NoGradient()
         .AsDispensable();
     AddInput("Max", "One element, which overrides `max`.")
         .OfType(kNumberTypes)
         .OnHost()
-        .NoGradient()
         .AsDispensable();
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("min", "The least result.").SetDefault(-kInfinity);
@@ -223,7 +220,6 @@ class PowMaker : public OpProtoAndCheckerMaker {
     AddInput("FactorTensor", "One element, which overrides `factor`.")
         .OfType(kNumberTypes)
         .OnHost()
-        .NoGradient()
         .AsDispensable();
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("factor", "The exponent.").SetDefault(1);
@@ -287,13 +283,51 @@ Expr PowSlope(const GradContext& ctx, const Expr& x) {
   return factor * Apply("pow", {{"X", x}, {"FactorTensor", lower}});
 }
 
-REGISTER_ELEMENTWISE_GRADIENT(scale,
-                              ApplyAgain(ctx, {{"X", grad}}, {{"bias", 0}}));
-REGISTER_ELEMENTWISE_GRADIENT(
-    clip,
-    WherePositive(out - ParameterOf(ctx, "min", "Min"),
-                  WherePositive(ParameterOf(ctx, "max", "Max") - out, grad)));
-REGISTER_ELEMENTWISE_GRADIENT(pow, (grad * PowSlope(ctx, x)));
+void ScaleGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr grad = ctx.OutputGrad("Out");
+  ctx.SetInputGrad(
+      "X", [&] { return ApplyAgain(ctx, {{"X", grad}}, {{"bias", 0}}); });
+  SetSummedGrad(ctx, "ScaleTensor", [&] {
+    return grad * (ctx.Attr<bool>("bias_after_scale")
+                       ? x
+                       : x + ctx.Attr<float>("bias"));
+  });
+}
+
+// An element that lies on a bound counts as clipped.
+void ClipGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr out = ctx.Output("Out");
+  const Expr grad = ctx.OutputGrad("Out");
+  const Expr min = ParameterOf(ctx, "min", "Min");
+  const Expr max = ParameterOf(ctx, "max", "Max");
+  ctx.SetInputGrad("X", [&] {
+    return WherePositive(out - min, WherePositive(max - out, grad));
+  });
+  SetSummedGrad(ctx, "Min", [&] {
+    return WherePositive(Holds("less_equal", x, min), grad);
+  });
+  SetSummedGrad(ctx, "Max", [&] {
+    return WherePositive(
+        Holds("greater_equal", x, max) * Holds("greater_than", x, min), grad);
+  });
+}
+
+void PowGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const Expr grad = ctx.OutputGrad("Out");
+  ctx.SetInputGrad("X", [&] { return grad * PowSlope(ctx, x); });
+  SetSummedGrad(ctx, "FactorTensor", [&] {
+    // A power of 0 does not change with its exponent.
+    const Expr base = x + Holds("equal", x, NumberLike(x, 0));
+    return grad * ApplyAgain(ctx, {{"X", base}}) * Apply("log", base);
+  });
+}
+
+REGISTER_OP_GRADIENT(scale, ScaleGradient);
+REGISTER_OP_GRADIENT(clip, ClipGradient);
+REGISTER_OP_GRADIENT(pow, PowGradient);
 
 }  // namespace
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "oarlock/autodiff/differentiation.h"
 #include "oarlock/kernels/cpu/vector_math.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
@@ -29,23 +30,20 @@ class BatchNormMaker : public OpProtoAndCheckerMaker {
     AddInput("Bias", "The addend for each channel, or else 0.")
         .OfType("T")
         .AsDispensable();
-    AddInput("Mean", "The running mean of each channel.")
-        .OfType("T")
-        .NoGradient();
-    AddInput("Variance", "The running variance of each channel.")
-        .OfType("T")
-        .NoGradient();
+    AddInput("Mean", "The running mean of each channel.").OfType("T");
+    AddInput("Variance", "The running variance of each channel.").OfType("T");
     AddInput("MomentumTensor", "One element, which overrides `momentum`.")
         .OfType(kWideFloatTypes)
         .OnHost()
         .NoGradient()
         .AsDispensable();
     AddOutput("Y", "X, normalised.").OfType("T");
-    AddStatistic("MeanOut", "Mean, updated if the batch's was used.");
-    AddStatistic("VarianceOut", "Variance, likewise.");
+    AddStatistic("MeanOut", "Mean, updated if the batch's was used.")
+        .NoGradient();
+    AddStatistic("VarianceOut", "Variance, likewise.").NoGradient();
     AddStatistic("SavedMean", "The mean that was used.");
     AddStatistic("SavedVariance", "1 / sqrt(variance + epsilon), as used.");
-    AddStatistic("ReserveSpace", "Empty.");
+    AddStatistic("ReserveSpace", "Empty.").NoGradient();
     AddAttr<float>("epsilon", "Added to the variance.")
         .SetDefault(1e-5F)
         .EqualGreaterThan(0);
@@ -64,8 +62,8 @@ class BatchNormMaker : public OpProtoAndCheckerMaker {
   }
 
  private:
-  void AddStatistic(const char* name, const char* comment) {
-    AddOutput(name, comment).OfType("T").AsDispensable().NoGradient();
+  SlotBuilder AddStatistic(const char* name, const char* comment) {
+    return AddOutput(name, comment).OfType("T").AsDispensable();
   }
 };
 
@@ -286,19 +284,51 @@ void BatchNormGradient(const GradContext& ctx) {
   };
   const Expr mean = by_channel("Mean");
   const float epsilon = ctx.Attr<float>("epsilon");
+  const auto scaled = [&](const Expr& value) {
+    return ctx.HasInput("Scale") ? value * by_channel("Scale") : value;
+  };
+  const auto saved_grad = [&](const char* slot) {
+    return ctx.HasOutputGrad(slot) ? ctx.OutputGrad(slot) : Expr();
+  };
+  // Those of Mean, and of 1 / sqrt(Variance + epsilon).
+  Expr mean_grad = saved_grad("SavedMean");
+  Expr inverse_grad = saved_grad("SavedVariance");
   Expr standard;
-  Expr x_grad;
   if (UsesBatch(ctx)) {
     const Standardization batch(x, mean, epsilon);
     standard = batch.result;
-    x_grad = batch.InputGrad(grad);
+    ctx.SetInputGrad("X",
+                     batch.WithMomentGrads(scaled(batch.InputGrad(grad)), ctx,
+                                           "SavedMean", "SavedVariance",
+                                           /*is_inverse_deviation=*/true));
   } else {
     const Expr inverse = Apply("rsqrt", by_channel("Variance") + epsilon);
-    standard = (x - mean) * inverse;
-    x_grad = grad * inverse;
+    const Expr centred = x - mean;
+    standard = centred * inverse;
+    const Expr x_grad = scaled(grad * inverse);
+    ctx.SetInputGrad("X", x_grad);
+    if (ctx.NeedsGrad("Mean")) {
+      mean_grad =
+          internal::AddGradients(mean_grad, -AsVector(SumLike(x_grad, mean)));
+    }
+    if (ctx.NeedsGrad("Variance")) {
+      inverse_grad = internal::AddGradients(
+          inverse_grad, AsVector(scaled(SumLike(grad * centred, mean))));
+    }
   }
-  ctx.SetInputGrad(
-      "X", ctx.HasInput("Scale") ? x_grad * by_channel("Scale") : x_grad);
+  // In training, they stand in only for the statistics of an empty batch.
+  const auto where_used = [&](const Expr& value, int otherwise) {
+    if (!value || !UsesBatch(ctx)) return value;
+    return IfPositive(CastTo(Apply("is_empty", x), x.dtype()), value,
+                      NumberLike(x, otherwise));
+  };
+  ctx.SetInputGrad("Mean", [&] { return where_used(mean_grad, 0); });
+  ctx.SetInputGrad("Variance", [&] {
+    if (!inverse_grad) return Expr();
+    const Expr variance = where_used(ctx.Input("Variance") + epsilon, 1);
+    return where_used(inverse_grad, 0) * -0.5 *
+           Apply("pow", variance, {{"factor", -1.5}});
+  });
   ctx.SetInputGrad("Scale",
                    [&] { return AsVector(SumLike(grad * standard, mean)); });
   ctx.SetInputGrad("Bias", [&] { return AsVector(SumLike(grad, mean)); });

@@ -23,11 +23,21 @@ void SetNormGradients(const GradContext& ctx, const ToLanes& to_lanes,
   const Expr x = to_lanes(ctx.Input("X"));
   const Expr grad = ctx.OutputGrad("Y");
   const Standardization lanes(x, SumAlong(x, -1), ctx.Attr<float>("epsilon"));
-  ctx.SetInputGrad("X", [&] {
+  const bool is_instance = ctx.Type() == "instance_norm";
+  const char* mean_slot = is_instance ? "SavedMean" : "Mean";
+  const char* spread_slot = is_instance ? "SavedVariance" : "Variance";
+  if (ctx.NeedsGrad("X")) {
     const Expr scaled =
         ctx.HasInput("Scale") ? grad * place(ctx.Input("Scale")) : grad;
-    return from_lanes(lanes.InputGrad(to_lanes(scaled)));
-  });
+    ctx.SetInputGrad("X", from_lanes(lanes.WithMomentGrads(
+                              lanes.InputGrad(to_lanes(scaled)), ctx, mean_slot,
+                              spread_slot, is_instance)));
+  } else {
+    // The moments depend on nothing else.
+    for (const char* slot : {mean_slot, spread_slot}) {
+      if (ctx.HasOutputGrad(slot)) ctx.OutputGrad(slot);
+    }
+  }
   if (ctx.NeedsGrad("Scale")) {
     SetParameterGrad(ctx, "Scale", grad * from_lanes(lanes.result),
                      place(ctx.Input("Scale")));
@@ -69,18 +79,25 @@ Expr WithAxisMoved(const Expr& x, int from, int to) {
   return Apply("transpose2", x, {{"axis", order}});
 }
 
-// instance_norm is the form that has no `groups`, and there 0 keeps the size.
+// instance_norm is the form that has a group for each channel.
 void GroupNormGradient(const GradContext& ctx) {
   const Expr x = ctx.Input("X");
   const int rank = x.dims().size();
   const int channels = HasChannelsLast(ctx, "data_layout") ? rank - 1 : 1;
-  const int groups = ctx.HasAttr("groups") ? ctx.Attr<int>("groups") : 0;
+  // Both sizes are spelt out, since an empty batch does not imply a -1.
+  const Expr means = ctx.Output(ctx.HasAttr("groups") ? "Mean" : "SavedMean");
+  const Expr count = Apply("size", {{"Input", means}});
+  const Expr length = Apply("size", {{"Input", x}}) /
+                      Apply("elementwise_max", count, NumberLike(count, 1));
   const Expr channels_first = WithAxisMoved(x, channels, 1);
   SetNormGradients(
       ctx,
       [&](const Expr& whole) {
-        return Apply("reshape2", WithAxisMoved(whole, channels, 1),
-                     {{"shape", {0, groups, -1}}});
+        return Apply("reshape2",
+                     {{"X", WithAxisMoved(whole, channels, 1)},
+                      {"ShapeTensor", count},
+                      {"ShapeTensor", length}},
+                     {{"allow_zero", true}});
       },
       [&](const Expr& lanes) {
         return WithAxisMoved(ReshapeLike(lanes, channels_first), 1, channels);

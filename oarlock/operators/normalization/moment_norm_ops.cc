@@ -28,7 +28,7 @@ class NormMaker : public OpProtoAndCheckerMaker {
     AddInput(name, comment).OfType("T").AsDispensable();
   }
   void AddOptionalOutput(const char* name, const char* comment) {
-    AddOutput(name, comment).OfType("T").AsDispensable().NoGradient();
+    AddOutput(name, comment).OfType("T").AsDispensable();
   }
   void AddEpsilon() {
     AddAttr<float>("epsilon", "Added under the square root.")

@@ -8,6 +8,7 @@
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/order_keys.h"
 #include "oarlock/kernels/lanes.h"
+#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/indexing/elements.h"
 
 namespace oarlock {
@@ -131,7 +132,20 @@ class UniqueKernel : public OpKernel<void> {
   }
 };
 
-REGISTER_OP_WITHOUT_GRADIENT(unique, UniqueOp, UniqueOpMaker);
+// Of equal elements, the first gets it.
+void UniqueGradient(const GradContext& ctx) {
+  const Expr x = ctx.Input("X");
+  const auto& axes = ctx.Attr<std::vector<int>>("axis");
+  const Expr spread = Apply("index_add",
+                            {{"X", FullLike(axes.empty() ? AsVector(x) : x, 0)},
+                             {"Index", ctx.Output("Indices")},
+                             {"AddValue", ctx.OutputGrad("Out")}},
+                            {{"axis", axes.empty() ? 0 : axes[0]}});
+  ctx.SetInputGrad("X", ReshapeLike(spread, x));
+}
+
+REGISTER_OPERATOR(unique, UniqueOp, UniqueOpMaker);
+REGISTER_OP_GRADIENT(unique, UniqueGradient);
 REGISTER_OP_KERNELS(unique, UniqueKernel, kSearchedTypes);
 // Paddle 2.0 to 2.4 saved it with one checkpoint.
 REGISTER_OP_VERSION(unique).AddCheckpoint(
