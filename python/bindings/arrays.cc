@@ -74,12 +74,30 @@ nb::object Helper(const char* name) {
   return nb::module_::import_("oarlock._dtypes").attr(name);
 }
 
+// `array`, in a form that nanobind reads correctly.
+nb::object Importable(nb::handle array) {
+  static const nb::handle numpy_array =
+      nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
+  if (array.type().is(numpy_array)) return nb::borrow(array);
+  // PyTorch keeps the sign of some views in a flag that DLPack leaves out.
+  if (nb::hasattr(array, "resolve_neg")) return array.attr("resolve_neg")();
+  if (PyObject_CheckBuffer(array.ptr()) != 0 &&
+      !nb::hasattr(array, "__dlpack__")) {
+    // It fills in the strides, which ctypes does not give.
+    if (PyObject* view = PyMemoryView_FromObject(array.ptr())) {
+      return nb::steal(view);
+    }
+    PyErr_Clear();
+  }
+  return nb::borrow(array);
+}
+
 }  // namespace
 
 BorrowedTensor Borrow(nb::handle array, DataType dtype) {
   Array memory;
-  if (nb::try_cast(array, memory, /*convert=*/false) && memory.is_valid() &&
-      DataTypeOf(memory) != DataType::kUndefined) {
+  if (nb::try_cast(Importable(array), memory, /*convert=*/false) &&
+      memory.is_valid() && DataTypeOf(memory) != DataType::kUndefined) {
     dtype = DataTypeOf(memory);
   } else {
     const nb::object bits_and_name = Helper("as_bits")(
@@ -88,6 +106,9 @@ BorrowedTensor Borrow(nb::handle array, DataType dtype) {
     dtype = *DataTypeFromName(nb::cast<std::string_view>(bits_and_name[1]));
   }
   const DDim dims(memory.shape_ptr(), memory.shape_ptr() + memory.ndim());
+  OARLOCK_ENFORCE(
+      memory.data() != nullptr || dims.numel() == 0,
+      errors::InvalidArgument("the array has no memory for its elements"));
   if (memory.device_type() == nb::device::cuda::value) {
     OARLOCK_ENFORCE(dims.numel() == 0 || IsRowMajor(memory),
                     errors::InvalidArgument(

@@ -47,7 +47,11 @@ LoD ToLoD(nb::handle levels) {
 
 FeedReader::FeedReader(std::vector<VarDesc> inputs)
     : inputs_(std::move(inputs)) {
-  for (const VarDesc& input : inputs_) names_.append(input.name);
+  for (const VarDesc& input : inputs_) {
+    const nb::object name = nb::cast(input.name);
+    names_.append(name);
+    known_names_.add(name);
+  }
 }
 
 Feeds FeedReader::Read(const nb::dict& arrays, const nb::dict& lods) const {
@@ -70,7 +74,7 @@ Feeds FeedReader::Read(const nb::dict& arrays, const nb::dict& lods) const {
 void FeedReader::CheckNames(const nb::dict& given) const {
   for (const auto& [name, value] : given) {
     OARLOCK_ENFORCE(
-        PySequence_Contains(names_.ptr(), name.ptr()) == 1,
+        known_names_.contains(name),
         errors::NotFound("the program has no input %s; it has %s",
                          nb::repr(name).c_str(), nb::repr(names_).c_str()));
   }

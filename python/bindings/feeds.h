@@ -27,6 +27,7 @@ class FeedReader {
 
   std::vector<VarDesc> inputs_;
   nb::list names_;
+  nb::set known_names_;
 };
 
 }  // namespace oarlock::python

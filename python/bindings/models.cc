@@ -1,15 +1,20 @@
 // Compiled programs, run on arrays.
 
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "nanobind/stl/pair.h"
 #include "nanobind/stl/string.h"
 #include "nanobind/stl/string_view.h"
+#include "nanobind/stl/unique_ptr.h"
 #include "oarlock/framework/executor.h"
 #include "python/bindings/feeds.h"
+#include "python/bindings/spill.h"
 #include "python/bindings/values.h"
 #include "python/bindings/without_gil.h"
 
@@ -32,10 +37,14 @@ class Model {
  public:
   Model(const Program& program, const ExecutorOptions& options)
       : compiled_(Compile(program, options)), reader_(compiled_.inputs()) {
+    std::map<std::string_view, const VarDesc*> declared;
+    for (const VarDesc& var : program.main().vars) {
+      if (var.resizable) declared[var.name] = &var;
+    }
     for (const VarDesc& input : compiled_.inputs()) {
       // The compiler forgets the sizes that a feed is free to differ from.
-      const VarDesc* declared = program.main().FindVar(input.name);
-      inputs_.append(Describe(input.resizable ? *declared : input));
+      inputs_.append(
+          Describe(input.resizable ? *declared.at(input.name) : input));
     }
   }
 
@@ -88,6 +97,25 @@ class Model {
   std::vector<std::unique_ptr<Session>> idle_;
 };
 
+// Kernels keep their weights packed, so the originals are only for pickling.
+std::pair<std::unique_ptr<Model>, Program> CompileAndSpill(
+    const Program& program, const ExecutorOptions& options) {
+  std::future<SpilledProgram> spilling = SpilledProgram::Of(program);
+  // With optional inputs, what is compiled keeps the program that it came from.
+  const bool is_kept = std::ranges::any_of(
+      program.main().vars,
+      [](const VarDesc& var) { return var.feed_dims.has_value(); });
+  std::unique_ptr<Model> model;
+  if (!is_kept) model = std::make_unique<Model>(program, options);
+  SpilledProgram spilled = [&] {
+    const WithoutGil released;
+    return spilling.get();
+  }();
+  if (is_kept) model = std::make_unique<Model>(spilled.program, options);
+  spilled.Release();
+  return {std::move(model), std::move(spilled.program)};
+}
+
 }  // namespace
 
 void BindModels(nb::module_& module) {
@@ -100,6 +128,7 @@ void BindModels(nb::module_& module) {
            });
   nb::class_<Model>(module, "Model")
       .def(nb::init<const Program&, const ExecutorOptions&>())
+      .def_static("with_spilled_program", &CompileAndSpill)
       .def("inputs", &Model::inputs)
       .def("outputs", &Model::outputs)
       .def("run", &Model::Run);

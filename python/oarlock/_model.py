@@ -47,7 +47,8 @@ class Executor:
         self, program: Program, feeds: Feeds | None = None, *, lod: Lods | None = None
     ) -> list[NDArray[Any]]:
         """Compiles and runs once."""
-        return self.compile(program).run(feeds, lod=lod)
+        compiled = _core.Model(built(program), self._options())
+        return _run(compiled, feeds, lod)
 
     def _options(self) -> _core.Options:
         threads = 0 if self.threads is None else self.threads
@@ -80,9 +81,7 @@ class Model:
         `feeds` has an array for each input's name, which is read in place if it
         is row-major. `lod` has sequence offsets by name, as in [[0, 2, 5]].
         """
-        if not isinstance(feeds, dict):
-            feeds = by_name(feeds, (var.name for var in self.inputs))
-        return self._compiled.run(feeds, dict(lod) if lod else {})
+        return _run(self._compiled, feeds, lod)
 
     def __repr__(self) -> str:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"
@@ -95,7 +94,11 @@ class Model:
         self._executor = state["executor"]
 
     def _compile(self) -> _core.Model:
-        return _core.Model(self._program._built(), self._executor._options())
+        compiled, spilled = _core.Model.with_spilled_program(
+            self._program._built(), self._executor._options()
+        )
+        self._program = Program._of(spilled)
+        return compiled
 
     # Only an unpickled model gets here; see Program.__init__.
     @cached_property
@@ -122,6 +125,14 @@ def by_name(feeds: Feeds | None, names: Iterable[str]) -> dict[str, object]:
         example = ", ".join(f"{name!r}: array" for name in names)
         raise TypeError(f"a run takes its inputs by name, as in {{{example}}}")
     return dict(feeds or {})
+
+
+def _run(
+    compiled: _core.Model, feeds: Feeds | None, lod: Lods | None
+) -> list[NDArray[Any]]:
+    if not isinstance(feeds, dict):
+        feeds = by_name(feeds, (name for name, *_ in compiled.inputs()))
+    return compiled.run(feeds, dict(lod) if lod else {})
 
 
 def _described(rows: list[tuple[str, str, Shape | None, int]]) -> list[VarInfo]:

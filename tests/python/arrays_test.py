@@ -1,7 +1,9 @@
 """What can be fed, and what comes back."""
 
 import array
+import ctypes
 import gc
+import multiprocessing
 
 import ml_dtypes
 import numpy as np
@@ -143,3 +145,30 @@ def test_any_byte_but_zero_is_true():
         output y, n""")
     y, n = oarlock.Executor().run(model, {"x": np.uint8([255, 0, 2]).view(bool)})
     assert (y.view(np.uint8).tolist(), n.tolist()) == ([0, 1, 0], [1, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "expected"),
+    [
+        (multiprocessing.RawArray("f", [1, 2]), "float32", [1, 2]),
+        (((ctypes.c_long * 2) * 2)((1, 2), (3, 4)), "int64", [[1, 2], [3, 4]]),
+        ((ctypes.c_bool * 2)(True, False), "bool", [True, False]),
+        ((ctypes.c_int16.__ctype_be__ * 2)(1, 2), "int16", [1, 2]),
+        ((ctypes.c_double * 0)(), "float64", []),
+        (ctypes.c_double(1.5), "float64", 1.5),
+        ((ctypes.c_float * 1).from_buffer(bytearray(b"x\0\0\0@"), 1), "float32", [2]),
+        (np.array([(1, 2), (3, 4)], "i1,f4")["f1"], "float32", [2, 4]),
+    ],
+)
+def test_buffers_without_strides_or_alignment(value, dtype, expected):
+    program = oarlock.Program.parse(f"input x: {dtype}[...]\noutput x")
+    assert oarlock.Executor().run(program, {"x": value})[0].tolist() == expected
+    assert oarlock.to_tensor(value).numpy().tolist() == expected
+
+
+def test_a_buffer_of_structures_is_refused():
+    class Pair(ctypes.Structure):
+        _fields_ = (("a", ctypes.c_float), ("b", ctypes.c_float))
+
+    with pytest.raises(TypeError, match="none of the dtypes"):
+        oarlock.to_tensor((Pair * 2)())

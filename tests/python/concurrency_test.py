@@ -106,3 +106,56 @@ if __name__ == "__main__":
 def test_multiprocessing(python, plugins, method, tasks, without_the_plugin):
     printed = python(POOL, method, plugins / "libfit_length.so", tasks)
     assert printed.splitlines() == ["{(131072.0, True)}", without_the_plugin]
+
+
+def test_a_model_holds_its_weights_once_and_still_pickles(python, tmp_path):
+    program = oarlock.Program()
+    x = program.input("x", "float32", [1, 1024])
+    for i in range(16):
+        x = x @ (np.eye(1024, dtype=np.float32) * (2 if i == 5 else 1) + i * 2.0**-60)
+    program.output(x)
+    program.save(tmp_path / "m.oar")
+    script = """
+import ctypes, os, pickle, re, numpy as np, oarlock
+
+def megabytes():
+    ctypes.CDLL(None).malloc_trim(0)
+    with open("/proc/self/status") as status:
+        return int(re.search(r"VmRSS:\\s*(\\d+)", status.read())[1]) >> 10
+
+feeds = {"x": np.ones((1, 1024), "f")}
+before = megabytes()
+model = oarlock.load("m.oar", threads=1)
+print(megabytes() - before)
+open("m.safetensors", "w").close()
+os.remove("m.oar")
+twin = pickle.loads(pickle.dumps(model))
+assert (twin.run(feeds)[0] == 2).all()
+assert (pickle.loads(pickle.dumps(twin)).run(feeds)[0] == 2).all()
+"""
+    held = int(python(script))
+    # A sanitizer keeps freed memory for a while.
+    assert held < 1.5 * 64 or "asan" in os.environ.get("LD_PRELOAD", "")
+
+
+def test_forked_workers_draw_their_own_numbers(python):
+    script = """
+import multiprocessing, numpy as np, oarlock
+from oarlock import ops
+
+with oarlock.Program() as program:
+    w = program.parameter("w", np.ones(64, "f"))
+    program.output(ops.uniform_random(shape=[4]), ops.dropout(w))
+model = oarlock.Executor(threads=1).compile(program)
+trainer = oarlock.Trainer(program, program.outputs[1], learning_rate=0)
+
+def draw(_=None):
+    eager = ops.gaussian_random(shape=[4]).numpy()
+    return [x.tobytes() for x in (*model.run(), *trainer.step()[1:], eager)]
+
+draw()
+with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
+    draws = [*pool.map(draw, range(3), chunksize=1), draw()]
+print(len({x for row in draws for x in row}))
+"""
+    assert python(script) == "20"

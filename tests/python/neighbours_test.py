@@ -46,3 +46,10 @@ def test_pytorch_tensors(dtype):
         [out] = oarlock.Executor().run(program, {"x": view})
         assert out.dtype == dtype
         assert out.astype(np.float64).tolist() == view.tolist()
+
+
+def test_a_pytorch_view_that_is_negated_by_a_flag():
+    torch = pytest.importorskip("torch")
+    view = torch.tensor([1 + 2j, 3 + 4j]).conj().imag
+    assert view.is_neg()
+    assert oarlock.to_tensor(view).numpy().tolist() == [-2, -4]
