@@ -21,9 +21,9 @@ FastConvolution::Method FastConvolution::Choose(
       DepthwiseLine::Suits(windows)) {
     return SeparableConvolution(images, windows, pitch);
   }
-  if (convolution.is_dense() && options.may_transform &&
+  if (convolution.is_dense() && options.guard != nullptr &&
       Winograd::Pays(layout, images, windows)) {
-    return Winograd(cpu, layout, images, windows, pitch);
+    return Winograd(cpu, *options.guard, layout, images, windows, pitch);
   }
   return convolution.Plan(images, windows, options.pitch);
 }

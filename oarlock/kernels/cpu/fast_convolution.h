@@ -17,8 +17,8 @@ class FastConvolution {
     // From one output pixel to the next, or 0 if they are dense.
     int64_t pitch = 0;
     bool has_residual = false;
-    // Winograd's method rounds differently, and spreads a NaN over its tile.
-    bool may_transform = false;
+    // Allows Winograd's method. It must outlive the convolution.
+    const WinogradGuard* guard = nullptr;
   };
 
   FastConvolution(const CPUDeviceContext& cpu,

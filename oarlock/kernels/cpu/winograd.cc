@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "oarlock/kernels/cpu/map_chain.h"
 #include "oarlock/kernels/cpu/matrix_tiles.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int64_t kPoints = kWinogradPoints;
 constexpr int64_t kTaps = 9;
+constexpr int kTileOutputs = kWinogradOutputs * kWinogradOutputs;
 // Beyond this, a block's sums no longer stay in the cache.
 constexpr int64_t kMostTiles = 3 * TileShape::kRows;
 // Even, since paired rows must stay together.
@@ -24,6 +26,29 @@ int64_t TilesAlong(const Window& window) {
 }
 
 int64_t CachedFloats() { return Caches().second / int64_t{sizeof(float)}; }
+
+// Along one axis of a tile: the outputs from `begin` up to `end`, for which the
+// same taps fall on the image.
+struct TapRun {
+  // Moves on to the next run, if there is one. The image goes from the tile's
+  // input `low` up to `high`.
+  bool Next(int64_t low, int64_t high, int64_t outputs) {
+    const auto taps_of = [&](int64_t output) {
+      return std::pair(std::clamp<int64_t>(low - output, 0, 3),
+                       std::clamp<int64_t>(high - output, 0, 3));
+    };
+    begin = end;
+    while (end < outputs && taps_of(end) == taps_of(begin)) ++end;
+    first_tap = taps_of(begin).first;
+    taps = taps_of(begin).second - first_tap;
+    return begin < end;
+  }
+
+  int64_t begin;
+  int64_t end;
+  int64_t first_tap;
+  int64_t taps;
+};
 
 }  // namespace
 
@@ -61,9 +86,11 @@ bool Winograd::Pays(const PanelLayout& layout, int64_t images,
          0.9 * pixels * kTaps * inputs * outputs;
 }
 
-Winograd::Winograd(const CPUDeviceContext& cpu, const PanelLayout& layout,
-                   int64_t images, const Windows& windows, int64_t pitch)
+Winograd::Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
+                   const PanelLayout& layout, int64_t images,
+                   const Windows& windows, int64_t pitch)
     : cpu_(&cpu),
+      guard_(&guard),
       layout_(layout),
       windows_(windows),
       pitch_(pitch),
@@ -74,7 +101,7 @@ Winograd::Winograd(const CPUDeviceContext& cpu, const PanelLayout& layout,
   const int64_t lanes = FloatTile().lanes;
   const int64_t last = layout.width() - layout.FirstColumn(layout.panels() - 1);
   input_step_ = CeilDiv(channels_, lanes) * lanes;
-  input_pitch_ = PaddedCount(kPoints * input_step_);
+  input_pitch_ = PaddedCount((kPoints * input_step_) + 1);
   sum_step_ = CeilDiv(std::max(layout.FirstColumn(1), last), lanes) * lanes;
   sum_pitch_ = PaddedCount(kPoints * sum_step_);
 
@@ -136,10 +163,24 @@ TileOnImage Winograd::OutputTile(int64_t tile) const {
 
 void Winograd::TransformInputs(const float* input, int64_t first, int64_t count,
                                float* points) const {
-  for (int64_t i = 0; i < count; ++i) {
-    TransformInput(input, InputTile(first + i), channels_,
-                   points + (i * input_pitch_), input_step_);
+  for (int64_t i = 0; i < count; ++i, points += input_pitch_) {
+    const TileOnImage tile = InputTile(first + i);
+    const TileOnImage outputs = OutputTile(first + i);
+    TransformInput(input, tile, channels_, points, input_step_);
+    points[kPoints * input_step_] =
+        guard_->Allows(input, tile, outputs.bottom, outputs.right) ? 1 : 0;
   }
+}
+
+bool Winograd::IsAllowed(const float* points, int64_t tile) const {
+  return points[(tile * input_pitch_) + (kPoints * input_step_)] != 0;
+}
+
+bool Winograd::IsAnyAllowed(const float* points, int64_t count) const {
+  for (int64_t tile = 0; tile < count; ++tile) {
+    if (IsAllowed(points, tile)) return true;
+  }
+  return false;
 }
 
 void Winograd::Transform(const Panel<float>& panel, int64_t first_row,
@@ -206,17 +247,60 @@ void Winograd::MultiplyFew(const Operands& op, int64_t index,
   }
 }
 
+void Winograd::SumDirectly(const Operands& op, int64_t panel,
+                           int64_t tile) const {
+  const TileOnImage in = InputTile(tile);
+  const TileOnImage out = OutputTile(tile);
+  const int64_t corner = out.offset + layout_.FirstColumn(panel);
+  std::array<int64_t, kTileOutputs> inputs{};
+  std::array<int64_t, kTileOutputs> outputs{};
+  for (TapRun down = {}; down.Next(in.top, in.bottom, out.bottom);) {
+    for (TapRun across = {}; across.Next(in.left, in.right, out.right);) {
+      const bool has_taps = down.taps > 0 && across.taps > 0;
+      int64_t count = 0;
+      for (int64_t y = down.begin; y < down.end; ++y) {
+        for (int64_t x = across.begin; x < across.end; ++x, ++count) {
+          inputs[count] =
+              has_taps ? in.offset + ((y + down.first_tap) * in.line_step) +
+                             ((x + across.first_tap) * in.pixel_step)
+                       : 0;
+          outputs[count] = (y * out.line_step) + (x * out.pixel_step);
+        }
+      }
+      const float* residual = op.epilogue.residual;
+      MultiplyPanel(
+          {.rows = {count, {.list = inputs.data()}, {.list = outputs.data()}},
+           .input = op.input,
+           .taps = {.counts = {has_taps ? down.taps : 0, 1},
+                    .input_steps = {in.line_step, 0},
+                    .weight_steps = {3 * channels_, 0},
+                    .first_weight_row =
+                        ((3 * down.first_tap) + across.first_tap) * channels_,
+                    .length = across.taps * channels_},
+           .panel = layout_.PanelOf(op.packed, panel),
+           .output = op.output + corner,
+           .residual = residual == nullptr ? nullptr : residual + corner,
+           .activation = op.epilogue.activation});
+    }
+  }
+}
+
 void Winograd::WriteOutputs(const Operands& op, int64_t panel, int64_t first,
-                            int64_t count, const float* sums) const {
+                            int64_t count, const float* points,
+                            const float* sums) const {
   const Panel<float> columns = layout_.PanelOf(op.packed, panel);
   for (int64_t i = 0; i < count; ++i) {
     TileOnImage tile = OutputTile(first + i);
     tile.offset += layout_.FirstColumn(panel);
-    TransformOutput(sums + (i * sum_pitch_), sum_step_, columns.biases,
-                    columns.columns, op.epilogue.residual,
-                    op.epilogue.activation, tile, op.output);
+    if (IsAllowed(points, i)) {
+      TransformOutput(sums + (i * sum_pitch_), sum_step_, columns.biases,
+                      columns.columns, op.epilogue.residual,
+                      op.epilogue.activation, tile, op.output);
+    } else {
+      SumDirectly(op, panel, first + i);
+    }
     if (op.epilogue.function == nullptr) continue;
-    std::array<int64_t, kWinogradOutputs * kWinogradOutputs> pixels{};
+    std::array<int64_t, kTileOutputs> pixels{};
     for (int64_t p = 0; p < tile.bottom * tile.right; ++p) {
       pixels[p] = (p / tile.right * tile.line_step) + (p % tile.right * pitch_);
     }
@@ -249,8 +333,10 @@ void Winograd::RunWithSharedWeights(const Operands& op) const {
         Weights weights = {layout_.PanelOf(op.packed, panel), step, 0,
                            channels_};
         weights.panel.weights = transformed(panel);
-        Multiply(inputs, count, weights, sums, nullptr);
-        WriteOutputs(op, panel, first, count, sums);
+        if (IsAnyAllowed(inputs, count)) {
+          Multiply(inputs, count, weights, sums, nullptr);
+        }
+        WriteOutputs(op, panel, first, count, inputs, sums);
       }
     }
   };
@@ -269,8 +355,11 @@ void Winograd::RunWithSharedInputs(const Operands& op) const {
     float* sums = op.seats + (SeatIn(*cpu_) * seat_size_);
     float* points = sums + (block_ * sum_pitch_);
     const Panel<float> panel = layout_.PanelOf(op.packed, index);
-    if (has_few_tiles_) MultiplyFew(op, index, sums);
-    for (int64_t row = 0; row < channels_ && !has_few_tiles_; row += chunk_) {
+    const float* inputs = op.shared + (first * input_pitch_);
+    const bool is_needed = IsAnyAllowed(inputs, count);
+    if (is_needed && has_few_tiles_) MultiplyFew(op, index, sums);
+    for (int64_t row = 0; is_needed && !has_few_tiles_ && row < channels_;
+         row += chunk_) {
       Weights weights = {panel, PaddedCount(chunk_ * sum_step_), row,
                          std::min(chunk_, channels_ - row)};
       weights.panel.weights = points;
@@ -280,9 +369,9 @@ void Winograd::RunWithSharedInputs(const Operands& op) const {
       if (row + chunk_ >= channels_) {
         next = layout_.PanelOf(op.packed, (index + 1) % panels);
       }
-      Multiply(op.shared + (first * input_pitch_), count, weights, sums, &next);
+      Multiply(inputs, count, weights, sums, &next);
     }
-    WriteOutputs(op, index, first, count, sums);
+    WriteOutputs(op, index, first, count, inputs, sums);
   };
   cpu_->ParallelFor(CeilDiv(tiles_, block_) * panels,
                     block_ * sum_pitch_ * channels_ / 8,

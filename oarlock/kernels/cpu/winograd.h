@@ -6,11 +6,13 @@
 // It reads the weights as the direct convolution has them, and transforms them
 // in every run. Transformed, they are four times as large: to keep them would
 // cost that memory, and to fetch them more time than the transform takes.
+// A tile that the guard does not allow is summed directly, from those weights.
 
 #include <cstdint>
 
 #include "oarlock/kernels/cpu/epilogue.h"
 #include "oarlock/kernels/cpu/packed_weights.h"
+#include "oarlock/kernels/cpu/winograd_guard.h"
 #include "oarlock/kernels/cpu/winograd_transforms.h"
 #include "oarlock/kernels/window.h"
 #include "oarlock/platform/device_context.h"
@@ -23,9 +25,10 @@ class Winograd {
   static bool Pays(const PanelLayout& layout, int64_t images,
                    const Windows& windows);
 
-  // Output pixels are `pitch` apart.
-  Winograd(const CPUDeviceContext& cpu, const PanelLayout& layout,
-           int64_t images, const Windows& windows, int64_t pitch);
+  // Output pixels are `pitch` apart. `guard` must outlive this.
+  Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
+           const PanelLayout& layout, int64_t images, const Windows& windows,
+           int64_t pitch);
 
   // In elements.
   int64_t scratch_size() const {
@@ -53,15 +56,21 @@ class Winograd {
   TileOnImage OutputTile(int64_t tile) const;
   void TransformInputs(const float* input, int64_t first, int64_t count,
                        float* points) const;
+  // Of tiles whose transformed inputs start at `points`.
+  bool IsAllowed(const float* points, int64_t tile) const;
+  bool IsAnyAllowed(const float* points, int64_t count) const;
   void Transform(const Panel<float>& panel, int64_t first_row, int64_t depth,
                  float* points, int64_t step) const;
   void Multiply(const float* inputs, int64_t tiles, const Weights& weights,
                 float* sums, const Panel<float>* upcoming) const;
   void MultiplyFew(const Operands& op, int64_t index, float* sums) const;
   void WriteOutputs(const Operands& op, int64_t panel, int64_t first,
-                    int64_t count, const float* sums) const;
+                    int64_t count, const float* points,
+                    const float* sums) const;
+  void SumDirectly(const Operands& op, int64_t panel, int64_t tile) const;
 
   const CPUDeviceContext* cpu_;
+  const WinogradGuard* guard_;
   PanelLayout layout_;
   Windows windows_;
   int64_t pitch_;
@@ -71,7 +80,8 @@ class Winograd {
   int64_t tiles_;
 
   // In transformed inputs and in their products with one panel: from one point
-  // to the next, and from one tile to the next.
+  // to the next, and from one tile to the next. The guard's verdict on a tile
+  // follows its transformed inputs.
   int64_t input_step_;
   int64_t input_pitch_;
   int64_t sum_step_;

@@ -137,6 +137,65 @@ void InputTile(const float* image, const TileOnImage& tile, int64_t channels,
                      : InputTileOf<true>)(image, tile, channels, points, step);
 }
 
+template <bool kIsAtEdge>
+TileNorms NormsOf(const float* image, const TileOnImage tile,
+                  std::span<const float> gains) {
+  // One for each block, and the last for the pixels around them.
+  constexpr int kRim = 4;
+  Vector sizes[kRim];
+  Vector squares[kRim + 1];
+  for (Vector& sum : sizes) sum = Splat(0);
+  for (Vector& sum : squares) sum = Splat(0);
+  const auto add = [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+    const auto load = [&](int y, int x) OARLOCK_VECTOR_LAMBDA {
+      return kIsAtEdge && !Has(tile, y, x)
+                 ? Splat(0)
+                 : lanes.Load(image + OffsetOf(tile, y, x) + c);
+    };
+    const Vector gain = lanes.Load(gains.data() + c);
+    const Vector gain_squared = hn::Mul(gain, gain);
+    Vector rim = Splat(0);
+    OARLOCK_UNROLLED for (int block = 0; block < kRim; ++block) {
+      // The block is in a quarter of the tile, with five pixels of the rim.
+      Vector size = Splat(0);
+      Vector square = Splat(0);
+      Vector outer = Splat(0);
+      OARLOCK_UNROLLED for (int i = 0; i < 9; ++i) {
+        const int y = (block / 2 * 3) + (i / 3);
+        const int x = (block % 2 * 3) + (i % 3);
+        const Vector value = load(y, x);
+        if (y % (kIn - 1) == 0 || x % (kIn - 1) == 0) {
+          outer = hn::MulAdd(value, value, outer);
+        } else {
+          size = hn::Add(size, hn::Abs(value));
+          square = hn::MulAdd(value, value, square);
+        }
+      }
+      sizes[block] = hn::MulAdd(size, gain, sizes[block]);
+      squares[block] = hn::MulAdd(square, gain_squared, squares[block]);
+      rim = hn::Add(rim, outer);
+    }
+    squares[kRim] = hn::MulAdd(rim, gain_squared, squares[kRim]);
+  };
+  ForEachVector(std::ssize(gains), add);
+
+  const auto total = [](Vector v) OARLOCK_VECTOR_LAMBDA {
+    return hn::GetLane(hn::SumOfLanes(Floats(), v));
+  };
+  TileNorms norms = {{}, total(squares[kRim])};
+  OARLOCK_UNROLLED for (int i = 0; i < kRim; ++i) {
+    norms.blocks[i / 2][i % 2] = {total(sizes[i]), total(squares[i])};
+    norms.squares += norms.blocks[i / 2][i % 2].squares;
+  }
+  return norms;
+}
+
+TileNorms Norms(const float* image, const TileOnImage& tile,
+                std::span<const float> gains) {
+  return (Covers(tile, kIn) ? NormsOf<false> : NormsOf<true>)(image, tile,
+                                                              gains);
+}
+
 void WeightRun(const float* taps, int64_t tap_step, int64_t count,
                float* points, int64_t step) {
   for (int64_t i = 0; i < count; i += kLanes) {
@@ -242,6 +301,12 @@ HWY_EXPORT(InputTile);
 void TransformInput(const float* image, const TileOnImage& tile,
                     int64_t channels, float* points, int64_t step) {
   HWY_DYNAMIC_DISPATCH(InputTile)(image, tile, channels, points, step);
+}
+
+HWY_EXPORT(Norms);
+TileNorms MeasureTile(const float* image, const TileOnImage& tile,
+                      std::span<const float> gains) {
+  return HWY_DYNAMIC_DISPATCH(Norms)(image, tile, gains);
 }
 
 HWY_EXPORT(WeightRun);

@@ -5,7 +5,9 @@
 // 36 multiplications where the direct way takes 144. Each works on vectors of
 // channels, and the 36 transformed values are `step` apart.
 
+#include <array>
 #include <cstdint>
+#include <span>
 
 #include "oarlock/kernels/activation.h"
 
@@ -31,6 +33,22 @@ struct TileOnImage {
 // Writes whole vectors.
 void TransformInput(const float* image, const TileOnImage& tile,
                     int64_t channels, float* points, int64_t step);
+
+// Sums over a tile's inputs, each times the gain of its channel.
+struct TileNorms {
+  struct Block {
+    float sizes;
+    float squares;
+  };
+
+  // The inner 4x4 pixels, as blocks of 2x2. The window of output (y, x) holds
+  // all of block (y / 2, x / 2).
+  std::array<std::array<Block, 2>, 2> blocks;
+  // Of the whole tile.
+  float squares;
+};
+TileNorms MeasureTile(const float* image, const TileOnImage& tile,
+                      std::span<const float> gains);
 
 // `count` weights, a whole number of vectors, from each of nine taps.
 void TransformWeights(const float* taps, int64_t tap_step, int64_t count,

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/framework/bodies.h"
 #include "oarlock/kernels/cpu/fast_convolution.h"
 #include "oarlock/kernels/cpu/filter_gradient.h"
 #include "oarlock/kernels/cpu/volume_convolution.h"
@@ -107,8 +106,7 @@ bool CanTurnFilter(const ExecutionContext& ctx) {
              });
 }
 
-Launch PrepareWithTurnedFilter(const ExecutionContext& ctx,
-                               bool may_transform) {
+Launch PrepareWithTurnedFilter(const ExecutionContext& ctx) {
   const Tensor* filter = ctx.Input("Filter");
   const int groups = ctx.Attr<int>("groups");
   DDim dims = filter->dims();
@@ -128,9 +126,9 @@ Launch PrepareWithTurnedFilter(const ExecutionContext& ctx,
   }
   const kernels::Convolution<float> turned(dims, groups,
                                            /*is_transposed=*/false);
-  const kernels::FastConvolution method(
-      ctx.device_context<CPUDeviceContext>(), turned,
-      ctx.Input("Input")->dims()[0], windows, {.may_transform = may_transform});
+  const kernels::FastConvolution method(ctx.device_context<CPUDeviceContext>(),
+                                        turned, ctx.Input("Input")->dims()[0],
+                                        windows, {});
   ScratchPlan plan;
   const int64_t packed_at = plan.Take(turned.packed_size());
   const int64_t scratch_at = plan.Take(method.scratch_size());
@@ -148,12 +146,9 @@ class ImageGradKernel : public PreparedKernel<T> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
 
-  explicit ImageGradKernel(const ExecutionContext& ctx)
-      : may_transform_(internal::Bodies::AreOptimized(ctx)) {}
-
   Launch Prepare(const ExecutionContext& ctx) const override {
     if (std::is_same_v<T, float> && CanTurnFilter(ctx)) {
-      return PrepareWithTurnedFilter(ctx, may_transform_);
+      return PrepareWithTurnedFilter(ctx);
     }
     const Tensor* filter = ctx.Input("Filter");
     const auto windows = BackwardWindows(ctx);
@@ -170,9 +165,6 @@ class ImageGradKernel : public PreparedKernel<T> {
       products.Run(*cpu, grad->data<T>(), packed, out->data<T>());
     };
   }
-
- private:
-  bool may_transform_;
 };
 
 template <typename T>

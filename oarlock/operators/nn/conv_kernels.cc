@@ -36,6 +36,21 @@ ConvWeights<T>::Source SourceOf(const ExecutionContext& ctx) {
       ctx.Input("Bias")};
 }
 
+// Nothing, unless Winograd's method may serve at some size. The guard studies
+// the filter once, so that must be a constant.
+std::optional<kernels::WinogradGuard> GuardOf(const ExecutionContext& ctx) {
+  const Tensor* filter = ctx.Input("Filter");
+  const std::vector<int> ones = {1, 1};
+  if (!internal::Bodies::AreOptimized(ctx) || !filter->IsInitialized() ||
+      IsTransposed(ctx) || ctx.Attr<int>("groups") != 1 ||
+      filter->dims().size() != 4 || filter->dims().Slice(2, 4) != DDim{3, 3} ||
+      ctx.Attr<std::vector<int>>("strides") != ones) {
+    return std::nullopt;
+  }
+  return kernels::WinogradGuard::Of(filter->data<float>(), filter->dims(),
+                                    filter->strides());
+}
+
 }  // namespace
 
 template <typename T>
@@ -74,14 +89,7 @@ Launch DoubleConvKernel::Prepare(const ExecutionContext& ctx) const {
 }
 
 FloatConvKernel::FloatConvKernel(const ExecutionContext& ctx)
-    : ConvKernelBase(ctx),
-      activation_(ctx),
-      // Not for weights in training: its rounding would break the ties and
-      // exact zeros of a flat image, on which the gradients of pooling and relu
-      // turn.
-      may_transform_(internal::Bodies::AreOptimized(ctx) &&
-                     ConvWeights<float>::AreConstant(ctx.Input("Filter"),
-                                                     ctx.Input("Bias"))) {}
+    : ConvKernelBase(ctx), activation_(ctx), guard_(GuardOf(ctx)) {}
 
 Launch FloatConvKernel::PrepareSpaced(const ExecutionContext& ctx,
                                       int64_t pitch) const {
@@ -96,7 +104,7 @@ Launch FloatConvKernel::PrepareSpaced(const ExecutionContext& ctx,
   kernels::FastConvolution convolution(
       ctx.device_context<CPUDeviceContext>(), source.convolution,
       geometry.images / turns, geometry.windows,
-      {pitch, has_residual, may_transform_});
+      {pitch, has_residual, guard_ ? &*guard_ : nullptr});
 
   ScratchPlan plan;
   const int64_t packed_at = plan.Take(weights().ScratchSize(source));

@@ -3,9 +3,11 @@
 
 // The CPU kernels of 2-D convolutions.
 
+#include <optional>
 #include <string_view>
 
 #include "oarlock/framework/kernel_hints.h"
+#include "oarlock/kernels/cpu/winograd_guard.h"
 #include "oarlock/operators/fused/epilogue.h"
 #include "oarlock/operators/nn/conv_weights.h"
 
@@ -52,7 +54,7 @@ class FloatConvKernel : public ConvKernelBase<float> {
 
  private:
   FusedActivation activation_;
-  bool may_transform_;
+  std::optional<kernels::WinogradGuard> guard_;
 };
 
 }  // namespace oarlock

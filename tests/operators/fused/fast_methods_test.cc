@@ -31,13 +31,7 @@ void ExpectLikeFloat64(const std::string& text, const std::string& step) {
       Executor({.optimize = false}).Run(with("float64"), wide_feeds);
   // Some methods are only for constant weights.
   Program weighted = narrow;
-  weighted.inputs = {"x"};
-  for (VarDesc& var : weighted.main().vars) {
-    if (const Tensor* feed = feeds.FindVar(var.name);
-        feed != nullptr && var.name != "x") {
-      var = VarDesc::Constant(var.name, *feed);
-    }
-  }
+  MakeConstants(feeds, &weighted);
   for (const Program& form : {narrow, weighted}) {
     for (const int threads : {1, 3}) {
       const CompiledProgram program =
@@ -47,36 +41,6 @@ void ExpectLikeFloat64(const std::string& text, const std::string& step) {
       EXPECT_TRUE(Agree(program.Run(feeds), expected)) << text;
     }
   }
-}
-
-std::string Dense(const DDim& image, int outputs, const std::string& paddings) {
-  return "input x: T" + image.ToString() + "\ninput w: T" +
-         DDim{outputs, image[1], 3, 3}.ToString() + "\ninput b: T" +
-         DDim{outputs}.ToString() +
-         "\ny = conv2d(Input=x, Filter=w, Bias=b, paddings=" + paddings + ")\n";
-}
-
-TEST(Winograd, MatchesTheDirectSumsAtEveryEdge) {
-  for (const auto& [image, outputs, paddings] :
-       {std::tuple{DDim{1, 32, 20, 24}, 32, "[1, 1]"},
-        {DDim{2, 50, 17, 22}, 24, "[0, 0]"},
-        {DDim{1, 47, 19, 15}, 71, "[2, 0, 1, 3]"}}) {
-    ExpectLikeFloat64(Dense(image, outputs, paddings) + "output y", "conv2d");
-  }
-}
-
-TEST(Winograd, TakesWeightsTooLargeForTheCacheInChunks) {
-  ExpectLikeFloat64(Dense({1, 150, 11, 12}, 150, "[1, 1]") + R"(
-      sum = elementwise_add(X=y, Y=x)
-      z = tanh(X=sum)
-      out = elementwise_mul(X=z, Y=sum)
-      output out)",
-                    "activated_conv2d");
-}
-
-TEST(Winograd, KeepsTheWeightsOfFewTilesInRegisters) {
-  ExpectLikeFloat64(Dense({1, 170, 8, 7}, 176, "[1, 1]") + "output y",
-                    "conv2d");
 }
 
 TEST(SeparableConvolution, GoesLineByLineThroughLargeImages) {

@@ -22,9 +22,10 @@ inline Tensor RandomFloats(const DDim& dims, std::mt19937& random,
   return tensor;
 }
 
-// Within rounding, as a share of the largest magnitude.
+// Within rounding, as a share of the largest magnitude. NaN agrees with NaN.
 inline testing::AssertionResult Agree(const std::vector<Tensor>& actual,
-                                      const std::vector<Tensor>& expected) {
+                                      const std::vector<Tensor>& expected,
+                                      double tolerance = 2e-5) {
   for (size_t i = 0; i < expected.size(); ++i) {
     if (actual[i].dims() != expected[i].dims() ||
         actual[i].lod() != expected[i].lod()) {
@@ -47,7 +48,8 @@ inline testing::AssertionResult Agree(const std::vector<Tensor>& actual,
     }
     for (size_t j = 0; j < theirs.size(); ++j) {
       if (ours[j] == theirs[j] ||
-          std::abs(ours[j] - theirs[j]) <= 2e-5 * largest) {
+          (std::isnan(ours[j]) && std::isnan(theirs[j])) ||
+          std::abs(ours[j] - theirs[j]) <= tolerance * largest) {
         continue;
       }
       return testing::AssertionFailure()
@@ -70,6 +72,17 @@ inline Scope RandomFeeds(const Program& program) {
     feeds.Var(name) = RandomFloats(dims, random);
   }
   return feeds;
+}
+
+// Makes a constant of each input but x.
+inline void MakeConstants(const Scope& feeds, Program* program) {
+  program->inputs = {"x"};
+  for (VarDesc& var : program->main().vars) {
+    if (const Tensor* feed = feeds.FindVar(var.name);
+        feed != nullptr && var.name != "x") {
+      var = VarDesc::Constant(var.name, *feed);
+    }
+  }
 }
 
 // The statements of a program's text, on one line each, without declarations.

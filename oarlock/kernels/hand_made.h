@@ -1,0 +1,16 @@
+#ifndef OARLOCK_KERNELS_HAND_MADE_H_
+#define OARLOCK_KERNELS_HAND_MADE_H_
+
+#include <span>
+
+namespace oarlock::kernels {
+
+// Whether weights look chosen and not trained: they are small whole multiples
+// of a power of two, or have only a few distinct values. Sums over such weights
+// are often exact, and programs rely on that, so no method that rounds
+// differently may compute them. For trained weights it returns early.
+bool LookHandMade(std::span<const float> weights);
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_HAND_MADE_H_
