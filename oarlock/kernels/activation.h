@@ -17,7 +17,8 @@ struct Activation {
     kClamp,
     // clamp(slope * x + offset, low, high)
     kRamp,
-    // x * clamp(slope * x + offset, low, high)
+    // x * (clamp(x + offset, low, high) * slope). In this order, hard-swish is
+    // exact wherever it is as written, with a division by 6.
     kGatedRamp,
     // x < 0 ? slope * x : x
     kLeaky,
@@ -42,8 +43,10 @@ OARLOCK_HOST_DEVICE T Activate(const Activation& a, T x) {
   if (a.kind == Kind::kIdentity) return x;
   if (a.kind == Kind::kLeaky) return x < 0 ? a.slope * x : x;
   if (a.kind == Kind::kClamp) return Clamp<T>(x, a.low, a.high);
-  const T ramp = Clamp<T>((a.slope * x) + a.offset, a.low, a.high);
-  return a.kind == Kind::kRamp ? ramp : x * ramp;
+  if (a.kind == Kind::kRamp) {
+    return Clamp<T>((a.slope * x) + a.offset, a.low, a.high);
+  }
+  return x * (Clamp<T>(x + a.offset, a.low, a.high) * a.slope);
 }
 
 }  // namespace oarlock::kernels

@@ -179,10 +179,6 @@ HWY_INLINE Vector Minimum(Vector x, Vector y) {
 template <typename Body>
 HWY_INLINE void WithActivation(const Activation& activation, const Body& body) {
   const Activation a = activation;  // Cannot alias what `body` stores.
-  const auto ramp = [&](Vector x) OARLOCK_VECTOR_LAMBDA {
-    return Clamped(hn::MulAdd(x, Splat(a.slope), Splat(a.offset)), a.low,
-                   a.high);
-  };
   switch (a.kind) {
     case Activation::Kind::kIdentity:
       body([](Vector x) OARLOCK_VECTOR_LAMBDA { return x; });
@@ -192,10 +188,16 @@ HWY_INLINE void WithActivation(const Activation& activation, const Body& body) {
                OARLOCK_VECTOR_LAMBDA { return Clamped(x, a.low, a.high); });
       break;
     case Activation::Kind::kRamp:
-      body(ramp);
+      body([&](Vector x) OARLOCK_VECTOR_LAMBDA {
+        return Clamped(hn::MulAdd(x, Splat(a.slope), Splat(a.offset)), a.low,
+                       a.high);
+      });
       break;
     case Activation::Kind::kGatedRamp:
-      body([&](Vector x) OARLOCK_VECTOR_LAMBDA { return hn::Mul(x, ramp(x)); });
+      body([&](Vector x) OARLOCK_VECTOR_LAMBDA {
+        const Vector ramp = Clamped(hn::Add(x, Splat(a.offset)), a.low, a.high);
+        return hn::Mul(x, hn::Mul(ramp, Splat(a.slope)));
+      });
       break;
     case Activation::Kind::kLeaky:
       body([&](Vector x) OARLOCK_VECTOR_LAMBDA {

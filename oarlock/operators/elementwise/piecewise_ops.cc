@@ -178,9 +178,8 @@ std::optional<Activation> AsActivation(
     return Activation{Kind::kRamp, attr("slope"), attr("offset"), 0, 1};
   }
   if (type == "hard_swish") {
-    const float scale = attr("scale");
-    return Activation{Kind::kGatedRamp, 1 / scale, attr("offset") / scale, 0,
-                      attr("threshold") / scale};
+    return Activation{Kind::kGatedRamp, 1 / attr("scale"), attr("offset"), 0,
+                      attr("threshold")};
   }
   return std::nullopt;
 }

@@ -1,10 +1,13 @@
 // Folds batch norms, and factors and addends by channel, into the constant
-// weights of the product before them.
+// weights of the product before them. That changes how the result is rounded,
+// so it is only for trained weights, whose sums are inexact anyway.
 
 #include <algorithm>
 #include <cmath>
 
+#include "oarlock/kernels/hand_made.h"
 #include "oarlock/operators/passes/products.h"
+#include "oarlock/operators/passes/sensitive_values.h"
 
 namespace oarlock {
 namespace {
@@ -35,23 +38,23 @@ Tensor ScaledWeights(const ProductDraft& product, const Tensor& weights,
   return scaled;
 }
 
-// A weight that has overflowed would make NaN of a zero.
-bool IsFinite(const Tensor& floats) {
-  const float* first = floats.data<float>();
-  return std::all_of(first, first + floats.numel(),
-                     [](float x) { return std::isfinite(x); });
-}
-
-// Programs add and subtract such a number to round, so the sum must be formed.
-bool Rounds(const Affine& affine) {
-  return affine.shifts.size() == 1 && std::abs(affine.shift()) >= 0x1p20;
+// A weight that has overflowed would make NaN of a zero, and weights that have
+// all underflowed have lost their digits.
+bool AreInRange(const Tensor& weights) {
+  constexpr float kLeastWithRoomBelow = 0x1p-100F;
+  const auto is_finite = [](float x) { return std::isfinite(x); };
+  const auto is_sound = [](float x) {
+    return std::abs(x) >= kLeastWithRoomBelow;
+  };
+  return std::ranges::all_of(ElementsOf(weights), is_finite) &&
+         std::ranges::any_of(ElementsOf(weights), is_sound);
 }
 
 bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
   std::optional<ProductDraft> product =
       ProductDraft::Behind(rewriter, affine.source, place);
   if (!product || product->has_residual() || product->has_activation() ||
-      Rounds(affine) || (!affine.is_scalar() && affine.axis != product->axis)) {
+      (!affine.is_scalar() && affine.axis != product->axis)) {
     return false;
   }
   VariableNameMap& inputs = product->op.inputs;
@@ -63,7 +66,8 @@ bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
                                  ? rewriter.Floats(In(product->op, "Bias"))
                                  : nullptr;
   const Dim channels = rewriter.Dims(affine.source)[product->axis];
-  if (!channels.is_known() || (scales && weights == nullptr) ||
+  if (!channels.is_known() || weights == nullptr ||
+      kernels::LookHandMade(ElementsOf(*weights)) ||
       (inputs.contains("Bias") && old_biases == nullptr)) {
     return false;
   }
@@ -72,12 +76,13 @@ bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
   Tensor biases(DataType::kFloat32, {channels});
   for (int64_t c = 0; c < channels; ++c) {
     const double old = old_biases == nullptr ? 0 : old_biases->data<float>()[c];
-    biases.data<float>()[c] =
-        static_cast<float>((old * affine.factor(c)) + affine.shift(c));
+    const double bias = (old * affine.factor(c)) + affine.shift(c);
+    if (!IsModestBias(bias) || !IsModestBias(affine.shift(c))) return false;
+    biases.data<float>()[c] = static_cast<float>(bias);
   }
   Tensor scaled;
   if (scales) scaled = ScaledWeights(*product, *weights, affine);
-  if (!IsFinite(biases) || (scales && !IsFinite(scaled))) return false;
+  if (scales && !AreInRange(scaled)) return false;
   inputs["Bias"] = {rewriter.AddConstant(result + "@Bias", std::move(biases))};
   if (scales) {
     inputs[product->weights_slot()] = {
@@ -112,9 +117,13 @@ void SpellOut(Rewriter& rewriter, const Affine& affine, OpDesc* op) {
 
 bool FoldIntoWeights(Program* program, Place place) {
   Rewriter rewriter(program);
+  const auto sensitive = FindSensitiveValues(rewriter, *program);
   return rewriter.Run([&](OpDesc& op) {
     const std::optional<Affine> affine = AsAffine(rewriter, op);
-    if (!affine || Fold(rewriter, *affine, place, &op)) return;
+    if (!affine || sensitive.contains(AffineResult(op)) ||
+        Fold(rewriter, *affine, place, &op)) {
+      return;
+    }
     if (op.type.ends_with("batch_norm")) SpellOut(rewriter, *affine, &op);
   });
 }

@@ -48,12 +48,6 @@ bool CanChain(const Rewriter& rewriter, const OpDesc& op, Place place) {
   });
 }
 
-// Its elements would be computed again for each repetition.
-bool IsBroadcast(const DDim& dims, const DDim& to) {
-  return !std::ranges::equal(dims, to,
-                             [](Dim a, Dim b) { return a != 1 || b == 1; });
-}
-
 // The operators whose results only `last`, or others of them, read.
 absl::flat_hash_set<const OpDesc*> FindMembers(const Rewriter& rewriter,
                                                const OpDesc& last,
@@ -68,6 +62,7 @@ absl::flat_hash_set<const OpDesc*> FindMembers(const Rewriter& rewriter,
          operands.size() + kernels::kMaxOperands <= MapChain::kMostInputs) {
     const OpDesc* op = candidates.extract(candidates.begin()).value();
     if (op != &last) {
+      // A broadcast result would be computed again for each repetition.
       if (!CanChain(rewriter, *op, place) ||
           reads[Out(*op)] < rewriter.Reads(Out(*op)) ||
           IsBroadcast(rewriter.Dims(Out(*op)), rewriter.Dims(Out(last)))) {

@@ -3,6 +3,7 @@
 
 #include "oarlock/operators/elementwise/piecewise.h"
 #include "oarlock/operators/passes/products.h"
+#include "oarlock/operators/passes/sensitive_values.h"
 
 namespace oarlock {
 namespace {
@@ -92,6 +93,7 @@ void FuseGate(Rewriter& rewriter, Place place, ProductDraft conv, OpDesc* op) {
 
 bool FuseEpilogues(Program* program, Place place) {
   Rewriter rewriter(program);
+  const auto sensitive = FindSensitiveValues(rewriter, *program);
   return rewriter.Run([&](OpDesc& op) {
     if (rewriter.Is(op, {"elementwise_add"})) {
       return FuseResidual(rewriter, place, &op);
@@ -104,7 +106,9 @@ bool FuseEpilogues(Program* program, Place place) {
       return std::move(*product).Replace(rewriter, &op, Out(op));
     }
     auto product = ProductDraft::Of(rewriter, op, place);
-    if (product && IsPointwise(rewriter, *product)) {
+    // The gate goes into the weights, which rounds differently.
+    if (product && IsPointwise(rewriter, *product) &&
+        !sensitive.contains(product->result())) {
       FuseGate(rewriter, place, *std::move(product), &op);
     }
   });

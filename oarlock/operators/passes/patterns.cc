@@ -105,6 +105,11 @@ bool IsFloatTensor(const Rewriter& rewriter, const std::string& name) {
   return var.dtype == DataType::kFloat32 && var.dims.has_rank();
 }
 
+bool IsBroadcast(const DDim& dims, const DDim& to) {
+  return !std::ranges::equal(dims, to,
+                             [](Dim a, Dim b) { return a != 1 || b == 1; });
+}
+
 int FirstAxisOf(const Rewriter& rewriter, const OpDesc& op,
                 const std::string& slot) {
   const int gap =
@@ -148,7 +153,10 @@ Affine ScalarAffineBehind(const Rewriter& rewriter, const std::string& name,
     const OpDesc* op = rewriter.Producer(all.source);
     if (op == nullptr || rewriter.Reads(all.source) > 1) break;
     const std::optional<Affine> inner = AsAffine(rewriter, *op);
-    if (!inner || !inner->is_scalar()) break;
+    if (!inner || !inner->is_scalar() ||
+        (all.shifts_anything() && inner->shifts_anything())) {
+      break;
+    }
     all = {inner->source,
            {all.factor() * inner->factor()},
            {(all.factor() * inner->shift()) + all.shift()}};

@@ -1,10 +1,12 @@
 #ifndef OARLOCK_OPERATORS_PASSES_PATTERNS_H_
 #define OARLOCK_OPERATORS_PASSES_PATTERNS_H_
 
-// Small patterns that several passes look for. All are of float32.
+// Small patterns that several passes look for. The arithmetic is of float32.
 
+#include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,13 @@ namespace oarlock {
 
 // Whether it is float32, and has a rank.
 bool IsFloatTensor(const Rewriter& rewriter, const std::string& name);
+
+inline std::span<const float> ElementsOf(const Tensor& floats) {
+  return {floats.data<float>(), static_cast<size_t>(floats.numel())};
+}
+
+// Whether a tensor of `dims` is repeated to make one of `to`.
+bool IsBroadcast(const DDim& dims, const DDim& to);
 
 // Where input `slot` of an elementwise operator starts among the result's axes.
 int FirstAxisOf(const Rewriter& rewriter, const OpDesc& op,
@@ -27,6 +36,9 @@ inline constexpr std::array<std::array<const char*, 2>, 2> kEitherWay = {
 // each index along an axis.
 struct Affine {
   bool is_scalar() const { return axis < 0; }
+  bool shifts_anything() const {
+    return std::ranges::any_of(shifts, [](double x) { return x != 0; });
+  }
   double factor(size_t i = 0) const {
     return factors[factors.size() == 1 ? 0 : i];
   }
@@ -46,7 +58,8 @@ std::optional<Affine> AsAffine(const Rewriter& rewriter, const OpDesc& op);
 const std::string& AffineResult(const OpDesc& op);
 
 // `name` in terms of what it is computed from by scalar operators that nothing
-// else needs, if by any. It does not go back beyond `stop`.
+// else needs, if by any. It does not go back beyond `stop`, nor join two
+// addends, which may be there to round.
 Affine ScalarAffineBehind(const Rewriter& rewriter, const std::string& name,
                           const std::string& stop = "");
 

@@ -2,9 +2,11 @@
 // times a constant, times a function of x.
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "oarlock/operators/passes/patterns.h"
+#include "oarlock/operators/passes/sensitive_values.h"
 
 namespace oarlock {
 namespace {
@@ -57,18 +59,25 @@ bool IsGeluCubic(const Rewriter& rewriter, const std::string& name,
   });
 }
 
-// x * factor * clamp(slope * x + offset, 0, top)
+// x * factor * clamp(slope * x + offset, 0, top), if the kernel is exact
+// wherever that is. It adds a whole number of halves, and multiplies by a
+// reciprocal that is so close as to round to any quotient that is a float.
 std::optional<Found> HardSwish(double factor, double slope, double offset,
                                double top) {
-  if (!(factor > 0 && slope > 0 && top > 0) || !FitsFloat(offset / slope) ||
-      !FitsFloat(top / slope) || !FitsFloat(1 / (factor * slope)) ||
-      !FitsFloat(factor * slope)) {
+  if (!(factor > 0 && slope > 0 && top > 0)) return std::nullopt;
+  AttributeMap attrs;
+  for (const auto& [name, value] : {std::pair{"offset", offset / slope},
+                                    {"threshold", top / slope},
+                                    {"scale", 1 / (factor * slope)}}) {
+    const double halves = std::round(2 * value) / 2;
+    if (!FitsFloat(halves) || !IsAbout(value, halves)) return std::nullopt;
+    attrs[name] = halves;
+  }
+  const double scale = std::round(2 / (factor * slope)) / 2;
+  if (std::abs((static_cast<float>(1 / scale) * scale) - 1) > 0x1p-25) {
     return std::nullopt;
   }
-  return Found{"hard_swish",
-               {{"offset", offset / slope},
-                {"threshold", top / slope},
-                {"scale", 1 / (factor * slope)}}};
+  return Found{"hard_swish", std::move(attrs)};
 }
 
 // What x * `gate` is, where `gate.source` is the result of `function`.
@@ -136,8 +145,13 @@ void Recognize(Rewriter& rewriter, const OpDesc& product, double factor,
 
 bool RecognizeActivations(Program* program, Place /*place*/) {
   Rewriter rewriter(program);
+  const auto sensitive = FindSensitiveValues(rewriter, *program);
   // Backward, so that a constant after the product is seen with it.
   return rewriter.RunBackward([&](OpDesc& op) {
+    if (!rewriter.Is(op, {"scale", "elementwise_mul", "elementwise_div"}) ||
+        sensitive.contains(Out(op))) {
+      return;
+    }
     if (const auto scaled = AsAffine(rewriter, op)) {
       const OpDesc* product =
           rewriter.Feeder(scaled->source, {"elementwise_mul"});

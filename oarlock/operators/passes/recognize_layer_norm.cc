@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oarlock/operators/passes/patterns.h"
+#include "oarlock/operators/passes/sensitive_values.h"
 
 namespace oarlock {
 namespace {
@@ -42,9 +43,10 @@ void RecognizeNorm(Rewriter& rewriter, const std::string& centred,
   const OpDesc* mean = rewriter.Producer(In(*difference, "Y"), {"reduce_mean"});
   const Affine widened = ScalarAffineBehind(rewriter, spread);
   const OpDesc* variance = rewriter.Producer(widened.source, {"reduce_mean"});
+  // Without an epsilon the quotient may be exact, and the kernel's is not.
   if (mean == nullptr || variance == nullptr || In(*mean) != In(*difference) ||
       !IsSquareOf(rewriter, In(*variance), centred) || widened.factor() != 1 ||
-      widened.shift() < 0 || !FitsFloat(widened.shift())) {
+      widened.shift() <= 0 || !FitsFloat(widened.shift())) {
     return;
   }
   const std::optional<int> axis = FirstReducedAxis(rewriter, *mean);
@@ -89,12 +91,14 @@ bool RecognizeLayerNorm(Program* program, Place place) {
       rewriter.Info("layer_norm").KernelTypes(place.device()).empty()) {
     return false;
   }
+  const auto sensitive = FindSensitiveValues(rewriter, *program);
   return rewriter.Run([&](OpDesc& op) {
     if (const auto affine = AsAffine(rewriter, op)) {
+      if (sensitive.contains(AffineResult(op))) return;
       return Absorb(rewriter, *affine, &op);
     }
     if (!rewriter.Is(op, {"elementwise_div", "elementwise_mul"}) ||
-        !IsFloatTensor(rewriter, Out(op))) {
+        !IsFloatTensor(rewriter, Out(op)) || sensitive.contains(Out(op))) {
       return;
     }
     const bool divides = op.type == "elementwise_div";

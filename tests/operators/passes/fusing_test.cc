@@ -11,8 +11,17 @@ const std::string kImage = R"(
     const q: float32[2] = [-1, 3]
 )";
 
+// Only weights that look trained are folded into.
+const std::string kTrained = R"(
+    input x: float32[n, 2, 2, 2]
+    const w: float32[2, 2, 1, 1] = [1.1, -2.3, 3.7, 0.7]
+    const grouped: float32[2, 1, 1, 2] = [1.1, -2.3, 3.7, 0.7]
+    const p: float32[2] = [0.25, 4]
+    const q: float32[2] = [-1, 3]
+)";
+
 TEST(FoldIntoWeights, FoldsBiasBatchNormAndScale) {
-  ExpectRewrite({"fold_into_weights"}, kImage + R"(
+  ExpectRewrite({"fold_into_weights"}, kTrained + R"(
       a = conv2d(Input=x, Filter=w, Bias=p)
       b = elementwise_add(X=a, Y=q, axis=1)
       c = batch_norm(X=b, Scale=q, Bias=p, Mean=q, Variance=p, is_test=true, epsilon=0)
@@ -20,17 +29,17 @@ TEST(FoldIntoWeights, FoldsBiasBatchNormAndScale) {
       shares_the_filter = conv2d(Input=d, Filter=w)
       output shares_the_filter)",
                 R"(
-      const w: float32[2, 2, 1, 1] = [[[[1.0]], [[-2.0]]], [[[3.0]], [[0.5]]]]
+      const w: float32[2, 2, 1, 1] = [[[[1.1]], [[-2.3]]], [[[3.7]], [[0.7]]]]
       const d@Bias: float32[2] = [0.5, 21.0]
-      const d@Weights: float32[2, 2, 1, 1] = [[[[-4.0]], [[8.0]]], [[[9.0]], [[1.5]]]]
+      const d@Weights: float32[2, 2, 1, 1] = [[[[-4.4]], [[9.2]]], [[[11.1]], [[2.1]]]]
       d = conv2d(Input=x, Filter=d@Weights, Bias=d@Bias)
       shares_the_filter = conv2d(Input=d, Filter=w)
       output shares_the_filter)");
 }
 
 TEST(FoldIntoWeights, ScalesTheOutputChannelsOfTransposedWeights) {
-  ExpectRewrite({"fold_into_weights"}, kImage + R"(
-      const m: float32[2, 3] = [1, 2, 3, 4, 5, 6]
+  ExpectRewrite({"fold_into_weights"}, kTrained + R"(
+      const m: float32[2, 3] = [1.1, 2.1, 3.1, 4.1, 5.1, 6.1]
       a = conv2d_transpose(Input=x, Filter=w)
       b = elementwise_mul(X=a, Y=q, axis=1)
       c = conv2d_transpose(Input=b, Filter=grouped, groups=2)
@@ -46,7 +55,7 @@ TEST(FoldIntoWeights, ScalesTheOutputChannelsOfTransposedWeights) {
 }
 
 TEST(FoldIntoWeights, KnowsWhichAxisHoldsTheChannels) {
-  ExpectRewrite({"fold_into_weights"}, kImage + R"(
+  ExpectRewrite({"fold_into_weights"}, kTrained + R"(
       a = conv2d(Input=x, Filter=w)
       along_the_width = elementwise_add(X=a, Y=q)
       b = conv2d(Input=along_the_width, Filter=w, data_format="NHWC")
@@ -63,7 +72,7 @@ TEST(FoldIntoWeights, KnowsWhichAxisHoldsTheChannels) {
 }
 
 TEST(FoldIntoWeights, LeavesWhatOthersReadWhatTrainsAndInfinities) {
-  ExpectNoRewrite("fold_into_weights", kImage + R"(
+  ExpectNoRewrite("fold_into_weights", kTrained + R"(
       a = conv2d(Input=x, Filter=w)
       b = scale(X=a, scale=2)
       c = conv2d(Input=b, Filter=w)
@@ -241,8 +250,8 @@ TEST(ElementwiseChain, RefusesABodyThatIsNoFunctionOfElements) {
 TEST(FoldIntoWeights, LeavesWhatWouldOverflowOrIsMeantToRound) {
   for (const std::string attribute : {"scale=1e20", "bias=12582912"}) {
     ExpectNoRewrite("fold_into_weights", R"(
-        input x: float32[2, 1]
-        const w: float32[1, 1] = [1e20]
+        input x: float32[2, 2]
+        const w: float32[2, 1] = [1e20, 0.7]
         product = matmul_v2(X=x, Y=w)
         y = scale(X=product, )" + attribute + ")\noutput y");
   }

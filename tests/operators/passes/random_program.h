@@ -2,6 +2,7 @@
 #define TESTS_OPERATORS_PASSES_RANDOM_PROGRAM_H_
 
 #include <functional>
+#include <span>
 #include <utility>
 
 #include "oarlock/framework/graph.h"
@@ -12,10 +13,19 @@ namespace oarlock {
 using Name = std::string;
 
 // Grows a network of images, from the pieces that passes look for and from near
-// misses. All are continuous, and keep values near 1.
+// misses.
 class RandomProgram {
  public:
-  explicit RandomProgram(int seed) : random_(seed) {
+  enum class Kind : uint8_t {
+    // Its weights are noise. All pieces are continuous, and keep values near 1.
+    kTrained,
+    // Its weights and inputs are whole numbers. It divides, rounds, compares
+    // and casts, and goes on only from results that are whole numbers again.
+    kWhole,
+  };
+
+  explicit RandomProgram(int seed, Kind kind = Kind::kTrained)
+      : random_(seed), kind_(kind) {
     const bool is_large = seed % 8 == 0;
     dims_ = {Pick({1, 1, 2}), Pick({1, 3, 8, 12, 17}),
              Between(1, is_large ? 70 : 12),
@@ -23,7 +33,8 @@ class RandomProgram {
     graph_.AddInput({"x", DataType::kFloat32, dims_});
     images_ = {"x"};
     for (int count = Between(2, 9); count > 0; --count) {
-      images_.push_back(AddPiece(OneIn(5) ? AnyImage() : images_.back()));
+      const Name x = OneIn(5) ? AnyImage() : images_.back();
+      images_.push_back(kind == Kind::kWhole ? AddWholePiece(x) : AddPiece(x));
     }
     graph_.AddOutput(images_.back());
     if (OneIn(3)) graph_.AddOutput(AnyImage());
@@ -37,7 +48,12 @@ class RandomProgram {
     if (OneIn(2)) program.main().vars[0].dims = {Dim(), dims_[1], Dim(), Dim()};
     return program;
   }
-  Scope feeds() { return {{"x", RandomFloats(dims_, random_)}}; }
+  Scope feeds() {
+    if (kind_ == Kind::kTrained) return {{"x", RandomFloats(dims_, random_)}};
+    // Grey levels, or a dense or a sparse mask.
+    return {{"x", Floors(RandomFloats(dims_, random_, 0,
+                                      Pick({256.F, 2.F, 1.01F})))}};
+  }
 
  private:
   int Between(int low, int high) {
@@ -53,14 +69,25 @@ class RandomProgram {
     return graph_.values()[graph_.Find(name)].tensor.dims();
   }
 
+  static Tensor Floors(Tensor floats) {
+    for (float& x : std::span(floats.data<float>(), floats.numel())) {
+      x = std::floor(x);
+    }
+    return floats;
+  }
+
   Name Constant(const DDim& dims, float low = -1, float high = 1) {
     const Name name = graph_.UnusedName("c");
+    const Tensor value = RandomFloats(dims, random_, low, high);
     graph_.AddParameter(
-        VarDesc::Constant(name, RandomFloats(dims, random_, low, high)));
+        VarDesc::Constant(name, kind_ == Kind::kWhole ? Floors(value) : value));
     return name;
   }
   Name Number(float value) { return Constant({}, value, value); }
   Name Weights(const DDim& dims, int64_t terms) {
+    if (kind_ == Kind::kWhole) {
+      return OneIn(3) ? Constant(dims, 1, 1) : Constant(dims, -20, 21);
+    }
     const auto bound =
         static_cast<float>(std::sqrt(3.0 / static_cast<double>(terms)));
     return Constant(dims, -bound, bound);
@@ -303,7 +330,68 @@ class RandomProgram {
     }
   }
 
+  Name Divided(const Name& x) {
+    switch (Between(0, 2)) {
+      case 0:
+        return Binary("elementwise_div", x, Number(Pick({3.F, 9.F, 255.F})));
+      case 1:
+        return Binary("elementwise_div",
+                      Binary("elementwise_sub", x, Number(100000)),
+                      Constant({Dims(x)[1], 1, 1}, 1, 50));
+      default:
+        return Unary("scale", x, {{"scale", 0.1}, {"bias", 0.5}});
+    }
+  }
+
+  // It is inexact as written, so only what a step function makes of it is kept.
+  Name Standardized(const Name& x) {
+    return Op("batch_norm",
+              {{"X", {x}},
+               {"Mean", {Constant({Dims(x)[1]}, -9, 9)}},
+               {"Variance", {Constant({Dims(x)[1]}, 1, 10)}}},
+              {{"is_test", true}, {"epsilon", 0}});
+  }
+
+  Name Rounded(const Name& x) {
+    const auto through = [&](const Name& name) {
+      return Unary("cast", name, {{"out_dtype", DataType::kFloat32}});
+    };
+    switch (Between(0, 3)) {
+      case 0:
+        return Unary(Pick({"floor", "round", "ceil"}), x);
+      case 1:
+        return through(Unary("cast", x, {{"out_dtype", DataType::kInt32}}));
+      case 2:
+        return through(Binary(Pick({"greater_than", "equal"}), x,
+                              Number(Pick({0.F, 1.F}))));
+      default: {
+        const Name large =
+            Constant({Pick<Dim>({1, Dims(x)[1]}), 1, 1}, 0x1.8p23F, 0x1.8p23F);
+        return Binary("elementwise_sub", Either("elementwise_add", x, large),
+                      large);
+      }
+    }
+  }
+
+  Name AddWholePiece(const Name& x) {
+    const int64_t channels = Dims(x)[1];
+    const int kind = Between(0, 5);
+    Name sum = x;
+    if (kind == 0) {
+      sum = Binary("matmul_v2", x, Weights({Dims(x)[3], Between(1, 20)}, 0));
+    } else if (kind == 1) {
+      sum = Conv(x, channels, Pick({3, 5}), 1, channels);
+    } else if (kind > 2) {
+      sum = Conv(x, Pick({1, 24, 64}), Pick({1, 3, 3}));
+    }
+    const Name quotient = Divided(Shortcut(sum));
+    if (OneIn(3)) graph_.AddOutput(OneIn(2) ? sum : quotient);
+    return Unary("clip", Rounded(OneIn(4) ? Standardized(sum) : quotient),
+                 {{"min", -255}, {"max", 255}});
+  }
+
   std::mt19937 random_;
+  Kind kind_;
   Graph graph_;
   DDim dims_;
   std::vector<Name> images_;
