@@ -24,6 +24,14 @@ class Commands : public CommandTest {
   }
 };
 
+TEST_F(Commands, TheFirstExampleShowsKernelsBeingChosen) {
+  folder.Write("edges.oar", ReadFile(OARLOCK_SOURCE_DIR "/examples/edges.oar"));
+  EXPECT_THAT(Output("inspect --kernels edges.oar"),
+              AllOf(HasSubstr("cpu/float32/NHWC"),
+                    HasSubstr("uint8 from input X (dtype is -1)"),
+                    HasSubstr("int64 from attribute 'dtype'")));
+}
+
 TEST_F(Commands, RunPrintsAndWritesTheOutputs) {
   EXPECT_THAT(Output("run p.oar -i x=x.npy -o out/a --threads 2 --place cpu"),
               AllOf(HasSubstr("y: float32[1, 2]"), HasSubstr("[[2.0, 4.0]]"),
