@@ -23,8 +23,15 @@ build_and_test "$scratch/generated"
 build_and_test "$root/examples/embedding"
 build_and_test "$root/examples/fit_length"
 build_and_test "$root/tests/package/host"
+build_and_test "$root/tests/package/namesakes"
+if command -v clang++-19 >/dev/null; then
+  rm -r "$scratch/build/namesakes"
+  build_and_test "$root/tests/package/namesakes" -DCMAKE_CXX_COMPILER=clang++-19
+fi
 if [[ ${2:-} == --cuda ]]; then
   build_and_test "$root/tests/package/cuda"
+  rm -r "$scratch/build/namesakes"
+  build_and_test "$root/tests/package/namesakes" -DEXTRA_LANGUAGE=CUDA
 fi
 
 "$prefix/bin/oarlock" run "$root/examples/fit_length/demo.oar" \

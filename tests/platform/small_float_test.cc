@@ -52,13 +52,13 @@ void CompareLimits() {
   using B = std::numeric_limits<Reference>;
   const auto all = []<typename Limits>(Limits /*tag*/) {
     return std::vector<float>{
-        Limits::max(),         Limits::lowest(),     Limits::min(),
-        Limits::denorm_min(),  Limits::infinity(),   Limits::round_error(),
-        Limits::digits,        Limits::digits10,     Limits::max_digits10,
-        Limits::min_exponent,  Limits::max_exponent, Limits::min_exponent10,
-        Limits::max_exponent10};
+        Limits::max(),        Limits::lowest(),       Limits::min(),
+        Limits::denorm_min(), Limits::infinity(),     Limits::digits,
+        Limits::digits10,     Limits::max_digits10,   Limits::min_exponent,
+        Limits::max_exponent, Limits::min_exponent10, Limits::max_exponent10};
   };
   EXPECT_EQ(all(A()), all(B()));
+  EXPECT_EQ(A::round_error(), 0.5);
   EXPECT_TRUE(A::is_specialized && A::is_signed && !A::is_integer);
   EXPECT_TRUE(std::isnan(A::quiet_NaN()) && std::isnan(A::signaling_NaN()));
   EXPECT_EQ(Ours(1 + A::epsilon()).bits(), Ours(1).bits() + 1);

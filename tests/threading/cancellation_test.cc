@@ -1,0 +1,70 @@
+#include "oarlock/platform/cancellation.h"
+
+#include <stop_token>
+#include <thread>
+
+#include "oarlock/platform/device_context.h"
+#include "tests/support/programs.h"
+
+namespace oarlock {
+namespace {
+
+// It never ends for an x of 0.
+constexpr const char* kDoubling = R"(
+    input x: float32[]
+    const limit: float32[] = 100
+    const yes: bool[] = true
+    y = while(Cond=yes, X=[x], Shared=[limit]) body {
+      input x, limit
+      x = scale(X=x, scale=2)
+      more = less_than(X=x, Y=limit)
+      output more, x
+    }
+    output y)";
+
+Scope FeedOf(float x) { return {{"x", Tensor::FromVector<float>({}, {x})}}; }
+
+TEST(Cancellation, StopsAnEndlessLoopAndLeavesTheRunnerUsable) {
+  Runner runner(Compile(kDoubling));
+  std::vector<Tensor> outputs;
+  ErrorCode code = ErrorCode::kExternal;
+  // Its destructor asks it to stop, and waits.
+  std::jthread([&](const std::stop_token& token) {
+    const CancellationScope outer([&] { return token.stop_requested(); });
+    const CancellationScope inner([] { return false; });
+    try {
+      runner.Run(FeedOf(0), &outputs);
+    } catch (const Error& error) {
+      code = error.code();
+    }
+  });
+  EXPECT_EQ(code, ErrorCode::kCancelled);
+  runner.Run(FeedOf(3), &outputs);
+  EXPECT_THAT(outputs[0].ToVector<float>(), ElementsAre(192));
+}
+
+TEST(Cancellation, StopsOneLongStep) {
+  for (const int threads : {1, 3}) {
+    const CancellationScope scope([] { return true; });
+    EXPECT_THAT(
+        [&] {
+          CPUDeviceContext(threads).ParallelFor(
+              int64_t{1} << 62, 1 << 20, [](int64_t /*begin*/, int64_t) {});
+        },
+        ThrowsError("cancelled"));
+  }
+}
+
+TEST(Cancellation, RoundsOfALongLoopCoverEachIndexOnce) {
+  for (const int threads : {1, 3}) {
+    std::vector<int> visits(1000);
+    CPUDeviceContext(threads).ParallelFor(
+        1000, 1 << 22, [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) ++visits[i];
+        });
+    EXPECT_EQ(visits, std::vector<int>(1000, 1));
+  }
+}
+
+}  // namespace
+}  // namespace oarlock
