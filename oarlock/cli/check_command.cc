@@ -2,6 +2,7 @@
 #include <cmath>
 #include <filesystem>
 #include <limits>
+#include <map>
 #include <ostream>
 #include <set>
 #include <string>
@@ -26,27 +27,40 @@ namespace fs = std::filesystem;
 
 constexpr double kDefaultTolerance = 1e-4;
 
-// Empty if there is none.
-fs::path FindTensor(const fs::path& folder,
-                    std::initializer_list<const char*> stems, size_t index) {
-  for (const char* stem : stems) {
-    for (const char* extension : {".npy", ".pb"}) {
-      fs::path path =
-          formats::Sibling(folder / absl::StrCat(stem, "_", index), extension);
-      if (fs::exists(path)) return path;
+// The tensor files of a folder, with extensions in any letter case.
+class TensorFiles {
+ public:
+  explicit TensorFiles(const fs::path& folder) {
+    for (const fs::path& path : formats::FilesIn(folder)) {
+      by_name_[path.stem().string() + formats::ExtensionOf(path)] = path;
     }
   }
-  return {};
-}
 
-fs::path FindExpected(const fs::path& folder, size_t index) {
-  return FindTensor(folder, {"expected", "crosscheck", "output"}, index);
-}
+  // These are empty if there is none.
+  fs::path Input(size_t index) const { return Find({"input"}, index); }
+  fs::path Expected(size_t index) const {
+    return Find({"expected", "crosscheck", "output"}, index);
+  }
+
+ private:
+  fs::path Find(std::initializer_list<const char*> stems, size_t index) const {
+    for (const char* stem : stems) {
+      for (const char* extension : {".npy", ".pb"}) {
+        const auto file =
+            by_name_.find(absl::StrCat(stem, "_", index, extension));
+        if (file != by_name_.end()) return file->second;
+      }
+    }
+    return {};
+  }
+
+  std::map<std::string, fs::path> by_name_;
+};
 
 // The folders that hold expected outputs.
 std::set<fs::path> DataSets(const fs::path& folder) {
   std::set<fs::path> sets;
-  if (!FindExpected(folder, 0).empty()) sets.insert(folder);
+  if (!TensorFiles(folder).Expected(0).empty()) sets.insert(folder);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (entry.path().filename().string().starts_with("test_data_set_")) {
       sets.insert(entry.path());
@@ -145,9 +159,10 @@ class CheckCommand : public Command {
 
     Worst worst;
     for (const fs::path& set : sets) {
+      const TensorFiles files(set);
       Scope feeds;
       for (size_t i = 0; i < program.inputs.size(); ++i) {
-        const fs::path path = FindTensor(set, {"input"}, i);
+        const fs::path path = files.Input(i);
         OARLOCK_ENFORCE(
             !path.empty(),
             errors::NotFound("there is no input_%d in %s", i, set.string()));
@@ -155,11 +170,11 @@ class CheckCommand : public Command {
       }
       const std::vector<Tensor> outputs = compiled.Run(feeds);
       OARLOCK_ENFORCE(
-          FindExpected(set, outputs.size()).empty(),
+          files.Expected(outputs.size()).empty(),
           errors::InvalidArgument("more than its %d outputs are expected",
                                   outputs.size()));
       for (size_t i = 0; i < outputs.size(); ++i) {
-        const fs::path path = FindExpected(set, i);
+        const fs::path path = files.Expected(i);
         OARLOCK_ENFORCE(
             !path.empty(),
             errors::NotFound("nothing is expected of output %d in %s", i,

@@ -131,8 +131,9 @@ ProgramFile ReadFile(const fs::path& path) {
       file.size(), kLargestProgram,
       errors::OutOfRange("it has %d bytes, but a program has at most %d",
                          file.size(), kLargestProgram));
-  if (format == ProgramFormat::kOnnx)
+  if (format == ProgramFormat::kOnnx) {
     return {path, format, "", std::move(file)};
+  }
   file.Seek(0);
   std::string bytes = file.ReadBytes(file.size());
   return {path, format, std::move(bytes), std::move(file)};

@@ -20,7 +20,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -62,7 +61,8 @@ T TakeNumber(std::string_view* bytes) {
     return static_cast<T>(TakeVarint(bytes));
   } else {
     T number;
-    std::memcpy(&number, TakeBytes(bytes, sizeof(T)).data(), sizeof(T));
+    TakeBytes(bytes, sizeof(T))
+        .copy(reinterpret_cast<char*>(&number), sizeof(T));
     return number;
   }
 }

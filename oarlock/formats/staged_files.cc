@@ -212,7 +212,12 @@ void StagedFiles::Replace() {
   }
   // The order must outlast a power cut.
   if (!set_aside.empty()) fsync(folder.get());
-  if (!files_.empty()) renames.Overwrite(waiting.back(), files_.back().path);
+  if (files_.size() > 1) {
+    renames.Overwrite(waiting.back(), files_.back().path);
+  } else if (!files_.empty()) {
+    // Nothing can fail after this, so the old file need not be kept.
+    renames.Move(waiting.back(), files_.back().path, files_.back().path);
+  }
   fsync(folder.get());
   for (size_t i = 0; i + 1 < files_.size(); ++i) {
     renames.Move(waiting[i], files_[i].path, files_[i].path);

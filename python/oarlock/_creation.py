@@ -77,6 +77,10 @@ def linspace(
 
 def constant_of_shape(shape: Var | ArrayLike, value: ArrayLike = 0.0) -> Any:
     """ONNX's fill: `shape` is 1-D and int64, and `value` gives the dtype."""
+    if isinstance(value, Tensor) and _is_on_tape(value) and not isinstance(shape, Var):
+        return full(
+            shape if isinstance(shape, Tensor) else to_tensor(shape, "int64"), value
+        )
 
     def add(builder: Builder, sizes: Any) -> Any:
         if not isinstance(shape, Var | Tensor):

@@ -197,17 +197,13 @@ TEST(Trainer, DrawsAnewEachStepAndResumesWithAnyRandomOperator) {
   }
 }
 
+// It was saved after one step at a rate of 0.25, and stays as it is.
 TEST(Trainer, ReadsACheckpointWithoutRandomCounters) {
-  const ScratchFolder folder;
-  const std::string header =
-      R"({"@LearningRate":{"dtype":"F64","shape":[1],"data_offsets":[0,8]},)"
-      R"("w":{"dtype":"F32","shape":[2],"data_offsets":[8,16]}})";
   Trainer trainer = WithNoise("noise = uniform_random(shape=[1])");
-  trainer.LoadCheckpoint(folder.Write(
-      "state",
-      Bytes({header.size()}) + header + Bytes({0.25}) + Bytes({2.0F, 6.0F})));
+  trainer.LoadCheckpoint(OARLOCK_SOURCE_DIR
+                         "/tests/autodiff/saved/0.2.safetensors");
   trainer.Step({});
-  EXPECT_THAT(StateOf(trainer, "w"), ElementsAre(1, 3));
+  EXPECT_THAT(StateOf(trainer, "w"), ElementsAre(1, -2));
 }
 
 }  // namespace

@@ -151,6 +151,7 @@ def test_a_tensor_that_fills_or_bounds_another_gets_its_gradient():
         (oarlock.full([2, 3], value), 6),
         (oarlock.full(oarlock.to_tensor([4]), value, "float64"), 4),
         (oarlock.full_like(oarlock.to_tensor([1.0] * 5), value), 5),
+        (oarlock.constant_of_shape([7], value), 7),
         (oarlock.linspace(0.1, value, 5), 2.5),
     ]:
         assert oarlock.gradients(made, value)[0].item() == slope

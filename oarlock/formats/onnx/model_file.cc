@@ -73,7 +73,7 @@ void ModelFile::CopyPart(Part part, std::string_view rest, int depth) {
 }
 
 void ModelFile::Copy(std::string_view range) {
-  constexpr uint64_t kReadAhead = 4096;
+  constexpr uint64_t kReadAhead = 1024;
   const uint64_t begin = range.data() - copy_.get();
   const uint64_t end = begin + range.size();
   if (end <= file_.position()) return;

@@ -40,7 +40,7 @@ class ModelFile {
     kRawData,
     kOther,
   };
-  static constexpr uint64_t kLeastGap = 1 << 15;
+  static constexpr uint64_t kLeastGap = 1 << 13;
 
   static Part PartIn(Part message, uint32_t field);
   void CopyPart(Part part, std::string_view rest, int depth);
