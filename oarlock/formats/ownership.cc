@@ -5,6 +5,7 @@
 #include <string>
 #include <system_error>
 
+#include "oarlock/formats/folder_lock.h"
 #include "oarlock/formats/paddle_weights.h"
 #include "oarlock/formats/paths.h"
 #include "oarlock/formats/program_file.h"
@@ -124,6 +125,8 @@ void CheckProgramMayBeReplaced(const fs::path& program) {
 }
 
 fs::path ClaimWeightsPath(const fs::path& program) {
+  // Halfway through another save, the files would seem to be of no model.
+  const FolderLock lock(FolderOf(LinkTarget(program)));
   fs::path weights = WeightsPathFor(program);
   const fs::path other = OtherReader(program, weights);
   OARLOCK_ENFORCE(
@@ -139,6 +142,7 @@ fs::path ClaimWeightsPath(const fs::path& program) {
 }
 
 std::optional<fs::path> ObsoleteWeights(const fs::path& program) {
+  const FolderLock lock(FolderOf(LinkTarget(program)));
   fs::path weights = Sibling(LinkTarget(program), WeightsExtensionOf(program));
   if (!IsThere(weights)) return weights;
   // Only a text program says which file is its own.

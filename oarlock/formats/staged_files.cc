@@ -10,9 +10,9 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/fingerprint.h"
+#include "oarlock/formats/folder_lock.h"
 #include "oarlock/formats/paths.h"
 #include "oarlock/platform/random_stream.h"
 
@@ -188,12 +188,8 @@ void StagedFiles::Name(File* file) {
 
 void StagedFiles::Replace() {
   // Commits take turns, or two could each place half of their files.
-  const Descriptor folder = OpenToRead(
+  const FolderLock folder(
       FolderOf(files_.empty() ? removed_.front() : files_.back().path));
-  TEMP_FAILURE_RETRY(flock(folder.get(), LOCK_EX));
-  // Closing would not do, if another thread has forked meanwhile.
-  const absl::Cleanup unlock = [&] { flock(folder.get(), LOCK_UN); };
-
   Renames renames;
   std::vector<fs::path> waiting;
   std::vector<fs::path> set_aside = removed_;
@@ -210,15 +206,14 @@ void StagedFiles::Replace() {
   for (const fs::path& path : set_aside) {
     if (IsThere(path)) renames.Move(path, WaitingPath(path, kOld), path);
   }
-  // The order must outlast a power cut.
-  if (!set_aside.empty()) fsync(folder.get());
+  if (!set_aside.empty()) folder.Sync();
   if (files_.size() > 1) {
     renames.Overwrite(waiting.back(), files_.back().path);
   } else if (!files_.empty()) {
     // Nothing can fail after this, so the old file need not be kept.
     renames.Move(waiting.back(), files_.back().path, files_.back().path);
   }
-  fsync(folder.get());
+  folder.Sync();
   for (size_t i = 0; i + 1 < files_.size(); ++i) {
     renames.Move(waiting[i], files_[i].path, files_[i].path);
   }

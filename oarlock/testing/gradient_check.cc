@@ -260,8 +260,10 @@ class GradientChecker {
       grads = derivative->Run();
     } catch (const Error& error) {
       // A kernel with nothing to compute has not looked at its indices.
-      if (error.code() != ErrorCode::kOutOfRange || !NumbersIn(results).empty())
+      if (error.code() != ErrorCode::kOutOfRange ||
+          !NumbersIn(results).empty()) {
         throw;
+      }
       return false;
     }
     CheckSlopes(Widest(use_), weights_, grads, "the gradient");
