@@ -46,6 +46,8 @@ class CheckedCompute {
     try {
       kernel_->Compute(ExecutionContext(*call_));
     } catch (const Error& error) {
+      // Bodies leave their results open on purpose.
+      if (!call_->node->bodies.empty()) throw;
       for (size_t i = 0; i < planned_.size(); ++i) {
         const DDim& dims = call_->Outputs()[i]->dims();
         OARLOCK_ENFORCE(

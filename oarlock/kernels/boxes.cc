@@ -6,6 +6,14 @@
 #include "oarlock/kernels/activation.h"
 
 namespace oarlock::kernels {
+namespace {
+
+Box CommonPart(const Box& a, const Box& b) {
+  return {std::max(a.left, b.left), std::max(a.top, b.top),
+          std::min(a.right, b.right), std::min(a.bottom, b.bottom)};
+}
+
+}  // namespace
 
 float Box::area(float extra) const {
   return right < left || bottom < top ? 0 : width(extra) * height(extra);
@@ -30,11 +38,19 @@ float* Box::WriteTo(float* out) const {
 }
 
 float Overlap(const Box& a, const Box& b, float extra) {
-  const float shared =
-      Box{std::max(a.left, b.left), std::max(a.top, b.top),
-          std::min(a.right, b.right), std::min(a.bottom, b.bottom)}
-          .area(extra);
-  return shared > 0 ? shared / (a.area(extra) + b.area(extra) - shared) : 0;
+  const float shared = CommonPart(a, b).area(extra);
+  const float ratio = shared / (a.area(extra) + b.area(extra) - shared);
+  return shared > 0 && !std::isnan(ratio) ? ratio : 0;
+}
+
+float PaddleOverlap(const Box& a, const Box& b, float extra) {
+  if (b.left > a.right || b.right < a.left || b.top > a.bottom ||
+      b.bottom < a.top) {
+    return 0;
+  }
+  const Box common = CommonPart(a, b);
+  const float shared = common.width(extra) * common.height(extra);
+  return shared / (a.area(extra) + b.area(extra) - shared);
 }
 
 void KeepBest(int64_t most, Candidates* candidates) {
@@ -45,13 +61,13 @@ void KeepBest(int64_t most, Candidates* candidates) {
   if (most >= 0 && most < std::ssize(*candidates)) candidates->resize(most);
 }
 
-Candidates Suppress(std::span<const Candidate> ranked, float threshold,
-                    float extra, float eta, int64_t most) {
+Candidates Suppress(std::span<const Candidate> ranked, OverlapMeasure overlap,
+                    float threshold, float extra, float eta, int64_t most) {
   Candidates taken;
   for (const Candidate& next : ranked) {
     if (std::ssize(taken) == most) break;
     if (std::ranges::any_of(taken, [&](const Candidate& earlier) {
-          return Overlap(next.box, earlier.box, extra) > threshold;
+          return !(overlap(next.box, earlier.box, extra) <= threshold);
         })) {
       continue;
     }

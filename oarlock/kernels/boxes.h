@@ -44,6 +44,12 @@ struct Box {
 // Intersection over union.
 float Overlap(const Box& a, const Box& b, float extra);
 
+// As Paddle's suppression by class has it. Boxes that are inside out can
+// overlap, by any amount, and those without an area by NaN.
+float PaddleOverlap(const Box& a, const Box& b, float extra);
+
+using OverlapMeasure = float (*)(const Box&, const Box&, float extra);
+
 struct Candidate {
   Box box;
   float score;
@@ -56,9 +62,10 @@ using Candidates = std::vector<Candidate>;
 void KeepBest(int64_t most, Candidates* candidates);
 
 // Takes each in turn unless it overlaps one that is taken by more than
-// `threshold`, which while above 0.5 shrinks by `eta` each time.
-Candidates Suppress(std::span<const Candidate> ranked, float threshold,
-                    float extra, float eta = 1, int64_t most = -1);
+// `threshold`, or by NaN. While above 0.5, that shrinks by `eta` each time.
+Candidates Suppress(std::span<const Candidate> ranked, OverlapMeasure overlap,
+                    float threshold, float extra, float eta = 1,
+                    int64_t most = -1);
 
 }  // namespace oarlock::kernels
 

@@ -44,9 +44,10 @@ struct VolumePooling {
         std::min(start + window.extent(), window.input + after);
     const int64_t first = start + (taps(start, 0) * step);
     const int64_t end = std::min(padded_end, window.input);
+    // Paddle divides by this even if it is negative, as it is past the end.
+    const int64_t span = counts_padding ? padded_end - start : end - first;
     return {first, end, step,
-            static_cast<double>(counts_padding ? taps(start, padded_end)
-                                               : taps(first, end))};
+            static_cast<double>(span > 0 ? taps(0, span) : span)};
   }
 
   int64_t volumes;

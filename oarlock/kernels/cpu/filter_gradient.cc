@@ -68,9 +68,12 @@ void FilterGradient<T>::Pad(const CPUDeviceContext& cpu, const T* input,
                             T* padded) const {
   const Steps& steps = of_.input_steps;
   const int64_t channels = padded_steps_[4];
-  const int64_t before = std::min(of_.windows[2].pad_before, padded_dims_[2]);
+  const int64_t before =
+      std::clamp<int64_t>(of_.windows[2].pad_before, 0, padded_dims_[2]);
+  // Negative padding cuts.
+  const int64_t cut = std::max<int64_t>(-of_.windows[2].pad_before, 0);
   const int64_t count =
-      std::min(of_.windows[2].input, padded_dims_[2] - before);
+      std::min(of_.windows[2].input - cut, padded_dims_[2] - before);
   const int64_t lines = padded_dims_[0] * padded_dims_[1];
   cpu.ParallelFor(
       of_.images * lines, padded_steps_[3], [&](int64_t begin, int64_t end) {
@@ -86,7 +89,7 @@ void FilterGradient<T>::Pad(const CPUDeviceContext& cpu, const T* input,
             continue;
           }
           const T* from = input + (line / lines * steps[0]) + (z * steps[2]) +
-                          (y * steps[3]);
+                          (y * steps[3]) + (cut * steps[4]);
           to += before * channels;
           if (steps[4] == channels && (steps[1] == 1 || channels == 1)) {
             std::copy_n(from, count * channels, to);

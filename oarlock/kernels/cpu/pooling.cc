@@ -181,9 +181,10 @@ Cell CellOf(const Pooling& pooling, const Window& window, int64_t output) {
       pooling.has_exact_padding ? window.pad_after : window.pad_before;
   const int64_t end = std::min(start + window.size, window.input + after);
   const int64_t first = std::max<int64_t>(start, 0);
-  const int64_t count =
-      std::max<int64_t>(std::min(end, window.input) - first, 0);
-  return {first, count, pooling.counts_padding ? end - start : count};
+  // Paddle divides by this even if it is negative, as it is past the end.
+  const int64_t span = std::min(end, window.input) - first;
+  return {first, std::max<int64_t>(span, 0),
+          pooling.counts_padding ? end - start : span};
 }
 
 template <typename T>

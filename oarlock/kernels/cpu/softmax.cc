@@ -33,11 +33,13 @@ void SoftmaxRow(const double* x, int64_t size, double* out) {
   MapRow({.factor = 1 / RowSum(out, size)}, out, size, out);
 }
 
+// The 1 that the greatest adds to the sum would swallow terms that are small.
 template <typename T>
 void LogSoftmaxRow(const T* x, int64_t size, T* out) {
   const T greatest = RowMax(x, size);
   Exp(-greatest, x, out, size);
-  const auto log_sum = static_cast<T>(std::log(RowSum(out, size)));
+  out[std::find(x, x + size - 1, greatest) - x] -= 1;
+  const auto log_sum = static_cast<T>(std::log1p(RowSum(out, size)));
   MapRow({.centre = greatest, .shift = -log_sum}, x, size, out);
 }
 
@@ -67,15 +69,16 @@ void SoftmaxColumns(const T* x, int64_t size, int64_t stride, int64_t columns,
 template <typename T>
 void LogSoftmaxColumn(const T* x, int64_t size, int64_t stride, T* out) {
   const int64_t end = size * stride;
-  T greatest = x[0];
+  int64_t place = 0;
   for (int64_t at = 0; at < end; at += stride) {
-    greatest = std::max(greatest, x[at]);
+    if (x[at] > x[place]) place = at;
   }
+  const T greatest = x[place];
   double sum = 0;
   for (int64_t at = 0; at < end; at += stride) {
-    sum += std::exp(x[at] - greatest);
+    sum += std::exp(x[at] - greatest) - (at == place ? 1 : 0);
   }
-  const auto log_sum = static_cast<T>(std::log(sum));
+  const auto log_sum = static_cast<T>(std::log1p(sum));
   for (int64_t at = 0; at < end; at += stride) {
     out[at] = x[at] - greatest - log_sum;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "oarlock/framework/misfit.h"
 #include "oarlock/framework/tensor_access.h"
 #include "oarlock/operators/integer_arguments.h"
 
@@ -37,6 +38,30 @@ Tensor Either(const Tensor& a, const Tensor& b, size_t position) {
   Tensor type = TensorAccess::Describe(a.dtype(), dims);
   TensorAccess::lod(type).resize(std::min(a.lod().size(), b.lod().size()));
   return type;
+}
+
+BodyTypes::BodyTypes(const OpContext& ctx, std::string_view name,
+                     std::span<const Tensor> arguments) {
+  misfit = CatchMisfit([&] { results = Bodies::Infer(ctx, name, arguments); });
+  if (!misfit) return;
+  // What fails without any shapes as well is a mistake in the program.
+  std::vector<Tensor> shapeless;
+  for (const Tensor& argument : arguments) {
+    shapeless.push_back(
+        TensorAccess::Describe(argument.dtype(), DDim::UnknownRank()));
+  }
+  results = Bodies::Infer(ctx, name, shapeless);
+}
+
+CompiledBody::CompiledBody(const ExecutionContext& ctx, std::string_view name,
+                           std::span<const Tensor> arguments) {
+  misfit_ =
+      CatchMisfit([&] { program_ = Bodies::Compile(ctx, name, arguments); });
+}
+
+Runner CompiledBody::Enter() const {
+  OARLOCK_ENFORCE(!misfit_, *misfit_);
+  return Runner(*program_);
 }
 
 void ControlFlowOp::InferShape(InferShapeContext* ctx) const {

@@ -3,6 +3,7 @@
 #ifndef OARLOCK_OPERATORS_CONTROL_CONTROL_FLOW_H_
 #define OARLOCK_OPERATORS_CONTROL_CONTROL_FLOW_H_
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,30 @@ bool IsTrue(const Tensor& condition);
 
 // The type of a value that may have either. Throws if the dtypes differ.
 Tensor Either(const Tensor& a, const Tensor& b, size_t position);
+
+// A body that does not suit the shapes of its arguments is an error only for a
+// run that enters it. Any other mistake in it throws at once.
+struct BodyTypes {
+  BodyTypes(const OpContext& ctx, std::string_view name,
+            std::span<const Tensor> arguments);
+
+  // With a misfit, only their dtypes mean anything.
+  std::vector<Tensor> results;
+  std::optional<Error> misfit;
+};
+
+class CompiledBody {
+ public:
+  CompiledBody(const ExecutionContext& ctx, std::string_view name,
+               std::span<const Tensor> arguments);
+
+  // Throws the misfit, if it has one.
+  Runner Enter() const;
+
+ private:
+  std::optional<CompiledProgram> program_;
+  std::optional<Error> misfit_;
+};
 
 // Bodies are typed with the dtypes, since a shape rule is spared inputs of
 // unknown rank. When running, it is for the kernel to size the results.

@@ -15,7 +15,8 @@ class IfMaker : public OpProtoAndCheckerMaker {
     Bodies::Declare(this, "else");
     AddComment(
         "Runs body `then` if Cond is true, or else body `else`. Their outputs "
-        "must agree in dtype, and may differ in shape.");
+        "must agree in dtype, and may differ in shape. A body that does not "
+        "suit the shapes of X is an error only when it is taken.");
   }
 };
 
@@ -23,14 +24,18 @@ class IfTypes : public VarTypeInference {
  public:
   void operator()(InferVarTypeContext* ctx) const override {
     const std::vector<Tensor> arguments = Bodies::Inputs(*ctx, "X");
-    std::vector<Tensor> types = Bodies::Infer(*ctx, "then", arguments);
-    const std::vector<Tensor> others = Bodies::Infer(*ctx, "else", arguments);
+    const BodyTypes first(*ctx, "then", arguments);
+    const BodyTypes second(*ctx, "else", arguments);
+    OARLOCK_ENFORCE(!first.misfit || !second.misfit, *first.misfit);
     OARLOCK_ENFORCE_EQ(
-        types.size(), others.size(),
+        first.results.size(), second.results.size(),
         errors::InvalidArgument("`then` has %d outputs, but `else` has %d",
-                                types.size(), others.size()));
-    for (size_t i = 0; i < types.size(); ++i) {
-      types[i] = Either(types[i], others[i], i);
+                                first.results.size(), second.results.size()));
+    std::vector<Tensor> types;
+    for (size_t i = 0; i < first.results.size(); ++i) {
+      types.push_back(Either(first.results[i], second.results[i], i));
+      if (first.misfit) types[i] = second.results[i];
+      if (second.misfit) types[i] = first.results[i];
     }
     Bodies::SetOutputTypes(*ctx, "Out", types);
   }
@@ -40,21 +45,21 @@ class IfKernel : public OpKernel<bool> {
  public:
   explicit IfKernel(const ExecutionContext& ctx)
       : passed_(ctx, "X"),
-        then_(Bodies::Compile(ctx, "then", Bodies::Inputs(ctx, "X"))),
-        else_(Bodies::Compile(ctx, "else", Bodies::Inputs(ctx, "X"))) {}
+        then_(ctx, "then", Bodies::Inputs(ctx, "X")),
+        else_(ctx, "else", Bodies::Inputs(ctx, "X")) {}
 
   void Compute(const ExecutionContext& ctx) const override {
     std::vector<Tensor> feeds;
     passed_.AppendFeeds(ctx, &feeds);
     std::vector<Tensor> results;
-    Runner(IsTrue(*ctx.Input("Cond")) ? then_ : else_).Run(feeds, &results);
+    (IsTrue(*ctx.Input("Cond")) ? then_ : else_).Enter().Run(feeds, &results);
     MoveToOutputs(results, ctx.MultiOutput("Out"));
   }
 
  private:
   PassedSlot passed_;
-  CompiledProgram then_;
-  CompiledProgram else_;
+  CompiledBody then_;
+  CompiledBody else_;
 };
 
 REGISTER_OPERATOR(if, ControlFlowOp, IfMaker, IfTypes);

@@ -56,7 +56,7 @@ struct LoopTypes {
 
   // Makes the state's types cover one more pass. Returns whether they changed.
   bool Widen(const OpContext& ctx) {
-    const std::vector<Tensor> results = Bodies::Infer(ctx, "body", arguments);
+    const auto [results, misfit] = BodyTypes(ctx, "body", arguments);
     OARLOCK_ENFORCE(
         results.size() > state_size && results[0].dtype() == DataType::kBool,
         errors::InvalidArgument(
@@ -65,6 +65,8 @@ struct LoopTypes {
     bool has_changed = false;
     for (size_t i = 0; i < state_size; ++i) {
       Tensor wider = Either(arguments[i], results[i + 1], i);
+      // No pass gets through such a body.
+      if (misfit) continue;
       has_changed |=
           wider.dims().ToString() != arguments[i].dims().ToString() ||
           wider.lod() != arguments[i].lod();
@@ -101,10 +103,9 @@ class WhileTypes : public VarTypeInference {
   }
 };
 
-Tensor Stack(const std::vector<Tensor>& passes, const Tensor& type) {
-  DDim dims = passes.empty() ? type.dims() : passes.front().dims();
-  for (int axis = 0; axis < dims.size(); ++axis) dims[axis] = dims[axis].min();
-  Tensor stacked(type.dtype(), WithPasses(passes.size(), dims));
+Tensor Stack(const std::vector<Tensor>& passes) {
+  const DDim& dims = passes.front().dims();
+  Tensor stacked(passes.front().dtype(), WithPasses(passes.size(), dims));
   auto* to = static_cast<std::byte*>(stacked.raw_data());
   for (const Tensor& pass : passes) {
     OARLOCK_ENFORCE(
@@ -122,19 +123,19 @@ class WhileKernel : public OpKernel<bool> {
   explicit WhileKernel(const ExecutionContext& ctx)
       : passed_(ctx, "Shared"),
         types_(ctx),
-        body_(Bodies::Compile(ctx, "body", types_.arguments)) {}
+        body_(ctx, "body", types_.arguments) {}
 
   void Compute(const ExecutionContext& ctx) const override {
+    if (!IsTrue(*ctx.Input("Cond"))) return MakeNoPass(ctx);
     std::vector<Tensor> feeds = Bodies::Inputs(ctx, "X");
     passed_.AppendFeeds(ctx, &feeds);
     const auto stacked = ctx.MultiOutput("Stacked");
     std::vector<std::vector<Tensor>> passes(stacked.size());
 
-    Runner runner(body_);
+    Runner runner = body_.Enter();
     std::vector<Tensor> results;
     uint64_t pass = 0;
-    for (bool goes_on = IsTrue(*ctx.Input("Cond")); goes_on;
-         goes_on = IsTrue(results[0])) {
+    for (bool goes_on = true; goes_on; goes_on = IsTrue(results[0])) {
       const RandomRound round(pass++);
       runner.Run(feeds, &results);
       // The old state's memory serves the next pass's.
@@ -147,14 +148,35 @@ class WhileKernel : public OpKernel<bool> {
     }
     MoveToOutputs(feeds, ctx.MultiOutput("Out"));
     for (size_t i = 0; i < passes.size(); ++i) {
-      *stacked[i] = Stack(passes[i], types_.further[i]);
+      *stacked[i] = Stack(passes[i]);
     }
   }
 
  private:
+  // The stacks have the other sizes that a first pass would have given them.
+  void MakeNoPass(const ExecutionContext& ctx) const {
+    std::vector<Tensor> arguments = Bodies::Inputs(ctx, "X");
+    MoveToOutputs(arguments, ctx.MultiOutput("Out"));
+    const auto stacked = ctx.MultiOutput("Stacked");
+    if (stacked.empty()) return;
+    arguments = Bodies::Inputs(ctx, "X");
+    for (Tensor& state : arguments) TensorAccess::DropMemory(&state);
+    for (Tensor& shared : Bodies::Inputs(ctx, "Shared")) {
+      arguments.push_back(std::move(shared));
+    }
+    const auto [results, misfit] = BodyTypes(ctx, "body", arguments);
+    for (size_t i = 0; i < stacked.size(); ++i) {
+      const Tensor& type =
+          misfit ? types_.further[i] : results[i + 1 + types_.state_size];
+      DDim dims = {0};
+      for (const Dim size : type.dims()) dims.push_back(size.min());
+      *stacked[i] = Tensor(type.dtype(), dims);
+    }
+  }
+
   PassedSlot passed_;
   LoopTypes types_;
-  CompiledProgram body_;
+  CompiledBody body_;
 };
 
 REGISTER_OPERATOR(while, ControlFlowOp, WhileMaker, WhileTypes);

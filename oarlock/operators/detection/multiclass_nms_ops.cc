@@ -107,7 +107,7 @@ Candidates Decayed(const ExecutionContext& ctx, const Candidates& ranked,
   for (size_t i = 0; i < ranked.size(); ++i) {
     float decay = 1;
     for (size_t j = 0; j < i; ++j) {
-      const float overlap = Overlap(ranked[i].box, ranked[j].box, extra);
+      const float overlap = PaddleOverlap(ranked[i].box, ranked[j].box, extra);
       worst[i] = std::max(worst[i], overlap);
       decay = std::min(
           decay,
@@ -180,7 +180,8 @@ class Detections {
     KeepBest(ctx_.Attr<int>("nms_top_k"), &ranked);
     const float extra = ctx_.Attr<bool>("normalized") ? 0 : 1;
     if (IsMatrix(ctx_)) return Decayed(ctx_, ranked, extra);
-    return Suppress(ranked, ctx_.Attr<float>("nms_threshold"), extra,
+    return Suppress(ranked, kernels::PaddleOverlap,
+                    ctx_.Attr<float>("nms_threshold"), extra,
                     ctx_.Attr<float>("nms_eta"));
   }
 

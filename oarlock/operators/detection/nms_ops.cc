@@ -37,7 +37,7 @@ class NmsKernel : public OpKernel<float> {
       ranked.push_back({Box::At(boxes.data<float>(), i), 0, i});
     }
     const Candidates kept =
-        Suppress(ranked, ctx.Attr<float>("iou_threshold"), 0);
+        Suppress(ranked, kernels::Overlap, ctx.Attr<float>("iou_threshold"), 0);
     std::ranges::transform(
         kept,
         ctx.Output("KeepBoxesIdxs")
@@ -121,7 +121,7 @@ class BatchedNmsKernel : public OpKernel<float> {
       }
       KeepBest(-1, &ranked);
       for (const Candidate& kept :
-           Suppress(ranked, setting(1, 0.0F), 0, 1, most)) {
+           Suppress(ranked, kernels::Overlap, setting(1, 0.0F), 0, 1, most)) {
         rows.insert(rows.end(), {image, group % dims[1], kept.index});
       }
     }

@@ -121,8 +121,8 @@ Candidates Propose(const ExecutionContext& ctx, int64_t image) {
   if (ranked.empty()) return Candidates(1);
   const auto threshold = ctx.Attr<float>("nms_thresh");
   if (threshold <= 0) return ranked;
-  return Suppress(ranked, threshold, extra, ctx.Attr<float>("eta"),
-                  limit("post_nms_topN"));
+  return Suppress(ranked, kernels::PaddleOverlap, threshold, extra,
+                  ctx.Attr<float>("eta"), limit("post_nms_topN"));
 }
 
 class ProposalsKernel : public OpKernel<float> {

@@ -38,6 +38,11 @@ void DeclareWindow(OpProtoAndCheckerMaker* maker, const IntListArgument& steps,
                       "Whether, going backward, an end of -1 lies before the "
                       "first element, not at the last.")
       .SetDefault(true);
+  maker
+      ->AddAttr<bool>("clamps_start",
+                      "Whether, going backward, a start before the first "
+                      "element moves to it. If not, nothing is taken.")
+      .SetDefault(true);
 }
 
 // The indices that a window takes on an axis.
@@ -71,7 +76,8 @@ class Window {
         ReadAxisSet(ctx, is_write ? "decrease_axes" : "decrease_axis", input);
     Cut(kAxes.Read(ctx), kStarts.Read(ctx), kEnds.Read(ctx),
         (is_write ? kSteps : kStrides).Read(ctx),
-        ctx.template Attr<bool>("minus_one_is_open"));
+        ctx.template Attr<bool>("minus_one_is_open"),
+        ctx.template Attr<bool>("clamps_start"));
   }
 
   const Progression& on(int axis) const { return axes_[axis]; }
@@ -107,7 +113,7 @@ class Window {
   using List = std::optional<IntList>;
 
   void Cut(const List& axes, const List& starts, const List& ends,
-           const List& steps, bool minus_one_is_open) {
+           const List& steps, bool minus_one_is_open, bool clamps_start) {
     if (!AllKnown(axes)) return;
     const AxisSet cut = ToAxisSet(*axes, input_);
     for (int axis = 0; axis < input_.size(); ++axis) {
@@ -136,6 +142,7 @@ class Window {
       }
       if (minus_one_is_open && end == -1 && *step < 0) end = -Dim::kUnbounded;
       if (input_[axis].is_known()) {
+        if (!clamps_start && *step < 0 && *start < -input_[axis]) end = 0;
         axes_[axis] = Progression::Of(*start, *end, *step, input_[axis]);
       } else if (start == 0 && step == 1 && end >= input_[axis].max()) {
         axes_[axis].count = input_[axis];

@@ -141,13 +141,14 @@ class PadOp : public OperatorWithKernel {
         out[axis] = Dim();
         continue;
       }
-      const Dim kept = margin.Kept(out[axis]);
-      out[axis] = kept;
+      const Dim size = out[axis];
       out[axis] += std::max<int64_t>(*margin.before, 0);
       out[axis] += std::max<int64_t>(*margin.after, 0);
+      // A cut may reach into the constants that the other end adds.
+      out[axis] = margin.Kept(out[axis]);
       OARLOCK_ENFORCE(
-          kept != 0 || out[axis] == 0 ||
-              ctx->Attr<std::string>("mode") == "constant",
+          ctx->Attr<std::string>("mode") == "constant" ||
+              margin.Kept(size) != 0 || out[axis] == 0,
           errors::InvalidArgument("axis %d has no elements to pad with", axis));
     }
     ctx->SetOutputDim("Out", out);
@@ -159,7 +160,6 @@ class PadOp : public OperatorWithKernel {
 
 // Where an index outside [0, size) takes its element from.
 int64_t Folded(int64_t index, int64_t size, const std::string& mode) {
-  if (mode == "constant") return kernels::Remap::kFilled;
   if (mode == "edge" || mode == "replicate" || size == 1) {
     return std::clamp<int64_t>(index, 0, size - 1);
   }
@@ -176,14 +176,16 @@ class PadKernel : public PreparedKernel<> {
     Tensor* out = ctx.Output("Out");
     const auto margins = ReadMargins(ctx, x->dims());
     const auto& mode = ctx.Attr<std::string>("mode");
-    const auto source = [&](int axis, int64_t i) {
+    const auto source = [&](int axis, int64_t i) -> int64_t {
       const int64_t before = *margins[axis].before;
+      if (mode == "constant") {
+        const bool is_inside = i >= before && i - before < x->dims()[axis];
+        return is_inside ? i - before : kernels::Remap::kFilled;
+      }
       const int64_t kept = margins[axis].Kept(x->dims()[axis]);
       int64_t index = i - std::max<int64_t>(before, 0);
       if (index < 0 || index >= kept) index = Folded(index, kept, mode);
-      return index == kernels::Remap::kFilled
-                 ? index
-                 : index - std::min<int64_t>(before, 0);
+      return index - std::min<int64_t>(before, 0);
     };
     const Scalar value =
         ctx.Attr<Scalar>(ctx.HasAttr("value") ? "value" : "pad_value");

@@ -44,8 +44,10 @@ void PadToSize(const OpContext& ctx, int axis, bool more_before,
   const int64_t excess = ((window->input - 1) * window->stride) -
                          window->output + window->extent() +
                          (extra.empty() ? 0 : extra[axis]);
-  const int64_t total = std::max<int64_t>(excess, 0);
-  window->pad_before = (total + (more_before ? 1 : 0)) / 2;
+  // A stride above the filter's extent makes the padding negative. What a given
+  // size has too much goes at the end.
+  const int64_t total = size.empty() ? excess : std::max<int64_t>(excess, 0);
+  window->pad_before = (total + (more_before ? 1 : 0)) >> 1;
   window->pad_after = total - window->pad_before;
 }
 

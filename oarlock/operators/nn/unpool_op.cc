@@ -31,10 +31,9 @@ class UnpoolMaker : public OpProtoAndCheckerMaker {
     AddAttr<std::string>("data_format", "Channels come first.")
         .SetDefault("NCHW")
         .InEnum({"NCHW", "NCDHW"});
-    AddAttr<std::string>(
-        "indexing",
-        "What Indices count in: one channel of one output image or, as in "
-        "ONNX, a whole output of the least size.")
+    AddAttr<std::string>("indexing",
+                         "What Indices count in: one channel of one output "
+                         "image, or a whole output of the least size.")
         .SetDefault("plane")
         .InEnum({"plane", "tensor"});
     const DDim dims = kAxes == 2 ? DDim{1, 1, 1, 2} : DDim{1, 1, 1, 1, 2};

@@ -1,6 +1,9 @@
 // Running sums and products.
 
+#include <algorithm>
+#include <cmath>
 #include <functional>
+#include <limits>
 
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/lanes.h"
@@ -12,12 +15,10 @@ namespace {
 
 constexpr DataTypeSet kAccumulatedTypes = kWideFloatTypes | kIndexTypes;
 
-template <bool kIsSum>
 class CumulativeOpMaker : public OpProtoAndCheckerMaker {
- public:
-  void Make() override {
-    const char* axis = kIsSum ? "axis" : "dim";
-    AddTypeVar("T", kAccumulatedTypes);
+ protected:
+  void Declare(DataTypeSet dtypes, const char* axis, const char* comment) {
+    AddTypeVar("T", dtypes);
     AddInput("X", "The operands.").OfType("T");
     DeclareIntInput(this, "AxisTensor", axis);
     AddOutput("Out", "The result up to each element.").OfType("T");
@@ -27,8 +28,28 @@ class CumulativeOpMaker : public OpProtoAndCheckerMaker {
                   "Whether each result leaves its own element out.")
         .SetDefault(false);
     AddAttr<bool>("reverse", "Whether to run from the end.").SetDefault(false);
-    AddComment(kIsSum ? "Running sums along an axis. Integers wrap."
-                      : "Running products along an axis. Integers wrap.");
+    AddComment(comment);
+  }
+};
+
+struct CumsumMaker : CumulativeOpMaker {
+  void Make() override {
+    Declare(kAccumulatedTypes, "axis",
+            "Running sums along an axis. Integers wrap.");
+  }
+};
+
+struct CumprodMaker : CumulativeOpMaker {
+  void Make() override {
+    Declare(kAccumulatedTypes, "dim",
+            "Running products along an axis. Integers wrap.");
+  }
+};
+
+struct LogCumSumExpMaker : CumulativeOpMaker {
+  void Make() override {
+    Declare(kWideFloatTypes, "axis",
+            "log(cumsum(exp(X))) along an axis, without overflow.");
   }
 };
 
@@ -51,7 +72,25 @@ class CumulativeOp : public OperatorWithKernel {
   }
 };
 
-template <typename T, typename Operation, int kIdentity>
+struct RunningSum : std::plus<> {
+  static constexpr int kIdentity = 0;
+};
+
+struct RunningProduct : std::multiplies<> {
+  static constexpr int kIdentity = 1;
+};
+
+struct RunningLogSumExp {
+  static constexpr double kIdentity = -std::numeric_limits<double>::infinity();
+
+  double operator()(double a, double b) const {
+    // Equal infinities have no difference.
+    if (a == b && std::isinf(a)) return a;
+    return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+  }
+};
+
+template <typename T, typename Operation>
 class CumulativeKernel : public PreparedKernel<T> {
  public:
   Launch Prepare(const ExecutionContext& ctx) const override {
@@ -71,7 +110,7 @@ class CumulativeKernel : public PreparedKernel<T> {
           lanes.count(), lanes.size, [&](int64_t begin, int64_t end) {
             for (int64_t lane = begin; lane < end; ++lane) {
               const int64_t start = lanes.Start(lane);
-              kernels::Accumulator<T> total = kIdentity;
+              kernels::Accumulator<T> total = Operation::kIdentity;
               for (int64_t i = 0; i < lanes.size; ++i) {
                 const int64_t at =
                     start +
@@ -88,17 +127,21 @@ class CumulativeKernel : public PreparedKernel<T> {
 };
 
 template <typename T>
-using CumsumKernel = CumulativeKernel<T, std::plus<>, 0>;
+using CumsumKernel = CumulativeKernel<T, RunningSum>;
 template <typename T>
-using CumprodKernel = CumulativeKernel<T, std::multiplies<>, 1>;
+using CumprodKernel = CumulativeKernel<T, RunningProduct>;
+template <typename T>
+using LogCumSumExpKernel = CumulativeKernel<T, RunningLogSumExp>;
 
-REGISTER_OPERATOR(cumsum, CumulativeOp, CumulativeOpMaker<true>);
+REGISTER_OPERATOR(cumsum, CumulativeOp, CumsumMaker);
 REGISTER_OP_KERNELS(cumsum, CumsumKernel, kAccumulatedTypes);
 REGISTER_OP_VERSION(cumsum).AddCheckpoint(
     "Let it run over all elements.",
     OpVersionDesc().NewAttr("flatten", "Makes X 1-D first.", false));
-REGISTER_OPERATOR(cumprod, CumulativeOp, CumulativeOpMaker<false>);
+REGISTER_OPERATOR(cumprod, CumulativeOp, CumprodMaker);
 REGISTER_OP_KERNELS(cumprod, CumprodKernel, kAccumulatedTypes);
+REGISTER_OPERATOR(logcumsumexp, CumulativeOp, LogCumSumExpMaker);
+REGISTER_OP_KERNELS(logcumsumexp, LogCumSumExpKernel, kWideFloatTypes);
 
 void CumsumGradient(const GradContext& ctx) {
   const Expr sums = ApplyAgain(ctx, {{"X", ctx.OutputGrad("Out")}},

@@ -1,5 +1,6 @@
 #include <string>
 
+#include "oarlock/testing/op_test.h"
 #include "tests/support/files.h"
 #include "tests/support/programs.h"
 
@@ -122,6 +123,39 @@ TEST(Bodies, MistakesAreNamed) {
   std::string deep = start;
   for (int i = 0; i < 1000; ++i) deep += "y = if(Cond=c) then { input c\n";
   EXPECT_THAT([&] { ParseProgram(deep); }, ThrowsError("nest at most"));
+}
+
+TEST(If, ABodyThatDoesNotSuitItsShapesFailsOnlyWhenTaken) {
+  const CompiledProgram compiled = Compile(R"(
+      input c: bool[]
+      input x: float32[2]
+      y = if(Cond=c, X=[x]) then {
+        input x
+        y = reshape2(X=x, shape=[3])
+        output y
+      } else {
+        input x
+        output x }
+      output y)");
+  EXPECT_EQ(compiled.outputs()[0].dims.ToString(), "[2]");
+  const auto run = [&](bool taken) {
+    return compiled.Run({{"c", Bool(taken)}, {"x", Floats({1, 2})}})[0];
+  };
+  EXPECT_THAT([&] { run(true); }, ThrowsError("then", "cannot become [3]"));
+  EXPECT_THAT(run(false).ToVector<float>(), ElementsAre(1, 2));
+}
+
+OP_TEST(ensure, PassesXOn) {
+  test.Input("X", {2}, {1, 0});
+  test.Input("Cond", {}, {true});
+  test.Expect("Out", {2}, {1, 0});
+}
+
+OP_TEST(ensure, GivesItsMessage) {
+  test.Input("X", {2}, {1, 0});
+  test.Input("Cond", {}, {false});
+  test.Attr("message", "100% wrong");
+  test.ExpectError("100% wrong");
 }
 
 }  // namespace

@@ -144,5 +144,18 @@ OP_TEST(distribute_fpn_proposals, SortsBySize) {
   test.Expect("RestoreIndex", {2, 1}, {1, 0});
 }
 
+// They share 0.64 of a union of 0.36, by Paddle's formula.
+OP_TEST(multiclass_nms3, SuppressesABoxThatIsInsideOut) {
+  test.Input("BBoxes", {1, 2, 4}, {0, 0, 1, 1, 0.9, 0.9, 0.1, 0.1});
+  test.Input("Scores", {1, 1, 2}, {0.75, 0.5});
+  test.Attr("background_label", -1);
+  test.Attr("score_threshold", 0);
+  test.Attr("nms_top_k", -1);
+  test.Attr("keep_top_k", -1);
+  test.Attr("nms_threshold", 0.6);
+  test.Expect("Out", {1, 6}, {0, 0.75, 0, 0, 1, 1});
+  test.ExpectLoD("Out", {{0, 1}});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -178,5 +178,15 @@ TEST(ComputedShapes, KeepTheirNames) {
       "[m, 1, m]");
 }
 
+OP_TEST(strided_slice, GoingBackFromBeforeTheStartMayTakeNothing) {
+  test.Input("Input", {3}, {1, 0, 1});
+  test.Attr("axes", 0);
+  test.Attr("starts", -4);
+  test.Attr("ends", -9);
+  test.Attr("strides", -1);
+  test.Attr("clamps_start", false);
+  test.Expect("Out", {0}, {});
+}
+
 }  // namespace
 }  // namespace oarlock

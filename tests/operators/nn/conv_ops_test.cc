@@ -323,5 +323,14 @@ OP_TEST(conv3d_transpose, SpreadsThroughTheDepth) {
               {1, 10, 102, 20, 200, 3, 4, 11, 8, 10});
 }
 
+OP_TEST(conv2d_transpose, SamePaddingMayBeNegative) {
+  test.Input("Input", {1, 1, 1, 2}, {1, 2});
+  test.Input("Filter", {1, 2, 1, 1}, {1, 3});
+  test.Attr("strides", {2, 3});
+  test.Attr("padding_algorithm", "SAME_UPPER");
+  test.Expect("Output", {1, 2, 2, 6}, {0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 2, 0,  //
+                                       0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 6, 0});
+}
+
 }  // namespace
 }  // namespace oarlock

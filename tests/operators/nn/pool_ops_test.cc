@@ -183,5 +183,22 @@ OP_TEST(pool2d, TakesItsSizeFromATensor) {
   test.Expect("Out", {1, 1, 1, 3}, {4, 5, 6});
 }
 
+OP_TEST(pool2d, AMeanBeyondTheEndIsZero) {
+  test.Input("X", {1, 1, 1, 5}, {1, 2, 3, 4, 5});
+  test.Attr("pooling_type", "avg");
+  test.Attr("strides", {1, 3});
+  test.Attr("ceil_mode", true);
+  test.Expect("Out", {1, 1, 1, 3}, {1, 4, 0});
+}
+
+OP_TEST(pool3d, AMeanBeyondTheEndIsZero) {
+  test.Input("X", {1, 1, 5, 1, 1}, {1, 2, 3, 4, 5});
+  test.Attr("pooling_type", "avg");
+  test.Attr("strides", {3, 1, 1});
+  test.Attr("ceil_mode", true);
+  test.Attr("exclusive", false);
+  test.Expect("Out", {1, 1, 3, 1, 1}, {1, 4, 0});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -27,6 +27,25 @@ TEST(RemoveDeadCode, LeavesTheFeedsAsTheyWere) {
   EXPECT_EQ(Executor().Compile(program).inputs().size(), 2);
 }
 
+TEST(InlineArguments, MakesAttributesOfAxesAndSmallExponents) {
+  ExpectRewrite({"inline_arguments"}, R"(
+      input x: float32[2, 3]
+      const two: float32[] = [2]
+      const axes: int64[1] = [-1]
+      square = elementwise_pow(X=x, Y=two)
+      y = reduce_mean(X=square, AxisTensor=axes)
+      output y)",
+                R"(
+      square = pow(X=x, factor=2.0)
+      y = reduce_mean(X=square, dim=[-1])
+      output y)");
+  ExpectNoRewrite("inline_arguments", R"(
+      input x: float32[2]
+      const two: float32[1, 1] = [2]
+      y = elementwise_pow(X=x, Y=two)
+      output y)");
+}
+
 TEST(FoldConstants, RunsTheKernels) {
   ExpectRewrite({"fold_constants"}, R"(
       input x: float32[2]

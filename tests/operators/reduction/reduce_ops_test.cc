@@ -207,5 +207,12 @@ OP_TEST(searchsorted, CountsWhatIsLess) {
   test.Expect("Out", {2, 2}, {0, 2, 0, 1}, DataType::kInt64);
 }
 
+OP_TEST(logcumsumexp, NeitherOverflowsNorMindsInfinities) {
+  constexpr double kEndless = std::numeric_limits<double>::infinity();
+  test.Input("X", {2, 3}, {-kEndless, 1000, 1000, 0, kEndless, kEndless});
+  test.Expect("Out", {2, 3},
+              {-kEndless, 1000, 1000 + std::log(2.0), 0, kEndless, kEndless});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -42,5 +42,17 @@ OP_TEST(sequence_softmax, EachSequenceSumsToOne) {
   test.ExpectLoD("Out", {{0, 2, 2, 3}});
 }
 
+OP_TEST(sequence_mask, IsAsWideAsTheLongest) {
+  test.Input("X", {3}, {1, 3, -1});
+  test.Expect("Y", {3, 3}, {1, 0, 0, 1, 1, 1, 0, 0, 0}, DataType::kInt64);
+}
+
+OP_TEST(sequence_mask, TakesItsWidthFromATensor) {
+  test.Input("X", {2, 1}, {1, 3});
+  test.Input("MaxLenTensor", {1}, {2});
+  test.Attr("out_dtype", DataType::kFloat32);
+  test.Expect("Y", {2, 1, 2}, {1, 0, 1, 1}, DataType::kFloat32);
+}
+
 }  // namespace
 }  // namespace oarlock
