@@ -62,10 +62,11 @@ class BenchCommand : public Command {
     CheckLimits();
     const Program program = LoadProgram(options_.path);
     const Clock::time_point start = Clock::now();
-    const CompiledProgram compiled = options_.Compile(program);
+    CompiledProgram compiled = options_.Compile(program);
     const double compile_ms = MillisecondsSince(start);
     Scope scope = ReadFeeds(program, options_.inputs);
     AddRandomFeeds(program, shapes_, &scope);
+    compiled = compiled.Feeding(FedOptionalInputs(compiled, scope));
 
     Runner runner(compiled);
     std::vector<Tensor> outputs;

@@ -168,6 +168,11 @@ class CheckCommand : public Command {
             errors::NotFound("there is no input_%d in %s", i, set.string()));
         ReadFeed(compiled.inputs()[i], path, &feeds);
       }
+      size_t next = program.inputs.size();
+      for (const VarDesc& input : compiled.optional_inputs()) {
+        const fs::path path = files.Input(next++);
+        if (!path.empty()) ReadFeed(input, path, &feeds);
+      }
       const std::vector<Tensor> outputs = compiled.Run(feeds);
       OARLOCK_ENFORCE(
           files.Expected(outputs.size()).empty(),

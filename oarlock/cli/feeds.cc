@@ -16,13 +16,13 @@
 namespace oarlock::cli {
 namespace {
 
-// The inputs, and the parameters that have no values.
+// The inputs, optional ones too, and the parameters that have no values.
 std::vector<const VarDesc*> Feedable(const Program& program) {
   const std::set<std::string> inputs(program.inputs.begin(),
                                      program.inputs.end());
   std::vector<const VarDesc*> vars;
   for (const VarDesc& var : program.main().vars) {
-    if (var.persistable ? !var.value.IsInitialized()
+    if (var.persistable ? var.feed_dims || !var.value.IsInitialized()
                         : inputs.contains(var.name)) {
       vars.push_back(&var);
     }
@@ -168,6 +168,15 @@ Scope ReadFeeds(const Program& program, const std::vector<std::string>& files) {
   return feeds;
 }
 
+std::vector<std::string> FedOptionalInputs(const CompiledProgram& compiled,
+                                           const Scope& feeds) {
+  std::vector<std::string> names;
+  for (const VarDesc& input : compiled.optional_inputs()) {
+    if (feeds.FindVar(input.name) != nullptr) names.push_back(input.name);
+  }
+  return names;
+}
+
 void AddRandomFeeds(const Program& program,
                     const std::vector<std::string>& shapes, Scope* feeds) {
   const auto given = ByInput(program, shapes, "--shape NAME=1,3,48,192");
@@ -186,7 +195,7 @@ void AddRandomFeeds(const Program& program,
   }
   std::mt19937 random;
   for (const VarDesc* input : inputs) {
-    // Missing weights are for the run to report.
+    // Missing weights are for the run to report, and optional inputs stay.
     const bool is_wanted = given.contains(input) || !input->persistable;
     if (!is_wanted || feeds->FindVar(input->name) != nullptr) continue;
     const DDim dims = given.contains(input) ? ParseShape(given.at(input))

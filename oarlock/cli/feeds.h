@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "oarlock/framework/executor.h"
 #include "oarlock/framework/program.h"
 #include "oarlock/framework/scope.h"
 
@@ -20,6 +21,9 @@ DDim ParseShape(const std::string& text);
 
 // Reads each "NAME=FILE.npy".
 Scope ReadFeeds(const Program& program, const std::vector<std::string>& files);
+
+std::vector<std::string> FedOptionalInputs(const CompiledProgram& compiled,
+                                           const Scope& feeds);
 
 // Gives each input that `feeds` lacks the same random values every time, in
 // the shape of its "NAME=1,3,48,192" or else of its declaration.

@@ -5,10 +5,12 @@
 #include <set>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/import/closures.h"
 #include "oarlock/formats/import/unsupported.h"
 #include "oarlock/formats/paddle_arrays.h"
+#include "oarlock/formats/paddle_extensions.h"
 #include "oarlock/formats/paddle_op_reader.h"
 #include "oarlock/framework/bodies.h"
 #include "oarlock/framework/registry.h"
@@ -74,8 +76,7 @@ class BlockReader {
       }
       for (const wire::Op& op : block.ops) {
         NoteUndefined(op);
-        if (!IsStructure(op.type) && !IsArrayOp(op.type) &&
-            !HasOp(OwnType(op.type))) {
+        if (!IsStructure(op.type) && !IsArrayOp(op.type) && !IsKnown(op.type)) {
           unsupported_.AddOperator(op.type);
         }
       }
@@ -89,6 +90,14 @@ class BlockReader {
   }
 
  private:
+  // In a file that Paddle wrote, a name that only we have is some custom
+  // operator's. The files that we write list a version for each operator.
+  bool IsKnown(const std::string& type) const {
+    if (!HasOp(OwnType(type))) return false;
+    return !IsOursAlone(type) || versions_.contains(type) ||
+           !GetOp(type)->is_built_in;
+  }
+
   void NoteUndefined(const wire::Op& op) {
     const std::string result = NameIn(op.outputs, "Out");
     if (MarksUndefined(op)) {
@@ -120,6 +129,11 @@ class BlockReader {
     OARLOCK_ENFORCE_LE(
         depth, kDeepestBody,
         errors::OutOfRange("blocks nest at most %d deep", kDeepestBody));
+    const absl::Cleanup leave = [&] {
+      std::erase_if(shares_, [&](const auto& entry) {
+        return entry.second.depth == depth;
+      });
+    };
     Ops ops;
     for (const wire::Var& var : saved_.blocks[index].vars) {
       if (var.type.kind != wire::VarType::kArray) continue;
@@ -156,7 +170,7 @@ class BlockReader {
       ReadControlFlow(saved, depth, ops);
     } else if (WorksOnAnArray(saved, vars_)) {
       ReadArrayOp(saved, vars_, ops);
-    } else if (HasOp(OwnType(saved.type))) {
+    } else if (IsKnown(saved.type)) {
       try {
         ops->push_back(
             ReadPaddleOp(saved, versions_[OwnType(saved.type)], vars_));
@@ -165,7 +179,37 @@ class BlockReader {
         throw Refusal(error.what());
       }
       KeepOneAxis(ops);
+      WriteThrough(saved, depth, ops);
     }
+  }
+
+  // What detach() gives is in the memory of its source, so each sees a later
+  // write to the other. An `assign` in an inner block only hands a value out.
+  void WriteThrough(const wire::Op& saved, int depth, Ops* ops) {
+    const std::string source =
+        NameIn(saved.inputs, saved.type == "set_value" ? "Input" : "X");
+    const std::string written = NameIn(saved.outputs, "Out");
+    if (source.empty() || written.empty()) return;
+    if (saved.type == "share_data") {
+      const std::string owner = OwnerOf(source);
+      shares_.insert_or_assign(written, Share{owner, depth});
+      return;
+    }
+    if (source != written && saved.type != "assign") return;
+    const std::string owner = OwnerOf(written);
+    for (const auto& [name, share] : shares_) {
+      if (share.owner != owner || (source != written && share.depth != depth)) {
+        continue;
+      }
+      ops->push_back({name == written ? "assign" : "share_data",
+                      {{"X", {written}}},
+                      {{"Out", {name == written ? owner : name}}}});
+    }
+  }
+
+  std::string OwnerOf(const std::string& name) const {
+    const auto share = shares_.find(name);
+    return share == shares_.end() ? name : share->second.owner;
   }
 
   void KeepOneAxis(Ops* ops) const {
@@ -262,6 +306,12 @@ class BlockReader {
                         Giving(results, std::move(stand_ins)), results));
   }
 
+  struct Share {
+    std::string owner;
+    // Of the block that detaches it.
+    int depth;
+  };
+
   const wire::Program& saved_;
   std::string source_name_;
   std::map<std::string, int64_t> versions_;
@@ -269,6 +319,7 @@ class BlockReader {
   std::set<std::string> assigned_;
   // With what is assigned to each, or itself.
   std::map<std::string, std::string> undefined_;
+  std::map<std::string, Share> shares_;
   std::set<int> is_read_;
   Unsupported unsupported_;
 };

@@ -41,10 +41,11 @@ constexpr auto kExtensions =
         {"round", "decimals half_to_even"},
         {"scatter_nd_add", "reduce"},
         {"set_value",
-         "AxesTensor EndsTensor StartsTensor StepsTensor minus_one_is_open"},
+         "AxesTensor EndsTensor StartsTensor StepsTensor clamps_start "
+         "minus_one_is_open"},
         {"shuffle_channel", "data_format"},
         {"split", "SectionsTensor uneven"},
-        {"strided_slice", "AxesTensor minus_one_is_open"},
+        {"strided_slice", "AxesTensor clamps_start minus_one_is_open"},
         {"swish", "beta"},
         {"thresholded_relu", "value"},
         {"tril_triu", "DiagonalTensor"},
@@ -59,6 +60,41 @@ bool Uses(const OpDesc& op, std::string_view name) {
 }
 
 }  // namespace
+
+bool IsOursAlone(std::string_view type) {
+  static constexpr auto kOwnTypes =
+      std::to_array<std::string_view>({"activated_conv2d",
+                                       "activated_conv2d_transpose",
+                                       "activated_matmul",
+                                       "array_length",
+                                       "array_read",
+                                       "array_to_tensor",
+                                       "array_write",
+                                       "batched_nms",
+                                       "constant_of_shape",
+                                       "conv2d_filter_grad",
+                                       "conv2d_input_grad",
+                                       "conv3d_filter_grad",
+                                       "conv3d_input_grad",
+                                       "dequantize_packed",
+                                       "elementwise_chain",
+                                       "elementwise_fmod",
+                                       "ensure",
+                                       "ensure_rank",
+                                       "if",
+                                       "interp_grad",
+                                       "interp_v2_grad",
+                                       "lp_pool3d",
+                                       "pack_codes",
+                                       "resize",
+                                       "resize_grad",
+                                       "separable_conv2d",
+                                       "sum_like",
+                                       "tiled_attention",
+                                       "unpack_codes",
+                                       "where_positive"});
+  return std::ranges::count(kOwnTypes, type) > 0;
+}
 
 bool GoesBeyondPaddle(const OpDesc& op) {
   for (const auto& [family, names] : kExtensions) {

@@ -172,12 +172,14 @@ struct Var {
     field(1, var.name);
     field(2, var.type);
     field(3, var.persistable);
+    field(6, var.stop_gradient);
     field(7, var.notes);
   }
 
   std::string name = {};
   VarType type = {};
   bool persistable = false;
+  std::optional<bool> stop_gradient = {};
   std::vector<Note> notes = {};
 };
 

@@ -15,6 +15,8 @@ namespace oarlock::formats {
 // What Paddle's schema cannot say goes where Paddle does not look.
 // A note on a variable: its declaration, as a text program spells the type.
 inline constexpr std::string_view kTypeNote = "oarlock.type";
+// The note on a constant that is an optional input, with the type of a feed.
+inline constexpr std::string_view kOptionalNote = "oarlock.optional";
 // Paddle's own flag is disregarded, since an export for inference may set it on
 // anything.
 inline constexpr std::string_view kStopGradientNote = "oarlock.stop_gradient";

@@ -6,6 +6,7 @@
 #include "oarlock/formats/fingerprint.h"
 #include "oarlock/formats/paddle_attributes.h"
 #include "oarlock/formats/paddle_blocks.h"
+#include "oarlock/formats/paddle_frozen.h"
 #include "oarlock/formats/paddle_op_reader.h"
 #include "oarlock/formats/paddle_program.h"
 #include "oarlock/formats/paddle_weights.h"
@@ -75,6 +76,13 @@ VarDesc ReadVar(const wire::Var& saved, bool is_input) {
     Lexer lexer(*note, kTypeNote);
     TypeSyntax().Parse(lexer, &var);
   }
+  for (const wire::Note& note : saved.notes) {
+    if (note.name != kOptionalNote) continue;
+    Lexer lexer(note.text, kOptionalNote);
+    VarDesc fed;
+    TypeSyntax().Parse(lexer, &fed);
+    var.feed_dims = fed.dims;
+  }
   return var;
 }
 
@@ -127,6 +135,7 @@ class Reader {
     // `stored` points into it.
     vars.reserve(vars_.size());
     std::vector<VarDesc*> stored;
+    FrozenParameters frozen;
     for (const auto& [name, saved] : vars_) {
       const bool is_input = feeds_.contains(name);
       const bool has_note = FindTypeNote(*saved) != nullptr;
@@ -136,7 +145,11 @@ class Reader {
                  [&, var = saved] { return ReadVar(*var, is_input); }));
       // Of parameters, only those that were saved without a value have a note.
       if (vars.back().persistable && !has_note) stored.push_back(&vars.back());
+      if (vars.back().persistable) {
+        frozen.Note(vars.back(), saved->stop_gradient.value_or(false));
+      }
     }
+    frozen.Apply(&program_);
     ReadPaddleWeights(path_, std::move(stored), &file_,
                       FingerprintIn(file_.bytes));
   }

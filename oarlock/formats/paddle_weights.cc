@@ -60,9 +60,9 @@ void ReadRecord(InputFile& file, VarDesc* var) {
                                 stored.dims));
     Tensor value = file.ReadTensor(stored.dtype, stored.dims);
     value.set_lod(std::move(lod));
-    const bool stop_gradient = var->stop_gradient;
-    *var = VarDesc::Constant(var->name, std::move(value));
-    var->stop_gradient = stop_gradient;
+    var->dims = value.dims();
+    var->lod_level = static_cast<int>(value.lod().size());
+    var->value = std::move(value);
   });
 }
 

@@ -144,6 +144,11 @@ class Writer {
         saved.notes.push_back({std::string(kTypeNote),
                                TypeSyntax().Print(*declared.at(var.name))});
       }
+      if (var.feed_dims) {
+        saved.notes.push_back(
+            {std::string(kOptionalNote),
+             TypeSyntax().Print({.dtype = var.dtype, .dims = *var.feed_dims})});
+      }
       if (var.stop_gradient) {
         saved.notes.push_back({std::string(kStopGradientNote), "true"});
       }

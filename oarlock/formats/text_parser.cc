@@ -131,6 +131,8 @@ class Parser {
       ParseFedVariable(/*is_input=*/first.Is("input"));
     } else if (first.Is("const")) {
       ParseConstant();
+    } else if (own_.depth == 0 && first.Is("optional")) {
+      ParseOptionalInput();
     } else if (first.Is("output")) {
       do {
         own_.outputs.push_back(lexer_.ExpectName("an output's name"));
@@ -151,8 +153,8 @@ class Parser {
       ParseWeightsFile();
     } else {
       const std::vector<std::string> keywords = {
-          "input",   "param",    "const",   "output",
-          "oarlock", "versions", "weights", "stop_gradient"};
+          "input",    "param",   "const",         "output",  "oarlock",
+          "versions", "weights", "stop_gradient", "optional"};
       throw errors::InvalidArgument(
           "%s: '%s' is no keyword, and no '=' follows it%s",
           lexer_.Where(first), first.text, DidYouMean(first.text, keywords));
@@ -269,6 +271,21 @@ class Parser {
       lexer_.At(type, [&] { var.value.set_lod(std::move(lod)); });
     }
     AddVar(std::move(var));
+  }
+
+  void ParseOptionalInput() {
+    const Token name = lexer_.ExpectName("a constant's name");
+    const auto index = own_.var_index.find(Use(name));
+    lexer_.Expect(":");
+    VarDesc fed;
+    types_.ParseTensorType(lexer_, &fed);
+    VarDesc* var = index == own_.var_index.end()
+                       ? nullptr
+                       : &own_.program.main().vars[index->second];
+    lexer_.Check(var != nullptr && var->persistable &&
+                     var->dtype == fed.dtype && Compatible(var->dims, fed.dims),
+                 name, "this must be a constant of that type");
+    var->feed_dims = fed.dims;
   }
 
   // Reads the type that may follow `name`, and returns the name.

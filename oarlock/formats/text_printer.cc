@@ -107,6 +107,7 @@ class Printer {
       if (!var.persistable) continue;
       if (!var.value.IsInitialized()) {
         absl::StrAppend(&text, "param ", Mention(var.name), "\n");
+        text += OptionalInput(var);
         continue;
       }
       unprinted_.erase(var.name);
@@ -116,6 +117,7 @@ class Printer {
           types_.Print({.dtype = value.dtype(), .dims = value.dims()}),
           value.lod().empty() ? "" : " lod " + LodText(value.lod()), " = ",
           is_inline(var) ? ElementsText(value) : "...", "\n");
+      text += OptionalInput(var);
     }
     return text;
   }
@@ -150,6 +152,13 @@ class Printer {
     lines += NameStatements("output", program_.outputs);
     lines.pop_back();
     return "{" + absl::StrReplaceAll(lines, {{"\n", "\n  "}}) + "\n}";
+  }
+
+  std::string OptionalInput(const VarDesc& var) {
+    if (!var.feed_dims) return "";
+    return absl::StrCat(
+        "optional ", NameText(var.name), ": ",
+        types_.Print({.dtype = var.dtype, .dims = *var.feed_dims}), "\n");
   }
 
   // A declared variable has its type the first time.
@@ -206,7 +215,10 @@ std::string PrintText(const Program& program,
     if (var.stop_gradient) stopped.push_back(var.name);
   }
   int version = has_bodies || !stopped.empty() ? 2 : 1;
-  if (!weights_file.empty()) version = 3;
+  const bool has_optional_inputs = std::ranges::any_of(
+      program.main().vars,
+      [](const VarDesc& var) { return var.feed_dims.has_value(); });
+  if (!weights_file.empty() || has_optional_inputs) version = 3;
   std::string text =
       absl::StrCat("oarlock ", version, "\n", VersionsText(OpTypesOf(program)));
   if (!weights_file.empty()) {

@@ -14,8 +14,8 @@
 
 namespace oarlock::formats {
 
-// Version 2 added bodies, and version 3 the weights' fingerprint. A text has
-// the first version that can express it.
+// Version 2 added bodies, and version 3 the weights' fingerprint and optional
+// inputs. A text has the first version that can express it.
 inline constexpr int kTextFormatVersion = 3;
 // Larger constants are no use to a reader.
 inline constexpr int64_t kMostInlineElements = 16;

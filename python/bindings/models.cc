@@ -48,10 +48,21 @@ class Model {
     }
   }
 
+  explicit Model(const CompiledProgram& compiled)
+      : compiled_(compiled), reader_(compiled_.inputs()) {}
+
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
   nb::list inputs() const { return inputs_; }
+
+  nb::list optional_inputs() const {
+    nb::list inputs;
+    for (const VarDesc& input : compiled_.optional_inputs()) {
+      inputs.append(Describe(input));
+    }
+    return inputs;
+  }
 
   nb::list outputs() const {
     nb::list outputs;
@@ -62,6 +73,8 @@ class Model {
   }
 
   nb::list Run(const nb::dict& arrays, const nb::dict& lods) {
+    if (const auto other = ModelFeeding(arrays))
+      return other->Run(arrays, lods);
     const Feeds feeds = reader_.Read(arrays, lods);
     std::unique_ptr<Session> session = TakeSession();
     RunInterruptibly(
@@ -81,6 +94,25 @@ class Model {
     std::vector<Tensor> outputs = {};
   };
 
+  // The model that takes the optional inputs among `arrays`, or null if there
+  // are none.
+  std::shared_ptr<Model> ModelFeeding(const nb::dict& arrays) {
+    std::vector<std::string> names;
+    for (const VarDesc& input : compiled_.optional_inputs()) {
+      if (arrays.contains(nb::cast(input.name))) names.push_back(input.name);
+    }
+    if (names.empty()) return nullptr;
+    if (names != fed_names_) {
+      const CompiledProgram compiled = [&] {
+        const WithoutGil released;
+        return compiled_.Feeding(names);
+      }();
+      feeding_ = std::make_shared<Model>(compiled);
+      fed_names_ = std::move(names);
+    }
+    return feeding_;
+  }
+
   std::unique_ptr<Session> TakeSession() {
     if (idle_.empty()) {
       return std::make_unique<Session>(Session{Runner(compiled_)});
@@ -95,6 +127,9 @@ class Model {
   nb::list inputs_;
   // As many as have run at once. The GIL guards the list.
   std::vector<std::unique_ptr<Session>> idle_;
+  // The optional inputs that were last fed, and the model for them.
+  std::vector<std::string> fed_names_;
+  std::shared_ptr<Model> feeding_;
 };
 
 // Kernels keep their weights packed, so the originals are only for pickling.
@@ -130,6 +165,7 @@ void BindModels(nb::module_& module) {
       .def(nb::init<const Program&, const ExecutorOptions&>())
       .def_static("with_spilled_program", &CompileAndSpill)
       .def("inputs", &Model::inputs)
+      .def("optional_inputs", &Model::optional_inputs)
       .def("outputs", &Model::outputs)
       .def("run", &Model::Run);
 }

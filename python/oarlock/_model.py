@@ -70,6 +70,11 @@ class Model:
         return _described(self._compiled.inputs())
 
     @property
+    def optional_inputs(self) -> list[VarInfo]:
+        """Constants, such as ONNX's inputs with initializers, that a run may feed."""
+        return _described(self._compiled.optional_inputs())
+
+    @property
     def outputs(self) -> list[VarInfo]:
         return _described(self._compiled.outputs())
 

@@ -15,18 +15,23 @@ __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device
 
 
 class _Prepared(base.BackendRep):  # type: ignore[misc,unused-ignore]
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, listed: list[str]) -> None:
         self._model = model
+        self._listed = listed
         self._names = [var.name for var in model.inputs]
         self._outputs = base.namedtupledict("Outputs", [v.name for v in model.outputs])
 
     def run(self, inputs: Any, **_: object) -> tuple[Any, ...]:
-        """`inputs` is one array, a list of them in order, or a dict by name."""
+        """`inputs` is one array, a list of them in order, or a dict by name.
+
+        A list has all inputs with initializers, or none of them.
+        """
         if not isinstance(inputs, Mapping):
             arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
-            if len(arrays) != len(self._names):
-                raise ValueError(f"expected {self._names}, got {len(arrays)} inputs")
-            inputs = dict(zip(self._names, arrays, strict=True))
+            names = self._listed if len(arrays) == len(self._listed) else self._names
+            if len(arrays) != len(names):
+                raise ValueError(f"expected {names}, got {len(arrays)} inputs")
+            inputs = dict(zip(names, arrays, strict=True))
         return self._outputs(*self._model.run(inputs))  # type: ignore[no-any-return,unused-ignore]
 
 
@@ -38,7 +43,8 @@ def prepare(
     model: onnx.ModelProto, device: str = "CPU", threads: int | None = None, **_: object
 ) -> base.BackendRep:
     """Compiles the model. Raises NotImplementedError, naming all that it lacks."""
-    return _Prepared(Executor(device, threads).compile(_translated(model)))
+    compiled = Executor(device, threads).compile(_translated(model))
+    return _Prepared(compiled, [value.name for value in model.graph.input])
 
 
 def run_model(

@@ -106,6 +106,37 @@ TEST_F(Paddle, ReadsAFilePerParameter) {
   EXPECT_EQ(RunFolder(), Scalar(3.0));
 }
 
+TEST_F(Paddle, FrozenParametersCountOnlyBesideTrainableOnes) {
+  const auto parameter = [](const std::string& name, bool is_frozen) {
+    const std::string type =
+        Field(1, 7) + Field(3, Field(1, TensorDesc(5, {1})));
+    return Field(
+        3, Field(1, name) + Field(2, type) + Field(3, 1) + Field(6, is_frozen));
+  };
+  for (const bool are_all_frozen : {false, true}) {
+    const Program program = Load(Block(parameter("v", are_all_frozen) +
+                                       parameter("w", true) + Fetch("w")));
+    EXPECT_FALSE(program.main().FindVar("v")->stop_gradient);
+    EXPECT_EQ(program.main().FindVar("w")->stop_gradient, !are_all_frozen);
+  }
+}
+
+TEST_F(Paddle, ACustomOperatorIsNotOurNamesake) {
+  const std::string block =
+      Block(Var("x", 5, {1}) + Feed("x", 0) +
+            Op("resize", In("X", "x") + Out("y")) + Fetch("y"));
+  EXPECT_THAT([&] { Load(block); },
+              ThrowsError("not supported: resize", "--plugin"));
+  EXPECT_EQ(Load(block + OpVersion("resize", 0)).main().ops[0].type, "resize");
+}
+
+TEST_F(Paddle, ADetachedVariableSeesALaterWrite) {
+  Load(Block(Op("fill_constant", Out("y") + Float("value", 2)) +
+             Op("share_data", In("X", "y") + Out("z")) +
+             Op("increment", In("X", "y") + Out("y")) + Fetch("z")));
+  EXPECT_EQ(RunFolder(), Scalar(3.0));
+}
+
 TEST_F(Paddle, ReadsFluidsCombinedFile) {
   folder.Write("__model__", Difference());
   folder.Write("__params__", Record(2) + Record(5));

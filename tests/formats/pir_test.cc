@@ -111,6 +111,42 @@ TEST_F(Pir, ABranchCanChangeAValueAroundIt) {
   }
 }
 
+TEST_F(Pir, ADetachedValueAndItsSourceSeeEachOthersWrites) {
+  const std::string detach = PirOp("1.share_data_", {1}, {Result(2)});
+  for (const int written : {1, 2}) {
+    const std::string write = PirOp("1.relu_", {written}, {Result(3)});
+    const std::string fetch = PirFetch(3 - written);
+    EXPECT_EQ(RunOn(Load({kInput, detach, write, fetch}), -3), 0);
+
+    const std::string branches =
+        R"(,"regions":)" + List({Region({PirOp("2.yield", {}, {})}),
+                                 Region({write, PirOp("2.yield", {}, {})})});
+    const Program program =
+        Load({kInput, detach, PirOp("1.isnan", {1}, {Result(4, "bool")}),
+              PirOp("1.if", {4}, {}, {}, branches), fetch});
+    EXPECT_EQ(RunOn(program, -3), 0);
+  }
+}
+
+TEST_F(Pir, FrozenParametersCountOnlyBesideTrainableOnes) {
+  const auto frozen = [&](const char* flags_of_v) {
+    const auto parameter = [](const char* name, int id, const char* flags) {
+      return absl::StrCat(R"({"#":"p","A":[0,1,1,")", name, R"("],"OA":)",
+                          flags, R"(,"O":)", Result(id), "}");
+    };
+    const Program program =
+        Load({parameter("v", 1, flags_of_v), parameter("w", 2, "[1,1,0]"),
+              PirOp("1.add", {1, 2}, {Result(3)}), PirFetch(3)});
+    Texts names;
+    for (const VarDesc& var : program.main().vars) {
+      if (var.stop_gradient) names.push_back(var.name);
+    }
+    return names;
+  };
+  EXPECT_THAT(frozen("[1,0,1]"), ElementsAre("w"));
+  EXPECT_THAT(frozen("[1,1,0]"), ElementsAre());
+}
+
 TEST_F(Pir, ReadsFillValuesAsExportersMeanThem) {
   const auto fill = [&](const char* dtype, const char* value) {
     const Texts attrs = {

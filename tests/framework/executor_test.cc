@@ -210,5 +210,30 @@ TEST(Executor, RefusesBadOptions) {
               HasSubstr("cuda:99 is not available"));
 }
 
+TEST(Executor, AnOptionalInputIsAConstantUntilItIsFed) {
+  const CompiledProgram compiled = Compile(R"(
+      input x: float32[2]
+      const k: float32[1] = [1]
+      optional k: float32[?]
+      twice = scale(X=k, scale=2)
+      y = elementwise_add(X=x, Y=twice)
+      output y)");
+  EXPECT_EQ(compiled.inputs().size(), 1);
+  for (const StepInfo& step : compiled.steps()) EXPECT_NE(step.type, "scale");
+  Runner runner(compiled);
+  std::vector<Tensor> out;
+  for (int round = 0; round < 2; ++round) {
+    runner.Run({{"x", Floats({1, 2})}}, &out);
+    EXPECT_THAT(out[0].ToVector<float>(), ElementsAre(3, 4));
+    runner.Run({{"x", Floats({1, 2})}, {"k", Floats({10, 20})}}, &out);
+    EXPECT_THAT(out[0].ToVector<float>(), ElementsAre(21, 42));
+  }
+  EXPECT_EQ(compiled.Feeding({"k"}).inputs().back().name, "k");
+  EXPECT_THAT([&] { compiled.Feeding({"x"}); },
+              ThrowsError("no optional input 'x'"));
+  EXPECT_THAT([] { Compile("input x: float32[2]\noptional x: float32[2]"); },
+              ThrowsError("must be a constant"));
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx.backend.test.loader import load_model_tests
 
 import oarlock
 
@@ -22,11 +23,15 @@ def main(corpus, scratch):
             shutil.copy(path, corpus / reader / name)
 
     # ONNX's cases use most operators, so they seed our own formats too.
-    for case in (Path(onnx.__file__).parent / "backend/test/data/node").iterdir():
-        add("onnx", case.name, case / "model.onnx")
-        add("pb", case.name, case / "test_data_set_0/output_0.pb")
+    for case in load_model_tests(kind="node"):
+        onnx.save(case.model, scratch / "m.onnx")
+        add("onnx", case.name, scratch / "m.onnx")
+        output = case.data_sets[0][1][0]
+        if isinstance(output, np.ndarray):
+            onnx.save_tensor(onnx.numpy_helper.from_array(output), scratch / "x.pb")
+            add("pb", case.name, scratch / "x.pb")
         with contextlib.suppress(NotImplementedError):
-            program = oarlock.Program.load(case)
+            program = oarlock.Program.load(scratch / "m.onnx")
             for reader, name in [("text", "m.oar"), ("paddle", "m.pdmodel")]:
                 program.save(scratch / name)
                 add(reader, case.name, scratch / name)

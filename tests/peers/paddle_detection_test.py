@@ -3,7 +3,7 @@
 import numpy as np
 import paddle
 import pytest
-from exporting import IS_PADDLE_3, assert_agrees, floats, only_paddle_2
+from exporting import IS_PADDLE_3, assert_agrees, floats, ints, only_paddle_2
 from paddle.vision import ops
 
 import oarlock
@@ -16,6 +16,11 @@ def boxes(*shape, size=40):
     return np.concatenate(
         [corners, corners + floats(*shape, 2, low=1, high=size, seed=1)], -1
     )
+
+
+def odd_boxes(*shape):
+    """On a coarse grid, so that many are inside out, flat or equal."""
+    return ints(*shape, 4, high=5).astype("f")
 
 
 def legacy(op, inputs, outputs, **attrs):
@@ -114,8 +119,9 @@ def test_regions(ratio):
     assert_agrees(function, floats(2, 3, 12, 14), boxes(7) - 5, np.int32([3, 4]))
 
 
+@pytest.mark.parametrize("boxes", [boxes, odd_boxes])
 @pytest.mark.parametrize("flag", BOOLS)
-def test_matrix_nms(flag):
+def test_matrix_nms(flag, boxes):
     def function(rois, scores):
         return ops.matrix_nms(
             rois, scores, 0.2, 0.3, 15, 20, flag, normalized=flag, return_index=True
@@ -124,9 +130,10 @@ def test_matrix_nms(flag):
     assert_agrees(function, boxes(2, 30), floats(2, 4, 30, low=0, high=1))
 
 
+@pytest.mark.parametrize("boxes", [boxes, odd_boxes])
 @pytest.mark.parametrize("least", [0.2, 2.0])
 @pytest.mark.parametrize("is_batch", BOOLS)
-def test_multiclass_nms(is_batch, least):
+def test_multiclass_nms(is_batch, least, boxes):
     attrs = {
         "score_threshold": least,
         "nms_top_k": 15,
@@ -156,7 +163,8 @@ def test_multiclass_nms(is_batch, least):
         )
 
 
-def test_nms():
+@pytest.mark.parametrize("boxes", [boxes, odd_boxes])
+def test_nms(boxes):
     assert_agrees(
         lambda rois, scores: ops.nms(rois, 0.2, scores), boxes(30), floats(30)
     )

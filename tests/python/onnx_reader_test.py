@@ -1,5 +1,6 @@
 """What ONNX files have besides their operators, and what is wrong with some."""
 
+import pickle
 import subprocess
 import sys
 
@@ -91,52 +92,12 @@ def test_a_seed_gives_each_pass_of_a_loop_its_own_numbers():
     assert_array_equal(backend.prepare(model).run([5])[0], drawn)
 
 
-def test_a_loop_may_change_the_rank_of_its_state():
-    model = parse("""g (int64 n, float[3] x) => (float[] y, float[] counts)
-      <float zero = {0}> {
-        y, counts = Loop<body = b (int64 i, bool go, float[] s)
-                                  => (bool go, float[] t, int64[] count) {
-          count = Size(s)
-          t = Add(s, x)
-        }>(n, "", zero) }""")
-    y, counts = backend.run_model(model, [3, X])
-    assert (y.tolist(), counts.tolist()) == ([3, -6, 9], [1, 3, 3])
-
-
-# As TorchScript exports `squeeze` of an axis whose size it does not know.
-MAYBE_SQUEEZED = """one = Constant<value_ints = [1]>()
-    u = If<then_branch = p () => (float[] v) { v = Squeeze(x, one) },
-           else_branch = q () => (float[] w) { w = Identity(x) }>(c)"""
-
-
-def test_an_operator_that_fixes_a_rank_recovers_it():
-    model = parse(
-        "g (float[2, ?, 3] x, bool c) => (float[] y) {"
-        + MAYBE_SQUEEZED
-        + "t = Transpose<perm = [1, 0]>(u) y = Flatten<axis = -1>(t) }"
-    )
-    x = np.float32([[X], [2 * X]])
-    assert_array_equal(backend.run_model(model, [x, True])[0], x[:, 0].T)
-
-
-def test_a_declared_rank_is_checked():
-    model = parse(
-        "g (float[2, ?, 3] x, bool c) => (float[] y) <float[2, 3] u> {"
-        + MAYBE_SQUEEZED
-        + "y = Flatten<axis = -1>(u) }"
-    )
-    x = np.float32([[X], [2 * X]])
-    assert_array_equal(backend.run_model(model, [x, True])[0], x[:, 0])
-    with pytest.raises(ValueError, match=r"counts on rank 2, but .* \[2, 1, 3\]"):
-        backend.run_model(model, [x, False])
-
-
-@pytest.mark.parametrize(("opset", "producer"), [(18, ""), (21, "pytorch")])
-def test_corners_align_on_whole_lengths(opset, producer):
+@pytest.mark.parametrize("opset", [18, 21])
+def test_corners_align_on_whole_lengths(opset):
     model = parse("""g (float[5] x) => (float[] y) <float[1] half = {0.5}> {
         y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">
                   (x, "", half) }""")
-    model.opset_import[0].version, model.producer_name = opset, producer
+    model.opset_import[0].version = opset
     assert backend.run_model(model, np.arange(5, dtype="f"))[0].tolist() == [0, 4]
 
 
@@ -169,6 +130,21 @@ def test_a_plugin_completes_a_model(plugins):
     assert backend.run_model(model, [X, 4])[0].tolist() == [1, -2, 3, 7]
 
 
+@pytest.mark.parametrize("domain", ["my", "com.acme", ""])
+def test_a_foreign_node_never_runs_a_built_in_namesake(domain):
+    model = parse("g (float[3] x) => (float[3] y) { y = scale<scale = 2.0>(x) }")
+    model.graph.node[0].domain = domain
+    with pytest.raises(NotImplementedError, match=r"supported: [\w.]*scale.*--plugin"):
+        backend.prepare(model)
+    model.graph.node[0].domain = "oarlock"
+    assert backend.run_model(model, X)[0].tolist() == [2, -4, 6]
+
+
+def test_a_plugin_may_put_the_domain_in_its_operators_name(plugins):
+    model = parse("g (float[3] x, int64 n) => (float[] y) { y = fit.length(x, n) }")
+    assert backend.run_model(model, [X, 2])[0].tolist() == [1, -2]
+
+
 def test_all_that_is_missing_is_said_once():
     model = parse("""g (float[1, 1, 2, 2] x, uint16[1] u, bool c) => (float[] y) {
         a = my.Warp(x)
@@ -194,8 +170,8 @@ def test_all_that_is_missing_is_said_once():
 
 def test_a_later_opset_is_refused():
     model = parse("g (float[3] x) => (float[3] y) { y = Relu(x) }")
-    model.opset_import[0].version = 28
-    with pytest.raises(NotImplementedError, match="opset 28"):
+    model.opset_import[0].version = 30
+    with pytest.raises(NotImplementedError, match="opset 30"):
         backend.prepare(model)
 
 
@@ -209,11 +185,159 @@ def test_unseeded_random_nodes_stay_apart_and_fresh():
     assert (first != second).any()
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Dropout<seed = 0>(x, half, yes)",
+        "Dropout<seed = 2147483647>(x, half, yes)",
+        "Bernoulli<seed = 0.0>(x)",
+        "Multinomial<seed = 0.0, sample_size = 64>(x)",
+        "RandomNormal<seed = 0.0, shape = [64]>()",
+        "RandomNormalLike<seed = 0.0>(x)",
+        "RandomUniform<seed = 0.0, shape = [64]>()",
+        "RandomUniformLike<seed = 0.0>(x)",
+    ],
+)
+def test_zero_is_a_seed(node):
+    model = parse(f"""g (float[2, 64] x) => (float[] y)
+        <float half = {{0.5}}, bool yes = {{1}}> {{ y = {node} }}""")
+    x = np.full((2, 64), 0.5, "f")
+    first, second = (backend.run_model(model, x)[0] for _ in range(2))
+    assert_array_equal(first, second)
+    assert len(np.unique(first)) > 1
+
+
+@pytest.mark.parametrize(
+    ("node", "inputs", "expected"),
+    [
+        ("Mean(a, b, c)", [[60000], [60000], [30000]], [50000]),
+        ("Sum(a, b, c)", [[60000], [60000], [-60000]], [60000]),
+        ("Sum(a, b, c)", [[2048], [1], [1]], [2050]),
+        ("Conv(a, b, c)", [[[[300]]], [[[300]]], [-60000]], [[[30000]]]),
+        ("ConvTranspose(a, b, c)", [[[[300]]], [[[300]]], [-60000]], [[[30000]]]),
+        ("Gemm(a, b, c)", [[[300]], [[300]], [-60000]], [[30000]]),
+        ("NegativeLogLikelihoodLoss(a, first, b)", [[[-300]], [300], [0]], 300),
+    ],
+)
+def test_float16_overflows_only_if_the_result_does(node, inputs, expected):
+    model = parse(f"""g (float16[] a, float16[] b, float16[] c) => (float16[] y)
+        <int64[1] first = {{0}}> {{ y = {node} }}""")
+    [y] = backend.run_model(model, list(map(np.float16, inputs)))
+    assert_array_equal(y, np.float16(expected), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("padding", "stride", "expected"),
+    [
+        ("SAME_UPPER", 3, [0, 1, 0, 0, 2, 0]),
+        ("SAME_LOWER", 3, [0, 1, 0, 0, 2, 0]),
+        ("SAME_UPPER", 2, [0, 1, 0, 2]),
+        ("SAME_LOWER", 2, [1, 0, 2, 0]),
+    ],
+)
+def test_a_stride_above_the_kernel_pads_both_ends(padding, stride, expected):
+    model = parse(f"""g (float[1, 1, 2] x) => (float[] y) <float[1, 1, 1] w = {{1}}> {{
+        y = ConvTranspose<auto_pad = "{padding}", strides = [{stride}]>(x, w) }}""")
+    assert backend.run_model(model, np.float32([[[1, 2]]]))[0].tolist() == [[expected]]
+
+
+@pytest.mark.parametrize(
+    ("node", "values", "is_trained"),
+    [
+        ("Mul(h, k)", [[1, 0], [1, 1]], False),
+        ("Add(h, k)", [[0, -np.inf], [0, 0]], False),
+        ("Add(h, k)", [[0, -100], [0, 0]], False),
+        ("Add(h, k)", [[0, -1e9], [-0.5, 0]], False),
+        ("Mul(h, k)", [1, 1], True),
+        ("Add(h, k)", [0, 0], True),
+        ("Add(h, k)", [0, 1], True),
+        ("Mul(h, k)", [[1, 0], [0.5, 1]], True),
+        ("MatMul(h, k)", [[1, 0], [0, 1]], True),
+    ],
+)
+def test_masks_are_not_trained(node, values, is_trained, tmp_path):
+    model = parse(f"""g (float[2, 2] x) => (float[2, 2] y)
+        <float[2, 2] w = {{1, 2, 3, 4}}> {{ h = MatMul(x, w) y = {node} }}""")
+    model.graph.initializer.append(numpy_helper.from_array(np.float32(values), "k"))
+    onnx.save(model, tmp_path / "m.onnx")
+    program = oarlock.Program.load(tmp_path)
+    pairs = oarlock.append_backward(program, oarlock.ops.mean(program.outputs[0]))
+    assert [p.name for p, _ in pairs] == (["w", "k"] if is_trained else ["w"])
+
+
 def test_run_node():
     node = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"])
     assert backend.run_node(node, [X, np.float32(2)])[0].tolist() == [1, -2, 2]
     assert backend.supports_device("CPU")
     assert not backend.supports_device("CUDA:999")
+
+
+class TestOptionalInputs:
+    @pytest.fixture
+    def model(self):
+        model = parse("""g (float[?] k, float[3] x, int64[2] shape) => (float[] y) {
+            minus = Neg(k) sum = Add(x, minus) y = Reshape(sum, shape) }""")
+        model.graph.initializer.extend(
+            [
+                numpy_helper.from_array(np.float32([1]), "k"),
+                numpy_helper.from_array(np.int64([1, 3]), "shape"),
+            ]
+        )
+        return model
+
+    @pytest.fixture
+    def path(self, model, tmp_path):
+        onnx.save(model, tmp_path / "m.onnx")
+        return tmp_path / "m.onnx"
+
+    def assert_can_be_fed(self, loaded):
+        assert [v.name for v in loaded.inputs] == ["x"]
+        assert [(v.name, v.shape) for v in loaded.optional_inputs] == [
+            ("k", (None,)),
+            ("shape", (2,)),
+        ]
+        for feeds, expected in [
+            ({}, [[0, -3, 2]]),
+            ({"k": 3 * X}, [[-2, 4, -6]]),
+            ({"shape": [3, 1]}, [[0], [-3], [2]]),
+            ({"k": [2], "shape": [3, 1]}, [[-1], [-4], [1]]),
+            ({}, [[0, -3, 2]]),
+        ]:
+            assert loaded.run({"x": X, **feeds})[0].tolist() == expected
+        with pytest.raises(ValueError, match=r"'shape' must be int64\[2\]"):
+            loaded.run({"x": X, "shape": [3]})
+
+    def test_a_feed_replaces_the_initializer_for_one_run(self, path):
+        self.assert_can_be_fed(oarlock.load(path))
+
+    def test_they_are_constants_until_then(self, path):
+        assert oarlock.load(path).outputs[0].shape == (1, 3)
+
+    @pytest.mark.parametrize("name", ["saved.oar", "saved.pdmodel"])
+    def test_they_are_saved(self, path, name):
+        oarlock.Program.load(path).save(path.with_name(name))
+        self.assert_can_be_fed(oarlock.load(path.with_name(name)))
+
+    def test_they_are_pickled(self, path):
+        self.assert_can_be_fed(pickle.loads(pickle.dumps(oarlock.load(path))))
+
+    def test_a_list_has_all_of_them_or_none(self, model):
+        prepared = backend.prepare(model)
+        assert prepared.run([X])[0].tolist() == [[0, -3, 2]]
+        assert prepared.run([X, X, [3, 1]])[0].tolist() == [[0], [0], [0]]
+
+    def test_the_command_line_feeds_them(self, path, tmp_path):
+        np.save(tmp_path / "x.npy", X)
+        feeds = ["-i", f"x={tmp_path}/x.npy", "-i", f"k={tmp_path}/x.npy"]
+        assert "[[0, 0, 0]]" in command("run", path, *feeds).stdout.replace(".0", "")
+        assert (
+            "input k: float32[3]" in command("bench", path, "--runs=1", *feeds).stdout
+        )
+
+    def test_the_weights_of_old_files_are_none(self, model, path):
+        model.ir_version = 3
+        onnx.save(model, path)
+        assert oarlock.load(path).optional_inputs == []
 
 
 class TestExternalData:

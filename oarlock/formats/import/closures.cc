@@ -81,7 +81,7 @@ void RemoveUnused(Program* program) {
   }
   std::erase_if(block.ops, [](const OpDesc& op) { return op.type.empty(); });
   std::erase_if(block.vars, [&](const VarDesc& var) {
-    return var.persistable && !is_used(var.name);
+    return var.persistable && !var.feed_dims && !is_used(var.name);
   });
 }
 

@@ -20,8 +20,8 @@ OpDesc IfOp(const std::string& condition, Program then_body, Program else_body,
 OpDesc WhileOp(const std::string& condition, Names state, Program body,
                Names results, Names stacked = {});
 
-// Drops the operators and parameters that no output depends on. Each name must
-// be assigned once.
+// Drops the operators and parameters that no output depends on, but no optional
+// input. Each name must be assigned once.
 void RemoveUnused(Program* program);
 
 }  // namespace oarlock::formats

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "oarlock/formats/import/ranks.h"
+
 namespace oarlock::formats {
 
 namespace {
@@ -71,6 +73,16 @@ Operand CountTo(const Operand& end) {
                       {"Step", NumberLike(end, 1)}});
 }
 
+Operand Filled(const Operand& shape, DataType dtype, Scalar value) {
+  return Op("fill_constant", {{"ShapeTensor", shape}},
+            {{"dtype", dtype}, {"value", value}});
+}
+
+Operand Gather(const Operand& x, const Operand& index, int64_t axis) {
+  return Op("gather", {{"X", x}, {"Index", index}},
+            {{"axis", axis}, {"keep_index_shape", true}});
+}
+
 Operand WithRank(const Operand& x, int64_t rank) {
   return !x || x.dims.has_rank() ? x
                                  : Unary("ensure_rank", x, {{"rank", rank}});
@@ -89,12 +101,15 @@ Operand Transpose(const Operand& x, const Int64s& order) {
 
 Operand MoveAxis(const Operand& x, int64_t from, int64_t to) {
   if (from == to) return x;
-  Int64s order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  const int moved = x.Axis(from);
-  order.erase(order.begin() + moved);
-  order.insert(order.begin() + x.Axis(to), moved);
-  return Transpose(x, order);
+  const auto move = [&](const Operand& ranked) {
+    Int64s order(ranked.rank());
+    std::iota(order.begin(), order.end(), 0);
+    const int moved = ranked.Axis(from);
+    order.erase(order.begin() + moved);
+    order.insert(order.begin() + ranked.Axis(to), moved);
+    return Operands{Transpose(ranked, order)};
+  };
+  return ForEachRank(x, move).front();
 }
 
 Operand Reshape(const Operand& x, const Int64s& shape) {
@@ -104,6 +119,10 @@ Operand Reshape(const Operand& x, const Int64s& shape) {
 Operand ReshapeTo(const Operand& x, const Operand& shape) {
   if (const auto known = shape.Ints()) return Reshape(x, *known);
   return Op("reshape2", {{"X", x}, {"Shape", shape}});
+}
+
+Operand ReshapeExactly(const Operand& x, const Operand& shape) {
+  return Op("reshape2", {{"X", x}, {"Shape", shape}}, {{"allow_zero", true}});
 }
 
 Operand Unsqueeze(const Operand& x, int64_t axis) {
@@ -131,9 +150,34 @@ Operand Concat(const Operands& parts, int64_t axis) {
 Operand ShapeOf(const Operand& x) { return Op("shape64", {{"Input", x}}); }
 
 Operand SizeAlong(const Operand& x, int64_t axis) {
-  return Slice(
-      ShapeOf(x), 0, axis,
-      axis == -1 || axis == Dim::kUnbounded ? Dim::kUnbounded : axis + 1);
+  const Operand size =
+      Slice(ShapeOf(x), 0, axis,
+            axis == -1 || axis == Dim::kUnbounded ? Dim::kUnbounded : axis + 1);
+  return x.dims.has_rank() ? size : Reshape(size, {1});
+}
+
+Operand RankOf(const Operand& x) { return Op("size", {{"Input", ShapeOf(x)}}); }
+
+Operands ScanRows(Operands state, const Operands& sequences,
+                  const std::function<Operands(const Operands&)>& step) {
+  const Operand length = Reshape(SizeAlong(sequences.front(), 0), {});
+  state.insert(state.begin(), NumberLike(length, 0));
+  const Operands results = length.importer->While(
+      Binary("less_than", state[0], length), state, [&](const Operands& now) {
+        const Operand count = now[0] + 1;
+        Operands arguments(now.begin() + 1, now.end());
+        for (const Operand& sequence : sequences) {
+          arguments.push_back(Op("slice",
+                                 {{"Input", sequence},
+                                  {"StartsTensor", now[0]},
+                                  {"EndsTensor", count}},
+                                 {{"axes", 0}, {"decrease_axis", 0}}));
+        }
+        Operands next = step(arguments);
+        next.insert(next.begin(), {Binary("less_than", count, length), count});
+        return next;
+      });
+  return {results.begin() + 1, results.end()};
 }
 
 SlotInputs InSlot(const std::string& slot, const Operands& operands) {

@@ -4,6 +4,7 @@
 #define OARLOCK_FORMATS_IMPORT_EXPRESSIONS_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,9 @@ Operand operator/(const Operand& x, Scalar y);
 Operand Choose(const Operand& condition, const Operand& x, const Operand& y);
 // 0, 1 and so on, below the one element of `end`.
 Operand CountTo(const Operand& end);
+Operand Filled(const Operand& shape, DataType dtype, Scalar value);
+// The axes of `index` take the place of `axis`.
+Operand Gather(const Operand& x, const Operand& index, int64_t axis);
 
 // These add nothing where nothing would change.
 Operand WithRank(const Operand& x, int64_t rank);
@@ -49,6 +53,8 @@ Operand MoveAxis(const Operand& x, int64_t from, int64_t to);
 // In the shape, 0 keeps the size of that axis and -1 takes the rest.
 Operand Reshape(const Operand& x, const Int64s& shape);
 Operand ReshapeTo(const Operand& x, const Operand& shape);
+// Here 0 is a size like any other.
+Operand ReshapeExactly(const Operand& x, const Operand& shape);
 Operand Unsqueeze(const Operand& x, int64_t axis);
 // The axis must have size 1.
 Operand Squeeze(const Operand& x, int64_t axis);
@@ -59,6 +65,15 @@ Operand Concat(const Operands& parts, int64_t axis = 0);
 // Both are 1-D and int64.
 Operand ShapeOf(const Operand& x);
 Operand SizeAlong(const Operand& x, int64_t axis);
+
+// 0-D and int64.
+Operand RankOf(const Operand& x);
+
+// A loop over axis 0 of `sequences`. `step` takes the state and then one row of
+// each, and returns the next state and then any values to stack. The result is
+// the last state, and then the stacks.
+Operands ScanRows(Operands state, const Operands& sequences,
+                  const std::function<Operands(const Operands&)>& step);
 
 // Each of `operands` in list slot `slot`.
 SlotInputs InSlot(const std::string& slot, const Operands& operands);

@@ -8,8 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/import/closures.h"
 #include "oarlock/formats/import/expressions.h"
+#include "oarlock/formats/import/ranks.h"
 #include "oarlock/framework/bodies.h"
 #include "oarlock/framework/graph.h"
+#include "oarlock/framework/misfit.h"
 
 namespace oarlock::formats {
 
@@ -93,8 +95,7 @@ class Renaming {
 int Operand::rank() const {
   OARLOCK_ENFORCE(*this,
                   errors::InvalidArgument("a required input is left out"));
-  OARLOCK_ENFORCE(dims.has_rank(),
-                  errors::Unimplemented("an input of unknown rank"));
+  OARLOCK_ENFORCE(dims.has_rank(), UnknownRank(name));
   return dims.size();
 }
 
@@ -151,10 +152,15 @@ Operand Importer::Declare(const VarDesc& var) {
   own.name = NewName();
   VarDesc loose = own;
   if (var.resizable) loose.dims = WithoutSizes(var.dims);
+  if (var.feed_dims) {
+    loose.dims = *var.feed_dims;
+    loose.value = Tensor();
+  }
   graph_->AddParameter(loose);
   if (!var.persistable) program_.inputs.push_back(own.name);
   if (!var.name.empty()) {
-    (var.value.IsInitialized() ? suggested_names_ : declared_names_)
+    const bool can_be_fed = var.feed_dims || !var.value.IsInitialized();
+    (can_be_fed ? declared_names_ : suggested_names_)
         .emplace_back(own.name, var.name);
   }
   return Find(program_.main().vars.emplace_back(std::move(own)).name);
@@ -169,6 +175,7 @@ Operand Importer::Constant(const Tensor& value) {
 Operand Importer::Placeholder(DataType dtype, const DDim& dims) {
   const std::string name = NewName();
   graph_->AddParameter({name, dtype, WithoutSizes(dims)});
+  if (!dims.has_rank()) varying_.insert(name);
   return Find(name);
 }
 
@@ -214,8 +221,10 @@ Operands Importer::Op(const std::string& type, SlotInputs inputs,
     }
   }
 
+  const std::vector<std::optional<int>> ranks = RecoverRanks(names, &op);
   Operands results = Add(std::move(op), names);
   for (size_t i = 0; i < results.size(); ++i) {
+    if (ranks[i]) results[i] = WithRank(results[i], *ranks[i]);
     const int var = schema.FindTypeVar(
         schema.outputs[schema.GetOutput(output_slots[i])].type_var);
     if (var >= 0 && narrow[var] != DataType::kUndefined) {
@@ -259,9 +268,45 @@ Operands Importer::OpByPosition(const std::string& type, const Operands& inputs,
             fill(schema->outputs, result_count, "outputs"));
 }
 
+// Gives an input the only rank that `op` takes, and returns the ranks that
+// `results` have whichever it is.
+std::vector<std::optional<int>> Importer::RecoverRanks(const Names& results,
+                                                       OpDesc* op) {
+  ImpliedRanks implied = FindImpliedRanks(*graph_, *op, results);
+  if (implied.input_rank) {
+    const Operand ranked = WithRank(Find(implied.input), *implied.input_rank);
+    for (auto& [slot, names] : op->inputs) {
+      std::ranges::replace(names, implied.input, ranked.name);
+    }
+  }
+  return std::move(implied.result_ranks);
+}
+
+void Importer::NoteVaryingRanks(const Node& node) {
+  const bool starts = node.op->type == "squeeze2" || !node.bodies.empty();
+  const bool follows = std::ranges::any_of(node.Inputs(), [&](ValueId id) {
+    return varying_.contains(graph_->values()[id].name);
+  });
+  for (const ValueId id : node.Outputs()) {
+    const Value& value = graph_->values()[id];
+    const DDim& dims = value.tensor.dims();
+    const bool may_be_shape = dims.size() == 1 && !dims.is_known() &&
+                              kIntegerTypes.contains(value.tensor.dtype());
+    if (dims.has_rank() ? follows && may_be_shape : starts || follows) {
+      varying_.insert(value.name);
+    }
+  }
+}
+
+Operand Importer::WithStatedRank(const Operand& x, const DDim& stated) {
+  return stated.has_rank() && !varying_.contains(x.name)
+             ? WithRank(x, stated.size())
+             : x;
+}
+
 Operands Importer::Add(OpDesc op, const Names& results) {
   op.origin = origin_;
-  graph_->AddOp(op);
+  NoteVaryingRanks(graph_->AddOp(op));
   if (!Fold(op)) ops_->push_back(std::move(op));
   Operands operands;
   for (const std::string& name : results) operands.push_back(Find(name));
@@ -318,6 +363,21 @@ Program Importer::Record(const std::function<Operands()>& body) {
   return program;
 }
 
+// A body that throws `error`, with outputs in the dtypes of `like`.
+Program Importer::Failing(const Names& like, const Error& error) {
+  const Operand never = Constant(Tensor::FromVector<bool>({}, {false}));
+  Program body;
+  for (const std::string& name : like) {
+    const Operand nothing = Constant(Tensor(Find(name).dtype, {0}));
+    body.main().ops.push_back(
+        {.type = "ensure",
+         .inputs = {{"X", {nothing.name}}, {"Cond", {never.name}}},
+         .outputs = {{"Out", {body.outputs.emplace_back(NewName())}}},
+         .attrs = {{"message", error.what()}}});
+  }
+  return body;
+}
+
 Operands Importer::If(const Operand& condition,
                       const std::function<Operands()>& then_body,
                       const std::function<Operands()>& else_body) {
@@ -326,8 +386,13 @@ Operands Importer::If(const Operand& condition,
   if (known != nullptr && known->numel() == 1) {
     return known->at(0).To<bool>() ? then_body() : else_body();
   }
-  Program first = Record(then_body);
-  Program second = Record(else_body);
+  Program first;
+  Program second;
+  const auto then_fault = CatchMisfit([&] { first = Record(then_body); });
+  const auto else_fault = CatchMisfit([&] { second = Record(else_body); });
+  OARLOCK_ENFORCE(!then_fault || !else_fault, *then_fault);
+  if (then_fault) first = Failing(second.outputs, *then_fault);
+  if (else_fault) second = Failing(first.outputs, *else_fault);
   Names results(first.outputs.size());
   if (results.empty()) return {};
   std::ranges::generate(results, [&] { return NewName(); });
@@ -351,8 +416,8 @@ Operands Importer::While(const Operand& condition, const Operands& state,
     ranks_hold = true;
     for (size_t i = 0; i < state.size(); ++i) {
       if (!arguments[i].dims.has_rank()) continue;
-      next[i + 1] = WithRank(next[i + 1], arguments[i].rank());
-      if (next[i + 1].rank() != arguments[i].rank()) {
+      if (!next[i + 1].dims.has_rank() ||
+          next[i + 1].rank() != arguments[i].rank()) {
         arguments[i] = Placeholder(state[i].dtype, DDim::UnknownRank());
         ranks_hold = false;
       }
@@ -360,7 +425,18 @@ Operands Importer::While(const Operand& condition, const Operands& state,
     return next;
   };
   Program pass;
-  while (!ranks_hold) pass = Record(record);
+  const auto settle = [&] {
+    do {
+      pass = Record(record);
+    } while (!ranks_hold);
+  };
+  if (CatchMisfit(settle)) {
+    // The first state need not suit the body if there is no pass.
+    for (Operand& argument : arguments) {
+      argument = Placeholder(argument.dtype, DDim::UnknownRank());
+    }
+    settle();
+  }
   pass.inputs = NamesOf(arguments);
   Names results(pass.outputs.size() - 1);
   std::ranges::generate(results, [&] { return NewName(); });

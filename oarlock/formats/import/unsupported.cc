@@ -43,7 +43,9 @@ void Unsupported::ThrowIfAny() const {
                     ". ");
   }
   throw errors::Unimplemented(
-      "%s`oarlock new-op` starts a plugin that adds an operator", list);
+      "%s`oarlock new-op` starts a plugin that adds an operator, and --plugin "
+      "or load_op_library() loads it",
+      list);
 }
 
 }  // namespace oarlock::formats

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <string>
 
 #include "oarlock/formats/onnx/translation.h"
 
@@ -38,19 +39,58 @@ Operand ForEachQueryHead(const Operand& x, const Operand& queries) {
             {{"axis", 1}});
 }
 
-// Keys past the mask's last are masked.
-Operand ApplyMask(const Operand& scores, const Operand& mask) {
-  const Operand bias =
+// What `mask` adds to `scores`. Keys past its last are masked.
+Operand BiasOf(const Operand& mask, const Operand& scores) {
+  Operand bias =
       mask.dtype == DataType::kBool
           ? Choose(mask, NumberLike(scores, 0), NumberLike(scores, kMasked))
           : CastTo(mask, scores.dtype);
   const Operand missing = SizeAlong(scores, -1) - SizeAlong(mask, -1);
-  if (missing.Ints() == Int64s{0}) return scores + bias;
-  const Operand rest = scores.importer->Op(
-      "fill_constant",
-      {{"ShapeTensor", Concat({Slice(ShapeOf(mask), 0, 0, -1), missing})}},
-      {{"dtype", scores.dtype}, {"value", kMasked}});
-  return scores + Concat({bias, rest}, -1);
+  if (missing.Ints() == Int64s{0}) return bias;
+  const Operand rest = Filled(Concat({Slice(ShapeOf(mask), 0, 0, -1), missing}),
+                              scores.dtype, kMasked);
+  return Concat({bias, rest}, -1);
+}
+
+// Which keys each query may see by their positions, or nothing if all.
+Operand VisibleKeys(Translation& node, const Operand& scores) {
+  const Operand lengths =
+      node.Optional(6) ? Reshape(node.In(6), {-1, 1, 1, 1}) : Operand();
+  const Operand keys = CountTo(SizeAlong(scores, 3));
+  Operand queries = Unsqueeze(CountTo(SizeAlong(scores, 2)), 1);
+  // The queries come after the past, or end where a padded cache does.
+  if (node.Optional(4)) {
+    queries = queries + SizeAlong(node.In(4), 2);
+  } else if (lengths) {
+    queries = queries + (lengths - SizeAlong(scores, 2));
+  }
+  Operand visible;
+  const auto require = [&](const char* comparison, const Operand& x,
+                           const Operand& y) {
+    const Operand holds = Binary(comparison, x, y);
+    visible = visible ? Binary("logical_and", visible, holds) : holds;
+  };
+  if (node.Flag("is_causal")) require("less_equal", keys, queries);
+  if (const int64_t left = node.Int("left_window_size", -1); left >= 0) {
+    require("less_equal", queries - keys, NumberLike(keys, left));
+  }
+  if (const int64_t right = node.Int("right_window_size", -1); right >= 0) {
+    require("less_equal", keys - queries, NumberLike(keys, right));
+  }
+  if (lengths) require("less_than", keys, lengths);
+  return visible;
+}
+
+// Whether each query has no key left. It looks at the masks and not at the
+// scores, so that the compiler is free never to store those.
+Operand SeesNothing(const Operand& bias, const Operand& visible) {
+  Operand open = visible;
+  if (bias) {
+    open = Binary("not_equal", bias, NumberLike(bias, kMasked));
+    if (visible) open = Binary("logical_and", open, visible);
+  }
+  return Unary("logical_not",
+               Unary("reduce_any", open, {{"dim", -1}, {"keep_dim", true}}));
 }
 
 ONNX_RULE(Attention) {
@@ -58,7 +98,6 @@ ONNX_RULE(Attention) {
   const int64_t key_heads = node.Int("kv_num_heads", 0);
   const int64_t shown = node.Int("qk_matmul_output_mode", 0);
   const float cap = node.Float("softcap", 0);
-  const bool is_causal = node.Flag("is_causal");
   const bool wants_double =
       node.Dtype("softmax_precision", DataType::kFloat32) == DataType::kFloat64;
   const DataType dtype = node.In(0).dtype;
@@ -89,30 +128,112 @@ ONNX_RULE(Attention) {
   if (cap > 0) scores = Unary("tanh", scores / cap) * cap;
   show(1, scores);
 
-  if (node.Optional(3)) scores = ApplyMask(scores, node.In(3));
-  const Operand key_positions = CountTo(SizeAlong(keys, 2));
-  const auto keep_only = [&](const char* comparison, const Operand& limit) {
-    scores = Choose(Binary(comparison, key_positions, limit), scores,
-                    NumberLike(scores, kMasked));
-  };
-  if (is_causal) {
-    const Operand positions = Unsqueeze(CountTo(SizeAlong(queries, 2)), 1);
-    keep_only("less_equal", node.Optional(4)
-                                ? positions + SizeAlong(node.In(4), 2)
-                                : positions);
-  }
-  if (node.Optional(6)) {
-    keep_only("less_than", Reshape(node.In(6), {-1, 1, 1, 1}));
-  }
+  const Operand bias =
+      node.Optional(3) ? BiasOf(node.In(3), scores) : Operand();
+  const Operand visible = VisibleKeys(node, scores);
+  if (bias) scores = scores + bias;
+  if (visible) scores = Choose(visible, scores, NumberLike(scores, kMasked));
   show(2, scores);
 
+  // Such a query gives zeros. Otherwise each sees the first key at least.
+  const bool may_see_nothing =
+      bias || node.Optional(6) || node.Int("left_window_size", -1) >= 0;
+  const auto guarded = [&](const Operand& x) {
+    return may_see_nothing
+               ? Choose(SeesNothing(bias, visible), NumberLike(x, 0), x)
+               : x;
+  };
   const Operand weights =
       CastTo(Unary("softmax",
                    wants_double ? CastTo(scores, DataType::kFloat64) : scores),
              scores.dtype);
-  show(3, weights);
-  const Operand mixed = Binary("matmul_v2", weights, values);
+  show(3, guarded(weights));
+  const Operand mixed = guarded(Binary("matmul_v2", weights, values));
   node.Set(CastTo(is_flat ? JoinHeads(mixed) : mixed, dtype));
+}
+
+// From [batch, length, heads * size] to [length, batch, heads, size].
+Operand HeadsByToken(const Operand& packed, int64_t heads) {
+  const Operand x = Transpose(Wide(packed), {1, 0, 2});
+  return ReshapeExactly(
+      x, Concat({Slice(ShapeOf(x), 0, 0, 2), IntsBeside(x, {heads}),
+                 SizeAlong(x, 2) / heads}));
+}
+
+// The recurrence, a token at a time. Each head's state is a matrix.
+ONNX_RULE(LinearAttention) {
+  node.Ignore("chunk_size");
+  const std::string rule =
+      node.OneOf("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  const bool is_gated = rule.starts_with("gated");
+  const bool is_delta = rule.ends_with("delta");
+  const float scale = node.Float("scale", 0);
+  const int64_t query_heads = node.Int("q_num_heads");
+  const int64_t key_heads = node.Int("kv_num_heads");
+  const int64_t value_heads = node.Int("v_num_heads", 0);
+  const int64_t heads = value_heads == 0 ? key_heads : value_heads;
+  OARLOCK_ENFORCE(
+      query_heads > 0 && key_heads > 0 && heads > 0 &&
+          query_heads % key_heads == 0 && heads % key_heads == 0 &&
+          (value_heads == 0 || query_heads == key_heads),
+      errors::InvalidArgument("its numbers of heads do not fit together"));
+
+  // Rows of the state's width, for each of its heads.
+  const auto rows = [&](size_t input, int64_t count) {
+    const Operand x = HeadsByToken(node.In(input), count);
+    Operand grouped =
+        ReshapeExactly(x, Concat({Slice(ShapeOf(x), 0, 0, 2),
+                                  IntsBeside(x, {key_heads, count / key_heads}),
+                                  SizeAlong(x, 3)}));
+    if (heads == key_heads) return grouped;
+    return Gather(grouped,
+                  CountTo(IntsBeside(x, {heads})) / (heads / key_heads), 2);
+  };
+  const Operand queries = rows(0, query_heads);
+  const Operand values = Unsqueeze(HeadsByToken(node.In(2), heads), 3);
+  Operands sequences = {queries, rows(1, key_heads), values};
+  if (is_gated) {
+    sequences.push_back(
+        Unsqueeze(Unary("exp", HeadsByToken(node.In(4), heads)), 4));
+  }
+  if (is_delta) {
+    sequences.push_back(
+        Unsqueeze(Unsqueeze(Transpose(Wide(node.In(5)), {1, 0, 2}), 3), 4));
+  }
+  const Operand first =
+      node.Optional(3)
+          ? CastTo(WithRank(node.In(3), 4), queries.dtype)
+          : Filled(Concat({Slice(ShapeOf(values), 0, 1, 3),
+                           SizeAlong(queries, 4), SizeAlong(values, 4)}),
+                   queries.dtype, 0);
+
+  const Operands results =
+      ScanRows({first}, sequences, [&](const Operands& now) {
+        const Operand& key = now[2];
+        const Operand decayed = is_gated ? now[0] * now[4] : now[0];
+        const Operand update =
+            is_delta ? now.back() * (now[3] - Binary("matmul_v2", key, decayed))
+                     : now[3];
+        const Operand state =
+            decayed + Binary("matmul_v2", key, update, {{"trans_x", true}});
+        Operands next = {state, Binary("matmul_v2", now[1], state)};
+        if (node.Wants(2)) next.push_back(state);
+        return next;
+      });
+
+  const Operand read = MoveAxis(results[1], 0, 1);
+  const Operand scaled =
+      scale != 0
+          ? read * scale
+          : read / Unary("sqrt", CastTo(SizeAlong(queries, 4), read.dtype));
+  node.Set(CastTo(Unary("flatten_contiguous_range", scaled,
+                        {{"start_axis", 2}, {"stop_axis", 4}}),
+                  node.In(0).dtype));
+  const DataType state_dtype = node.In(node.Optional(3) ? 3 : 0).dtype;
+  node.Set(1, CastTo(results[0], state_dtype));
+  if (node.Wants(2)) {
+    node.Set(2, CastTo(MoveAxis(results[2], 0, 1), state_dtype));
+  }
 }
 
 ONNX_RULE(RotaryEmbedding) {

@@ -67,30 +67,6 @@ ONNX_RULE(Loop) {
   node.SetAll({results.begin() + 2, results.end()});
 }
 
-// Scans axis 0 of `sequences`. Returns the last state, and then the stacks.
-Operands ScanRows(Translation& node, Operands state,
-                  const Operands& sequences) {
-  const Operand length = Reshape(SizeAlong(sequences.front(), 0), {});
-  const auto carried = static_cast<ptrdiff_t>(state.size());
-  state.insert(state.begin(), NumberLike(length, 0));
-  const Operands results = node.importer().While(
-      Binary("less_than", state[0], length), state, [&](const Operands& now) {
-        const Operand count = now[0] + 1;
-        Operands arguments(now.begin() + 1, now.begin() + 1 + carried);
-        for (const Operand& sequence : sequences) {
-          arguments.push_back(Op("slice",
-                                 {{"Input", sequence},
-                                  {"StartsTensor", now[0]},
-                                  {"EndsTensor", count}},
-                                 {{"axes", 0}, {"decrease_axis", 0}}));
-        }
-        Operands next = node.Inline("body", arguments);
-        next.insert(next.begin(), {Binary("less_than", count, length), count});
-        return next;
-      });
-  return {results.begin() + 1, results.end()};
-}
-
 ONNX_RULE(Scan) {
   if (node.opset() < 9) Translation::Refuse("opset 8, which scans batches");
   const auto item = [&](const char* name, size_t index) {
@@ -112,7 +88,9 @@ ONNX_RULE(Scan) {
         "scan_input_directions", i));
   }
 
-  Operands results = ScanRows(node, state, sequences);
+  Operands results = ScanRows(state, sequences, [&](const Operands& arguments) {
+    return node.Inline("body", arguments);
+  });
   for (size_t i = 0; state.size() + i < results.size(); ++i) {
     Operand& stack = results[state.size() + i];
     stack = MoveAxis(directed(stack, "scan_output_directions", i), 0,

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -77,10 +78,11 @@ ONNX_RULE(Bernoulli) {
 }
 
 ONNX_RULE(Multinomial) {
-  const Operand drawn = Unary("multinomial", Unary("softmax", node.In(0)),
-                              {{"num_samples", node.Int("sample_size", 1)},
-                               {"replacement", true},
-                               {"seed", SeedOf(node)}});
+  const Operand drawn =
+      Unary("multinomial", Unary("softmax", Widened(node.In(0))),
+            {{"num_samples", node.Int("sample_size", 1)},
+             {"replacement", true},
+             {"seed", SeedOf(node)}});
   node.Set(CastTo(drawn, node.Dtype("dtype", DataType::kInt32)));
 }
 

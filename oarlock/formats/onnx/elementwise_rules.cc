@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -19,34 +20,22 @@ Operand Folded(const Translation& node, const char* type) {
 }
 
 bool AddPlainRules() {
-  for (const auto& [name, type] : Names{{"Abs", "abs"},
-                                        {"Acos", "acos"},
-                                        {"Acosh", "acosh"},
-                                        {"Asin", "asin"},
-                                        {"Asinh", "asinh"},
-                                        {"Atan", "atan"},
-                                        {"Atanh", "atanh"},
-                                        {"BitwiseNot", "bitwise_not"},
-                                        {"Ceil", "ceil"},
-                                        {"Cos", "cos"},
-                                        {"Cosh", "cosh"},
-                                        {"Erf", "erf"},
-                                        {"Exp", "exp"},
-                                        {"Floor", "floor"},
-                                        {"HardSwish", "hard_swish"},
-                                        {"IsNaN", "isnan_v2"},
-                                        {"Log", "log"},
-                                        {"Mish", "mish"},
-                                        {"Not", "logical_not"},
-                                        {"Reciprocal", "reciprocal"},
-                                        {"Sigmoid", "sigmoid"},
-                                        {"Sign", "sign"},
-                                        {"Sin", "sin"},
-                                        {"Sinh", "sinh"},
-                                        {"Softsign", "softsign"},
-                                        {"Sqrt", "sqrt"},
-                                        {"Tan", "tan"},
-                                        {"Tanh", "tanh"}}) {
+  for (const auto& [name, type] :
+       Names{{"Abs", "abs"},           {"Acos", "acos"},
+             {"Acosh", "acosh"},       {"Asin", "asin"},
+             {"Asinh", "asinh"},       {"Atan", "atan"},
+             {"Atanh", "atanh"},       {"BitwiseNot", "bitwise_not"},
+             {"Ceil", "ceil"},         {"Cos", "cos"},
+             {"Cosh", "cosh"},         {"Erf", "erf"},
+             {"Exp", "exp"},           {"Expm1", "expm1"},
+             {"Floor", "floor"},       {"HardSwish", "hard_swish"},
+             {"IsNaN", "isnan_v2"},    {"Log", "log"},
+             {"Log1p", "log1p"},       {"Mish", "mish"},
+             {"Not", "logical_not"},   {"Reciprocal", "reciprocal"},
+             {"Sigmoid", "sigmoid"},   {"Sign", "sign"},
+             {"Sin", "sin"},           {"Sinh", "sinh"},
+             {"Softsign", "softsign"}, {"Sqrt", "sqrt"},
+             {"Tan", "tan"},           {"Tanh", "tanh"}}) {
     AddRule(name, [own = type](Translation& node) {
       node.Set(Unary(own, node.In(0)));
     });
@@ -91,9 +80,18 @@ std::optional<double> NumberBeside(const Operand& constant, const Operand& x) {
 
 ONNX_RULE(Max) { node.Set(Folded(node, "elementwise_max")); }
 ONNX_RULE(Min) { node.Set(Folded(node, "elementwise_min")); }
-ONNX_RULE(Sum) { node.Set(Folded(node, "elementwise_add")); }
+
+Operand WideSum(const Translation& node) {
+  Operand sum = Widened(node.In(0));
+  for (size_t i = 1; i < node.inputs().size(); ++i) {
+    sum = sum + Widened(node.In(i));
+  }
+  return sum;
+}
+
+ONNX_RULE(Sum) { node.Set(CastTo(WideSum(node), node.In(0).dtype)); }
 ONNX_RULE(Mean) {
-  node.Set(Folded(node, "elementwise_add") / node.inputs().size());
+  node.Set(CastTo(WideSum(node) / node.inputs().size(), node.In(0).dtype));
 }
 ONNX_RULE(Neg) { node.Set(node.In(0) * -1); }
 ONNX_RULE(Round) {
@@ -102,8 +100,16 @@ ONNX_RULE(Round) {
 ONNX_RULE(Where) { node.Set(Where(node.In(0), node.In(1), node.In(2))); }
 
 ONNX_RULE(Mod) {
-  node.Set(Binary(node.Flag("fmod") ? "elementwise_fmod" : "elementwise_mod",
-                  node.In(0), node.In(1)));
+  const bool truncates = node.Flag("fmod");
+  const Operand& y = node.In(1);
+  Operand rest =
+      Binary(truncates ? "elementwise_fmod" : "elementwise_mod", node.In(0), y);
+  if (!truncates && kFloatTypes.contains(y.dtype)) {
+    // Even a zero has the sign of the divisor.
+    const Operand zero = NumberLike(y, 0);
+    rest = Where(Binary("equal", rest, zero), Unary("sign", y) * zero, rest);
+  }
+  node.Set(rest);
 }
 
 ONNX_RULE(BitShift) {
@@ -214,10 +220,26 @@ ONNX_RULE(Softplus) {
   node.Set(Unary("softplus", node.In(0), {{"threshold", 40}}));
 }
 
-ONNX_RULE(Gelu) {
-  node.Set(Unary("gelu", node.In(0),
-                 {{"approximate",
-                   node.OneOf("approximate", {"none", "tanh"}) == "tanh"}}));
+Operand Gelu(Translation& node, const Operand& x) {
+  return Unary(
+      "gelu", x,
+      {{"approximate", node.OneOf("approximate", {"none", "tanh"}) == "tanh"}});
+}
+
+ONNX_RULE(Gelu) { node.Set(Gelu(node, node.In(0))); }
+
+void SetGated(Translation& node, const Operand& gate) {
+  node.Set(CastTo(gate * Widened(node.In(1)), node.In(0).dtype));
+}
+
+// The float32 gelu is quick, but loses the digits of a gate far below 0.
+ONNX_RULE(GeGLU) {
+  const Operand gate = Gelu(node, CastTo(node.In(0), DataType::kFloat64));
+  SetGated(node, CastTo(gate, Widened(node.In(1)).dtype));
+}
+ONNX_RULE(SwiGLU) {
+  SetGated(node, Unary("swish", Widened(node.In(0)),
+                       {{"beta", node.Float("alpha", 1)}}));
 }
 
 ONNX_RULE(Shrink) {

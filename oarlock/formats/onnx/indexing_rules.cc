@@ -1,17 +1,11 @@
 // Gathers, scatters and what is made of them.
 
 #include <algorithm>
-#include <numeric>
 
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
 namespace {
-
-Operand Gather(const Operand& x, const Operand& index, int64_t axis) {
-  return Op("gather", {{"X", x}, {"Index", index}},
-            {{"axis", axis}, {"keep_index_shape", true}});
-}
 
 ONNX_RULE(Gather) {
   node.Set(Gather(node.In(0), node.In(1), node.Int("axis", 0)));
@@ -27,27 +21,49 @@ ONNX_RULE(GatherND) {
               {{"batch_dims", node.Int("batch_dims", 0)}}));
 }
 
-std::string ReductionOf(Translation& node) {
-  const std::string name =
-      node.OneOf("reduction", {"none", "add", "mul", "max", "min"});
-  if (name == "none") return "assign";
-  return name == "max" || name == "min" ? "a" + name : name;
+// `scatter(data, updates, reduction)` adds the operator.
+template <typename Scatter>
+void SetScattered(Translation& node, const Scatter& scatter) {
+  std::string name =
+      node.OneOf("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  const Operand& data = node.In(0);
+  const Operand& updates = node.In(2);
+  if (name != "mean") {
+    if (name == "none") name = "assign";
+    if (name == "max" || name == "min") name = "a" + name;
+    node.Set(scatter(data, updates, name));
+    return;
+  }
+  // The sums must not overflow, and ONNX rounds integers down.
+  const bool is_float = kFloatTypes.contains(data.dtype);
+  const DataType wide = is_float ? DataType::kFloat64 : DataType::kInt64;
+  const Operand sums =
+      scatter(CastTo(data, wide), CastTo(updates, wide), "add");
+  const Operand counts = scatter(Filled(ShapeOf(data), wide, 1),
+                                 Filled(ShapeOf(updates), wide, 1), "add");
+  node.Set(CastTo(
+      is_float ? sums / counts : Binary("elementwise_floordiv", sums, counts),
+      data.dtype));
 }
 
 ONNX_RULE(ScatterElements) {
-  node.Set(
-      Op("put_along_axis",
-         {{"Input", node.In(0)}, {"Index", node.In(1)}, {"Value", node.In(2)}},
-         {{"Axis", node.Int("axis", 0)}, {"Reduce", ReductionOf(node)}}));
+  SetScattered(node, [&](const Operand& data, const Operand& updates,
+                         const std::string& reduction) {
+    return Op("put_along_axis",
+              {{"Input", data}, {"Index", node.In(1)}, {"Value", updates}},
+              {{"Axis", node.Int("axis", 0)}, {"Reduce", reduction}});
+  });
 }
 
 ONNX_RULE(Scatter) { TranslateScatterElements(node); }
 
 ONNX_RULE(ScatterND) {
-  node.Set(
-      Op("scatter_nd_add",
-         {{"X", node.In(0)}, {"Index", node.In(1)}, {"Updates", node.In(2)}},
-         {{"reduce", ReductionOf(node)}}));
+  SetScattered(node, [&](const Operand& data, const Operand& updates,
+                         const std::string& reduction) {
+    return Op("scatter_nd_add",
+              {{"X", data}, {"Index", node.In(1)}, {"Updates", updates}},
+              {{"reduce", reduction}});
+  });
 }
 
 // The list `values` along `axis` of a tensor of `rank`.
@@ -143,11 +159,7 @@ ONNX_RULE(Slice) {
   const Operand steps = node.Optional(4);
   OARLOCK_ENFORCE(starts && ends,
                   errors::NotFound("starts and ends are required"));
-  if (!axes) {
-    Int64s first_axes(std::min<int64_t>(starts.Size(0), kMaxRank + 1));
-    std::iota(first_axes.begin(), first_axes.end(), 0);
-    axes = IntsBeside(starts, first_axes);
-  }
+  if (!axes) axes = CountTo(Op("size", {{"Input", starts}}));
   SlotInputs inputs = {
       {"Input", node.In(0)}, {"StartsTensor", starts}, {"EndsTensor", ends}};
   const std::optional<Int64s> known_axes = axes.Ints();

@@ -33,6 +33,35 @@ ONNX_RULE(Gemm) {
   node.Set(CastTo(sum, node.In(0).dtype));
 }
 
+// One product for each group that is selected, of the rows that select it.
+ONNX_RULE(GroupedMatMul) {
+  const AttributeMap attrs = {{"trans_y", node.Flag("transB")}};
+  const Operand x = Widened(WithRank(node.In(0), 2));
+  const Operand weights = WithRank(node.In(1), 3);
+  const Operand table = WithRank(node.In(2), 2);
+  const Operand groups = Unary("flatten_contiguous_range", table,
+                               {{"start_axis", 0}, {"stop_axis", 1}});
+  const Operand width = SizeAlong(weights, node.Flag("transB") ? 1 : 2);
+  const Operands results = ScanRows(
+      {Filled(Concat({ShapeOf(groups), width}), x.dtype, 0)},
+      {Unary("unique", groups)}, [&](const Operands& now) {
+        const Operand& group = now[1];
+        const Operand places = Squeeze(
+            Op("where_index", {{"Condition", Binary("equal", groups, group)}}),
+            1);
+        Operand product =
+            Binary("matmul_v2", Gather(x, places / SizeAlong(table, 1), 0),
+                   Widened(Gather(weights, group, 0)), attrs);
+        if (node.Optional(3)) {
+          product = product + Widened(Gather(node.In(3), group, 0));
+        }
+        return Operands{Op(
+            "scatter", {{"X", now[0]}, {"Ids", places}, {"Updates", product}})};
+      });
+  node.Set(CastTo(ReshapeExactly(results[0], Concat({ShapeOf(table), width})),
+                  node.In(0).dtype));
+}
+
 // Before opset 13, all axes from `axis` on count as one.
 void Normalize(Translation& node, const char* type) {
   const bool flattens = node.opset() < 13;
@@ -55,7 +84,9 @@ ONNX_RULE(Dropout) {
   if (node.opset() < 7 && !node.Flag("is_test")) {
     Translation::Refuse("is_test=0");
   }
-  const int64_t seed = node.Int("seed", 0);
+  // Ours is 0 where there is none.
+  int64_t seed = node.Int("seed", 0) % INT32_MAX;
+  if (seed == 0 && node.Has("seed")) seed = INT32_MAX;
   const Operand& x = node.In(0);
   const Operand trains = node.Optional(2);
   if (!trains || trains.Ints() == Int64s{0}) {
@@ -71,11 +102,9 @@ ONNX_RULE(Dropout) {
   const Operand ratio = CastTo(trains, wide.dtype) *
                         (node.Optional(1) ? CastTo(node.In(1), wide.dtype)
                                           : NumberLike(wide, 0.5));
-  const Operand draws = Op("uniform_random", {{"ShapeTensor", ShapeOf(x)}},
-                           {{"min", 0},
-                            {"max", 1},
-                            {"seed", seed % INT32_MAX},
-                            {"dtype", wide.dtype}});
+  const Operand draws =
+      Op("uniform_random", {{"ShapeTensor", ShapeOf(x)}},
+         {{"min", 0}, {"max", 1}, {"seed", seed}, {"dtype", wide.dtype}});
   const Operand kept = Binary("greater_equal", draws, ratio);
   node.Set(
       CastTo(wide * CastTo(kept, wide.dtype) / (NumberLike(wide, 1) - ratio),
@@ -102,7 +131,7 @@ ONNX_RULE(PRelu) {
   const Operand& slopes = node.In(1);
   // Before broadcasting came, a list of slopes was by channel.
   const bool is_list =
-      node.opset() < 7 && slopes.dims.size() == 1 && slopes.dims[0] != 1;
+      node.opset() < 7 && slopes.rank() == 1 && slopes.dims[0] != 1;
   if (const char* mode = is_list ? "channel" : PreluMode(x, slopes.dims)) {
     node.Set(Op("prelu", {{"X", x}, {"Alpha", Reshape(slopes, {-1})}},
                 {{"mode", mode}}));

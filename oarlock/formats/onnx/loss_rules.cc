@@ -1,5 +1,6 @@
 #include <string>
 
+#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -28,10 +29,11 @@ Operand NegativeLogLikelihood(Translation& node,
       1);
   Operand weights = CastTo(counts, picked.dtype);
   if (node.Optional(2)) {
-    weights = weights *
-              Squeeze(Op("lookup_table_v2",
-                         {{"W", Unsqueeze(node.In(2), 1)}, {"Ids", labels}}),
-                      -1);
+    weights =
+        weights *
+        Squeeze(Op("lookup_table_v2",
+                   {{"W", Unsqueeze(Widened(node.In(2)), 1)}, {"Ids", labels}}),
+                -1);
   }
   Operand losses = Choose(counts, picked * weights * -1, NumberLike(picked, 0));
   if (reduction == "none") return losses;
@@ -39,14 +41,16 @@ Operand NegativeLogLikelihood(Translation& node,
 }
 
 ONNX_RULE(NegativeLogLikelihoodLoss) {
-  node.Set(NegativeLogLikelihood(node, node.In(0)));
+  node.Set(CastTo(NegativeLogLikelihood(node, Widened(node.In(0))),
+                  node.In(0).dtype));
 }
 
 ONNX_RULE(SoftmaxCrossEntropyLoss) {
   const Operand log_probabilities =
-      Unary("log_softmax", node.In(0), {{"axis", 1}});
-  node.SetAll(
-      {NegativeLogLikelihood(node, log_probabilities), log_probabilities});
+      Unary("log_softmax", Widened(node.In(0)), {{"axis", 1}});
+  const DataType dtype = node.In(0).dtype;
+  node.SetAll({CastTo(NegativeLogLikelihood(node, log_probabilities), dtype),
+               CastTo(log_probabilities, dtype)});
 }
 
 }  // namespace

@@ -219,13 +219,13 @@ struct Function {
 
 struct Model {
   static void Fields(auto& model, auto field) {
-    field(2, model.producer);
+    field(1, model.ir_version);
     field(7, model.graph);
     field(8, model.opsets);
     field(25, model.functions);
   }
 
-  std::string producer;
+  int64_t ir_version = 0;
   std::optional<Graph> graph;
   std::vector<Opset> opsets;
   std::vector<Function> functions;

@@ -27,7 +27,7 @@ ONNX_RULE(BatchNormalization) {
   const bool is_spatial = node.Flag("spatial", true);
   const Operand& given = node.In(0);
   // Otherwise each element of an item is a channel.
-  const bool has_channels = is_spatial && given.dims.size() != 1;
+  const bool has_channels = is_spatial && given.rank() != 1;
   const Operand x = Widened(has_channels ? given : Reshape(given, {0, -1}));
   SlotInputs inputs = {{"X", x}};
   for (const char* slot : {"Scale", "Bias", "Mean", "Variance"}) {
@@ -152,7 +152,8 @@ ONNX_RULE(MeanVarianceNormalization) {
   const Operand centred = x - Unary("reduce_mean", x, attrs);
   const Operand deviation =
       Unary("sqrt", Unary("reduce_mean", centred * centred, attrs));
-  node.Set(CastTo(centred / (deviation + 1e-9), node.In(0).dtype));
+  node.Set(CastTo(centred / (deviation + node.Float("epsilon", 1e-9F)),
+                  node.In(0).dtype));
 }
 
 ONNX_RULE(LRN) {

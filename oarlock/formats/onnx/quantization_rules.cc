@@ -1,6 +1,7 @@
 // Quantised tensors become numbers again before any arithmetic, so these models
 // give the right results, without gaining speed.
 
+#include "oarlock/formats/import/ranks.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -8,20 +9,28 @@ namespace {
 
 using enum DataType;
 
+// A list of one element serves all of `x`, which then need not have `axis`.
+Operand ListAlong(const Operand& list, const Operand& x, int64_t axis) {
+  if (axis >= x.rank() || axis < -x.rank()) return Reshape(list, {});
+  Int64s shape(x.rank() - x.Axis(axis), 1);
+  shape.front() = -1;
+  return Reshape(list, shape);
+}
+
 // Lines a scale or a zero point up with `x`, in `dtype`.
 Operand Spread(const Operand& factor, DataType dtype, const Operand& x,
                int64_t axis, int64_t block = 0) {
-  Operand wide = CastTo(factor, dtype);
-  if (block > 0) {
-    return Op("gather",
-              {{"X", wide}, {"Index", CountTo(SizeAlong(x, axis)) / block}},
-              {{"axis", x.Axis(axis)}});
-  }
+  const Operand wide = CastTo(factor, dtype);
+  if (block > 0) return Gather(wide, CountTo(SizeAlong(x, axis)) / block, axis);
   if (factor.dims.numel() == 1) return Reshape(wide, {});
-  if (factor.rank() != 1) return wide;
-  Int64s shape(x.rank() - x.Axis(axis), 1);
-  shape.front() = -1;
-  return Reshape(wide, shape);
+  // Left to the node, the ranks of all its inputs would multiply.
+  const auto spread = [&](const Operand& values) {
+    if (values.rank() != 1) return Operands{values};
+    return ForEachRank(x, [&](const Operand& ranked) {
+      return Operands{ListAlong(values, ranked, axis)};
+    });
+  };
+  return ForEachRank(wide, spread).front();
 }
 
 Operand Centred(const Operand& x, const Operand& zero, DataType dtype,
@@ -126,6 +135,40 @@ ONNX_RULE(QLinearConv) {
                          Spread(node.In(4), kFloat32, sums, 1) /
                          Spread(node.In(6), kFloat32, sums, 1);
   node.Set(Quantized(CastTo(sums, kFloat32) * factor, node.In(7)));
+}
+
+ONNX_RULE(DequantizePacked) {
+  const DataType dtype = node.Dtype("output_dtype", kFloat32);
+  node.Set(CastTo(
+      Unary("dequantize_packed", node.In(0),
+            {{"format", node.String("format")}, {"shape", node.Ints("shape")}}),
+      dtype));
+}
+
+AttributeMap CodeLayout(Translation& node) {
+  AttributeMap attrs = {{"axis", node.Int("axis", -1)}};
+  if (node.Has("bits")) {
+    const int64_t bits = node.Int("bits");
+    OARLOCK_ENFORCE(bits >= 1 && bits <= 8,
+                    errors::InvalidArgument("bits must be from 1 to 8"));
+    attrs["radix"] = 1 << bits;
+  } else {
+    attrs["radix"] = node.Int("radix");
+    attrs["group_size"] = node.Int("group_size");
+  }
+  return attrs;
+}
+
+ONNX_RULE(Pack) {
+  const DataType dtype = node.Dtype("output_type", kUInt8);
+  OARLOCK_ENFORCE(dtype == kUInt8,
+                  errors::InvalidArgument("output_type is %s", dtype));
+  node.Set(Unary("pack_codes", node.In(0), CodeLayout(node)));
+}
+
+ONNX_RULE(Unpack) {
+  node.Set(Op("unpack_codes", {{"X", node.In(0)}, {"Count", node.In(1)}},
+              CodeLayout(node)));
 }
 
 }  // namespace

@@ -11,6 +11,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "oarlock/formats/onnx/masks.h"
 #include "oarlock/formats/onnx/model_file.h"
 #include "oarlock/formats/onnx/translation.h"
 #include "oarlock/formats/protobuf.h"
@@ -22,7 +24,9 @@ namespace oarlock::formats::onnx {
 
 namespace {
 
-constexpr int kNewestOpset = 27;
+constexpr int kNewestOpset = 29;
+// Before it, a file had to list its weights among the inputs.
+constexpr int64_t kFirstIrWithOptionalInputs = 4;
 // Of graphs and of calls together.
 constexpr int kDeepestScope = 64;
 constexpr int64_t kMostNodes = 1'000'000;
@@ -33,6 +37,17 @@ bool IsStandard(const std::string& domain) {
 
 std::string FullName(const wire::Node& node) {
   return IsStandard(node.domain) ? node.type : node.domain + "." + node.type;
+}
+
+// The operator for a node without a rule, or "". A built-in namesake would be
+// mistaken for the operator of a plugin that someone forgot to load.
+std::string RegisteredType(const wire::Node& node) {
+  if (node.domain == "oarlock") return HasOp(node.type) ? node.type : "";
+  for (const std::string& type :
+       {absl::StrReplaceAll(FullName(node), {{".", "_"}}), node.type}) {
+    if (HasOp(type) && !GetOp(type)->is_built_in) return type;
+  }
+  return "";
 }
 
 int OpsetOf(const std::vector<wire::Opset>& opsets, int fallback) {
@@ -51,6 +66,14 @@ wire::Graph DecodeGraph(const wire::Parts& parts) {
   auto graph = protobuf::Decode<wire::Graph>(parts);
   OARLOCK_ENFORCE(graph, errors::InvalidArgument("a graph in it is damaged"));
   return *std::move(graph);
+}
+
+// Those of the initializer, if the input's own type does not admit it.
+DDim FeedDims(const wire::ValueInfo& input, const VarDesc& initializer) {
+  const std::optional<wire::TensorType>& type = input.type.tensor;
+  if (!type || type->dtype == 0) return initializer.dims;
+  const DDim dims = ReadType(input).dims;
+  return Compatible(dims, initializer.dims) ? dims : initializer.dims;
 }
 
 void CheckDepth(int depth) {
@@ -79,7 +102,7 @@ struct Reading {
         if (searched.insert(function).second) {
           FindUnknown(function->nodes, depth + 1);
         }
-      } else if (RuleFor(node) == nullptr && !HasOp(node.type)) {
+      } else if (RuleFor(node) == nullptr && RegisteredType(node).empty()) {
         unsupported.AddOperator(FullName(node));
       }
       for (const wire::Attribute& attr : node.attrs) {
@@ -92,7 +115,6 @@ struct Reading {
 
   // Null for a model in memory.
   ModelFile* file;
-  std::string producer;
   std::map<std::tuple<std::string, std::string, std::string>,
            const wire::Function*>
       functions = {};
@@ -111,7 +133,6 @@ class Scope : public Surroundings {
 
   Importer& importer() const override { return reading_->importer; }
   int opset() const override { return opset_; }
-  const std::string& producer() const override { return reading_->producer; }
 
   // Only Paddle2ONNX keeps weights in nodes, and it names its other constants.
   Operand AddStored(const wire::Parts& tensor) const override {
@@ -138,11 +159,15 @@ class Scope : public Surroundings {
     return inner.AddBody(graph);
   }
 
-  Operands AddMain(const wire::Graph& graph) {
+  Operands AddMain(const wire::Graph& graph, int64_t ir_version) {
     reading_->has_initializers = !graph.initializers.empty();
+    if (ir_version >= kFirstIrWithOptionalInputs) {
+      for (const wire::ValueInfo& input : graph.inputs) {
+        inputs_[input.name] = &input;
+      }
+    }
     AddInitializers(graph);
     for (const wire::ValueInfo& input : graph.inputs) {
-      // Older files list their weights among the inputs.
       if (values_.contains(input.name)) continue;
       Define("input '" + input.name + "'", input.name,
              [&] { return importer().Declare(ReadType(input)); });
@@ -159,11 +184,17 @@ class Scope : public Surroundings {
     return inner;
   }
 
-  Operand AddStored(const wire::Tensor& stored, bool may_be_weights) const {
+  // `input_name` is that of an initializer, which may be an input too.
+  Operand AddStored(const wire::Tensor& stored, bool may_be_weights,
+                    const std::string& input_name = {}) const {
     VarDesc var = ReadStored(stored, reading_->file);
     // 0-D ones are factors and epsilons that an exporter wrote out.
     var.stop_gradient = kFloatTypes.contains(var.dtype) &&
                         (!may_be_weights || var.dims.empty());
+    if (const auto input = inputs_.find(input_name);
+        input != inputs_.end() && var.value.IsInitialized()) {
+      var.feed_dims = FeedDims(*input->second, var);
+    }
     for (const auto& [key, value] : stored.external) {
       if (key == "location" && !var.value.IsInitialized()) {
         reading_->missing_files.insert(
@@ -188,8 +219,9 @@ class Scope : public Surroundings {
     }
     for (const wire::Bytes bytes : graph.initializers) {
       const wire::Tensor stored = DecodeTensor({bytes});
-      Define("initializer '" + stored.name + "'", stored.name,
-             [&] { return AddStored(stored, /*may_be_weights=*/true); });
+      Define("initializer '" + stored.name + "'", stored.name, [&] {
+        return AddStored(stored, /*may_be_weights=*/true, stored.name);
+      });
     }
   }
 
@@ -216,9 +248,8 @@ class Scope : public Surroundings {
 
   // Inference loses the rank where values decide it, but the file may state it.
   Operand FindRanked(const std::string& name) const {
-    const DDim declared = DeclaredDims(name, DDim::UnknownRank());
-    return declared.has_rank() ? WithRank(Find(name), declared.size())
-                               : Find(name);
+    return importer().WithStatedRank(Find(name),
+                                     DeclaredDims(name, DDim::UnknownRank()));
   }
 
   DDim DeclaredDims(const std::string& name, const DDim& fallback) const {
@@ -285,10 +316,12 @@ class Scope : public Surroundings {
     if (const Rule* rule = Reading::RuleFor(node)) {
       OARLOCK_ENFORCE_GT(opset_, 0,
                          errors::InvalidArgument("the model names no opset"));
-      (*rule)(translation);
+      translation.Apply(*rule);
     } else {
+      const std::string type = RegisteredType(node);
+      OARLOCK_ENFORCE(!type.empty(), errors::NotFound("it is unknown"));
       translation.SetAll(importer().OpByPosition(
-          node.type, inputs, translation.AllAttrs(), node.outputs.size()));
+          type, inputs, translation.AllAttrs(), node.outputs.size()));
     }
     return translation.Finish();
   }
@@ -323,6 +356,8 @@ class Scope : public Surroundings {
   Attributes call_attrs_;
   absl::flat_hash_map<std::string, Operand> values_;
   absl::flat_hash_map<std::string, const wire::ValueInfo*> declared_;
+  // Those of the main graph that an initializer makes optional.
+  absl::flat_hash_map<std::string, const wire::ValueInfo*> inputs_;
 };
 
 Program Read(std::string_view bytes, ModelFile* file) {
@@ -330,7 +365,7 @@ Program Read(std::string_view bytes, ModelFile* file) {
   OARLOCK_ENFORCE(
       model && model->graph && !model->opsets.empty(),
       errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
-  Reading reading{file, model->producer};
+  Reading reading{file};
   for (const wire::Function& function : model->functions) {
     reading.functions[{function.domain, function.name, function.overload}] =
         &function;
@@ -338,7 +373,7 @@ Program Read(std::string_view bytes, ModelFile* file) {
   Scope scope(&reading, OpsetOf(model->opsets, 0));
   const wire::Graph& graph = *model->graph;
   reading.FindUnknown(graph.nodes, 0);
-  const Operands results = scope.AddMain(graph);
+  const Operands results = scope.AddMain(graph, model->ir_version);
   reading.unsupported.ThrowIfAny();
   if (!reading.missing_files.empty()) {
     LogWarning(Printable("the program lacks weights: there is no " +
@@ -349,7 +384,9 @@ Program Read(std::string_view bytes, ModelFile* file) {
   for (size_t i = 0; i < results.size(); ++i) {
     outputs.emplace_back(graph.outputs[i].name, results[i]);
   }
-  return std::move(reading.importer).Finish(outputs);
+  Program program = std::move(reading.importer).Finish(outputs);
+  FreezeMasks(&program);
+  return program;
 }
 
 }  // namespace

@@ -13,12 +13,19 @@ Operand Reduced(Translation& node, const std::string& type, Operand x,
                 const char* axes_name = "dim",
                 const char* keep_name = "keep_dim") {
   Operand axes = node.IntsOrInput("axes", 1);
-  bool keeps = node.Flag("keepdims", true);
-  if (node.Flag("noop_with_empty_axes") && (!axes || axes.Size(0) == 0)) {
-    // Each element is reduced by itself.
+  const bool keeps = node.Flag("keepdims", true);
+  const bool may_be_noop = node.Flag("noop_with_empty_axes") &&
+                           (!axes || axes.dims.numel().min() == 0);
+  if (may_be_noop) {
+    // With a new axis among them, each element is at least reduced by itself.
     x = Unsqueeze(x, 0);
-    axes = IntsBeside(x, {0});
-    keeps = false;
+    const Operand first = IntsBeside(x, {0});
+    const auto shifted = [&](const Operand& old) {
+      return Choose(Binary("less_than", old, first), old, old + 1);
+    };
+    axes = axes && axes.dims.numel() != 0
+               ? Concat({first, shifted(CastTo(axes, DataType::kInt64))})
+               : first;
   }
   const std::optional<Int64s> known = axes ? axes.Ints() : Int64s();
   AttributeMap attrs = {{axes_name, known.value_or(Int64s())},
@@ -26,9 +33,10 @@ Operand Reduced(Translation& node, const std::string& type, Operand x,
   if (type == "reduce_sum" && x.dtype == DataType::kInt32) {
     attrs["out_dtype"] = x.dtype;
   }
-  return CastTo(
+  const Operand result = CastTo(
       Op(type, {{"X", x}, {"AxisTensor", known ? Operand() : axes}}, attrs),
       x.dtype);
+  return may_be_noop && keeps ? Squeeze(result, 0) : result;
 }
 
 // The input as a float in which steps can follow each other without loss.
@@ -108,6 +116,9 @@ void SetRunning(Translation& node, const char* type) {
 
 ONNX_RULE(CumSum) { SetRunning(node, "cumsum"); }
 ONNX_RULE(CumProd) { SetRunning(node, "cumprod"); }
+ONNX_RULE(LogCumSumExp) {
+  node.Set(Unary("logcumsumexp", node.In(0), {{"axis", node.Int("axis", 0)}}));
+}
 
 ONNX_RULE(TopK) {
   // Sorted results are as good where any order would do.

@@ -32,8 +32,7 @@ ONNX_RULE(Resize) {
     return;
   }
   AttributeMap attrs = node.AllAttrs();
-  // Opset 19 brought fractional lengths, which PyTorch's exporter never means.
-  attrs["whole_lengths"] = node.opset() < 19 || node.producer() == "pytorch";
+  attrs["whole_lengths"] = true;
   node.Set(Op("resize",
               {{"X", node.In(0)},
                {"Roi", node.Optional(1)},

@@ -24,10 +24,6 @@ ONNX_RULE(Tile) {
   node.Set(Op("tile", {{"X", node.In(0)}, {"RepeatTimes", node.In(1)}}));
 }
 
-Operand ReshapeExactly(const Operand& x, const Operand& shape) {
-  return Op("reshape2", {{"X", x}, {"Shape", shape}}, {{"allow_zero", true}});
-}
-
 ONNX_RULE(Reshape) {
   node.Set(node.Flag("allowzero") ? ReshapeExactly(node.In(0), node.In(1))
                                   : ReshapeTo(node.In(0), node.In(1)));
@@ -141,14 +137,16 @@ ONNX_RULE(DepthToSpace) {
 }
 
 ONNX_RULE(SpaceToDepth) {
+  const bool is_depth_first = node.OneOf("mode", {"DCR", "CRD"}) == "DCR";
   const auto [side, batch, channels, height, width] = Blocks(node);
   const Operand rows = height / side;
   const Operand columns = width / side;
   const Operand parts = ReshapeExactly(
       node.In(0), Concat({batch, channels, rows, side, columns, side}));
-  node.Set(
-      ReshapeExactly(Transpose(parts, {0, 3, 5, 1, 2, 4}),
-                     Concat({batch, channels * side * side, rows, columns})));
+  node.Set(ReshapeExactly(
+      Transpose(parts, is_depth_first ? Int64s{0, 3, 5, 1, 2, 4}
+                                      : Int64s{0, 1, 3, 5, 2, 4}),
+      Concat({batch, channels * side * side, rows, columns})));
 }
 
 }  // namespace

@@ -24,7 +24,10 @@ void SumOfCosines(Translation& node, std::initializer_list<double> weights) {
 }
 
 ONNX_RULE(HannWindow) { SumOfCosines(node, {0.5, -0.5}); }
-ONNX_RULE(HammingWindow) { SumOfCosines(node, {25.0 / 46, -21.0 / 46}); }
+ONNX_RULE(HammingWindow) {
+  if (node.opset() < 29) return SumOfCosines(node, {25.0 / 46, -21.0 / 46});
+  SumOfCosines(node, {node.Float("alpha", 0.54F), -node.Float("beta", 0.46F)});
+}
 ONNX_RULE(BlackmanWindow) { SumOfCosines(node, {0.42, -0.5, 0.08}); }
 
 }  // namespace

@@ -46,7 +46,9 @@ constexpr auto kDataTypeNames = std::to_array<const char*>({"undefined",
                                                             "float4_e2m1",
                                                             "float8_e8m0",
                                                             "uint2",
-                                                            "int2"});
+                                                            "int2",
+                                                            "float6_e2m3",
+                                                            "float6_e3m2"});
 
 // Exporters give one name, or a filler, to sizes that are merely unknown.
 bool NamesOneSize(const std::string& name, const wire::Shape& shape) {

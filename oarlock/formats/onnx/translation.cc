@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "oarlock/formats/import/ranks.h"
 
 namespace oarlock::formats::onnx {
 
@@ -157,18 +159,58 @@ Operand Translation::As(const std::string& type, Operands inputs) {
   node.type = type;
   node.outputs = {"result"};
   Translation other(around_, node, attrs_, std::move(inputs));
-  Rules().at(type)(other);
+  other.Apply(Rules().at(type));
   read_.merge(other.read_);
   return other.outputs_.front();
+}
+
+void Translation::Apply(const Rule& rule) {
+  Operand unranked;
+  try {
+    return rule(*this);
+  } catch (const UnknownRank& unknown) {
+    // The rule may have asked about something that it made of an input.
+    auto input = std::ranges::find(inputs_, unknown.name(), &Operand::name);
+    if (input == inputs_.end()) {
+      input = std::ranges::find_if(
+          inputs_, [](const Operand& in) { return !in.dims.has_rank(); });
+    }
+    if (input == inputs_.end()) throw;
+    unranked = *input;
+  }
+  ApplyForEachRank(rule, unranked);
+}
+
+void Translation::ApplyForEachRank(const Rule& rule, const Operand& input) {
+  const Operands results = ForEachRank(input, [&](const Operand& ranked) {
+    const absl::Cleanup restore = [this, given = inputs_] { inputs_ = given; };
+    for (Operand& in : inputs_) {
+      if (in.name == input.name) in = ranked;
+    }
+    outputs_.assign(outputs_.size(), Operand());
+    Apply(rule);
+    return WantedOutputs();
+  });
+  for (size_t i = 0, next = 0; i < outputs_.size(); ++i) {
+    if (Wants(i)) outputs_[i] = results[next++];
+  }
+}
+
+Operands Translation::WantedOutputs() const {
+  Operands wanted;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!Wants(i)) continue;
+    if (!outputs_[i]) Refuse(absl::StrCat("output ", i));
+    wanted.push_back(outputs_[i]);
+  }
+  return wanted;
 }
 
 const Operands& Translation::Finish() const {
   for (const auto& [name, attr] : attrs_) {
     if (!read_.contains(name)) Refuse("attribute '" + name + "'");
   }
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (Wants(i) && !outputs_[i]) Refuse(absl::StrCat("output ", i));
-  }
+  WantedOutputs();
   return outputs_;
 }
 

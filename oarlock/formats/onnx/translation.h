@@ -7,7 +7,8 @@
 //
 // A node is refused if its rule leaves an attribute unread, or unset an output
 // that it names. So that all of a model's troubles are told at once, a rule
-// should look at its attributes before it asks for ranks.
+// should look at its attributes before it asks for ranks. If it asks for one
+// that only a run knows, it is applied again for each rank there can be.
 
 #ifndef OARLOCK_FORMATS_ONNX_TRANSLATION_H_
 #define OARLOCK_FORMATS_ONNX_TRANSLATION_H_
@@ -46,7 +47,6 @@ class Surroundings {
   virtual ~Surroundings() = default;
   virtual Importer& importer() const = 0;
   virtual int opset() const = 0;
-  virtual const std::string& producer() const = 0;
   virtual Operand AddStored(const wire::Parts& tensor) const = 0;
   // Translates a graph on `arguments`, and returns its outputs.
   virtual Operands Inline(const wire::Parts& graph,
@@ -60,7 +60,6 @@ class Translation {
 
   const std::string& type() const { return node_.type; }
   int opset() const { return around_.opset(); }
-  const std::string& producer() const { return around_.producer(); }
   Importer& importer() const { return around_.importer(); }
 
   // In() throws if the node leaves it out.
@@ -112,12 +111,16 @@ class Translation {
     throw Refusal(what);
   }
 
+  void Apply(const Rule& rule);
   // The outputs, once the rule has run.
   const Operands& Finish() const;
 
  private:
   const wire::Attribute* Find(std::string_view name, wire::Attribute::Type type,
                               bool is_required);
+
+  void ApplyForEachRank(const Rule& rule, const Operand& input);
+  Operands WantedOutputs() const;
 
   const Surroundings& around_;
   const wire::Node& node_;

@@ -13,13 +13,12 @@ namespace {
 // A node's window attributes. A line counts as an image of height 1.
 class Sliding {
  public:
-  Sliding(Translation& node, bool has_dilations)
+  explicit Sliding(Translation& node)
       : node_(node),
         strides_(node.Ints("strides")),
         pads_(node.Ints("pads")),
         kernel_(node.Ints("kernel_shape")),
-        dilations_(has_dilations ? node.Ints("dilations") : Int64s()),
-        has_dilations_(has_dilations) {
+        dilations_(node.Ints("dilations")) {
     const std::string padding = node.OneOf(
         "auto_pad", {"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"});
     algorithm_ = padding == "NOTSET" || padding.empty() ? "EXPLICIT" : padding;
@@ -74,11 +73,10 @@ class Sliding {
     for (size_t i = 0; i < before.size(); ++i) {
       paddings.insert(paddings.end(), {before[i], after[i]});
     }
-    AttributeMap attrs = {{"strides", PerAxis(strides_, 1)},
-                          {"paddings", paddings},
-                          {"padding_algorithm", algorithm_}};
-    if (has_dilations_) attrs["dilations"] = PerAxis(dilations_, 1);
-    return attrs;
+    return {{"strides", PerAxis(strides_, 1)},
+            {"paddings", paddings},
+            {"padding_algorithm", algorithm_},
+            {"dilations", PerAxis(dilations_, 1)}};
   }
 
  private:
@@ -87,7 +85,6 @@ class Sliding {
   Int64s pads_;
   Int64s kernel_;
   Int64s dilations_;
-  bool has_dilations_;
   std::string algorithm_;
   int64_t axes_ = 0;
 };
@@ -98,7 +95,7 @@ Operand WithBias(const Operand& images, const Operand& bias) {
 }
 
 void Convolve(Translation& node, bool is_transposed) {
-  Sliding window(node, /*has_dilations=*/true);
+  Sliding window(node);
   const int64_t groups = node.Int("group", 1);
   const Int64s extra = is_transposed ? node.Ints("output_padding") : Int64s();
   Int64s size = is_transposed ? node.Ints("output_shape") : Int64s();
@@ -115,18 +112,23 @@ void Convolve(Translation& node, bool is_transposed) {
       attrs["padding_algorithm"] = "SAME_LOWER";
     }
   }
-  const Operand result = Op(
-      "conv" + window.suffix() + (is_transposed ? "_transpose" : ""),
-      {{"Input", window.Lift(node.In(0))}, {"Filter", window.Lift(node.In(1))}},
-      attrs);
-  node.Set(window.Lower(WithBias(result, node.Optional(2))));
+  // A separate step would round the narrow floats twice.
+  const bool is_narrow = kTypes<float16, bfloat16>.contains(node.In(0).dtype);
+  const Operand bias = node.Optional(2);
+  const Operand result =
+      Op("conv" + window.suffix() + (is_transposed ? "_transpose" : ""),
+         {{"Input", window.Lift(node.In(0))},
+          {"Filter", window.Lift(node.In(1))},
+          {"Bias", is_narrow ? bias : Operand()}},
+         attrs);
+  node.Set(window.Lower(is_narrow ? result : WithBias(result, bias)));
 }
 
 ONNX_RULE(Conv) { Convolve(node, /*is_transposed=*/false); }
 ONNX_RULE(ConvTranspose) { Convolve(node, /*is_transposed=*/true); }
 
 ONNX_RULE(DeformConv) {
-  Sliding window(node, /*has_dilations=*/true);
+  Sliding window(node);
   AttributeMap attrs = {{"groups", node.Int("group", 1)},
                         {"deformable_groups", node.Int("offset_group", 1)}};
   window.FindAxes(node.In(1));
@@ -134,14 +136,44 @@ ONNX_RULE(DeformConv) {
     Translation::Refuse(absl::StrCat(window.axes(), " spatial axes"));
   }
   attrs.merge(window.Attrs());
+  const Operand result =
+      Op(node.Optional(4) ? "deformable_conv" : "deformable_conv_v1",
+         {{"Input", Widened(node.In(0))},
+          {"Filter", Widened(node.In(1))},
+          {"Offset", Widened(node.In(2))},
+          {"Mask", Widened(node.Optional(4))}},
+         attrs);
   node.Set(
-      WithBias(Op(node.Optional(4) ? "deformable_conv" : "deformable_conv_v1",
-                  {{"Input", node.In(0)},
-                   {"Filter", node.In(1)},
-                   {"Offset", node.In(2)},
-                   {"Mask", node.Optional(4)}},
-                  attrs),
-               node.Optional(3)));
+      CastTo(WithBias(result, Widened(node.Optional(3))), node.In(0).dtype));
+}
+
+ONNX_RULE(CausalConvWithState) {
+  const bool is_linear =
+      node.OneOf("activation", {"none", "silu", "swish"}) == "none";
+  const int64_t dilation = node.Int("dilation", 1);
+  OARLOCK_ENFORCE_GT(dilation, 0,
+                     errors::InvalidArgument("dilation must be positive"));
+  const Operand x = WithRank(node.In(0), 3);
+  const Operand weights = WithRank(node.In(1), 3);
+  const Operand length = SizeAlong(x, 2);
+  const Operand taps = SizeAlong(weights, 2);
+  const Operand past =
+      node.Optional(3)
+          ? node.In(3)
+          : Filled(Concat({Slice(ShapeOf(x), 0, 0, 2), (taps - 1) * dilation}),
+                   x.dtype, 0);
+  const Operand all = Concat({past, x}, 2);
+  node.Set(1, Op("slice", {{"Input", all}, {"StartsTensor", length}},
+                 {{"axes", 2}, {"ends", Dim::kUnbounded}}));
+
+  // Unlike conv2d, this needs neither a fixed number of channels nor any input.
+  const Operand windows =
+      Gather(Widened(all),
+             Unsqueeze(CountTo(length), 1) + (CountTo(taps) * dilation), 2);
+  const Operand sums =
+      WithBias(Unary("reduce_sum", windows * Widened(weights), {{"dim", 3}}),
+               Widened(node.Optional(2)));
+  node.Set(CastTo(is_linear ? sums : Unary("silu", sums), x.dtype));
 }
 
 ONNX_RULE(Col2Im) {
@@ -156,7 +188,7 @@ ONNX_RULE(Col2Im) {
 
 struct Pooling : Sliding {
   Pooling(Translation& node, AttributeMap own)
-      : Sliding(node, /*has_dilations=*/true), attrs(std::move(own)) {
+      : Sliding(node), attrs(std::move(own)) {
     attrs["ceil_mode"] = node.Flag("ceil_mode");
     attrs["exact_padding"] = true;
     FindAxes();
@@ -198,21 +230,30 @@ ONNX_RULE(MaxPool) {
   node.Set(1, CastTo(pooling.Lower(results[1]), DataType::kInt64));
 }
 
+// The indices count the elements of the whole output.
 ONNX_RULE(MaxUnpool) {
-  Sliding window(node, /*has_dilations=*/false);
-  window.FindAxes();
-  AttributeMap attrs = window.Attrs();
-  attrs["ksize"] = window.Kernel();
-  attrs["indexing"] = "tensor";
-  Operand size = node.Optional(2);
-  if (size && window.axes() == 1) {
-    size = Concat({IntsBeside(size, {1}), Slice(size, 0, -1)});
+  const Int64s kernel = node.Ints("kernel_shape");
+  const size_t axes = kernel.size();
+  const Int64s strides = node.Ints("strides", Int64s(axes, 1));
+  const Int64s pads = node.Ints("pads", Int64s(2 * axes, 0));
+  OARLOCK_ENFORCE(
+      axes > 0 && strides.size() == axes && pads.size() == 2 * axes,
+      errors::InvalidArgument("kernel_shape, strides and pads do not agree"));
+  const Operand x = WithRank(node.In(0), std::ssize(kernel) + 2);
+  Operand shape = node.Optional(2);
+  if (!shape) {
+    const Operand both = IntsBeside(x, pads);
+    const Operand sizes =
+        ((Slice(ShapeOf(x), 0, 2) - 1) * IntsBeside(x, strides)) +
+        IntsBeside(x, kernel) - Slice(both, 0, 0, std::ssize(kernel)) -
+        Slice(both, 0, std::ssize(kernel));
+    shape = Concat({Slice(ShapeOf(x), 0, 0, 2), sizes});
   }
-  node.Set(window.Lower(Op(window.axes() == 3 ? "unpool3d" : "unpool",
-                           {{"X", window.Lift(node.In(0))},
-                            {"Indices", window.Lift(node.In(1))},
-                            {"OutputSize", size}},
-                           attrs)));
+  const Operand flat =
+      Op("scatter", {{"X", Reshape(Filled(shape, x.dtype, 0), {-1})},
+                     {"Ids", Reshape(node.In(1), {-1})},
+                     {"Updates", Reshape(x, {-1})}});
+  node.Set(ReshapeExactly(flat, shape));
 }
 
 Operand ReduceImages(const char* type, const Operand& x) {

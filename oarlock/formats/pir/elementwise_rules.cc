@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/pir/result_type.h"
 
 namespace oarlock::formats::pir {
@@ -99,9 +100,11 @@ PIR_RULE(atan2) {
 }
 
 PIR_RULE(trunc_divide) {
-  const Operand quotient = Promoted(op, 0) / Promoted(op, 1);
-  op.Set(kFloatTypes.contains(quotient.dtype) ? Unary("trunc", quotient)
-                                              : quotient);
+  const Operand x = Promoted(op, 0);
+  const Operand quotient = Widened(x) / Widened(Promoted(op, 1));
+  op.Set(kFloatTypes.contains(x.dtype)
+             ? CastTo(Unary("trunc", quotient), x.dtype)
+             : quotient);
 }
 
 PIR_RULE(round) {
@@ -121,7 +124,8 @@ PIR_RULE(swiglu) {
     halves = op.importer().Op("split", {{"X", op.In(0)}},
                               {{"num", 2}, {"axis", -1}}, {"Out", "Out"});
   }
-  op.Set(Unary("silu", halves[0]) * halves[1]);
+  op.Set(CastTo(Unary("silu", Widened(halves[0])) * Widened(halves[1]),
+                op.In(0).dtype));
 }
 
 PIR_RULE(pow) {
@@ -141,9 +145,10 @@ PIR_RULE(scale) {
   } else {
     // Our attribute is a float32.
     const bool is_after = op.Attr<bool>("bias_after_scale", true);
-    const Operand scaled = Op(
-        "scale", {{"X", is_after ? x : x + bias}, {"ScaleTensor", op.In(1)}});
-    op.Set(is_after ? scaled + bias : scaled);
+    const Operand wide = Widened(x);
+    const Operand scaled = Op("scale", {{"X", is_after ? wide : wide + bias},
+                                        {"ScaleTensor", op.In(1)}});
+    op.Set(CastTo(is_after ? scaled + bias : scaled, x.dtype));
   }
 }
 

@@ -32,10 +32,16 @@ PIR_MAPPINGS(
     {"nonzero", "where_index", {"Condition"}},
     {"masked_select", "masked_select", {"X", "Mask"}},
     {"one_hot", "one_hot_v2", {"X", "depth|depth_tensor"}},
+    {"sequence_mask",
+     "sequence_mask",
+     {"X", "maxlen|MaxLenTensor"},
+     {{"max_len", "maxlen"}}},
     {"diag", "diag_v2", {"X"}}, {"diagonal", "diagonal", {"Input"}});
 
-// Paddle 3 reads an end of -1 as Python does.
-AttributeMap PythonBounds() { return {{"minus_one_is_open", false}}; }
+// Going backward, Paddle 3 reads bounds as Python does.
+AttributeMap PythonBounds() {
+  return {{"minus_one_is_open", false}, {"clamps_start", false}};
+}
 
 PIR_RULE(strided_slice) {
   op.Map({"strided_slice",

@@ -140,14 +140,32 @@ PIR_RULE(affine_grid) {
 }
 
 PIR_RULE(linear_v2) {
-  op.Set(Binary("matmul_v2", op.In(0), op.In(1),
-                {{"trans_y", op.Attr<bool>("transpose_weight", false)}}) +
-         op.In(2));
+  const bool is_transposed = op.Attr<bool>("transpose_weight", false);
+  const Operand& x = op.In(0);
+  const Operand& weights = op.In(1);
+  const Operand& bias = op.In(2);
+  // One operator rounds the narrow floats once, and keeps a GPU's kernels.
+  if (kTypes<float16, bfloat16>.contains(x.dtype) && x.dims.size() > 1 &&
+      weights.dims.size() == 2 && bias.dims.is_known() &&
+      bias.dims == DDim{weights.dims[is_transposed ? 0 : 1]}) {
+    op.Set(Op("fc",
+              {{"Input", x},
+               {"W", is_transposed ? Transpose(weights, {1, 0}) : weights},
+               {"Bias", bias}},
+              {{"in_num_col_dims", x.rank() - 1}}));
+    return;
+  }
+  op.Set(CastTo(Binary("matmul_v2", Widened(x), Widened(weights),
+                       {{"trans_y", is_transposed}}) +
+                    Widened(bias),
+                x.dtype));
 }
 
 PIR_RULE(baddbmm) {
-  op.Set((Binary("bmm", op.In(1), op.In(2)) * op.Attr<float>("alpha")) +
-         (op.In(0) * op.Attr<float>("beta")));
+  const Operand product = Binary("bmm", Widened(op.In(1)), Widened(op.In(2)));
+  op.Set(CastTo((product * op.Attr<float>("alpha")) +
+                    (Widened(op.In(0)) * op.Attr<float>("beta")),
+                op.In(0).dtype));
 }
 
 // A half-precision X may come with float32 parameters.

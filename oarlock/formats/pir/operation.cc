@@ -135,12 +135,19 @@ Region ReadRegion(const Json& region);
 Operation ReadOperation(const Json& saved) {
   const std::string tag = saved.at("#").get<std::string>();
   if (tag == "p") {
-    // The first of these flags says whether the weights file holds it.
-    const bool is_stored = !saved.contains("OA") || saved.at("OA").at(0) != 0;
-    return {.dialect = Operation::kBuiltin,
-            .name = is_stored ? "parameter" : "unstored_parameter",
-            .results = {ReadResult(saved.at("O"), "%")},
-            .attrs = {{"name", saved.at("A").at(3).get<std::string>()}}};
+    // The flags are persistable, stop_gradient and trainable. The weights file
+    // holds only what is persistable.
+    const Json& flags = ListAt(saved, "OA");
+    const bool is_stored = flags.empty() || flags.at(0) != 0;
+    Operation parameter = {
+        .dialect = Operation::kBuiltin,
+        .name = is_stored ? "parameter" : "unstored_parameter",
+        .results = {ReadResult(saved.at("O"), "%")},
+        .attrs = {{"name", saved.at("A").at(3).get<std::string>()}}};
+    if (flags.size() >= 3 && (flags.at(1) != 0 || flags.at(2) == 0)) {
+      parameter.attrs["is_frozen"] = true;
+    }
+    return parameter;
   }
   Operation op{.name = TagOf(saved)};
   if (tag.starts_with("0.")) op.dialect = Operation::kBuiltin;

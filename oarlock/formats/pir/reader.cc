@@ -11,7 +11,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "oarlock/formats/paddle_frozen.h"
 #include "oarlock/formats/paddle_weights.h"
+#include "oarlock/formats/pir/aliases.h"
 #include "oarlock/formats/pir/rules.h"
 #include "oarlock/formats/within.h"
 #include "oarlock/framework/registry.h"
@@ -43,18 +45,7 @@ const Rule* RuleFor(const Operation& op) {
 
 // A built-in namesake without a rule may order its operands otherwise.
 bool HasPlugin(const Operation& op) {
-  return HasOp(op.name) &&
-         !GetOp(op.name)->where.starts_with("oarlock/operators/");
-}
-
-// The operand that an in-place operator overwrites.
-std::optional<Id> Overwritten(const Operation& op) {
-  if (!op.name.ends_with('_') || op.name.ends_with("batch_norm_") ||
-      op.name == "rnn_" || op.name == "share_data_" || op.operands.empty() ||
-      op.results.empty()) {
-    return std::nullopt;
-  }
-  return op.name == "assign_out_" ? op.operands.back() : op.operands.front();
+  return HasOp(op.name) && !GetOp(op.name)->is_built_in;
 }
 
 VarDesc DeclaredTensor(const Operation& op) {
@@ -71,7 +62,8 @@ VarDesc DeclaredTensor(const Operation& op) {
 
 class Reader {
  public:
-  explicit Reader(std::filesystem::path path) : path_(std::move(path)) {}
+  Reader(const Region& main, std::filesystem::path path)
+      : path_(std::move(path)), aliases_(main) {}
 
   Program Read(const Region& main) && {
     Within(path_.string(), [&] { FindUnknown(main); });
@@ -81,14 +73,14 @@ class Reader {
       unsupported_.ThrowIfAny();
       std::vector<std::pair<std::string, Operand>> outputs;
       for (const auto& [column, output] : fetches_) outputs.push_back(output);
-      return std::move(importer_).Finish(outputs);
+      Program program = std::move(importer_).Finish(outputs);
+      frozen_.Apply(&program);
+      return program;
     });
   }
 
  private:
-  struct Held {
-    Operands tensors = {};
-    bool is_list = false;
+  struct Held : Argument {
     // Why it cannot be read, if it cannot.
     std::string lack = {};
   };
@@ -109,20 +101,15 @@ class Reader {
                            [&] { return DeclaredTensor(op); });
       var.persistable = true;
       parameters_.emplace(var.name, var);
+      frozen_.Note(var, op.attrs.contains("is_frozen"));
     }
     std::vector<VarDesc*> stored;
     for (auto& [name, var] : parameters_) stored.push_back(&var);
     ReadPaddleWeights(path_, std::move(stored));
   }
 
-  // The result of an in-place operator is another id for its operand.
-  Id Original(Id id) const {
-    const auto alias = aliases_.find(id);
-    return alias == aliases_.end() ? id : alias->second;
-  }
-
   const Held& Find(Id id) const {
-    const auto held = values_.find(Original(id));
+    const auto held = values_.find(aliases_.Original(id));
     OARLOCK_ENFORCE(
         held != values_.end(),
         errors::NotFound("value %d is not defined before it is used", id));
@@ -143,7 +130,8 @@ class Reader {
   }
 
   void Define(const Operation& op, const Result& result, Operands tensors) {
-    Held held{.is_list = result.is_list};
+    Held held;
+    held.is_list = result.is_list;
     if (tensors.size() != result.types.size() ||
         (tensors.empty() && !result.is_list) ||
         std::ranges::any_of(tensors,
@@ -152,10 +140,8 @@ class Reader {
       tensors.clear();
     }
     for (size_t i = 0; i < tensors.size(); ++i) {
-      const DDim& declared = result.types[i].dims;
-      if (declared.has_rank()) {
-        tensors[i] = WithRank(tensors[i], declared.size());
-      }
+      held.stated_dims = result.types[i].dims;
+      tensors[i] = importer_.WithStatedRank(tensors[i], held.stated_dims);
     }
     held.tensors = std::move(tensors);
     values_[result.id] = std::move(held);
@@ -168,8 +154,17 @@ class Reader {
         errors::InvalidArgument("a block has %d arguments, but is passed %d",
                                 region.arguments.size(), arguments.size()));
     for (size_t i = 0; i < arguments.size(); ++i) {
-      values_[region.arguments[i].id] = {.tensors = {arguments[i]}};
+      Assign(region.arguments[i].id, arguments[i]);
     }
+    // A later block must not take these for values around it.
+    const absl::Cleanup forget = [&] {
+      for (const Result& argument : region.arguments) {
+        values_.erase(argument.id);
+      }
+      for (const Operation& op : region.operations) {
+        for (const Result& result : op.results) values_.erase(result.id);
+      }
+    };
     for (const Operation& op : region.operations) {
       if (Is(op, Operation::kControlFlow, "yield")) return Tensors(op.operands);
       AddOperation(op);
@@ -179,9 +174,10 @@ class Reader {
 
   // Of the values that are defined by now.
   void FindOverwritten(const Operation& op, std::set<Id>* found) const {
-    if (const auto id = Overwritten(op);
-        id && values_.contains(Original(*id))) {
-      found->insert(Original(*id));
+    if (const auto id = Overwritten(op)) {
+      for (const Id sharer : aliases_.Sharers(*id)) {
+        if (values_.contains(sharer)) found->insert(sharer);
+      }
     }
     for (const Region& region : op.regions) {
       for (const Operation& inner : region.operations) {
@@ -190,9 +186,38 @@ class Reader {
     }
   }
 
+  void Assign(Id id, const Operand& tensor) {
+    const DDim stated = values_[id].stated_dims;
+    values_[id] = {{{tensor}, /*is_list=*/false, stated}};
+  }
+
   void Assign(const std::vector<Id>& ids, std::span<const Operand> tensors) {
-    for (size_t i = 0; i < ids.size(); ++i) {
-      values_[ids[i]] = {.tensors = {tensors[i]}};
+    for (size_t i = 0; i < ids.size(); ++i) Assign(ids[i], tensors[i]);
+  }
+
+  // Shows the result of an in-place operator in each value that has its memory.
+  void WriteThrough(const Operation& op, Id overwritten) {
+    const Id original = aliases_.Original(overwritten);
+    if (!values_.contains(original)) return;
+    const Held written = values_.at(op.results[0].id);
+    values_.at(original) = written;
+    const std::vector<Id> sharers = aliases_.Sharers(original);
+    if (OnlyReshapes(op)) reshaped_.insert(sharers.front());
+    if (OnlyReshapes(op) || written.tensors.size() != 1) return;
+    for (const Id id : sharers) {
+      const auto held = values_.find(id);
+      if (id == original || held == values_.end() ||
+          held->second.tensors.size() != 1) {
+        continue;
+      }
+      Operand& seen = held->second.tensors.front();
+      Operand now = written.tensors.front();
+      // A cast in place gets new memory.
+      if (now.dtype != seen.dtype) continue;
+      if (reshaped_.contains(sharers.front())) {
+        now = ReshapeExactly(now, ShapeOf(seen));
+      }
+      seen = id == sharers.front() ? now : Unary("share_data", now);
     }
   }
 
@@ -292,14 +317,11 @@ class Reader {
 
   std::vector<Operands> Translate(const Operation& op) {
     if (IsStructure(op)) return AddStructure(op);
-    std::vector<Operands> operands;
-    std::vector<bool> are_lists;
-    for (const Id id : op.operands) {
-      operands.push_back(id == 0 ? Operands() : Find(id).tensors);
-      are_lists.push_back(id != 0 && Find(id).is_list);
+    std::vector<Argument> operands(op.operands.size());
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (op.operands[i] != 0) operands[i] = Find(op.operands[i]);
     }
-    Translation translation(&importer_, op, std::move(operands),
-                            std::move(are_lists));
+    Translation translation(&importer_, op, std::move(operands));
     if (const Rule* rule = RuleFor(op)) {
       (*rule)(translation);
     } else {
@@ -331,21 +353,20 @@ class Reader {
       }
       Define(op, op.results[i], std::move(results[i]));
     }
-    if (const std::optional<Id> id = Overwritten(op);
-        id && values_.contains(Original(*id))) {
-      values_.at(Original(*id)) = values_.at(op.results[0].id);
-      aliases_.emplace(op.results[0].id, Original(*id));
-    }
+    if (const std::optional<Id> id = Overwritten(op)) WriteThrough(op, *id);
   }
 
   std::filesystem::path path_;
+  Aliases aliases_;
   Importer importer_;
   Unsupported unsupported_;
   std::map<std::string, VarDesc> parameters_;
   std::map<std::string, Operand> declared_;
   std::map<int, std::pair<std::string, Operand>> fetches_;
   absl::flat_hash_map<Id, Held> values_;
-  absl::flat_hash_map<Id, Id> aliases_;
+  // The owners of memory that some value sees in a shape of its own.
+  std::set<Id> reshaped_;
+  FrozenParameters frozen_;
   int depth_ = 0;
   int64_t count_ = 0;
 };
@@ -353,8 +374,8 @@ class Reader {
 }  // namespace
 
 Program ReadProgram(std::string_view json, const std::filesystem::path& path) {
-  return Reader(path).Read(
-      Within(path.string(), [&] { return ParseProgram(json); }));
+  const Region main = Within(path.string(), [&] { return ParseProgram(json); });
+  return Reader(main, path).Read(main);
 }
 
 }  // namespace oarlock::formats::pir

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/pir/result_type.h"
 
 namespace oarlock::formats::pir {
@@ -26,7 +27,7 @@ PIR_MAPPINGS(
     {"argmax", "arg_max", {"X", "axis|AxisTensor"}},
     {"argmin", "arg_min", {"X", "axis|AxisTensor"}},
     {"cumsum", "cumsum", {"X", "axis|AxisTensor"}},
-    {"cumprod", "cumprod", {"X"}},
+    {"cumprod", "cumprod", {"X"}}, {"logcumsumexp", "logcumsumexp", {"X"}},
     {"argsort", "argsort", {"X"}, {{"stable", ""}}},
     {"topk", "top_k_v2", {"X", "k|K"}, {{"sorted", ""}}},
     {"kthvalue", "kthvalue", {"X"}},
@@ -62,7 +63,8 @@ Operand SumOver(const Operand& x, const Int64s& axes) {
 }
 
 PIR_RULE(squared_l2_norm) {
-  op.Set(Reshape(SumOver(op.In(0) * op.In(0), {}), {1}));
+  const Operand x = Widened(op.In(0));
+  op.Set(CastTo(Reshape(SumOver(x * x, {}), {1}), op.In(0).dtype));
 }
 PIR_RULE(trace) {
   op.Set(SumOver(op.Map({"trace", "diagonal", {"Input"}}), {-1}));
@@ -77,9 +79,11 @@ PIR_RULE(cross) {
         static_cast<int>(std::ranges::find(dims, 3, &Dim::min) - dims.begin());
   }
   const auto turned = [&](size_t index, int shift) {
-    return Unary("roll", op.In(index), {{"shifts", -shift}, {"axis", axis}});
+    return Unary("roll", Widened(op.In(index)),
+                 {{"shifts", -shift}, {"axis", axis}});
   };
-  op.Set((turned(0, 1) * turned(1, 2)) - (turned(0, 2) * turned(1, 1)));
+  op.Set(CastTo((turned(0, 1) * turned(1, 2)) - (turned(0, 2) * turned(1, 1)),
+                op.In(0).dtype));
 }
 
 PIR_RULE(equal_all) {
@@ -90,12 +94,13 @@ PIR_RULE(equal_all) {
       op.importer().Constant(Tensor::FromVector<bool>({}, {false}));
   const Operand& x = op.In(0);
   const Operand& y = op.In(1);
-  if (x.rank() != y.rank() || !Compatible(x.dims, y.dims)) {
-    op.Set(no);
-    return;
-  }
+  // Filled up with -1, shapes of any two ranks can be compared.
+  const auto padded_shape = [](const Operand& z) {
+    return Slice(Concat({ShapeOf(z), IntsBeside(z, Int64s(kMaxRank, -1))}), 0,
+                 0, kMaxRank);
+  };
   op.Set(0, op.importer().If(
-                all_equal(ShapeOf(x), ShapeOf(y)),
+                all_equal(padded_shape(x), padded_shape(y)),
                 [&] { return Operands{all_equal(x, y)}; },
                 [&] { return Operands{no}; }));
 }

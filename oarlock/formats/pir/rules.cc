@@ -59,12 +59,10 @@ const Rule* FindRule(const std::string& name) {
 }
 
 Translation::Translation(Importer* importer, const Operation& op,
-                         std::vector<Operands> operands,
-                         std::vector<bool> are_lists)
+                         std::vector<Argument> operands)
     : importer_(importer),
       op_(op),
       operands_(std::move(operands)),
-      are_lists_(std::move(are_lists)),
       // Notes for people and for training.
       read_{"struct_name", "op_callstack", "origin_id", "stop_gradient",
             "persistable", "trainable",    "op_role",   "chunk_id"},
@@ -75,7 +73,7 @@ Translation::Translation(Importer* importer, const Operation& op,
 const Operand& Translation::In(size_t index) const {
   OARLOCK_ENFORCE(Optional(index),
                   errors::InvalidArgument("operand %d is required", index));
-  return operands_[index].front();
+  return operands_[index].tensors.front();
 }
 
 Operand Translation::Optional(size_t index) const {
@@ -86,7 +84,7 @@ Operand Translation::Optional(size_t index) const {
 }
 
 Operands Translation::List(size_t index) const {
-  return index < operands_.size() ? operands_[index] : Operands();
+  return index < operands_.size() ? operands_[index].tensors : Operands();
 }
 
 std::optional<std::vector<Scalar>> Translation::Constants(size_t index) const {
@@ -134,6 +132,11 @@ const Result& Translation::Declared(size_t index) const {
   return op_.results[index];
 }
 
+const DDim& Translation::StatedDims(size_t index) const {
+  In(index);
+  return operands_[index].stated_dims;
+}
+
 void Translation::Set(size_t index, const Operands& list) {
   if (index < results_.size()) results_[index] = list;
 }
@@ -159,7 +162,7 @@ void Translation::Place(size_t index, const std::string& choices,
     if (takes_list == IsList(index)) break;
   }
   if (chosen.empty()) Refuse(choices + " that is computed in a run");
-  for (const Operand& operand : operands_[index]) {
+  for (const Operand& operand : operands_[index].tensors) {
     inputs->emplace_back(chosen, operand);
   }
 }
@@ -175,7 +178,7 @@ Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
     if (!own.empty()) attrs.try_emplace(own, std::move(value));
   }
   for (size_t i = 0; i < operands_.size(); ++i) {
-    if (operands_[i].empty()) continue;
+    if (operands_[i].tensors.empty()) continue;
     if (i >= mapping.operands.size()) Refuse(absl::StrCat("operand ", i));
     if (*mapping.operands[i] != '\0') {
       Place(i, mapping.operands[i], mapping.type, &inputs, &attrs);

@@ -50,10 +50,18 @@ struct Mapping {
   std::vector<const char*> results = {};
 };
 
+// What an id stands for. One that is left out has no tensors.
+struct Argument {
+  Operands tensors = {};
+  bool is_list = false;
+  // What the file declares for a tensor.
+  DDim stated_dims = DDim::UnknownRank();
+};
+
 class Translation {
  public:
   Translation(Importer* importer, const Operation& op,
-              std::vector<Operands> operands, std::vector<bool> are_lists);
+              std::vector<Argument> operands);
 
   const std::string& name() const { return op_.name; }
   Importer& importer() const { return *importer_; }
@@ -65,7 +73,7 @@ class Translation {
   // The tensors of a list, or the one tensor, or none.
   Operands List(size_t index) const;
   bool IsList(size_t index) const {
-    return index < are_lists_.size() && are_lists_[index];
+    return index < operands_.size() && operands_[index].is_list;
   }
   // The elements of a small constant, or of a list of such.
   std::optional<std::vector<Scalar>> Constants(size_t index) const;
@@ -87,6 +95,8 @@ class Translation {
 
   // What the file declares. The sizes hold only for the exported inputs.
   const Result& Declared(size_t index) const;
+  // Likewise, for an operand.
+  const DDim& StatedDims(size_t index) const;
   void Set(size_t index, const Operands& list);
   void Set(size_t index, const Operand& value) { Set(index, Operands{value}); }
   void Set(const Operand& value) { Set(0, value); }
@@ -113,8 +123,7 @@ class Translation {
 
   Importer* importer_;
   const Operation& op_;
-  std::vector<Operands> operands_;
-  std::vector<bool> are_lists_;
+  std::vector<Argument> operands_;
   std::set<std::string> read_;
   std::vector<Operands> results_;
 };

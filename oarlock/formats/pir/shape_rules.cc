@@ -1,6 +1,8 @@
 // What changes a tensor's shape, or tells it.
 
-#include "oarlock/formats/pir/result_type.h"
+#include <algorithm>
+
+#include "oarlock/formats/pir/rules.h"
 
 namespace oarlock::formats::pir {
 namespace {
@@ -55,14 +57,18 @@ bool AddCopyRules() {
 [[maybe_unused]] const bool kHasCopyRules = AddCopyRules();
 
 PIR_RULE(squeeze) {
-  const Operand& x = op.In(0);
   const Operand axes = op.Ints(1);
-  // Where each listed axis went in the export, what follows counts on that.
-  const bool all_went =
-      x.dims.has_rank() &&
-      axes.dims.numel() == x.dims.size() - ResultType(op).dims.size();
-  op.Set(
-      Op("squeeze2", {{"X", x}, {"AxesTensor", axes}}, {{"strict", all_went}}));
+  // An axis goes for certain only if the export fixes its size at 1. For any
+  // other, the file's rank is Paddle's guess, and the run decides.
+  const DDim& stated = op.StatedDims(0);
+  const Int64s listed = axes.Ints().value_or(Int64s());
+  const bool all_go = op.In(0).dims.has_rank() && !listed.empty() &&
+                      std::ranges::all_of(listed, [&](int64_t axis) {
+                        return axis >= -stated.size() && axis < stated.size() &&
+                               stated[stated.Axis(axis)] == 1;
+                      });
+  op.Set(Op("squeeze2", {{"X", op.In(0)}, {"AxesTensor", axes}},
+            {{"strict", all_go}}));
 }
 
 PIR_RULE(roll) {
