@@ -26,10 +26,10 @@ std::string Name(const std::string& name) {
   return PirAttr("name", "0.a_str", R"("D":")" + name + '"');
 }
 
-std::string Result(int id, const char* dtype = "f32") {
+std::string Result(int id, const char* dtype = "f32", const DDim& dims = {1}) {
   return absl::StrCat(R"({"%":)", id,
                       R"(,"TT":{"#":"0.t_dtensor","D":[{"#":"0.t_)", dtype,
-                      R"("},[1],"NCHW",[],0]}})");
+                      R"("},)", dims.ToString(), R"(,"NCHW",[],0]}})");
 }
 
 std::string PirOp(const std::string& type, const std::vector<int>& operands,
@@ -145,6 +145,39 @@ TEST_F(Pir, FrozenParametersCountOnlyBesideTrainableOnes) {
   };
   EXPECT_THAT(frozen("[1,0,1]"), ElementsAre("w"));
   EXPECT_THAT(frozen("[1,1,0]"), ElementsAre());
+}
+
+TEST_F(Pir, AnOperatorOfHalvesRoundsOnce) {
+  using Inputs = std::vector<std::pair<DDim, float>>;
+  const auto run = [&](const char* type, const Inputs& inputs,
+                       const Texts& attrs = {}) {
+    Texts ops;
+    std::vector<int> ids;
+    Scope feeds;
+    for (const auto& [dims, value] : inputs) {
+      ids.push_back(static_cast<int>(ids.size()) + 1);
+      const std::string name = absl::StrCat("x", ids.back());
+      ops.push_back(
+          PirOp("1.data", {}, {Result(ids.back(), "f16", dims)}, {Name(name)}));
+      feeds.Var(name) = Tensor::FromVector<float16>(dims, {float16(value)});
+    }
+    ops.push_back(PirOp(type, ids, {Result(9, "f16", inputs[0].first)}, attrs));
+    ops.push_back(PirFetch(9));
+    return Executor().Run(Load(ops), feeds)[0].at(0).To<float>();
+  };
+  // 33 * 63 is 2079, which float16 would round to 2080.
+  const DDim matrix = {1, 1};
+  for (const DDim& bias : {DDim{1}, matrix}) {
+    EXPECT_EQ(run("1.linear_v2", {{matrix, 33}, {matrix, 63}, {bias, -2048}}),
+              31);
+  }
+  const DDim batch = {1, 1, 1};
+  EXPECT_EQ(run("1.baddbmm", {{batch, -2048}, {batch, 33}, {batch, 63}},
+                {PirAttr("alpha", "0.a_f32", R"("D":1.0)"),
+                 PirAttr("beta", "0.a_f32", R"("D":1.0)")}),
+            31);
+  // The quotient is 1364.67, which float16 would round to 1365.
+  EXPECT_EQ(run("1.trunc_divide", {{matrix, 4094}, {matrix, 3}}), 1364);
 }
 
 TEST_F(Pir, ReadsFillValuesAsExportersMeanThem) {
