@@ -30,8 +30,7 @@ HWY_NOINLINE void ConvolveTile(const DepthwiseLine& op, int64_t x) {
 
   ForEachVector(channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
     Vector sums[kPixels];
-    const Vector bias = lanes.Load(op.filter.biases + c);
-    OARLOCK_UNROLLED for (Vector& sum : sums) sum = bias;
+    OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);
 
     for (int y = 0; y < DepthwiseLine::kMostLines; ++y) {
       const float* line = op.lines[y];
@@ -52,6 +51,8 @@ HWY_NOINLINE void ConvolveTile(const DepthwiseLine& op, int64_t x) {
       }
     }
 
+    const Vector bias = lanes.Load(op.filter.biases + c);
+    OARLOCK_UNROLLED for (Vector& sum : sums) sum = hn::Add(sum, bias);
     ActivateAll(op.activation, sums);
     OARLOCK_UNROLLED for (int p = 0; p < kPixels; ++p) {
       if (!kIsAtEdge || p < pixels) {

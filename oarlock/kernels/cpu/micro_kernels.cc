@@ -87,6 +87,14 @@ HWY_INLINE void StoreRows(const Vector* sums, const Lanes& last,
 template <int kRows, int kVectors>
 HWY_INLINE void Finish(const PanelProduct& op, int64_t first_row,
                        Vector (&sums)[kRows * kVectors]) {
+  if (op.panel.biases != nullptr) {
+    OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      const Vector bias = AllLanes::Load(op.panel.biases + (v * kLanes));
+      OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
+        sums[(r * kVectors) + v] = hn::Add(sums[(r * kVectors) + v], bias);
+      }
+    }
+  }
   const int64_t in_last = op.panel.columns - ((kVectors - 1) * kLanes);
   if (op.residual != nullptr) {
     const float* rows[kRows];
@@ -113,7 +121,7 @@ HWY_INLINE void Finish(const PanelProduct& op, int64_t first_row,
   }
 }
 
-// Adds up the neighbouring lanes of paired sums, and the biases.
+// Adds up the neighbouring lanes of paired sums.
 template <int kRows, int kVectors, typename D = Floats>
 HWY_INLINE void FinishPaired(const PanelProduct& op, int64_t first_row,
                              const Vector (&halves)[kRows * kVectors]) {
@@ -121,15 +129,12 @@ HWY_INLINE void FinishPaired(const PanelProduct& op, int64_t first_row,
   const D d;
   Vector sums[kRows * kWide];
   OARLOCK_UNROLLED for (int v = 0; v < kWide; ++v) {
-    const Vector bias = op.panel.biases == nullptr
-                            ? Splat(0)
-                            : AllLanes::Load(op.panel.biases + (v * kLanes));
     OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
       const Vector low = halves[(r * kVectors) + (2 * v)];
       const Vector high =
           halves[(r * kVectors) + std::min((2 * v) + 1, kVectors - 1)];
-      sums[(r * kWide) + v] = hn::Add(hn::Add(ConcatEven(d, high, low), bias),
-                                      ConcatOdd(d, high, low));
+      sums[(r * kWide) + v] =
+          hn::Add(ConcatEven(d, high, low), ConcatOdd(d, high, low));
     }
   }
   Finish<kRows, kWide>(op, first_row, sums);
@@ -166,15 +171,7 @@ struct PanelTile {
       const float* in[kRows];
       FindRows(op.input, op.rows.input, row, in);
       Vector sums[kRows * kVectors];
-      OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
-        const Vector start =
-            kIsPaired || op.panel.biases == nullptr
-                ? Splat(0)
-                : AllLanes::Load(op.panel.biases + (v * kLanes));
-        OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
-          sums[(r * kVectors) + v] = start;
-        }
-      }
+      OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);
 
       ForEachTap(op.taps, [&](int64_t k, int64_t first) OARLOCK_VECTOR_LAMBDA {
         const float* weights = op.panel.weights + (first * kStride);
@@ -222,12 +219,7 @@ struct ChannelTile {
       ForEachVector(panel.columns, [&](auto lanes,
                                        int64_t c) OARLOCK_VECTOR_LAMBDA {
         Vector sums[kRows];
-        OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
-          sums[r] = lanes.Load(panel.biases + c);
-          if (op.residual == nullptr) continue;
-          sums[r] = hn::Add(sums[r],
-                            lanes.Load(op.residual + (out[r] - op.output) + c));
-        }
+        OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);
         ForEachTap(op.taps, [&](int64_t offset,
                                 int64_t tap) OARLOCK_VECTOR_LAMBDA {
           const Vector w = lanes.Load(panel.weights + (tap * panel.stride) + c);
@@ -235,6 +227,12 @@ struct ChannelTile {
             sums[r] = hn::MulAdd(lanes.Load(in[r] + offset + c), w, sums[r]);
           }
         });
+        OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
+          sums[r] = hn::Add(sums[r], lanes.Load(panel.biases + c));
+          if (op.residual == nullptr) continue;
+          sums[r] = hn::Add(sums[r],
+                            lanes.Load(op.residual + (out[r] - op.output) + c));
+        }
         ActivateAll(op.activation, sums);
         OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
           lanes.Store(sums[r], out[r] + c);

@@ -80,8 +80,9 @@ struct PanelProduct {
   int64_t write_ahead = 0;
 };
 
-// output[row][c] = activation(bias[c] + sum of input[row][k] * weights[k][c] +
-// residual[row][c])
+// output[row][c] = activation(sum of input[row][k] * weights[k][c] + bias[c] +
+// residual[row][c]), in that order. A sum that started from a large bias would
+// round every term to its precision.
 void MultiplyPanel(const PanelProduct& product);
 
 // The depthwise form, for a panel of any stride. Each tap has one row of

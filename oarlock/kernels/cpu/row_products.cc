@@ -86,7 +86,7 @@ void MultiplyDoublePanel(const Rows& rows, const Taps& taps,
                          bool is_depthwise, double* output) {
   for (int64_t row = 0; row < rows.count; ++row) {
     double* out = output + rows.output[row];
-    std::copy_n(panel.biases, panel.columns, out);
+    std::fill_n(out, panel.columns, 0);
     for (int64_t tap = 0; tap < taps.counts[0] * taps.counts[1]; ++tap) {
       const int64_t y = tap / taps.counts[1];
       const int64_t x = tap % taps.counts[1];
@@ -103,6 +103,7 @@ void MultiplyDoublePanel(const Rows& rows, const Taps& taps,
         }
       }
     }
+    for (int64_t c = 0; c < panel.columns; ++c) out[c] += panel.biases[c];
   }
 }
 

@@ -1,6 +1,5 @@
 // Folds batch norms, and factors and addends by channel, into the constant
-// weights of the product before them. That changes how the result is rounded,
-// so it is only for trained weights, whose sums are inexact anyway.
+// weights of the product before them.
 
 #include <algorithm>
 #include <cmath>
@@ -50,7 +49,15 @@ bool AreInRange(const Tensor& weights) {
          std::ranges::any_of(ElementsOf(weights), is_sound);
 }
 
-bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
+// Programs add and subtract a large number to round, so it must not be merged
+// with another addend.
+bool IsModest(double addend) { return std::abs(addend) < 0x1p12; }
+
+// Kernels add the bias last, so an addend that becomes the bias changes no bit.
+// Anything more rounds differently, and is only for trained weights, whose sums
+// are inexact anyway.
+bool Fold(Rewriter& rewriter, const Affine& affine, bool is_sensitive,
+          Place place, OpDesc* op) {
   std::optional<ProductDraft> product =
       ProductDraft::Behind(rewriter, affine.source, place);
   if (!product || product->has_residual() || product->has_activation() ||
@@ -60,24 +67,29 @@ bool Fold(Rewriter& rewriter, const Affine& affine, Place place, OpDesc* op) {
   VariableNameMap& inputs = product->op.inputs;
   const bool scales =
       std::ranges::any_of(affine.factors, [](double x) { return x != 1; });
+  const bool has_bias = inputs.contains("Bias");
   const Tensor* weights =
       rewriter.Floats(In(product->op, product->weights_slot()));
-  const Tensor* old_biases = inputs.contains("Bias")
-                                 ? rewriter.Floats(In(product->op, "Bias"))
-                                 : nullptr;
+  const Tensor* old_biases =
+      has_bias ? rewriter.Floats(In(product->op, "Bias")) : nullptr;
   const Dim channels = rewriter.Dims(affine.source)[product->axis];
-  if (!channels.is_known() || weights == nullptr ||
-      kernels::LookHandMade(ElementsOf(*weights)) ||
-      (inputs.contains("Bias") && old_biases == nullptr)) {
+  if (!channels.is_known()) return false;
+  if ((scales || has_bias) && (is_sensitive || weights == nullptr ||
+                               kernels::LookHandMade(ElementsOf(*weights)))) {
+    return false;
+  }
+  if (has_bias && (old_biases == nullptr ||
+                   !std::ranges::all_of(ElementsOf(*old_biases), IsModest) ||
+                   !std::ranges::all_of(affine.shifts, IsModest))) {
     return false;
   }
 
   const std::string result = AffineResult(*op);
   Tensor biases(DataType::kFloat32, {channels});
   for (int64_t c = 0; c < channels; ++c) {
-    const double old = old_biases == nullptr ? 0 : old_biases->data<float>()[c];
+    const double old = has_bias ? old_biases->data<float>()[c] : 0;
     const double bias = (old * affine.factor(c)) + affine.shift(c);
-    if (!IsModestBias(bias) || !IsModestBias(affine.shift(c))) return false;
+    if (!FitsFloat(bias)) return false;
     biases.data<float>()[c] = static_cast<float>(bias);
   }
   Tensor scaled;
@@ -120,11 +132,12 @@ bool FoldIntoWeights(Program* program, Place place) {
   const auto sensitive = FindSensitiveValues(rewriter, *program);
   return rewriter.Run([&](OpDesc& op) {
     const std::optional<Affine> affine = AsAffine(rewriter, op);
-    if (!affine || sensitive.contains(AffineResult(op)) ||
-        Fold(rewriter, *affine, place, &op)) {
-      return;
+    if (!affine) return;
+    const bool is_sensitive = sensitive.contains(affine->source);
+    if (!Fold(rewriter, *affine, is_sensitive, place, &op) && !is_sensitive &&
+        op.type.ends_with("batch_norm")) {
+      SpellOut(rewriter, *affine, &op);
     }
-    if (op.type.ends_with("batch_norm")) SpellOut(rewriter, *affine, &op);
   });
 }
 

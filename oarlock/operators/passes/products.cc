@@ -45,10 +45,7 @@ std::optional<OpDesc> AsMatmul(const Rewriter& rewriter, const OpDesc& op) {
   const char* addend = is_fc ? "Bias" : "Input";
   if (op.inputs.contains(addend)) {
     const DDim& dims = rewriter.Dims(In(op, addend));
-    const Tensor* biases = rewriter.Floats(In(op, addend));
-    if (!dims.is_known() || dims != DDim{rewriter.Dims(y)[1]} ||
-        (biases != nullptr &&
-         !std::ranges::all_of(ElementsOf(*biases), IsModestBias))) {
+    if (!dims.is_known() || dims != DDim{rewriter.Dims(y)[1]}) {
       return std::nullopt;
     }
     matmul.inputs["Bias"] = {In(op, addend)};

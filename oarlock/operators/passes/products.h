@@ -1,7 +1,6 @@
 #ifndef OARLOCK_OPERATORS_PASSES_PRODUCTS_H_
 #define OARLOCK_OPERATORS_PASSES_PRODUCTS_H_
 
-#include <cmath>
 #include <optional>
 #include <string>
 
@@ -42,10 +41,6 @@ class ProductDraft {
   // Where the channels, or the columns, are in its result.
   int axis;
 };
-
-// The kernels start a sum from its bias, so a large one would round every term
-// to its own precision, where the program rounds only once.
-inline bool IsModestBias(double bias) { return std::abs(bias) < 0x1p12; }
 
 // Whether a convolution mixes the channels of each pixel, and no more.
 bool IsPointwise(const Rewriter& rewriter, const ProductDraft& conv);

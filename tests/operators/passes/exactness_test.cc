@@ -103,6 +103,26 @@ TEST(Exactness, ALargeAddendIsAddedToTheWholeSum) {
               ElementsAre(12582914));
 }
 
+// Each of the nine terms alone would be rounded away.
+TEST(Exactness, SoIsALargeBiasOrResidualOfAConvolution) {
+  const std::string start = R"(
+      input x: float32[1, 2, 3, 3]
+      c = fill_constant(shape=[2], value=12582912)
+      r = fill_constant(shape=[1, 2, 1, 1], value=12582912)
+      dense = fill_constant(shape=[2, 2, 3, 3], value=0.2)
+      own = fill_constant(shape=[2, 1, 3, 3], value=0.4)
+  )";
+  for (const char* layer : {"y = conv2d(Input=x, Filter=dense, Bias=c)",
+                            "y = conv2d(Input=x, Filter=own, Bias=c, groups=2)",
+                            "s = conv2d(Input=x, Filter=own, groups=2)\n"
+                            "y = elementwise_add(X=s, Y=r)"}) {
+    EXPECT_THAT(
+        RunOptimized(start + layer + "\noutput y",
+                     Floats(std::vector<float>(18, 1)).Resize({1, 2, 3, 3})),
+        ElementsAre(12582916, 12582916));
+  }
+}
+
 TEST(Exactness, HardSwishIsExactWhereItsDivisionIs) {
   std::vector<float> x;
   std::vector<float> expected;

@@ -252,7 +252,8 @@ TEST(FoldIntoWeights, LeavesWhatWouldOverflowOrIsMeantToRound) {
     ExpectNoRewrite("fold_into_weights", R"(
         input x: float32[2, 2]
         const w: float32[2, 1] = [1e20, 0.7]
-        product = matmul_v2(X=x, Y=w)
+        const b: float32[1] = [0.25]
+        product = fc(Input=x, W=w, Bias=b)
         y = scale(X=product, )" + attribute + ")\noutput y");
   }
 }
