@@ -83,8 +83,17 @@ struct Descriptors {
   Owned<cudnnConvolutionDescriptor_t> convolution;
 };
 
-// The first algorithm that `list` gives which repeats its results, and for
-// which `measure` finds room under our kind of maths; the list may be for
+// Winograd's method and the FFT would spread a NaN or an outlier's rounding
+// error to its neighbours.
+bool SumsDirectly(cudnnConvolutionFwdAlgo_t algorithm) {
+  return algorithm <= CUDNN_CONVOLUTION_FWD_ALGO_DIRECT;
+}
+bool SumsDirectly(cudnnConvolutionBwdDataAlgo_t algorithm) {
+  return algorithm <= CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
+}
+
+// The first direct algorithm that `list` gives which repeats its results, and
+// for which `measure` finds room under our kind of maths; the list may be for
 // another.
 template <typename Result, typename List, typename Measure>
 std::optional<decltype(Result::algo)> Choose(const List& list,
@@ -98,7 +107,8 @@ std::optional<decltype(Result::algo)> Choose(const List& list,
   }
   for (const Result& result : std::span(results).first(count)) {
     if (result.status != CUDNN_STATUS_SUCCESS ||
-        result.determinism != CUDNN_DETERMINISTIC) {
+        result.determinism != CUDNN_DETERMINISTIC ||
+        !SumsDirectly(result.algo)) {
       continue;
     }
     size_t bytes = 0;

@@ -83,16 +83,23 @@ struct Problem {
   cudnnTensorStruct y;
 };
 
-// The first of two is not deterministic, and must be passed over.
+// The first is not deterministic and the second is Winograd's, so both must be
+// passed over.
 template <typename Result>
 cudnnStatus_t List(const Problem& problem, int* count, Result* results) {
   Require(problem.IsConsistent(), "the convolution's shapes do not fit");
   // For the sake of the back end's own kernel.
   if (problem.x.dtype == DataType::kBFloat16) return CUDNN_STATUS_NOT_SUPPORTED;
-  *count = 2;
+  *count = 3;
   results[0].determinism = CUDNN_NON_DETERMINISTIC;
   results[1].determinism = CUDNN_DETERMINISTIC;
-  results[1].algo = static_cast<decltype(Result::algo)>(1);
+  results[2].determinism = CUDNN_DETERMINISTIC;
+  if constexpr (std::is_same_v<Result, cudnnConvolutionFwdAlgoPerf_t>) {
+    results[1].algo = CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD;
+  } else {
+    results[1].algo = CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD;
+  }
+  results[2].algo = static_cast<decltype(Result::algo)>(1);
   return CUDNN_STATUS_SUCCESS;
 }
 
