@@ -56,7 +56,31 @@ __global__ void ByBlocks(int64_t count, const __grid_constant__ Body body) {
   for (int64_t i = blockIdx.x; i < count; i += gridDim.x) body(Block(), i);
 }
 
+template <typename Registers>
+struct TileThread {
+  template <typename Work>
+  __device__ void InStep(const Work& work) {
+    work(static_cast<int>(threadIdx.x), registers);
+    __syncthreads();
+  }
+
+  Registers registers;
+};
+
+template <typename Body>
+__global__ __launch_bounds__(kBlockThreads, 2) void ByTiles(
+    int64_t /*count*/, const __grid_constant__ Body body) {
+  __shared__ typename Body::Shared shared;
+  TileThread<typename Body::Registers> thread;
+  body(thread, shared, static_cast<int>(blockIdx.x));
+}
+
 struct Kernels {
+  template <TileBody Body>
+  static BodyKernels Of() {
+    return {.by_blocks = reinterpret_cast<Kernel>(&ByTiles<Body>)};
+  }
+
   template <typename Body>
   static BodyKernels Of() {
     BodyKernels kernels = {reinterpret_cast<Kernel>(&ByThreads<Body>)};

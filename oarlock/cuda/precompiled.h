@@ -6,12 +6,14 @@
 #include <map>
 #include <string_view>
 
+#include "oarlock/kernels/cuda/attention.h"
 #include "oarlock/kernels/cuda/gather.h"
 #include "oarlock/kernels/cuda/gpu.h"
 #include "oarlock/kernels/cuda/images.h"
 #include "oarlock/kernels/cuda/product.h"
 #include "oarlock/kernels/cuda/resample.h"
 #include "oarlock/kernels/cuda/rows.h"
+#include "oarlock/kernels/cuda/tiled_convolution.h"
 #include "oarlock/kernels/fill.h"
 #include "oarlock/kernels/progressions.h"
 #include "oarlock/kernels/random.h"
@@ -53,6 +55,11 @@ KernelTable TabulateBodies() {
   add.template
   operator()<ProductElement<int32_t>, ProductElement<int64_t>, ReduceRow<bool>,
              ReduceRow<int32_t>, ReduceRow<int64_t>>();
+  add.template operator()<ConvolveTile<1, 1>, ConvolveTile<1, 4>,
+                          ConvolveTile<2, 1>, ConvolveTile<2, 4>,
+                          ConvolveTile<4, 1>, ConvolveTile<4, 4>, JoinParts>();
+  add.template
+  operator()<AttendTile<32>, AttendTile<64>, AttendTile<kMostHeadSize>>();
   return table;
 }
 

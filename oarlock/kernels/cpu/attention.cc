@@ -12,7 +12,7 @@
 namespace oarlock::kernels {
 namespace {
 
-int64_t StartOf(const Attention::Matrices& matrices, int64_t head,
+int64_t StartOf(const AttentionShape::Matrices& matrices, int64_t head,
                 int64_t row = 0) {
   return matrices.heads.Offsets(head)[0] + (row * matrices.strides.row);
 }

@@ -6,52 +6,16 @@
 #include <array>
 #include <cstdint>
 
+#include "oarlock/kernels/attention_shape.h"
 #include "oarlock/kernels/cpu/packed_weights.h"
-#include "oarlock/kernels/strided_space.h"
 #include "oarlock/platform/device_context.h"
 
 namespace oarlock::kernels {
 
 class Attention {
  public:
-  // A matrix for each head, anywhere in a tensor.
-  struct Matrices {
-    // Its one operand gives where each starts.
-    StridedSpace heads;
-    MatrixStrides strides;
-  };
-
-  struct Shape {
-    int64_t queries;
-    int64_t keys;
-    int64_t key_size;
-    int64_t value_size;
-    // [queries, key_size], [key_size, keys], [keys, value_size],
-    // [queries, keys] twice, and [queries, value_size]. The first and the last
-    // have dense rows.
-    Matrices q;
-    Matrices k;
-    Matrices v;
-    Matrices mask;
-    Matrices condition;
-    Matrices out;
-    float scale;
-    // A score whose condition is not `keeps_where` becomes `otherwise`.
-    bool keeps_where;
-    float otherwise;
-    // Whether a row of probabilities that is NaN counts as zeros.
-    bool drops_nan;
-  };
-
-  struct Operands {
-    const float* q;
-    const float* k;
-    const float* v;
-    // These two may be null.
-    const float* mask;
-    const bool* condition;
-    float* out;
-  };
+  using Shape = AttentionShape;
+  using Operands = AttentionOperands;
 
   Attention(const CPUDeviceContext& cpu, const Shape& shape);
 

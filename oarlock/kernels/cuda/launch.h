@@ -10,6 +10,13 @@
 #include "oarlock/kernels/cuda/pack.h"
 #include "oarlock/kernels/for_each_index.h"
 
+// Only fully unrolled loops keep an array in registers.
+#ifdef __CUDA_ARCH__
+#define OARLOCK_GPU_UNROLLED _Pragma("unroll")
+#else
+#define OARLOCK_GPU_UNROLLED
+#endif
+
 namespace oarlock::cuda {
 
 // A row's body calls on a team for its loops: this one, or a block of threads.
@@ -43,6 +50,19 @@ void ForEachRow(Gpu& gpu, int64_t rows, int64_t length, const Body& body) {
     gpu.Launch(kKernels.by_blocks, kernels::internal::BlocksFor(rows, 1), rows,
                &body);
   }
+}
+
+// A body whose threads work together on a tile, through Body::Shared. It is
+// called as `body(block, shared, tile)`. `block.InStep(work)` calls
+// `work(thread, registers)` on every thread, each with a Body::Registers of its
+// own, and then waits for all of them.
+template <typename Body>
+concept TileBody = requires { typename Body::Shared; };
+
+template <TileBody Body>
+void ForEachTile(Gpu& gpu, int tiles, const Body& body) {
+  static const Kernel kKernel = gpu.Find(typeid(Body)).by_blocks;
+  gpu.Launch(kKernel, tiles, tiles, &body);
 }
 
 template <typename Body>

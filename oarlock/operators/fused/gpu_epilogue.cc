@@ -33,7 +33,11 @@ GpuEpilogue::GpuEpilogue(const ExecutionContext& ctx,
 
 bool GpuEpilogue::is_empty() const {
   return terms_.empty() && activation_.kind == Kind::kIdentity &&
-         function_ == nullptr;
+         function_ == nullptr && sums_.dtype == out_->dtype();
+}
+
+void GpuEpilogue::WidenSums(GpuScratch* scratch) {
+  sums_ = scratch->Take(DataType::kFloat32, out_->numel(), sums_.strides);
 }
 
 std::optional<GpuView> GpuEpilogue::TakeResidual() {

@@ -26,6 +26,8 @@ class GpuEpilogue {
   const GpuView& sums() const { return sums_; }
   bool is_empty() const;
 
+  // The product then goes to float32 scratch, and is rounded only at the end.
+  void WidenSums(GpuScratch* scratch);
   void AddTerm(const GpuView& term) { terms_.insert(terms_.begin(), term); }
   // Each gives what it can of the first thing left to do, and forgets it.
   std::optional<GpuView> TakeResidual();

@@ -5,7 +5,9 @@
 
 #include "oarlock/framework/kernel_hints.h"
 #include "oarlock/kernels/cpu/attention.h"
+#include "oarlock/kernels/cuda/attention.h"
 #include "oarlock/operators/fused/epilogue.h"
+#include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/nn/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -124,9 +126,9 @@ class TiledAttentionOp : public OperatorWithKernel {
 };
 
 // Matrices of `dims` and `strides`, broadcast over the batch of `result`.
-kernels::Attention::Matrices MatricesOf(const DDim& dims,
-                                        const Strides& strides,
-                                        const DDim& result) {
+kernels::AttentionShape::Matrices MatricesOf(const DDim& dims,
+                                             const Strides& strides,
+                                             const DDim& result) {
   const int rank = result.size();
   const Strides lined_up =
       kernels::BroadcastStrides(dims, strides, rank - dims.size());
@@ -136,71 +138,119 @@ kernels::Attention::Matrices MatricesOf(const DDim& dims,
           {lined_up[rank - 2], lined_up[rank - 1]}};
 }
 
-class TiledAttentionKernel : public internal::HintingKernel<float> {
- public:
-  Launch Prepare(const ExecutionContext& ctx) const override {
-    const kernels::Attention attention(ctx.device_context<CPUDeviceContext>(),
-                                       ShapeOf(ctx));
-    return
-        [attention, q = ctx.Input("Q"), k = ctx.Input("K"), v = ctx.Input("V"),
-         mask = ctx.Input("Mask"), condition = ctx.Input("Condition"),
-         out = ctx.Output("Out"),
-         workspace = ctx.Workspace(attention.scratch_size() * sizeof(float))] {
-          attention.Run({q->data<float>(), k->data<float>(), v->data<float>(),
-                         DataOrNull<float>(mask), DataOrNull<bool>(condition),
-                         out->data<float>()},
-                        ScratchPlan::At(workspace, 0));
-        };
+kernels::AttentionShape AttentionShapeOf(const ExecutionContext& ctx) {
+  const auto dims_of = [&](const char* slot) {
+    return ctx.HasInput(slot) ? ctx.Input(slot)->dims() : DDim();
+  };
+  const DDim mask = dims_of("Mask");
+  const DDim condition = dims_of("Condition");
+  const Operands in(ctx, ctx.Input("Q")->dims(), ctx.Input("K")->dims(),
+                    ctx.Input("V")->dims(), BroadcastDims(mask, condition));
+  const auto input = [&](const char* slot, const View& view) {
+    const Strides own = ctx.Input(slot)->strides();
+    Strides strides{};
+    std::ranges::transform(view.axes, strides.begin(),
+                           [&](int axis) { return own[axis]; });
+    return MatricesOf(view.dims, strides, in.result);
+  };
+  const std::vector<int> out_axes = ViewOf(ctx, "out", in.result).axes;
+  Strides out{};
+  for (size_t i = 0; i < out_axes.size(); ++i) {
+    out[out_axes[i]] = ctx.Output("Out")->strides()[i];
   }
+  return {
+      .queries = in.scores.rows(),
+      .keys = in.scores.columns(),
+      .key_size = in.q.columns(),
+      .value_size = in.v.columns(),
+      .q = input("Q", in.q),
+      .k = input("K", in.k),
+      .v = input("V", in.v),
+      .mask = MatricesOf(mask, RowMajorStrides(mask), in.result),
+      .condition = MatricesOf(condition, RowMajorStrides(condition), in.result),
+      .out = MatricesOf(in.result, out, in.result),
+      .scale = ctx.Attr<float>("scale"),
+      .keeps_where = ctx.Attr<bool>("keeps_where"),
+      .otherwise = ctx.Attr<float>("otherwise"),
+      .drops_nan = ctx.Attr<bool>("drops_nan")};
+}
 
+// The function gives the tensors' addresses in a run.
+auto BindOperands(const ExecutionContext& ctx) {
+  return [q = ctx.Input("Q"), k = ctx.Input("K"), v = ctx.Input("V"),
+          mask = ctx.Input("Mask"), condition = ctx.Input("Condition"),
+          out = ctx.Output("Out")]() -> kernels::AttentionOperands {
+    return {q->data<float>(),
+            k->data<float>(),
+            v->data<float>(),
+            DataOrNull<float>(mask),
+            DataOrNull<bool>(condition),
+            out->data<float>()};
+  };
+}
+
+class AttentionKernelBase : public internal::HintingKernel<float> {
+ public:
   double CountOperations(const ExecutionContext& ctx) const override {
-    const kernels::Attention::Shape shape = ShapeOf(ctx);
+    const kernels::AttentionShape shape = AttentionShapeOf(ctx);
     return 2 * static_cast<double>(shape.out.heads.count * shape.queries) *
            static_cast<double>(shape.keys *
                                (shape.key_size + shape.value_size));
   }
+};
+
+class TiledAttentionKernel : public AttentionKernelBase {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const kernels::Attention attention(ctx.device_context<CPUDeviceContext>(),
+                                       AttentionShapeOf(ctx));
+    return
+        [attention, operands = BindOperands(ctx),
+         workspace = ctx.Workspace(attention.scratch_size() * sizeof(float))] {
+          attention.Run(operands(), ScratchPlan::At(workspace, 0));
+        };
+  }
+};
+
+class GpuAttentionKernel : public AttentionKernelBase {
+ public:
+  static std::string_view Objection(const ExecutionContext& ctx) {
+    const auto fits = [&](const char* slot, const char* name) {
+      const DDim& dims = ctx.Input(slot)->dims();
+      return dims.has_rank() &&
+             cuda::FitsHead(ViewOf(ctx, name, dims).columns());
+    };
+    return fits("Q", "q") && fits("V", "v") ? ""
+                                            : "heads of a large or open size";
+  }
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const kernels::AttentionShape shape = AttentionShapeOf(ctx);
+    const int64_t size = std::max(shape.key_size, shape.value_size);
+    if (size <= 32) return PrepareTiles<32>(ctx, shape);
+    return size <= 64 ? PrepareTiles<64>(ctx, shape)
+                      : PrepareTiles<cuda::kMostHeadSize>(ctx, shape);
+  }
 
  private:
-  static kernels::Attention::Shape ShapeOf(const ExecutionContext& ctx) {
-    const auto dims_of = [&](const char* slot) {
-      return ctx.HasInput(slot) ? ctx.Input(slot)->dims() : DDim();
+  template <int kSize>
+  static Launch PrepareTiles(const ExecutionContext& ctx,
+                             const kernels::AttentionShape& shape) {
+    using Tile = cuda::AttendTile<kSize>;
+    const int64_t tiles =
+        shape.out.heads.count *
+        ((shape.queries + Tile::kQueries - 1) / Tile::kQueries);
+    OARLOCK_ENFORCE_LE(tiles, INT32_MAX,
+                       errors::OutOfRange("there are too many heads"));
+    return [=, operands = BindOperands(ctx), gpu = &GpuOf(ctx)] {
+      cuda::ForEachTile(*gpu, static_cast<int>(tiles), Tile{shape, operands()});
     };
-    const DDim mask = dims_of("Mask");
-    const DDim condition = dims_of("Condition");
-    const Operands in(ctx, ctx.Input("Q")->dims(), ctx.Input("K")->dims(),
-                      ctx.Input("V")->dims(), BroadcastDims(mask, condition));
-    const auto input = [&](const char* slot, const View& view) {
-      const Strides own = ctx.Input(slot)->strides();
-      Strides strides{};
-      std::ranges::transform(view.axes, strides.begin(),
-                             [&](int axis) { return own[axis]; });
-      return MatricesOf(view.dims, strides, in.result);
-    };
-    const std::vector<int> out_axes = ViewOf(ctx, "out", in.result).axes;
-    Strides out{};
-    for (size_t i = 0; i < out_axes.size(); ++i) {
-      out[out_axes[i]] = ctx.Output("Out")->strides()[i];
-    }
-    return {.queries = in.scores.rows(),
-            .keys = in.scores.columns(),
-            .key_size = in.q.columns(),
-            .value_size = in.v.columns(),
-            .q = input("Q", in.q),
-            .k = input("K", in.k),
-            .v = input("V", in.v),
-            .mask = MatricesOf(mask, RowMajorStrides(mask), in.result),
-            .condition =
-                MatricesOf(condition, RowMajorStrides(condition), in.result),
-            .out = MatricesOf(in.result, out, in.result),
-            .scale = ctx.Attr<float>("scale"),
-            .keeps_where = ctx.Attr<bool>("keeps_where"),
-            .otherwise = ctx.Attr<float>("otherwise"),
-            .drops_nan = ctx.Attr<bool>("drops_nan")};
   }
 };
 
 REGISTER_OPERATOR(tiled_attention, TiledAttentionOp, TiledAttentionMaker);
 REGISTER_OP_CPU_KERNEL(tiled_attention, TiledAttentionKernel);
+REGISTER_GPU_KERNELS(tiled_attention, GpuAttentionKernel, kTypes<float>);
 
 }  // namespace
 }  // namespace oarlock

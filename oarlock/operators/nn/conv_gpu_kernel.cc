@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oarlock/kernels/cuda/images.h"
+#include "oarlock/operators/gpu/gpu_tiled_convolution.h"
 #include "oarlock/operators/nn/conv.h"
 #include "oarlock/operators/nn/optional_data.h"
 
@@ -32,7 +33,8 @@ class Planner {
       : ctx_(ctx),
         geometry_(ctx, IsTransposed(ctx)),
         scratch_(ctx),
-        input_(GpuView::Of(*ctx.Input("Input"))) {
+        input_(GpuView::Of(*ctx.Input("Input"))),
+        bias_(ctx.Input("Bias")) {
     const int groups = ctx.Attr<int>("groups");
     const Channels channels =
         CheckWeights(ctx.Input("Filter")->dims(), DDim::UnknownRank(), groups,
@@ -43,12 +45,20 @@ class Planner {
 
   Launch Plan(const FusedActivation& activation, const Tensor& packed) && {
     if (ctx_.HasInput("Gate")) ApplyGate();
-    const GpuView filter =
-        packed.IsInitialized() ? GpuView::Of(packed) : Pack();
+    GpuView filter = packed.IsInitialized() ? GpuView::Of(packed) : Pack();
     const DDim dims = geometry_.OutputDims(shape_.out_channels);
     GpuEpilogue epilogue(ctx_, activation, dims, *ctx_.Output("Output"),
                          &scratch_);
-    if (IsDepthwise(ctx_) || !AddLibraryCall(filter, dims, &epilogue)) {
+    if (WouldRoundTwice()) Widen(&filter, &epilogue);
+    if (GpuTiledConvolution::Suits(shape_)) {
+      const GpuTiledConvolution tiled = {input_,
+                                         filter,
+                                         bias_,
+                                         epilogue.TakeResidual(),
+                                         epilogue.TakeActivation(),
+                                         epilogue.sums()};
+      launches_.push_back(tiled.Prepare(ctx_, shape_, &scratch_));
+    } else if (IsDepthwise(ctx_) || !AddLibraryCall(filter, dims, &epilogue)) {
       AddOwnKernel(filter, dims, &epilogue);
     }
     epilogue.Finish(&launches_);
@@ -56,6 +66,41 @@ class Planner {
   }
 
  private:
+  GpuView Bias() const {
+    return GpuView::Of(*bias_, geometry_.channels_last ? 3 : 1);
+  }
+
+  // For channels that tensor cores cannot take as they are, cuDNN rounds the
+  // sums to halves before it adds them to the bias.
+  bool WouldRoundTwice() const {
+    const int64_t whole = cuda::kPackWidth<float16> * shape_.groups;
+    return shape_.dtype != DataType::kFloat32 && bias_ != nullptr &&
+           !IsDepthwise(ctx_) &&
+           (shape_.in_channels % whole != 0 ||
+            shape_.out_channels % whole != 0);
+  }
+
+  void Widen(GpuView* filter, GpuEpilogue* epilogue) {
+    const auto widen = [&](const char* slot, GpuView* view) {
+      const int64_t count = ctx_.Input(slot)->numel();
+      GpuView floats = scratch_.Take(DataType::kFloat32, count, {1});
+      GpuMap map;
+      const std::string element =
+          map.Read({view->tensor, view->dtype, {1}, view->offset});
+      launches_.push_back(map.Write(ctx_, element, {count}, floats));
+      floats.strides = view->strides;
+      *view = floats;
+    };
+    widen("Input", &input_);
+    widen("Filter", filter);
+    epilogue->WidenSums(&scratch_);
+    epilogue->AddTerm(Bias());
+    bias_ = nullptr;
+    shape_.dtype = DataType::kFloat32;
+    // It holds every half exactly.
+    shape_.allows_tf32 = true;
+  }
+
   void ApplyGate() {
     const Tensor& images = *ctx_.Input("Input");
     GpuMap map;
@@ -108,15 +153,11 @@ class Planner {
     auto convolve = GpuOf(ctx_).Plan(shape_);
     if (!convolve) return false;
     // Starting from the bias saves a half a second rounding.
-    const bool accumulates = ctx_.HasInput("Bias") && epilogue->is_empty();
-    if (ctx_.HasInput("Bias")) {
-      const GpuView bias =
-          GpuView::Of(*ctx_.Input("Bias"), geometry_.channels_last ? 3 : 1);
-      if (accumulates) {
-        launches_.push_back(PrepareGpuCopy(ctx_, dims, bias, epilogue->sums()));
-      } else {
-        epilogue->AddTerm(bias);
-      }
+    const bool accumulates = bias_ != nullptr && epilogue->is_empty();
+    if (accumulates) {
+      launches_.push_back(PrepareGpuCopy(ctx_, dims, Bias(), epilogue->sums()));
+    } else if (bias_ != nullptr) {
+      epilogue->AddTerm(Bias());
     }
     launches_.emplace_back([=, convolve = std::move(convolve), input = input_,
                             sums = epilogue->sums()] {
@@ -128,17 +169,17 @@ class Planner {
   void AddOwnKernel(const GpuView& filter, const DDim& dims,
                     GpuEpilogue* epilogue) {
     const auto add = [&]<typename T, int kWidth>() {
-      launches_.emplace_back(
-          [=, gpu = &GpuOf(ctx_), shape = shape_, input = input_,
-           strides = PackedStrides(ctx_), bias = ctx_.Input("Bias"),
-           sums = epilogue->sums(), activation = epilogue->TakeActivation()] {
-            cuda::ForEachIndex(
-                *gpu, dims.numel() / kWidth,
-                cuda::ConvolvePixel<T, kWidth>{
-                    shape, strides, activation, static_cast<T*>(input.data()),
-                    static_cast<T*>(filter.data()), DataOrNull<T>(bias),
-                    static_cast<T*>(sums.data())});
-          });
+      launches_.emplace_back([=, gpu = &GpuOf(ctx_), shape = shape_,
+                              input = input_, strides = PackedStrides(ctx_),
+                              bias = bias_, sums = epilogue->sums(),
+                              activation = epilogue->TakeActivation()] {
+        cuda::ForEachIndex(
+            *gpu, dims.numel() / kWidth,
+            cuda::ConvolvePixel<T, kWidth>{
+                shape, strides, activation, static_cast<T*>(input.data()),
+                static_cast<T*>(filter.data()), DataOrNull<T>(bias),
+                static_cast<T*>(sums.data())});
+      });
     };
     cuda::VisitPacks(shape_.dtype, IsDepthwise(ctx_) ? shape_.groups : 1, add);
   }
@@ -147,6 +188,8 @@ class Planner {
   ConvGeometry geometry_;
   GpuScratch scratch_;
   GpuView input_;
+  // Null once the epilogue has it.
+  const Tensor* bias_;
   cuda::Convolution shape_{};
   std::vector<Launch> launches_;
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "oarlock/kernels/cuda/attention.h"
 #include "oarlock/operators/passes/patterns.h"
 
 namespace oarlock {
@@ -25,7 +26,8 @@ double AlphaOf(const OpDesc& product) {
 
 class Matcher {
  public:
-  explicit Matcher(const Rewriter& rewriter) : rewriter_(rewriter) {}
+  Matcher(const Rewriter& rewriter, Place place)
+      : rewriter_(rewriter), place_(place) {}
 
   // `mix` multiplies the probabilities by the values.
   std::optional<OpDesc> Match(const OpDesc& mix) && {
@@ -139,12 +141,17 @@ class Matcher {
       }
     }
     if (Transposes(product, slot)) std::swap(axes[rank - 2], axes[rank - 1]);
+    if (!place_.is_cpu() && role != "K" &&
+        !cuda::FitsHead(rewriter_.Dims(name)[axes.back()])) {
+      return false;
+    }
     attention_.inputs[role] = {name};
     attention_.attrs[absl::AsciiStrToLower(role) + "_axes"] = axes;
     return true;
   }
 
   const Rewriter& rewriter_;
+  Place place_;
   OpDesc attention_ = {"tiled_attention"};
   double scale_ = 1;
 };
@@ -165,13 +172,16 @@ void AbsorbTranspose(Rewriter& rewriter, const std::vector<int>& axes,
 
 bool RecognizeAttention(Program* program, Place place) {
   Rewriter rewriter(program);
-  if (!place.is_cpu() || !rewriter.IsBuiltIn("tiled_attention")) return false;
+  if (!rewriter.IsBuiltIn("tiled_attention") ||
+      rewriter.Info("tiled_attention").KernelTypes(place.device()).empty()) {
+    return false;
+  }
   return rewriter.Run([&](OpDesc& op) {
     if (const auto axes = TransposedAxes(rewriter, op)) {
       AbsorbTranspose(rewriter, *axes, &op);
     } else if (rewriter.Is(op, kProducts) && IsFloatTensor(rewriter, Out(op)) &&
                rewriter.Var(Out(op)).lod_level == 0) {
-      if (auto attention = Matcher(rewriter).Match(op)) {
+      if (auto attention = Matcher(rewriter, place).Match(op)) {
         rewriter.Replace(&op, *std::move(attention));
       }
     }

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <thread>
 
+#include "absl/strings/substitute.h"
 #include "oarlock/operators/elementwise.h"
 #include "tests/operators/passes/random_program.h"
 #include "tests/operators/passes/rewritten.h"
@@ -317,6 +318,87 @@ TEST_F(Gpu, ReducesLongRowsInParts) {
       most = reduce_max(X=x, reduce_all=true)
       mean = pool2d(X=x, pooling_type="avg", global_pooling=true)
       output sum, most, mean)");
+}
+
+// Between them: each width of tile and of load, edges along every axis, and a
+// depth that is whole or split.
+TEST_F(Gpu, ConvolvesByTiles) {
+  for (const auto& [image, filter] :
+       {std::pair{DDim{2, 3, 33, 21}, DDim{13, 3, 7, 5}},
+        {{1, 8, 130, 110}, {70, 8, 1, 1}},
+        {{1, 5, 130, 110}, {70, 5, 2, 1}},
+        {{3, 100, 5, 7}, {24, 100, 3, 3}},
+        {{1, 67, 9, 9}, {130, 67, 3, 2}},
+        {{1, 512, 1, 1}, {16, 512, 1, 1}}}) {
+    ExpectLikeCpu("input x: float32" + image.ToString() + "\ninput w: float32" +
+                  filter.ToString() + "\ninput b: float32" +
+                  DDim{filter[0]}.ToString() + R"(
+        a = conv2d(Input=x, Filter=w, strides=[2, 1], paddings=[3, 0, 1, 2],
+                   dilations=[1, 2])
+        c = conv2d(Input=x, Filter=w, Bias=b, strides=[2, 1],
+                   paddings=[3, 0, 1, 2], dilations=[1, 2])
+        sum = elementwise_add(X=c, Y=a)
+        y = leaky_relu(X=sum)
+        output a, y)");
+  }
+}
+
+// The sum alone is 81,920, which a float16 cannot hold.
+TEST_F(Gpu, AddsTheBiasOfHalvesBeforeItRounds) {
+  for (const char* type : {"conv2d", "conv2d_transpose"}) {
+    for (const auto& [channels, groups] :
+         {std::pair{5, 1}, {20, 1}, {8, 1}, {64, 1}, {16, 2}, {20, 4}}) {
+      for (const int size : {1, 56}) {
+        const CompiledProgram program =
+            Compile(absl::Substitute(R"(
+            input x: float16[?, $0, ?, ?]
+            w = fill_constant(shape=[$0, $1, 1, 1], value=$2, dtype=float16)
+            b = fill_constant(shape=[$0], value=-40960, dtype=float16)
+            y = $3(Input=x, Filter=w, Bias=b, groups=$4)
+            output y)",
+                                     channels, channels / groups,
+                                     1280 * groups / channels, type, groups),
+                    kOnGpu);
+        const DDim dims = {2, channels, size, size};
+        const Tensor x =
+            Tensor::FromVector(dims, std::vector<float16>(dims.numel(), 64));
+        EXPECT_TRUE(program.Run({{"x", x}})[0].ToVector<float16>() ==
+                    std::vector<float16>(dims.numel(), 40960))
+            << type << " of " << dims << " in " << groups;
+      }
+    }
+  }
+}
+
+// Query 0 sees no key, and the others none in the first chunks.
+TEST_F(Gpu, AttendsInOneStep) {
+  for (const int size : {5, 48, 128}) {
+    Program program = ParseProgram(
+        "input x: float32" + DDim{2, 3, 70, size}.ToString() +
+        "\ninput k: float32" + DDim{2, 1, 150, size}.ToString() + R"(
+        input mask: float32[70, 150]
+        const zero: float32[] = 0
+        scores = matmul_v2(X=x, Y=k, trans_y=true)
+        lower = scale(X=scores, scale=0.25)
+        masked = elementwise_add(X=lower, Y=mask)
+        shares = softmax(X=masked)
+        bad = isnan_v2(X=shares)
+        safe = where(Condition=bad, X=zero, Y=shares)
+        mixed = matmul_v2(X=safe, Y=k)
+        y = transpose2(X=mixed, axis=[0, 2, 1, 3])
+        output y)");
+    Scope feeds = RandomFeeds(program);
+    float* mask = feeds.Var("mask").data<float>();
+    for (int query = 0; query < 70; ++query) {
+      std::fill_n(mask + (150 * query), query == 0 ? 150 : 2 * query,
+                  -INFINITY);
+    }
+    const CompiledProgram fused = Executor(kOnGpu).Compile(program);
+    EXPECT_THAT(StepsOf(fused),
+                testing::Contains("tiled_attention cuda/float32"));
+    EXPECT_TRUE(Agree(fused.Run(feeds),
+                      Executor({.optimize = false}).Run(program, feeds)));
+  }
 }
 
 TEST_F(Gpu, MultipliesBatchesThatBroadcastBothWays) {
