@@ -103,13 +103,17 @@ class Runner::State {
   }
 
   // Whether all that reads feed `i` is a copy to `place`.
-  bool IsOnlyUploaded(size_t i, Place place) const {
+  bool IsOnlyUploaded(size_t i, Place place) {
+    if (upload_places_.empty()) {
+      upload_places_.resize(plan_->values.size());
+      for (const Step& step : plan_->steps) {
+        if (!IsUpload(*plan_, step)) continue;
+        upload_places_[step.node.Inputs()[0]].push_back(step.key.place_);
+      }
+    }
     const ValueId id = plan_->feeds[i];
     return plan_->uses[id].reads ==
-           std::ranges::count_if(plan_->steps, [&](const Step& step) {
-             return step.key.place_ == place && IsUpload(*plan_, step) &&
-                    step.node.Inputs()[0] == id;
-           });
+           std::ranges::count(upload_places_[id], place);
   }
 
   // Brings a feed that is on a device to the CPU, if any step needs it there.
@@ -157,6 +161,8 @@ class Runner::State {
   Schedule schedule_;
   std::vector<const Tensor*> feeds_;
   std::vector<Tensor> downloads_;
+  // For each value, once a feed has been on a device.
+  std::vector<std::vector<Place>> upload_places_;
   std::unique_ptr<State> feeding_;
 };
 
