@@ -30,16 +30,11 @@ const char* WeightsExtensionOf(const fs::path& program) {
   return IsText(program) ? ".safetensors" : ".pdiparams";
 }
 
-enum class TensorsKind : uint8_t { kCheckpoint, kSavedWeights, kOther };
-
-TensorsKind KindOfTensors(const fs::path& path) {
+bool IsCheckpoint(const fs::path& path) {
   try {
-    const SafetensorsReader file(path);
-    if (file.Has(kCheckpointMark)) return TensorsKind::kCheckpoint;
-    return file.fingerprint().empty() ? TensorsKind::kOther
-                                      : TensorsKind::kSavedWeights;
+    return SafetensorsReader(path).Has(kCheckpointMark);
   } catch (const Error&) {
-    return TensorsKind::kOther;
+    return false;
   }
 }
 
@@ -85,7 +80,17 @@ Error Refused(const fs::path& saved, const std::string& reason) {
       .CausedBy(std::make_error_code(std::errc::file_exists));
 }
 
-// Beside the program itself, unless a link has them beside it, as in a cache.
+// A blob is named for its contents, and any number of models may link to it.
+void CheckIsNoLinkToBlob(const fs::path& saved, const fs::path& file) {
+  const fs::path target = LinkTarget(file);
+  OARLOCK_ENFORCE(
+      target == file || BlobStoreOf(target.lexically_normal()).empty(),
+      Refused(saved, file.filename().string() +
+                         " is a link into a cache's blobs, which other "
+                         "models may share"));
+}
+
+// Beside the program itself, unless a link has them beside it.
 fs::path WeightsPathFor(const fs::path& program) {
   const char* extension = WeightsExtensionOf(program);
   fs::path beside_link = Sibling(program, extension);
@@ -93,8 +98,8 @@ fs::path WeightsPathFor(const fs::path& program) {
   if (target == program) return beside_link;
   fs::path beside_target = Sibling(target, extension);
   if (!IsThere(beside_target)) {
-    const bool is_blob = !FormatByName(target);
-    return is_blob || IsThere(beside_link) ? beside_link : beside_target;
+    return !FormatByName(target) || IsThere(beside_link) ? beside_link
+                                                         : beside_target;
   }
   // Paddle itself would read the ones beside the link.
   OARLOCK_ENFORCE(IsText(program) || !IsThere(beside_link) ||
@@ -107,14 +112,13 @@ fs::path WeightsPathFor(const fs::path& program) {
 bool BelongsTo(const fs::path& program, const fs::path& weights) {
   if (!HoldsData(program)) return false;
   if (!IsText(program)) return true;
-  const TensorsKind kind = KindOfTensors(weights);
-  return kind == TensorsKind::kSavedWeights ||
-         (kind == TensorsKind::kOther && ReadsWeights(program, weights));
+  return !IsCheckpoint(weights) && ReadsWeights(program, weights);
 }
 
 }  // namespace
 
 void CheckProgramMayBeReplaced(const fs::path& program) {
+  CheckIsNoLinkToBlob(program, program);
   const fs::path target = LinkTarget(program);
   const std::set<std::string> extensions = {
       ".json", ".oar", ".onnx", ".pdiparams", ".pdmodel", ".safetensors"};
@@ -128,6 +132,7 @@ fs::path ClaimWeightsPath(const fs::path& program) {
   // Halfway through another save, the files would seem to be of no model.
   const FolderLock lock(FolderOf(LinkTarget(program)));
   fs::path weights = WeightsPathFor(program);
+  CheckIsNoLinkToBlob(program, weights);
   const fs::path other = OtherReader(program, weights);
   OARLOCK_ENFORCE(
       other.empty(),
@@ -135,7 +140,7 @@ fs::path ClaimWeightsPath(const fs::path& program) {
   OARLOCK_ENFORCE(
       !HoldsData(weights) || BelongsTo(program, weights),
       Refused(program, "it would replace " + weights.string() +
-                           (KindOfTensors(weights) == TensorsKind::kCheckpoint
+                           (IsCheckpoint(weights)
                                 ? ", which is a checkpoint"
                                 : ", which is no part of that model")));
   return weights;
@@ -154,9 +159,8 @@ std::optional<fs::path> ObsoleteWeights(const fs::path& program) {
 }
 
 void CheckCheckpointMayBeReplaced(const fs::path& path) {
-  if (!HoldsData(path) || KindOfTensors(path) == TensorsKind::kCheckpoint) {
-    return;
-  }
+  CheckIsNoLinkToBlob(path, path);
+  if (!HoldsData(path) || IsCheckpoint(path)) return;
   const fs::path other = OtherReader(path, path);
   throw Refused(path, other.empty() ? "that file is no checkpoint"
                                     : "it belongs to " + other.string());

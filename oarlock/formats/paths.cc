@@ -67,6 +67,20 @@ bool LeadToOneFile(const fs::path& a, const fs::path& b) {
           fs::equivalent(FolderOf(first), FolderOf(second), ignored));
 }
 
+fs::path BlobStoreOf(const fs::path& file) {
+  const auto is_hexadecimal = [](const fs::path& name) {
+    return std::ranges::all_of(name.native(), absl::ascii_isxdigit);
+  };
+  fs::path store = file.parent_path();
+  if (store.filename().native().size() == 2 &&
+      is_hexadecimal(store.filename())) {
+    store = store.parent_path();
+  }
+  return store.filename() == "blobs" && is_hexadecimal(file.filename())
+             ? store
+             : fs::path();
+}
+
 fs::path PathInside(const fs::path& folder, std::string_view name) {
   const fs::path relative(name);
   OARLOCK_ENFORCE(name.find('\0') == std::string_view::npos,

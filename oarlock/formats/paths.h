@@ -34,6 +34,10 @@ std::filesystem::path LinkTarget(std::filesystem::path path);
 bool LeadToOneFile(const std::filesystem::path& a,
                    const std::filesystem::path& b);
 
+// The folder `blobs` of a file that is blobs/HASH or blobs/XX/HASH, as in
+// Hugging Face's cache. Empty for any other.
+std::filesystem::path BlobStoreOf(const std::filesystem::path& file);
+
 // The path of a file that a program names. Throws if it leaves `folder`.
 std::filesystem::path PathInside(const std::filesystem::path& folder,
                                  std::string_view name);

@@ -228,6 +228,29 @@ TEST_P(Replacing, WritesThroughLinks) {
   EXPECT_EQ(folder.Contents().size(), 5);
 }
 
+TEST_P(Replacing, SparesTheBlobsOfACache) {
+  Save(Product(1, 10), Model("snapshots/a/m"));
+  fs::create_directories(folder / "blobs/c0");
+  const auto move_to_blob = [&](const fs::path& file, const char* blob) {
+    fs::rename(file, folder / "blobs" / blob);
+    fs::create_symlink(fs::path("../../blobs") / blob, file);
+  };
+  move_to_blob(WeightsOf("snapshots/a/m"), "c0/ffee");
+  ExpectRefused(Model("snapshots/a/m"), "a cache's blobs");
+
+  move_to_blob(Model("snapshots/a/m"), "ab12");
+  EXPECT_EQ(ProductAt(Model("snapshots/a/m")), 10);
+  fs::remove(WeightsOf("snapshots/a/m"));
+  ExpectRefused(Model("snapshots/a/m"), "a cache's blobs");
+}
+
+TEST_P(Replacing, SparesSavedWeightsThatATextProgramDoesNotName) {
+  Save(Product(1, 10, /*count=*/1), folder / "m.oar");
+  Save(Product(2, 3), folder / "other.oar");
+  fs::rename(folder / "other.safetensors", folder / "m.safetensors");
+  ExpectRefused(folder / "m.oar", "no part of that model");
+}
+
 TEST_P(Replacing, WritesThroughALinkToNothingYet) {
   fs::create_symlink(Model("new"), Model());
   Save(Product(2, 3), Model());

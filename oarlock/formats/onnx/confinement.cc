@@ -1,9 +1,6 @@
 #include "oarlock/formats/onnx/confinement.h"
 
-#include <algorithm>
-#include <string>
-
-#include "absl/strings/ascii.h"
+#include "oarlock/formats/paths.h"
 #include "oarlock/platform/errors.h"
 
 namespace oarlock::formats::onnx {
@@ -13,23 +10,6 @@ namespace fs = std::filesystem;
 
 bool IsInside(const fs::path& file, const fs::path& folder) {
   return *file.lexically_relative(folder).begin() != "..";
-}
-
-bool IsHexadecimal(const fs::path& name) {
-  return std::ranges::all_of(name.native(), absl::ascii_isxdigit);
-}
-
-// The folder `blobs` of a file that is blobs/HASH or blobs/XX/HASH, as in
-// Hugging Face's cache. Empty for any other.
-fs::path BlobStoreOf(const fs::path& file) {
-  fs::path store = file.parent_path();
-  if (store.filename().native().size() == 2 &&
-      IsHexadecimal(store.filename())) {
-    store = store.parent_path();
-  }
-  return store.filename() == "blobs" && IsHexadecimal(file.filename())
-             ? store
-             : fs::path();
 }
 
 // A snapshot is CACHE/REPOSITORY/snapshots/REVISION. Its files are links into
