@@ -253,11 +253,23 @@ def test_a_stride_above_the_kernel_pads_both_ends(padding, stride, expected):
         ("Add(h, k)", [0, 1], True),
         ("Mul(h, k)", [[1, 0], [0.5, 1]], True),
         ("MatMul(h, k)", [[1, 0], [0, 1]], True),
+        ("Sub(h, k)", [[0, 1e9], [0, 0]], False),
+        ("Sub(h, k)", [[0, 100], [0, 0]], False),
+        ("Sub(h, k)", [[0.5, 2], [0, 0]], True),
+        ("Mul(h, transposed)", [[1, 0], [1, 1]], False),
+        ("MatMul(h, transposed)", [[1, 0], [1, 1]], True),
+        ("Add(h, gathered)", [[0, -1e9], [0, 0]], False),
+        ("Add(h, gathered)", [[0, -np.inf], [0, 0]], False),
+        ("Mul(h, gathered)", [[1, 0], [1, 1]], False),
+        ("Add(h, gathered)", [[1, 0], [0, 1]], True),
     ],
 )
 def test_masks_are_not_trained(node, values, is_trained, tmp_path):
+    moves = {"transposed": "Transpose(k)", "gathered": "Gather(k, i)"}
+    moved = "".join(f"{name} = {move}" for name, move in moves.items() if name in node)
     model = parse(f"""g (float[2, 2] x) => (float[2, 2] y)
-        <float[2, 2] w = {{1, 2, 3, 4}}> {{ h = MatMul(x, w) y = {node} }}""")
+        <float[2, 2] w = {{1, 2, 3, 4}}, int64[2] i = {{1, 0}}>
+        {{ h = MatMul(x, w) {moved} y = {node} }}""")
     model.graph.initializer.append(numpy_helper.from_array(np.float32(values), "k"))
     onnx.save(model, tmp_path / "m.onnx")
     program = oarlock.Program.load(tmp_path)

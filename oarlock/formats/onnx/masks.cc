@@ -16,32 +16,61 @@ namespace {
 
 // How operators read a constant.
 struct Roles {
+  void Add(const Roles& other) {
+    is_layer_weight |= other.is_layer_weight;
+    is_rearranged |= other.is_rearranged;
+    is_added |= other.is_added;
+    is_subtracted |= other.is_subtracted;
+    is_gate |= other.is_gate;
+  }
+
   bool is_layer_weight = false;
+  // As an embedding is, and the weights of a recurrent layer.
+  bool is_rearranged = false;
   bool is_added = false;
+  bool is_subtracted = false;
+  // As in x * mask, 1 - mask and mask == 0.
+  bool is_gate = false;
 };
 
-// Transposes and splits are how weights get to products and recurrent layers.
-bool TakesWeights(const std::string& type, const std::string& slot) {
-  return slot == "Filter" || slot == "Scale" || slot == "Bias" ||
-         slot == "Alpha" || slot == "norm_weight" || type == "matmul_v2" ||
+Roles RolesOf(const std::string& type, const std::string& slot) {
+  const bool is_subtracted = type == "elementwise_sub" && slot == "Y";
+  return {.is_layer_weight = slot == "Filter" || slot == "Scale" ||
+                             slot == "Bias" || slot == "Alpha" ||
+                             slot == "norm_weight" || type == "matmul_v2",
+          .is_rearranged =
+              type == "gather" || type == "transpose2" || type == "split",
+          .is_added = type == "elementwise_add",
+          .is_subtracted = is_subtracted,
+          .is_gate = is_subtracted || type == "elementwise_mul" ||
+                     type == "equal" || slot == "Condition"};
+}
+
+bool OnlyMovesElements(const std::string& type) {
+  return type == "cast" || type == "reshape2" || type == "unsqueeze2" ||
          type == "gather" || type == "transpose2" || type == "split";
+}
+
+// A model cuts or stretches a mask to the size of its input.
+bool FitsToSize(const std::string& type) {
+  return type == "slice" || type == "strided_slice" || type == "expand_v2";
 }
 
 absl::flat_hash_map<std::string, Roles> FindRoles(const Block& block) {
   absl::flat_hash_map<std::string, Roles> roles;
-  // Backward, so that a cast or a reshape hands its result's roles on.
+  // Backward, so that what only moves elements hands its results' roles on.
   for (auto op = block.ops.rbegin(); op != block.ops.rend(); ++op) {
     Roles handed;
-    if (op->type == "cast" || op->type == "reshape2" ||
-        op->type == "unsqueeze2") {
-      handed = roles[op->outputs.at("Out").front()];
+    if (OnlyMovesElements(op->type) || FitsToSize(op->type)) {
+      for (const std::string& name : op->outputs.at("Out")) {
+        handed.Add(roles[name]);
+      }
+      if (FitsToSize(op->type)) handed.is_layer_weight = false;
     }
     for (const auto& [slot, names] : op->inputs) {
       for (const std::string& name : names) {
-        Roles& own = roles[name];
-        own.is_layer_weight |=
-            handed.is_layer_weight || TakesWeights(op->type, slot);
-        own.is_added |= handed.is_added || op->type == "elementwise_add";
+        roles[name].Add(handed);
+        roles[name].Add(RolesOf(op->type, slot));
       }
     }
   }
@@ -49,23 +78,25 @@ absl::flat_hash_map<std::string, Roles> FindRoles(const Block& block) {
 }
 
 struct Contents {
-  explicit Contents(const Tensor& tensor) {
+  Contents(const Tensor& tensor, bool is_subtracted) {
     VisitDataType(tensor.dtype(), [&]<typename T>() {
       const T* values = tensor.data<T>();
       for (int64_t i = 0, count = tensor.numel(); i < count; ++i) {
-        Note(Cast<float>(values[i]));
+        Note(Cast<float>(values[i]), is_subtracted);
       }
     });
   }
 
-  void Note(float value) {
+  void Note(float value, bool is_subtracted) {
     // Models shut a position out with -100 at the mildest, and most with -1e4
     // or less, which no trained weight comes near.
-    has_huge |= !std::isfinite(value) || value <= -1e4F;
+    const float penalty = is_subtracted ? std::abs(value) : -value;
+    const bool is_penalty = penalty >= 100 || value >= 1e4F;
+    has_huge |= !std::isfinite(value) || penalty >= 1e4F;
     has_zero |= value == 0;
     has_one |= value == 1;
-    has_penalty |= value <= -100;
-    has_other |= value != 0 && value != 1 && value > -100;
+    has_penalty |= is_penalty;
+    has_other |= value != 0 && value != 1 && !is_penalty;
   }
 
   bool has_huge = false;
@@ -84,10 +115,11 @@ bool IsNamedMask(const std::string& name) {
 bool IsMask(const VarDesc& var, const Roles& roles) {
   const bool is_named = IsNamedMask(var.name);
   if (roles.is_layer_weight && !is_named) return false;
-  const Contents contents(var.value);
+  const Contents contents(var.value, roles.is_subtracted);
   if (contents.has_huge) return true;
   if (contents.has_other) return false;
   if (contents.has_penalty) return contents.has_zero;
+  if (roles.is_rearranged && !roles.is_gate && !is_named) return false;
   const DDim& dims = var.value.dims();
   const bool may_be_bias =
       roles.is_added &&
