@@ -69,8 +69,11 @@ class BlockReader {
     for (const wire::OpVersion& entry : saved.op_versions.entries) {
       versions_[entry.op_type] = entry.version.number;
     }
+    // Paddle lists no version for it, and we list one for each operator.
+    sets_values_in_place_ = !versions_.contains("share_data");
     for (const wire::Block& block : saved.blocks) {
       for (const wire::Var& var : block.vars) {
+        if (&block == &saved.blocks.front()) outermost_.insert(var.name);
         vars_.emplace(var.name, &var);
         if (var.persistable) assigned_.insert(var.name);
       }
@@ -195,6 +198,10 @@ class BlockReader {
       shares_.insert_or_assign(written, Share{owner, depth});
       return;
     }
+    if (saved.type == "set_value" && source != written) {
+      if (sets_values_in_place_) WriteRenamed(source, written, depth, ops);
+      return;
+    }
     if (source != written && saved.type != "assign") return;
     const std::string owner = OwnerOf(written);
     for (const auto& [name, share] : shares_) {
@@ -205,6 +212,27 @@ class BlockReader {
                       {{"X", {written}}},
                       {{"Out", {name == written ? owner : name}}}});
     }
+  }
+
+  // Paddle exports `x[i] = value` with a new name for x from there on.
+  void WriteRenamed(const std::string& source, const std::string& written,
+                    int depth, Ops* ops) {
+    const std::string owner = OwnerOf(source);
+    bool is_shared = false;
+    for (const auto& [name, share] : shares_) {
+      if (share.owner != owner) continue;
+      is_shared = true;
+      if (name == source || name == written) continue;
+      ops->push_back({"share_data", {{"X", {written}}}, {{"Out", {name}}}});
+    }
+    if (!is_shared) return;
+    if (source != owner) {
+      ops->push_back({"assign", {{"X", {written}}}, {{"Out", {owner}}}});
+      // Nothing reads the old name again, unless a block may not have run.
+      if (depth == 0) shares_.erase(source);
+    }
+    shares_.insert_or_assign(
+        written, Share{owner, outermost_.contains(written) ? 0 : depth});
   }
 
   std::string OwnerOf(const std::string& name) const {
@@ -308,7 +336,7 @@ class BlockReader {
 
   struct Share {
     std::string owner;
-    // Of the block that detaches it.
+    // Of the block that it lasts for.
     int depth;
   };
 
@@ -320,6 +348,9 @@ class BlockReader {
   // With what is assigned to each, or itself.
   std::map<std::string, std::string> undefined_;
   std::map<std::string, Share> shares_;
+  // The variables that the main block declares.
+  std::set<std::string> outermost_;
+  bool sets_values_in_place_ = false;
   std::set<int> is_read_;
   Unsupported unsupported_;
 };

@@ -137,6 +137,38 @@ TEST_F(Paddle, ADetachedVariableSeesALaterWrite) {
   EXPECT_EQ(RunFolder(), Scalar(3.0));
 }
 
+// Sets all of `from` to `value`, as `to`.
+std::string SetValue(const std::string& from, const std::string& to,
+                     float value) {
+  return Op("fill_constant", Out("value") + Float("value", value)) +
+         Op("set_value",
+            In("Input", from) + In("ValueTensor", "value") + Out(to));
+}
+
+TEST_F(Paddle, AnItemAssignmentReachesAllThatSharesItsMemory) {
+  const std::string start = Op("fill_constant", Out("y") + Float("value", 2)) +
+                            Op("share_data", In("X", "y") + Out("z"));
+  for (const auto& [writes, read] :
+       {std::pair(SetValue("z", "z1", 7), "y"),
+        {SetValue("y", "y1", 7), "z"},
+        {SetValue("y", "y1", 5) + SetValue("y1", "y2", 7), "z"},
+        {SetValue("y", "y1", 5) + SetValue("z", "z1", 7), "y1"}}) {
+    Load(Block(start + writes + Fetch(read)));
+    EXPECT_EQ(RunFolder(), Scalar(7.0)) << read;
+  }
+}
+
+TEST_F(Paddle, OurOwnSetValueStillWritesToACopy) {
+  Save(ParseProgram(R"(
+      y = fill_constant(shape=[1], value=2)
+      z = share_data(X=y)
+      w = set_value(Input=z, axes=[0], starts=[0], ends=[1], steps=[1],
+                    values=[7.0], shape=[1])
+      output y)"),
+       folder / "m.pdmodel");
+  EXPECT_EQ(RunFolder(), Scalar(2.0));
+}
+
 TEST_F(Paddle, ReadsFluidsCombinedFile) {
   folder.Write("__model__", Difference());
   folder.Write("__params__", Record(2) + Record(5));

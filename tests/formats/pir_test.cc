@@ -43,8 +43,9 @@ std::string PirOp(const std::string& type, const std::vector<int>& operands,
                       List(results), R"(,"A":)", List(attrs), more, "}");
 }
 
-std::string Region(const Texts& ops) {
-  return R"({"blocks":[{"args":[],"ops":)" + List(ops) + "}]}";
+std::string Region(const Texts& ops, const Texts& arguments = {}) {
+  return absl::StrCat(R"({"blocks":[{"args":)", List(arguments), R"(,"ops":)",
+                      List(ops), "}]}");
 }
 
 std::string PirFetch(int id) {
@@ -125,6 +126,28 @@ TEST_F(Pir, ADetachedValueAndItsSourceSeeEachOthersWrites) {
         Load({kInput, detach, PirOp("1.isnan", {1}, {Result(4, "bool")}),
               PirOp("1.if", {4}, {}, {}, branches), fetch});
     EXPECT_EQ(RunOn(program, -3), 0);
+  }
+}
+
+TEST_F(Pir, ADetachedValueSeesAWriteToALoopsArgument) {
+  const std::string argument =
+      R"({"#":-1,"TT":{"#":"0.t_dtensor","D":[{"#":"0.t_f32"},[1],"NCHW",[],0]}})";
+  for (const int written : {1, 2}) {
+    for (const bool in_place : {false, true}) {
+      // It makes one pass.
+      const std::string body =
+          Region({PirOp(in_place ? "1.relu_" : "1.relu", {-1}, {Result(4)}),
+                  PirOp("1.isnan", {4}, {Result(5, "bool")}),
+                  PirOp("2.yield", {5, 4}, {})},
+                 {argument});
+      const Program program =
+          Load({kInput, PirOp("1.share_data_", {1}, {Result(2)}),
+                PirOp("1.isfinite", {1}, {Result(3, "bool")}),
+                PirOp("1.while", {3, written}, {Result(6)}, {},
+                      R"(,"regions":)" + List({body})),
+                PirFetch(3 - written)});
+      EXPECT_EQ(RunOn(program, -3), in_place ? 0 : -3);
+    }
   }
 }
 

@@ -22,7 +22,8 @@ class Aliases {
  public:
   explicit Aliases(const Region& main) { Add(main); }
 
-  // The result of an in-place operator is another id for its operand.
+  // The result of an in-place operator is another id for its operand. So are
+  // the ids under which control flow passes on a value whose memory is shared.
   Id Original(Id id) const;
   // The originals that see a write to `id`: the value whose memory it is, and
   // then what detach() has made of that.
