@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "oarlock/kernels/activation.h"
+#include "oarlock/platform/cancellation.h"
 
 namespace oarlock::kernels {
 namespace {
@@ -66,6 +67,7 @@ Candidates Suppress(std::span<const Candidate> ranked, OverlapMeasure overlap,
   Candidates taken;
   for (const Candidate& next : ranked) {
     if (std::ssize(taken) == most) break;
+    ThrowIfCancelled();
     if (std::ranges::any_of(taken, [&](const Candidate& earlier) {
           return !(overlap(next.box, earlier.box, extra) <= threshold);
         })) {

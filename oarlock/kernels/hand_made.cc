@@ -36,10 +36,17 @@ bool AreFixedPoint(std::span<const float> weights) {
   return true;
 }
 
+bool IsRound(float weight) {
+  int exponent = 0;
+  return weight == std::trunc(weight) ||
+         std::abs(std::frexp(weight, &exponent)) == 0.5F;
+}
+
 }  // namespace
 
 bool LookHandMade(std::span<const float> weights) {
-  return HasFewValues(weights) || AreFixedPoint(weights);
+  return HasFewValues(weights) || AreFixedPoint(weights) ||
+         std::ranges::all_of(weights, IsRound);
 }
 
 }  // namespace oarlock::kernels

@@ -5,10 +5,11 @@
 
 namespace oarlock::kernels {
 
-// Whether weights look chosen and not trained: they are small whole multiples
-// of a power of two, or have only a few distinct values. Sums over such weights
-// are often exact, and programs rely on that, so no method that rounds
-// differently may compute them. For trained weights it returns early.
+// Whether weights look chosen and not trained: they are whole numbers and
+// powers of two, fit a 16-bit fixed-point format, or have only a few distinct
+// values. Sums over such weights are often exact, and programs rely on that, so
+// no method that rounds differently may compute them. For trained weights it
+// returns early.
 bool LookHandMade(std::span<const float> weights);
 
 }  // namespace oarlock::kernels

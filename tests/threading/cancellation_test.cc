@@ -1,8 +1,11 @@
 #include "oarlock/platform/cancellation.h"
 
+#include <algorithm>
 #include <stop_token>
 #include <thread>
 
+#include "oarlock/kernels/boxes.h"
+#include "oarlock/kernels/cpu/cancellable_order.h"
 #include "oarlock/platform/device_context.h"
 #include "tests/support/programs.h"
 
@@ -53,6 +56,21 @@ TEST(Cancellation, StopsOneLongStep) {
         },
         ThrowsError("cancelled"));
   }
+}
+
+// Once a scope has been cancelled, each poll throws.
+TEST(Cancellation, ReachesIntoSortsAndSuppression) {
+  const CancellationScope scope([] { return true; });
+  while (ErrorOf(ThrowIfCancelled) == "no error") std::this_thread::yield();
+  std::vector<int> numbers(1 << 17);
+  kernels::CancellableOrder<> order;
+  EXPECT_THAT([&] { std::ranges::sort(numbers, std::ref(order)); },
+              ThrowsError("cancelled"));
+  EXPECT_THAT(
+      [] {
+        kernels::Suppress(kernels::Candidates(1), kernels::Overlap, 0.5, 0);
+      },
+      ThrowsError("cancelled"));
 }
 
 TEST(Cancellation, RoundsOfALongLoopCoverEachIndexOnce) {

@@ -212,8 +212,10 @@ void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
   const Window& across = pooling.windows[1];
   const int64_t input_line = across.input * pooling.channels;
   const int64_t output_line = across.output * pooling.channels;
-  const int64_t cost =
-      (CellOf(pooling, down, 0).count * input_line) + output_line;
+  const int64_t cost = (CellOf(pooling, down, down.output / 2).count *
+                            CellOf(pooling, across, across.output / 2).count +
+                        1) *
+                       output_line;
   cpu.ParallelFor(
       pooling.images * down.output, cost, [&](int64_t begin, int64_t end) {
         for (int64_t line = begin; line < end; ++line) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "oarlock/platform/cancellation.h"
+
 namespace oarlock::kernels {
 namespace {
 
@@ -87,6 +89,7 @@ void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
     };
     const T* volume = input + start(pooling.input_steps);
     for (int64_t line = 0; line < lines; ++line) {
+      ThrowIfCancelled();
       const int64_t z = line / height;
       const int64_t y = line % height;
       Cells cells = {pooling.CellOf(0, z), pooling.CellOf(1, y)};

@@ -13,6 +13,12 @@ constexpr int kFilterTaps = 9;
 
 // A weight below this share of its channel's gain counts as zero.
 constexpr float kNegligible = 0x1p-11F;
+// A filter must not rest on a few large weights among faint ones: their error
+// would swamp an output whose inputs under them are zero. In trained filters
+// at most a third are faint, and the sum is at least 7 times the L2 norm.
+constexpr float kFaint = 0x1p-5F;
+constexpr float kMostFaintShare = 0.4F;
+constexpr float kLeastSumOverNorm = 5;
 // Beyond the negligible weights, so that no output rests on a few others that
 // happen to be small.
 constexpr int64_t kSpareTerms = 4;
@@ -45,13 +51,17 @@ std::optional<WinogradGuard> WinogradGuard::Of(const float* filter,
   std::vector<float> totals(outputs);
   for (int64_t o = 0; o < outputs; ++o) {
     const auto row = std::span(sizes).subspan(o * channels, channels);
+    double squares = 0;
     for (int64_t c = 0; c < channels; ++c) {
       TapSizes taps;
+      float own_squares = 0;
       for (int tap = 0; tap < kFilterTaps; ++tap) {
         taps.sum += size_at(o, c, tap);
+        own_squares += size_at(o, c, tap) * size_at(o, c, tap);
         taps.least = std::min(taps.least, size_at(o, c, tap));
       }
       row[c] = taps;
+      squares += own_squares;
       totals[o] += taps.sum;
     }
     // A filter of zeros gives zeros either way.
@@ -59,6 +69,7 @@ std::optional<WinogradGuard> WinogradGuard::Of(const float* filter,
     // Below this, no transform of a tile that Allows() accepts can overflow.
     constexpr float kHugeWeights = 1e12F;
     if (!(totals[o] < kHugeWeights) ||
+        totals[o] < kLeastSumOverNorm * std::sqrt(squares) ||
         LookHandMade({filter + (o * strides[0]), row.size() * kFilterTaps})) {
       return std::nullopt;
     }
@@ -69,15 +80,17 @@ std::optional<WinogradGuard> WinogradGuard::Of(const float* filter,
 
   int64_t most_negligible = 0;
   for (int64_t o = 0; o < outputs; ++o) {
+    int64_t faint = 0;
     int64_t negligible = 0;
     for (int64_t c = 0; c < channels; ++c) {
-      const float bound =
-          kNegligible * guard.gains_[c] * totals[o] / kFilterTaps;
-      if (sizes[(o * channels) + c].least >= bound) continue;
+      const float usual = guard.gains_[c] * totals[o] / kFilterTaps;
+      if (sizes[(o * channels) + c].least >= kFaint * usual) continue;
       for (int tap = 0; tap < kFilterTaps; ++tap) {
-        negligible += size_at(o, c, tap) < bound ? 1 : 0;
+        faint += size_at(o, c, tap) < kFaint * usual ? 1 : 0;
+        negligible += size_at(o, c, tap) < kNegligible * usual ? 1 : 0;
       }
     }
+    if (faint > kMostFaintShare * kFilterTaps * channels) return std::nullopt;
     most_negligible = std::max(most_negligible, negligible);
   }
   // After a relu, a 2x2 block is seldom spread over more inputs than it has

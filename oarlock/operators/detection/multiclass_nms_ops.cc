@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oarlock/operators/detection/detection.h"
+#include "oarlock/platform/cancellation.h"
 
 namespace oarlock {
 namespace {
@@ -106,6 +107,7 @@ Candidates Decayed(const ExecutionContext& ctx, const Candidates& ranked,
   Candidates kept;
   for (size_t i = 0; i < ranked.size(); ++i) {
     float decay = 1;
+    ThrowIfCancelled();
     for (size_t j = 0; j < i; ++j) {
       const float overlap = PaddleOverlap(ranked[i].box, ranked[j].box, extra);
       worst[i] = std::max(worst[i], overlap);

@@ -22,6 +22,8 @@ class ActivatedConvMaker : public ConvMaker {
                "Input is multiplied.")
           .OfType("T")
           .AsDispensable();
+      AddAttr<bool>("sums_directly", "Whether Winograd's method is ruled out.")
+          .SetDefault(false);
     }
     FusedActivation::Declare(*this);
     AddSamples(

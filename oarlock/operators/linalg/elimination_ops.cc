@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/platform/cancellation.h"
 
 namespace oarlock {
 namespace {
@@ -26,6 +27,7 @@ class Elimination {
   // Makes the matrix diagonal. Returns false, and stops, if it is singular.
   bool Run() {
     for (int64_t k = 0; k < size_; ++k) {
+      ThrowIfCancelled();
       int64_t pivot = k;
       for (int64_t i = k + 1; i < size_; ++i) {
         if (std::abs(row(i)[k]) > std::abs(row(pivot)[k]) ||

@@ -105,7 +105,16 @@ struct MulAdd {
   }
 };
 
-// Reduces each run's parameters to a scale and a shift for every channel.
+struct Centre {
+  template <typename T>
+  T operator()(T x, T centre) const {
+    return x - centre;
+  }
+};
+
+// Reduces each run's parameters to a scale and a shift for every channel. A
+// mean that is large beside the deviation is subtracted first, as a centre:
+// scaled, it would cancel the leading digits of each result.
 template <typename T>
 class ChannelFactors {
  public:
@@ -119,6 +128,7 @@ class ChannelFactors {
         uses_batch_(UsesBatch(ctx)),
         means_(channels_),
         variances_(channels_),
+        centres_(kDataTypeOf<T>, {channels_}),
         scales_(kDataTypeOf<T>, {channels_}),
         shifts_(kDataTypeOf<T>, {channels_}) {
     for (size_t i = 0; i < parameters_.size(); ++i) {
@@ -127,8 +137,12 @@ class ChannelFactors {
     }
   }
 
-  std::array<internal::MapOperand, 3> Operands() const {
-    return {internal::LinedUp(*x_, 0), internal::LinedUp(scales_, axis_),
+  bool has_centres() const { return has_centres_; }
+  std::array<internal::MapOperand, 2> CentreOperands() const {
+    return {internal::LinedUp(*x_, 0), internal::LinedUp(centres_, axis_)};
+  }
+  std::array<internal::MapOperand, 3> Operands(const Tensor& x) const {
+    return {internal::LinedUp(x, 0), internal::LinedUp(scales_, axis_),
             internal::LinedUp(shifts_, axis_)};
   }
 
@@ -146,6 +160,7 @@ class ChannelFactors {
           },
           &variances_);
     }
+    has_centres_ = false;
     for (int64_t c = 0; c < channels_; ++c) {
       double running_mean = old_mean->template data<T>()[c];
       double running_variance = old_variance->template data<T>()[c];
@@ -162,7 +177,13 @@ class ChannelFactors {
           (scale == nullptr ? 1 : scale->template data<T>()[c]) * inverse;
       scales_.data<T>()[c] = static_cast<T>(factor);
       const double addend = bias == nullptr ? 0 : bias->template data<T>()[c];
-      shifts_.data<T>()[c] = static_cast<T>(addend - (mean * factor));
+      constexpr double kLargeShift = 64;
+      const T centre =
+          std::abs(mean * factor) >= kLargeShift ? static_cast<T>(mean) : 0;
+      has_centres_ |= centre != 0;
+      centres_.data<T>()[c] = centre;
+      shifts_.data<T>()[c] =
+          static_cast<T>(addend - ((mean - centre) * factor));
       const std::array results = {running_mean, running_variance, mean,
                                   inverse};
       for (size_t i = 0; i < results.size(); ++i) {
@@ -204,6 +225,8 @@ class ChannelFactors {
   // Of the batch.
   std::vector<double> means_;
   std::vector<double> variances_;
+  bool has_centres_ = false;
+  Tensor centres_;
   Tensor scales_;
   Tensor shifts_;
 };
@@ -215,15 +238,24 @@ class BatchNormKernel : public PreparedKernel<T> {
 
   Launch Prepare(const ExecutionContext& ctx) const override {
     const auto factors = std::make_shared<ChannelFactors<T>>(ctx);
-    return [factors, apply = internal::MapOf<MulAdd, T>::Prepare(
-                         ctx.device_context<CPUDeviceContext>(), mul_add_,
-                         factors->Operands(), ctx.Output("Y"))] {
+    const auto& cpu = ctx.device_context<CPUDeviceContext>();
+    Tensor* y = ctx.Output("Y");
+    const auto scaling = [&](const Tensor& x) {
+      return internal::MapOf<MulAdd, T>::Prepare(cpu, mul_add_,
+                                                 factors->Operands(x), y);
+    };
+    return [factors, scale_x = scaling(*ctx.Input("X")), scale_y = scaling(*y),
+            centre = internal::MapOf<Centre, T>::Prepare(
+                cpu, centre_, factors->CentreOperands(), y)] {
       factors->Update();
-      apply();
+      if (!factors->has_centres()) return scale_x();
+      centre();
+      scale_y();
     };
   }
 
  private:
+  Centre centre_;
   MulAdd mul_add_;
 };
 

@@ -43,6 +43,7 @@ std::optional<kernels::WinogradGuard> GuardOf(const ExecutionContext& ctx) {
   const std::vector<int> ones = {1, 1};
   if (!internal::Bodies::AreOptimized(ctx) || !filter->IsInitialized() ||
       IsTransposed(ctx) || ctx.Attr<int>("groups") != 1 ||
+      (ctx.HasAttr("sums_directly") && ctx.Attr<bool>("sums_directly")) ||
       filter->dims().size() != 4 || filter->dims().Slice(2, 4) != DDim{3, 3} ||
       ctx.Attr<std::vector<int>>("strides") != ones) {
     return std::nullopt;

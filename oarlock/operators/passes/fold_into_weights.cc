@@ -49,9 +49,12 @@ bool AreInRange(const Tensor& weights) {
          std::ranges::any_of(ElementsOf(weights), is_sound);
 }
 
-// Programs add and subtract a large number to round, so it must not be merged
-// with another addend.
+// Programs add such a number to round, so it is never merged with another.
 bool IsModest(double addend) { return std::abs(addend) < 0x1p12; }
+
+// A larger addend may be there to cancel the leading digits of a sum, and must
+// do that before the sum is scaled.
+bool IsSmall(double addend) { return std::abs(addend) < 64; }
 
 // Kernels add the bias last, so an addend that becomes the bias changes no bit.
 // Anything more rounds differently, and is only for trained weights, whose sums
@@ -75,12 +78,12 @@ bool Fold(Rewriter& rewriter, const Affine& affine, bool is_sensitive,
   const Dim channels = rewriter.Dims(affine.source)[product->axis];
   if (!channels.is_known()) return false;
   if ((scales || has_bias) && (is_sensitive || weights == nullptr ||
+                               !std::ranges::all_of(affine.shifts, IsModest) ||
                                kernels::LookHandMade(ElementsOf(*weights)))) {
     return false;
   }
   if (has_bias && (old_biases == nullptr ||
-                   !std::ranges::all_of(ElementsOf(*old_biases), IsModest) ||
-                   !std::ranges::all_of(affine.shifts, IsModest))) {
+                   !std::ranges::all_of(ElementsOf(*old_biases), IsSmall))) {
     return false;
   }
 
@@ -135,7 +138,8 @@ bool FoldIntoWeights(Program* program, Place place) {
     if (!affine) return;
     const bool is_sensitive = sensitive.contains(affine->source);
     if (!Fold(rewriter, *affine, is_sensitive, place, &op) && !is_sensitive &&
-        op.type.ends_with("batch_norm")) {
+        op.type.ends_with("batch_norm") &&
+        std::ranges::all_of(affine->shifts, IsSmall)) {
       SpellOut(rewriter, *affine, &op);
     }
   });

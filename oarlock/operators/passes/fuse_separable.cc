@@ -24,6 +24,7 @@ bool CanJoin(const Rewriter& rewriter, const ProductDraft& conv,
 OpDesc AsSeparable(ProductDraft depthwise) {
   depthwise.Activate();
   depthwise.op.type = "separable_conv2d";
+  depthwise.op.attrs.erase("sums_directly");
   return std::move(depthwise.op);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "oarlock/kernels/hand_made.h"
 #include "oarlock/operators/passes/patterns.h"
 
 namespace oarlock {
@@ -19,6 +20,8 @@ bool UndoesAShift(const Rewriter& rewriter, const OpDesc& op) {
 }
 
 bool IsStepFunction(const Rewriter& rewriter, const OpDesc& op) {
+  // A body may hold one.
+  if (rewriter.Is(op, {"if", "while"})) return true;
   if (rewriter.Is(op, {"cast"})) {
     const DataType to = rewriter.Var(Out(op)).dtype;
     return !kFloatTypes.contains(to) || SizeOf(to) == 1;
@@ -47,6 +50,14 @@ bool IsStepFunction(const Rewriter& rewriter, const OpDesc& op) {
 }
 
 bool HidesRounding(const Rewriter& rewriter, const OpDesc& op) {
+  for (const char* slot : {"Filter", "W", "X", "Y"}) {
+    const auto names = op.inputs.find(slot);
+    if (names == op.inputs.end() || names->second.empty()) continue;
+    const Tensor* weights = rewriter.Floats(names->second.front());
+    if (weights != nullptr && kernels::LookHandMade(ElementsOf(*weights))) {
+      return false;
+    }
+  }
   return rewriter.Is(op, {"conv2d",
                           "depthwise_conv2d",
                           "conv2d_transpose",

@@ -13,8 +13,8 @@ namespace oarlock {
 //
 // They are those that lead to a step function: a floor, a rounding, a
 // comparison or a cast to integers. The way there may go through any operators
-// but matmuls, convolutions and transcendental functions, whose own rounding
-// already depends on the processor.
+// but transcendental functions, and matmuls and convolutions whose weights are
+// not hand-made: their own rounding already depends on the processor.
 absl::flat_hash_set<std::string> FindSensitiveValues(const Rewriter& rewriter,
                                                      const Program& program);
 

@@ -1,8 +1,10 @@
 // Computes in float32 the layers that an exporter has spelt out in float16 or
-// bfloat16: normalisations, gated activations and attention. Their results fit
-// in a half, but the squares, sums and scores on the way often do not.
+// bfloat16: statistics, normalisations, gated activations, attention, and a
+// matmul or a convolution with its bias. Their results fit in a half, but the
+// squares, sums and scores on the way often do not.
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/container/flat_hash_set.h"
 #include "oarlock/operators/passes/patterns.h"
@@ -24,13 +26,14 @@ class LayerMatcher {
 
   // Empty if `last` ends none.
   Layer Match(const OpDesc& last) && {
-    EndsLayer(last, /*factors=*/3);
+    // One operator alone rounds only once as it is.
+    if (!EndsLayer(last, /*factors=*/3) || layer_.size() == 1) return {};
     return std::move(layer_);
   }
 
  private:
   // No exporter takes more operators in a row for one part of a layer.
-  static constexpr int kDepth = 7;
+  static constexpr int kDepth = 9;
 
   bool Add(const OpDesc* op) {
     layer_.insert(op);
@@ -60,23 +63,42 @@ class LayerMatcher {
     return IsConstant(In(*op)) ? &In(*op, "Y") : nullptr;
   }
 
+  // Programs add and subtract a constant to round, so a sum with one that is
+  // large enough for that can only come last in a layer.
+  bool MayRound(const OpDesc& op) const {
+    constexpr double kLarge = 128;
+    if (rewriter_.Is(op, {"scale"})) {
+      return std::abs(AttrOf<float>(op, "bias")) >= kLarge;
+    }
+    return rewriter_.Is(op, {"elementwise_add", "elementwise_sub"}) &&
+           AnyInput(op, [&](const std::string& name) {
+             const Tensor& value = rewriter_.Var(name).value;
+             return IsConstant(name) && value.numel() > 0 &&
+                    std::abs(value.at(0).To<double>()) >= kLarge;
+           });
+  }
+
   // Up to `factors` constant factors and addends may follow the layer.
   bool EndsLayer(const OpDesc& op, int factors) {
-    if (const std::string* operand = BesideConstants(&op)) {
-      const OpDesc* before = rewriter_.Producer(*operand);
-      return factors > 0 && before != nullptr &&
-             rewriter_.Reads(*operand) == 1 &&
-             EndsLayer(*before, factors - 1) && Add(&op);
+    if (rewriter_.Is(op, {"cast"}))
+      return IsStatistic(In(op), kDepth) && Add(&op);
+    if (IsNormalization(op) || IsGatedActivation(op) || IsAttention(op)) {
+      return Add(&op);
     }
-    return (IsNormalization(op) || IsGatedActivation(op) || IsAttention(op)) &&
-           Add(&op);
+    if (GivesStatistic(op, kDepth)) return true;
+    const std::string* operand = BesideConstants(&op);
+    if (operand == nullptr || factors == 0) return false;
+    const OpDesc* before = rewriter_.Producer(*operand);
+    return before != nullptr && rewriter_.Reads(*operand) == 1 &&
+           !MayRound(*before) && !rewriter_.Is(*before, {"cast"}) &&
+           EndsLayer(*before, factors - 1) && Add(&op);
   }
 
   bool IsNormalization(const OpDesc& op) {
-    if (rewriter_.Is(op, {"sqrt", "rsqrt", "log"})) {
-      return IsStatistic(In(op), kDepth);
+    if (!rewriter_.Is(
+            op, {"elementwise_div", "elementwise_mul", "elementwise_sub"})) {
+      return false;
     }
-    if (!rewriter_.Is(op, {"elementwise_div", "elementwise_mul"})) return false;
     return std::ranges::any_of(kEitherWay, [&](const auto& slots) {
       const std::string& statistic = In(op, slots[1]);
       const bool is_repeated =
@@ -88,43 +110,49 @@ class LayerMatcher {
     });
   }
 
-  // Arithmetic on sums or means.
+  // Arithmetic on sums or means, before they are broadcast again.
   bool IsStatistic(const std::string& name, int depth) {
     const OpDesc* op = rewriter_.Producer(name);
-    if (op == nullptr || depth == 0 || !rewriter_.GivesOnly(*op, name)) {
-      return false;
-    }
-    if (rewriter_.Is(*op, {"reduce_mean", "reduce_sum"})) {
-      AddTerms(In(*op), depth - 1);
-      return Add(op);
-    }
-    return rewriter_.Is(
-               *op,
-               {"sqrt", "rsqrt", "reciprocal", "pow", "square", "scale", "clip",
-                "cast", "expand_v2", "reshape2", "unsqueeze2",
-                "elementwise_add", "elementwise_sub", "elementwise_mul",
-                "elementwise_div", "elementwise_max", "elementwise_pow"}) &&
-           AnyInput(*op,
-                    [&](const std::string& input) {
-                      return IsStatistic(input, depth - 1);
-                    }) &&
-           Add(op);
+    return op != nullptr && depth > 0 && rewriter_.GivesOnly(*op, name) &&
+           !MayRound(*op) && GivesStatistic(*op, depth);
   }
 
-  // What is summed or normalised: powers of an input, which may be centred.
+  bool GivesStatistic(const OpDesc& op, int depth) {
+    if (rewriter_.Is(op, {"reduce_mean", "reduce_sum"})) {
+      AddTerms(In(op), depth - 1);
+      return Add(&op);
+    }
+    const bool is_binary = rewriter_.Is(
+        op, {"elementwise_add", "elementwise_sub", "elementwise_mul",
+             "elementwise_div", "elementwise_max", "elementwise_pow"});
+    const auto is_statistic = [&](const std::string& input) {
+      return !(is_binary &&
+               IsBroadcast(rewriter_.Dims(input), rewriter_.Dims(Out(op)))) &&
+             IsStatistic(input, depth - 1);
+    };
+    return (is_binary ||
+            rewriter_.Is(op, {"sqrt", "rsqrt", "log", "reciprocal", "pow",
+                              "square", "scale", "clip", "expand_v2",
+                              "reshape2", "unsqueeze2"})) &&
+           AnyInput(op, is_statistic) && Add(&op);
+  }
+
+  // What is summed or normalised: products and powers of an input, which may be
+  // centred.
   void AddTerms(const std::string& name, int depth) {
     const OpDesc* op = rewriter_.Producer(name);
-    if (op == nullptr || depth == 0) return;
-    if (rewriter_.Is(
-            *op, {"square", "pow", "elementwise_pow", "abs", "exp", "cast"}) ||
-        (rewriter_.Is(*op, {"elementwise_mul"}) && In(*op) == In(*op, "Y"))) {
+    if (op == nullptr || depth <= 0 || MayRound(*op)) return;
+    if (rewriter_.Is(*op, {"square", "pow", "elementwise_pow", "abs", "exp"})) {
       AddTerms(In(*op), depth - 1);
-      Add(op);
+    } else if (rewriter_.Is(*op, {"elementwise_mul"})) {
+      if (In(*op) == In(*op, "Y")) AddTerms(In(*op), depth - 1);
     } else if (rewriter_.Is(*op, {"elementwise_sub"})) {
-      const OpDesc* mean = rewriter_.Producer(In(*op, "Y"), {"reduce_mean"});
-      if (mean != nullptr) Add(mean);
-      Add(op);
+      // A mean is at most a sum and a division.
+      IsStatistic(In(*op, "Y"), std::min(depth, 2));
+    } else {
+      return;
     }
+    Add(op);
   }
 
   // x, or a multiple of it, times a function of x alone.
@@ -249,6 +277,52 @@ class LayerWidener {
   absl::flat_hash_map<std::string, std::string> copies_;
 };
 
+// The kernels add a bias before they round, and keep the weights as they are.
+bool MakeBias(Rewriter& rewriter, OpDesc* sum) {
+  if (!rewriter.Is(*sum, {"elementwise_add"})) return false;
+  for (const auto& [one, other] : kEitherWay) {
+    const OpDesc* product = rewriter.Feeder(
+        In(*sum, one),
+        {"matmul_v2", "conv2d", "depthwise_conv2d", "conv2d_transpose"});
+    const Tensor& addend = rewriter.Var(In(*sum, other)).value;
+    const DDim& dims = rewriter.Dims(In(*sum, one));
+    if (product == nullptr || product->inputs.contains("Bias") ||
+        !addend.IsInitialized() || dims.size() < 2 ||
+        addend.dims().size() > dims.size()) {
+      continue;
+    }
+    const bool is_matmul = product->type == "matmul_v2";
+    const int axis = is_matmul || product->attrs.at("data_format") == "NHWC"
+                         ? dims.size() - 1
+                         : 1;
+    const int own_axis = axis - FirstAxisOf(rewriter, *sum, other);
+    if (own_axis < 0 || own_axis >= addend.dims().size() ||
+        addend.dims()[own_axis] != addend.numel() ||
+        dims[axis] != addend.numel()) {
+      continue;
+    }
+    OpDesc with = *product;
+    if (is_matmul) {
+      if (rewriter.Dims(In(with, "Y")).size() != 2 ||
+          !rewriter.IsBuiltIn("fc") || AttrOf<bool>(with, "trans_x") ||
+          AttrOf<bool>(with, "trans_y")) {
+        continue;
+      }
+      with = {"fc",
+              {{"Input", {In(with)}}, {"W", {In(with, "Y")}}},
+              with.outputs,
+              {{"in_num_col_dims", axis}},
+              with.origin};
+    }
+    with.inputs["Bias"] = {rewriter.AddConstant(
+        Out(*sum) + "@Bias", Tensor(addend).Resize({addend.numel()}))};
+    with.outputs.begin()->second = {Out(*sum)};
+    rewriter.Replace(sum, std::move(with));
+    return true;
+  }
+  return false;
+}
+
 bool WidenHalfLayers(Program* program, Place /*place*/) {
   Rewriter rewriter(program);
   // Backward, so that a layer is seen whole before any part of it.
@@ -258,7 +332,13 @@ bool WidenHalfLayers(Program* program, Place /*place*/) {
       return;
     }
     const DataType dtype = rewriter.Var(Out(op)).dtype;
-    if (!IsHalf(dtype)) return;
+    const bool widens = rewriter.Is(op, {"cast"}) &&
+                        dtype == DataType::kFloat32 &&
+                        IsHalf(rewriter.Var(In(op)).dtype);
+    if (!(widens || (IsHalf(dtype) && op.type != "cast")) ||
+        MakeBias(rewriter, &op)) {
+      return;
+    }
     Layer layer = LayerMatcher(rewriter).Match(op);
     if (layer.empty()) return;
     OpDesc narrowing = CastTo(

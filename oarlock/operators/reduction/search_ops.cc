@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/kernels/cpu/cancellable_order.h"
 #include "oarlock/kernels/cpu/order_keys.h"
 #include "oarlock/kernels/lanes.h"
 #include "oarlock/operators/gradients.h"
@@ -81,7 +82,8 @@ std::vector<std::vector<int64_t>> GroupSlices(const Tensor& x,
   Tensor positions(DataType::kInt64, {lanes.size});
   const std::span order(positions.data<int64_t>(), lanes.size);
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), is_less);
+  kernels::CancellableOrder<decltype(is_less)> cancellable = {is_less};
+  std::stable_sort(order.begin(), order.end(), std::ref(cancellable));
   std::vector<std::vector<int64_t>> groups;
   for (const int64_t i : order) {
     if (groups.empty() || is_less(groups.back().front(), i)) {

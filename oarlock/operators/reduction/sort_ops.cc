@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "oarlock/kernels/cpu/cancellable_order.h"
 #include "oarlock/kernels/cpu/order_keys.h"
 #include "oarlock/kernels/lanes.h"
 #include "oarlock/operators/gradients.h"
@@ -143,11 +144,12 @@ class RankingKernel : public OpKernel<void> {
             for (int64_t i = 0; i < lanes.size; ++i) {
               ranked[i] = {is_descending ? ~keys[i] : keys[i], i};
             }
+            kernels::CancellableOrder<> order;
             if (last < lanes.size) {
               std::partial_sort(ranked.begin(), ranked.begin() + last,
-                                ranked.end());
+                                ranked.end(), std::ref(order));
             } else {
-              std::sort(ranked.begin(), ranked.end());
+              std::sort(ranked.begin(), ranked.end(), std::ref(order));
             }
             int64_t to = picked.Start(lane);
             for (int64_t i = first; i < last; ++i, to += lanes.inner) {

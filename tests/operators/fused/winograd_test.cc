@@ -145,6 +145,18 @@ TEST_F(WinogradMethod, IsAccurateForFiltersThatIgnoreInputs) {
   for (const Draw& filter : filters) Check(kLayers[0], image, filter);
 }
 
+TEST_F(WinogradMethod, IsAccurateForAFewLargeWeightsAmongFaintOnes) {
+  const Draw rectified = [&](auto...) { return std::max(Noise(), 0.F); };
+  for (const float faint : {3e-2F, 1e-2F, 3e-3F, 1e-3F, 3e-4F}) {
+    int64_t drawn = 0;
+    // A corner of another channel in each filter.
+    Check(kLayers[0], rectified, [&](int64_t channel, int64_t y, int64_t x) {
+      const bool is_large = channel == drawn++ / (32 * 9) && y + x == 0;
+      return is_large ? 1 : faint * Noise();
+    });
+  }
+}
+
 TEST_F(WinogradMethod, LeavesHandMadeFiltersToTheDirectSums) {
   const Draw grey = [&](auto...) { return static_cast<float>(random() % 256); };
   const std::vector<Draw> filters = {

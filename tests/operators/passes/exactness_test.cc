@@ -57,6 +57,20 @@ TEST(Exactness, ADifferenceIsFormedBeforeItIsScaled) {
       ElementsAre(0, 3 / 0.3F));
 }
 
+TEST(Exactness, SoIsThatOfABatchNorm) {
+  EXPECT_THAT(
+      RunOptimized(R"(
+      input x: float32[2, 2]
+      const w: float32[2, 1] = [100, 0.37]
+      const mean: float32[1] = [100000]
+      const variance: float32[1] = [9]
+      sum = matmul_v2(X=x, Y=w)
+      y = batch_norm(X=sum, Mean=mean, Variance=variance, is_test=true, epsilon=0)
+      output y)",
+                   Tensor::FromVector<float>({2, 2}, {1000, 0, 1001, 0})),
+      ElementsAre(0, testing::FloatEq(100 / 3.F)));
+}
+
 TEST(Exactness, AddingAndSubtractingAConstantRounds) {
   std::mt19937 random(1);
   const Tensor x = RandomFloats({20, 30}, random);
@@ -121,6 +135,44 @@ TEST(Exactness, SoIsALargeBiasOrResidualOfAConvolution) {
                      Floats(std::vector<float>(18, 1)).Resize({1, 2, 3, 3})),
         ElementsAre(12582916, 12582916));
   }
+}
+
+TEST(Exactness, AStepFunctionCountsInABodyAndBehindHandMadeWeights) {
+  std::mt19937 random(1);
+  const std::string start = R"(
+      input x: float32[50, 8]
+      input w: float32[8, 1]
+      const large: float32[1, 2] = [1048576, 1048576]
+      sum = matmul_v2(X=x, Y=w)
+      v = scale(X=sum, scale=0.3)
+      fine = matmul_v2(X=v, Y=large)
+  )";
+  for (const char* end : {"y = floor(X=fine)", R"(
+      same = equal(X=x, Y=x)
+      yes = reduce_all(X=same, reduce_all=true)
+      y = if(Cond=yes, X=[fine]) then {
+        input a
+        b = floor(X=a)
+        output b
+      } else {
+        input a
+        output a
+      })"}) {
+    RunOptimized(start + end + "\noutput y", RandomFloats({50, 8}, random));
+  }
+}
+
+TEST(Exactness, EveryPixelOfAFlatImageIsAPeak) {
+  EXPECT_THAT(RunOptimized(R"(
+      input x: float32[1, 32, 24, 24]
+      input w: float32[32, 32, 3, 3]
+      heat = conv2d(Input=x, Filter=w)
+      top = pool2d(X=heat, pooling_type="max", ksize=[3, 3], paddings=[1, 1])
+      y = equal(X=heat, Y=top)
+      output y)",
+                           Floats(std::vector<float>(32 * 24 * 24, 0.7))
+                               .Resize({1, 32, 24, 24})),
+              testing::Each(1));
 }
 
 TEST(Exactness, HardSwishIsExactWhereItsDivisionIs) {
@@ -213,6 +265,51 @@ TEST(HalfLayers, NormalisationsAreRoundedOnce) {
       sum = reduce_sum(X=e, dim=[1], keep_dim=true)
       y = elementwise_div(X=e, Y=sum))",
                   {1, 0, std::exp(-12.5F), 0});
+}
+
+TEST(HalfLayers, SoAreStatisticsAndBiasedLayers) {
+  const std::string variance = R"(
+      high = scale(X=x, scale=0.5, bias=20000)
+      total = reduce_sum(X=high, dim=[1], keep_dim=true)
+      mean = scale(X=total, scale=0.25)
+      centred = elementwise_sub(X=high, Y=mean)
+      square = elementwise_mul(X=centred, Y=centred)
+  )";
+  // In float16, `high` is 20,000 plus or minus 144 and 48.
+  ExpectInFloat16(variance + "y = reduce_mean(X=square, dim=[1])",
+                  {((144 * 144) + (48 * 48)) / 2.F});
+  ExpectInFloat16(R"(
+      flipped = flip(X=x, axis=[0])
+      products = elementwise_mul(X=x, Y=flipped)
+      sum = reduce_sum(X=products, dim=[1])
+      wide = cast(X=sum, out_dtype=float32)
+      less = scale(X=wide, scale=0.125)
+      y = cast(X=less, out_dtype=float16))",
+                  {25000});
+  const std::string weights = R"(
+      const w: float16[4, 1] = [200, -100, 0, 0]
+      const b: float16[1] = [-60000]
+  )";
+  ExpectInFloat16(weights + R"(
+      sum = matmul_v2(X=x, Y=w)
+      y = elementwise_add(X=b, Y=sum))",
+                  {30000});
+  ExpectInFloat16(weights + R"(
+      image = reshape2(X=x, shape=[2, 4, 1, 1])
+      filter = reshape2(X=w, shape=[1, 4, 1, 1])
+      sum = conv2d(Input=image, Filter=filter)
+      y = elementwise_add(X=sum, Y=b, axis=1))",
+                  {30000});
+}
+
+TEST(HalfLayers, StillRoundByALargeConstant) {
+  ExpectInFloat16(R"(
+      size = abs(X=x)
+      sum = reduce_sum(X=size, dim=[1])
+      share = scale(X=sum, scale=0.003)
+      up = scale(X=share, bias=1536)
+      y = scale(X=up, bias=-1536))",
+                  {2});
 }
 
 TEST(HalfLayers, SoAreGatedActivationsAndAttention) {
