@@ -210,8 +210,10 @@ class FiniteDifferences {
   double rounding_ = 0;
 };
 
-// In float64, if the operator takes that.
-CheckedFunction Widest(const SingleOp& use) {
+// In float64, if the operator takes that and still gives the shapes of
+// `results`, which a range may not.
+CheckedFunction Widest(const SingleOp& use,
+                       const std::vector<Tensor>& results) {
   SingleOp wide = use;
   for (auto& [slot, tensor] : wide.inputs) {
     if (tensor.dtype() != DataType::kFloat32) continue;
@@ -221,11 +223,14 @@ CheckedFunction Widest(const SingleOp& use) {
   }
   try {
     CheckedFunction function(wide, InputMode::kFed);
-    function.Run();
-    return function;
-  } catch (const Error&) {
-    return {use, InputMode::kFed};
+    const auto dims = [](const Tensor& tensor) { return tensor.dims(); };
+    if (std::ranges::equal(function.Run(), results, {}, dims, dims)) {
+      return function;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // It takes no float64.
   }
+  return {use, InputMode::kFed};
 }
 
 class GradientChecker {
@@ -266,7 +271,7 @@ class GradientChecker {
       }
       return false;
     }
-    CheckSlopes(Widest(use_), weights_, grads, "the gradient");
+    CheckSlopes(Widest(use_, results), weights_, grads, "the gradient");
     CheckSame(Eagerly(), grads, "in eager mode");
     if (const auto loose =
             DerivativeOf({use_, InputMode::kFedWithUnknownDims}, weights_)) {
