@@ -31,8 +31,7 @@ TEST(Cancellation, StopsAnEndlessLoopAndLeavesTheRunnerUsable) {
   Runner runner(Compile(kDoubling));
   std::vector<Tensor> outputs;
   ErrorCode code = ErrorCode::kExternal;
-  // Its destructor asks it to stop, and waits.
-  std::jthread([&](const std::stop_token& token) {
+  std::jthread thread([&](const std::stop_token& token) {
     const CancellationScope outer([&] { return token.stop_requested(); });
     const CancellationScope inner([] { return false; });
     try {
@@ -41,6 +40,8 @@ TEST(Cancellation, StopsAnEndlessLoopAndLeavesTheRunnerUsable) {
       code = error.code();
     }
   });
+  thread.request_stop();
+  thread.join();
   EXPECT_EQ(code, ErrorCode::kCancelled);
   runner.Run(FeedOf(3), &outputs);
   EXPECT_THAT(outputs[0].ToVector<float>(), ElementsAre(192));

@@ -60,7 +60,7 @@ void LinspaceGradient(const GradContext& ctx) {
   const Expr grad = ctx.OutputGrad("Out");
   const Expr one = NumberLike(grad, 1);
   const Expr gaps = Apply("elementwise_max", CountRatio(grad, one) - one, one);
-  const Expr toward_stop = grad * (PositionsLike(grad) / gaps);
+  Expr toward_stop = grad * (PositionsLike(grad) / gaps);
   SetSummedGrad(ctx, "Start", [&] { return grad - toward_stop; });
   SetSummedGrad(ctx, "Stop", [&] { return toward_stop; });
 }

@@ -111,7 +111,7 @@ class RangeKernel : public PreparedKernel<T> {
 };
 
 void RangeGradient(const GradContext& ctx) {
-  const Expr grad = ctx.OutputGrad("Out");
+  Expr grad = ctx.OutputGrad("Out");
   SetSummedGrad(ctx, "Start", [&] { return grad; });
   SetSummedGrad(ctx, "Step", [&] { return grad * PositionsLike(grad); });
   ctx.SetInputGrad("End", Expr());

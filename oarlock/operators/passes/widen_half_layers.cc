@@ -80,8 +80,9 @@ class LayerMatcher {
 
   // Up to `factors` constant factors and addends may follow the layer.
   bool EndsLayer(const OpDesc& op, int factors) {
-    if (rewriter_.Is(op, {"cast"}))
+    if (rewriter_.Is(op, {"cast"})) {
       return IsStatistic(In(op), kDepth) && Add(&op);
+    }
     if (IsNormalization(op) || IsGatedActivation(op) || IsAttention(op)) {
       return Add(&op);
     }
