@@ -73,8 +73,9 @@ class Model {
   }
 
   nb::list Run(const nb::dict& arrays, const nb::dict& lods) {
-    if (const auto other = ModelFeeding(arrays))
+    if (const auto other = ModelFeeding(arrays)) {
       return other->Run(arrays, lods);
+    }
     const Feeds feeds = reader_.Read(arrays, lods);
     std::unique_ptr<Session> session = TakeSession();
     RunInterruptibly(
