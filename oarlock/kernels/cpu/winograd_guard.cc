@@ -1,6 +1,7 @@
 #include "oarlock/kernels/cpu/winograd_guard.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 
@@ -81,21 +82,26 @@ std::optional<WinogradGuard> WinogradGuard::Of(const float* filter,
   int64_t most_negligible = 0;
   for (int64_t o = 0; o < outputs; ++o) {
     int64_t faint = 0;
-    int64_t negligible = 0;
+    std::array<int64_t, kFilterTaps> negligible = {};
     for (int64_t c = 0; c < channels; ++c) {
       const float usual = guard.gains_[c] * totals[o] / kFilterTaps;
       if (sizes[(o * channels) + c].least >= kFaint * usual) continue;
       for (int tap = 0; tap < kFilterTaps; ++tap) {
         faint += size_at(o, c, tap) < kFaint * usual ? 1 : 0;
-        negligible += size_at(o, c, tap) < kNegligible * usual ? 1 : 0;
+        negligible[tap] += size_at(o, c, tap) < kNegligible * usual ? 1 : 0;
       }
     }
     if (faint > kMostFaintShare * kFilterTaps * channels) return std::nullopt;
-    most_negligible = std::max(most_negligible, negligible);
+    // A block lies under one of the filter's four 2x2 corners.
+    for (const int tap : {0, 1, 3, 4}) {
+      most_negligible = std::max(most_negligible,
+                                 negligible[tap] + negligible[tap + 1] +
+                                     negligible[tap + 3] + negligible[tap + 4]);
+    }
   }
   // After a relu, a 2x2 block is seldom spread over more inputs than it has
-  // channels, so hardly a tile would be allowed.
-  if (most_negligible > channels) return std::nullopt;
+  // channels, so past half of that, few tiles would be allowed.
+  if (most_negligible > channels / 2) return std::nullopt;
   guard.least_spread_ =
       std::sqrt(static_cast<float>(most_negligible + kSpareTerms));
   return guard;

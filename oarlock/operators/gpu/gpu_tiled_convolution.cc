@@ -34,20 +34,19 @@ void SplitDepth(int tiles, TiledConvolution* plan) {
   plan->part_depth = share * TiledConvolution::kSlice;
 }
 
-// Chooses the widest tiles that are not mostly empty and that keep the GPU
-// busy. Returns their width.
+// Chooses tiles that are not mostly empty, and narrower ones where there would
+// be too few to keep the GPU busy. Returns their width.
 int CutIntoTiles(TiledConvolution* plan) {
-  constexpr int kNarrowest = 16;
+  constexpr int kFewTiles = 100;
   const int row_tiles = TilesOver(plan->rows, TiledConvolution::kTileRows);
-  for (int width = 4 * kNarrowest;; width /= 2) {
-    plan->column_tiles = TilesOver(plan->columns, width);
-    const int tiles = row_tiles * plan->column_tiles;
-    SplitDepth(tiles, plan);
-    if (width == kNarrowest || (plan->columns > width / 2 &&
-                                tiles * plan->parts >= kEnoughBlocks / 3)) {
-      return width;
-    }
+  int width = plan->columns <= 16 ? 16 : 32;
+  if (plan->columns > 32 &&
+      row_tiles * TilesOver(plan->columns, 64) >= kFewTiles) {
+    width = 64;
   }
+  plan->column_tiles = TilesOver(plan->columns, width);
+  SplitDepth(row_tiles * plan->column_tiles, plan);
+  return width;
 }
 
 template <int kAcross>
@@ -62,7 +61,7 @@ void LaunchTiles(cuda::Gpu& gpu, int blocks, const TiledConvolution& plan) {
 }  // namespace
 
 bool GpuTiledConvolution::Suits(const cuda::Convolution& shape) {
-  // Beyond this, cuDNN's larger tiles fill the GPU too, and reuse more.
+  // Larger layers are left to cuDNN, whose larger tiles they can fill.
   constexpr double kMostMultiplications = 1e9;
   // Every index then fits an int, with room for a tile's overhang.
   constexpr int64_t kMostIndex = 1 << 30;
