@@ -17,7 +17,7 @@ elseif(NOT TARGET GTest::gtest)
   find_package(GTest QUIET)
 endif()
 
-# The static glog, which oarlock/platform/logging.cc keeps to itself.
+# The static glog, which oarlock/platform/system/logging.cc keeps to itself.
 find_library(OARLOCK_GLOG_ARCHIVE libglog.a REQUIRED)
 find_path(OARLOCK_GLOG_INCLUDE_DIR glog/logging.h REQUIRED)
 find_library(OARLOCK_UNWIND_LIBRARY unwind REQUIRED)

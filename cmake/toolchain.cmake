@@ -55,8 +55,9 @@ foreach(option IN LISTS host_options)
                       $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${option}>)
 endforeach()
 
-# Compiles the files of each folder as one, in a third of the time. So even
-# their private names must differ.
+# Compiles the files of each folder as one, in a third of the time. A folder
+# too small to repay parsing the headers again joins the one above it. So even
+# private names must differ between neighbours.
 function(compile_by_folder target)
   # GCC takes the included files for headers, where private types are a risk.
   target_compile_options(${target} PRIVATE
@@ -64,13 +65,28 @@ function(compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cc$")
+  set(least_bytes 16000)
   foreach(source IN LISTS sources)
     # Highway has such a file include itself for each instruction set.
     file(STRINGS ${source} is_repeated REGEX "define HWY_TARGET_INCLUDE")
-    if(NOT is_repeated)
+    if(is_repeated)
+      list(REMOVE_ITEM sources ${source})
+    else()
       cmake_path(GET source PARENT_PATH folder)
-      cmake_path(GET folder FILENAME folder)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+      file(SIZE ${source} bytes)
+      string(MAKE_C_IDENTIFIER "bytes_in_${folder}" total)
+      math(EXPR ${total} "${${total}} + ${bytes}")
     endif()
+  endforeach()
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "bytes_in_${folder}" total)
+    cmake_path(GET folder PARENT_PATH parent)
+    if(${total} LESS least_bytes AND NOT parent STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+      set(folder ${parent})
+    endif()
+    string(REPLACE ${PROJECT_SOURCE_DIR} "" folder "${folder}")
+    string(MAKE_C_IDENTIFIER "in${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()

@@ -1,7 +1,7 @@
 # Every source file in these folders is built: adding one needs no edit here.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      platform/*.cc kernels/*.cc framework/*.cc autodiff/*.cc operators/*.cc
-     formats/*.cc testing/*.cc)
+     passes/*.cc formats/*.cc testing/*.cc)
 # These need GoogleTest.
 set(kit_pattern "/testing/op_(case|test[a-z_]*)\\.cc$")
 set(kit_sources ${sources})

@@ -17,7 +17,7 @@ if(NOT OARLOCK_SANITIZE)
   add_test_program(allocation_tests allocation)
 endif()
 
-add_test_program(operator_tests operators)
+add_test_program(operator_tests operators passes)
 target_link_libraries(operator_tests PRIVATE hwy::hwy)
 set_source_files_properties(operators/instruction_set.cc PROPERTIES
   COMPILE_DEFINITIONS $<TARGET_PROPERTY:oarlock,COMPILE_DEFINITIONS>)
@@ -27,7 +27,7 @@ foreach(skipped 1 2 3)
     ENVIRONMENT OARLOCK_TEST_NARROWER=${skipped})
 endforeach()
 
-add_test_program(framework_tests docs framework platform)
+add_test_program(framework_tests docs framework layout platform)
 target_link_libraries(framework_tests PRIVATE Eigen3::Eigen)
 
 add_test_program(autodiff_tests autodiff)

@@ -16,7 +16,7 @@
 
 #include "oarlock/formats/io.h"
 #include "oarlock/framework/executor.h"
-#include "oarlock/framework/profile.h"
+#include "oarlock/framework/runtime/profile.h"
 
 namespace oarlock {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "oarlock/autodiff/differentiation.h"
 #include "oarlock/autodiff/training_step.h"
-#include "oarlock/framework/graph.h"
-#include "oarlock/framework/tensor_access.h"
+#include "oarlock/framework/ir/graph.h"
+#include "oarlock/framework/ir/tensor_access.h"
 
 namespace oarlock {
 namespace {

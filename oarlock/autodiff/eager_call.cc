@@ -15,8 +15,8 @@
 #include "oarlock/autodiff/eager.h"
 #include "oarlock/autodiff/tape.h"
 #include "oarlock/framework/executor.h"
-#include "oarlock/framework/graph.h"
-#include "oarlock/framework/tensor_access.h"
+#include "oarlock/framework/ir/graph.h"
+#include "oarlock/framework/ir/tensor_access.h"
 
 namespace oarlock {
 namespace {

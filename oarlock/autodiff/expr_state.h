@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "oarlock/autodiff/expr.h"
-#include "oarlock/framework/node.h"
+#include "oarlock/framework/ir/node.h"
 
 namespace oarlock::internal {
 

@@ -21,8 +21,8 @@
 #include "oarlock/autodiff/expr.h"          // IWYU pragma: export
 #include "oarlock/framework/op_registry.h"  // IWYU pragma: export
 
-// Gives a gradient to an operator that is registered elsewhere, in place of any
-// built-in one. The second argument is a function of a `const GradContext&`.
+// Gives a gradient to an operator that is registered elsewhere. The second
+// argument is a function of a `const GradContext&`.
 #define REGISTER_OP_GRADIENT(op_type, ...) \
   OARLOCK_INTERNAL_REGISTER(               \
       AddGradient(#op_type, __VA_ARGS__, OARLOCK_INTERNAL_HERE))

@@ -10,8 +10,8 @@
 
 #include "oarlock/autodiff/training_step.h"
 #include "oarlock/formats/ownership.h"
-#include "oarlock/formats/safetensors.h"
-#include "oarlock/framework/feeds.h"
+#include "oarlock/formats/tensor_files/safetensors.h"
+#include "oarlock/framework/runtime/feeds.h"
 #include "oarlock/platform/random_stream.h"
 
 namespace oarlock {

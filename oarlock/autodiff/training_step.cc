@@ -7,7 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "oarlock/autodiff/backward.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 #include "oarlock/platform/random_stream.h"
 
 namespace oarlock::internal {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "oarlock/autodiff/trainer.h"
-#include "oarlock/formats/safetensors.h"
+#include "oarlock/formats/tensor_files/safetensors.h"
 
 namespace oarlock::internal {
 

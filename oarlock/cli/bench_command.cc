@@ -6,9 +6,9 @@
 #include "oarlock/cli/feeds.h"
 #include "oarlock/cli/profile.h"
 #include "oarlock/cli/program_options.h"
+#include "oarlock/formats/files/quoting.h"
+#include "oarlock/formats/files/staged_files.h"
 #include "oarlock/formats/io.h"
-#include "oarlock/formats/quoting.h"
-#include "oarlock/formats/staged_files.h"
 
 namespace oarlock::cli {
 namespace {

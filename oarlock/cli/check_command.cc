@@ -14,10 +14,10 @@
 #include "oarlock/cli/feeds.h"
 #include "oarlock/cli/program_options.h"
 #include "oarlock/cli/table.h"
+#include "oarlock/formats/files/paths.h"
+#include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/io.h"
-#include "oarlock/formats/npy.h"
-#include "oarlock/formats/paths.h"
-#include "oarlock/formats/quoting.h"
+#include "oarlock/formats/tensor_files/npy.h"
 
 namespace oarlock::cli {
 

@@ -6,9 +6,9 @@
 #include "oarlock/cli/crash_note.h"
 #include "oarlock/cli/feeds.h"
 #include "oarlock/cli/op_description.h"
+#include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/io.h"
-#include "oarlock/formats/quoting.h"
-#include "oarlock/formats/text_values.h"
+#include "oarlock/formats/text/values.h"
 #include "oarlock/testing/op_check.h"
 
 namespace oarlock::cli {

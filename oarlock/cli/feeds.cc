@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "oarlock/formats/io.h"
-#include "oarlock/formats/npy.h"
+#include "oarlock/formats/tensor_files/npy.h"
 #include "oarlock/platform/text.h"
 
 namespace oarlock::cli {

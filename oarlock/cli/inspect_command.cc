@@ -3,9 +3,9 @@
 #include "oarlock/cli/command.h"
 #include "oarlock/cli/program_options.h"
 #include "oarlock/cli/table.h"
+#include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/io.h"
-#include "oarlock/formats/quoting.h"
-#include "oarlock/formats/text_program.h"
+#include "oarlock/formats/text/text_program.h"
 
 namespace oarlock::cli {
 namespace {

@@ -12,7 +12,7 @@
 #include "CLI/Formatter.hpp"
 #include "absl/strings/str_cat.h"
 #include "oarlock/cli/command.h"
-#include "oarlock/formats/quoting.h"
+#include "oarlock/formats/files/quoting.h"
 #include "oarlock/framework/plugin.h"
 #include "oarlock/platform/text.h"
 #include "oarlock/platform/version.h"

@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "oarlock/cli/command.h"
-#include "oarlock/formats/staged_files.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/formats/files/staged_files.h"
+#include "oarlock/framework/registry/registry.h"
 
 namespace oarlock::cli {
 namespace {
@@ -160,7 +160,7 @@ class NewOpCommand : public Command {
             "and underscores, at most %d in all",
             name_, kLongestName));
     OARLOCK_ENFORCE(
-        !IsOpNameTaken(name_),
+        !HasOp(name_),
         errors::AlreadyExists("there is an operator '%s' already", name_));
   }
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "oarlock/formats/text_values.h"
+#include "oarlock/formats/text/values.h"
 
 namespace oarlock::cli {
 namespace {

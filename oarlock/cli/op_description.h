@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "oarlock/cli/table.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 
 namespace oarlock::cli {
 

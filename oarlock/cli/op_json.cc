@@ -1,7 +1,7 @@
 #include "oarlock/cli/op_json.h"
 
 #include "nlohmann/json.hpp"
-#include "oarlock/formats/text_values.h"
+#include "oarlock/formats/text/values.h"
 
 namespace oarlock::cli {
 namespace {

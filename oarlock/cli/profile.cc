@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
 #include "oarlock/cli/table.h"
-#include "oarlock/formats/quoting.h"
+#include "oarlock/formats/files/quoting.h"
 
 namespace oarlock::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "oarlock/framework/profile.h"
+#include "oarlock/framework/runtime/profile.h"
 
 namespace oarlock::cli {
 

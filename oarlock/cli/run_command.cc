@@ -6,11 +6,11 @@
 #include "oarlock/cli/command.h"
 #include "oarlock/cli/feeds.h"
 #include "oarlock/cli/program_options.h"
+#include "oarlock/formats/files/paths.h"
+#include "oarlock/formats/files/quoting.h"
+#include "oarlock/formats/files/staged_files.h"
 #include "oarlock/formats/io.h"
-#include "oarlock/formats/npy.h"
-#include "oarlock/formats/paths.h"
-#include "oarlock/formats/quoting.h"
-#include "oarlock/formats/staged_files.h"
+#include "oarlock/formats/tensor_files/npy.h"
 
 namespace oarlock::cli {
 namespace {

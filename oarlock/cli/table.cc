@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "oarlock/formats/quoting.h"
+#include "oarlock/formats/files/quoting.h"
 
 namespace oarlock::cli {
 

@@ -6,7 +6,7 @@
 
 #include "oarlock/cuda/compiler.h"
 #include "oarlock/cuda/precompiled.h"
-#include "oarlock/platform/logging.h"
+#include "oarlock/platform/system/logging.h"
 
 namespace oarlock::cuda {
 

@@ -7,14 +7,14 @@
 #include <string_view>
 
 #include "oarlock/kernels/cuda/attention.h"
+#include "oarlock/kernels/cuda/fill.h"
 #include "oarlock/kernels/cuda/gather.h"
 #include "oarlock/kernels/cuda/gpu.h"
 #include "oarlock/kernels/cuda/images.h"
-#include "oarlock/kernels/cuda/product.h"
+#include "oarlock/kernels/cuda/matmul.h"
 #include "oarlock/kernels/cuda/resample.h"
 #include "oarlock/kernels/cuda/rows.h"
 #include "oarlock/kernels/cuda/tiled_convolution.h"
-#include "oarlock/kernels/fill.h"
 #include "oarlock/kernels/progressions.h"
 #include "oarlock/kernels/random.h"
 
@@ -50,10 +50,10 @@ KernelTable TabulateBodies() {
     add.template operator()<
         ConvolvePixel<T, 1>, ConvolvePixel<T, kWidth>, PoolPixel<T, 1>,
         PoolPixel<T, kWidth>, ResampleElement<T, 1>, ResampleElement<T, kWidth>,
-        ProductElement<T>, ReduceRow<T>, SoftmaxRow<T>, LayerNormRow<T>>();
+        MatmulElement<T>, ReduceRow<T>, SoftmaxRow<T>, LayerNormRow<T>>();
   });
   add.template
-  operator()<ProductElement<int32_t>, ProductElement<int64_t>, ReduceRow<bool>,
+  operator()<MatmulElement<int32_t>, MatmulElement<int64_t>, ReduceRow<bool>,
              ReduceRow<int32_t>, ReduceRow<int64_t>>();
   add.template operator()<ConvolveTile<1, 1>, ConvolveTile<1, 4>,
                           ConvolveTile<2, 1>, ConvolveTile<2, 4>,

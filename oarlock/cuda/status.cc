@@ -5,7 +5,7 @@
 #include <string>
 
 #include "oarlock/platform/errors.h"
-#include "oarlock/platform/logging.h"
+#include "oarlock/platform/system/logging.h"
 
 namespace oarlock::cuda {
 namespace {

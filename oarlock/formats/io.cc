@@ -4,19 +4,20 @@
 #include <cmath>
 #include <vector>
 
-#include "oarlock/formats/fingerprint.h"
-#include "oarlock/formats/input_file.h"
+#include "oarlock/formats/files/fingerprint.h"
+#include "oarlock/formats/files/input_file.h"
+#include "oarlock/formats/files/paths.h"
+#include "oarlock/formats/files/staged_files.h"
 #include "oarlock/formats/onnx/reader.h"
 #include "oarlock/formats/onnx/tensors.h"
 #include "oarlock/formats/ownership.h"
-#include "oarlock/formats/paddle_program.h"
-#include "oarlock/formats/paths.h"
+#include "oarlock/formats/paddle/paddle_program.h"
 #include "oarlock/formats/pir/reader.h"
-#include "oarlock/formats/program_file.h"
-#include "oarlock/formats/safetensors.h"
-#include "oarlock/formats/staged_files.h"
-#include "oarlock/formats/text_program.h"
-#include "oarlock/formats/within.h"
+#include "oarlock/formats/program_file/program_file.h"
+#include "oarlock/formats/tensor_files/npy.h"
+#include "oarlock/formats/tensor_files/safetensors.h"
+#include "oarlock/formats/text/text_program.h"
+#include "oarlock/platform/error_context.h"
 
 namespace oarlock {
 namespace {
@@ -70,9 +71,8 @@ Program ReadInItsFormat(const formats::ProgramFile& file) {
     case formats::ProgramFormat::kPir:
       return formats::pir::ReadProgram(file.bytes, file.path);
     case formats::ProgramFormat::kOnnx:
-      return formats::Within(file.path.string(), [&] {
-        return formats::onnx::ReadModelFile(file.path);
-      });
+      return Within(file.path.string(),
+                    [&] { return formats::onnx::ReadModelFile(file.path); });
     case formats::ProgramFormat::kText:
       break;
   }
@@ -103,7 +103,10 @@ void Save(const Program& program, const fs::path& path) {
   formats::CheckProgramMayBeReplaced(path);
   formats::StagedFiles files;
   if (format == formats::ProgramFormat::kPaddle) {
-    formats::StagePaddleProgram(program, path, &files);
+    if (!formats::StagePaddleProgram(program, path, formats::ClaimWeightsPath,
+                                     &files)) {
+      if (const auto old = formats::ObsoleteWeights(path)) files.Remove(*old);
+    }
   } else {
     StageTextProgram(program, path, &files);
   }
@@ -120,13 +123,21 @@ Program ParseOnnx(std::string_view bytes) {
 
 Tensor ReadTensor(const fs::path& path) {
   if (formats::ExtensionOf(path) != ".pb") return ReadNpy(path);
-  return formats::Within(path.string(), [&] {
+  return Within(path.string(), [&] {
     formats::InputFile file(path);
     const std::string bytes = file.ReadBytes(file.size());
     return formats::onnx::ReadStored(formats::onnx::DecodeTensor({bytes}),
                                      nullptr)
         .value;
   });
+}
+
+Tensor ReadNpy(const fs::path& path) { return formats::ReadNpyFile(path); }
+
+void WriteNpy(const Tensor& tensor, const fs::path& path) {
+  formats::StagedFiles files;
+  formats::StageNpy(tensor, path, &files);
+  files.Commit();
 }
 
 std::string ToText(const Program& program) {

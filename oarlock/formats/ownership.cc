@@ -5,12 +5,12 @@
 #include <string>
 #include <system_error>
 
-#include "oarlock/formats/folder_lock.h"
-#include "oarlock/formats/paddle_weights.h"
-#include "oarlock/formats/paths.h"
-#include "oarlock/formats/program_file.h"
-#include "oarlock/formats/safetensors.h"
-#include "oarlock/formats/text_program.h"
+#include "oarlock/formats/files/folder_lock.h"
+#include "oarlock/formats/files/paths.h"
+#include "oarlock/formats/paddle/weights.h"
+#include "oarlock/formats/program_file/program_file.h"
+#include "oarlock/formats/tensor_files/safetensors.h"
+#include "oarlock/formats/text/text_program.h"
 
 namespace oarlock::formats {
 namespace {

@@ -54,6 +54,18 @@
 #define REGISTER_DEVICE(Device) \
   OARLOCK_INTERNAL_REGISTER(RegisterDevice<Device>(OARLOCK_INTERNAL_HERE))
 
+// Registering something twice is an error. To replace an operator, a kernel, a
+// gradient, a source or a pass on purpose, put its registration inside this:
+//
+//   OARLOCK_REPLACE(REGISTER_OP_CPU_KERNEL(relu, MyRelu<float>));
+//
+// A replaced operator loses its kernels, gradient and version too. If there is
+// nothing to replace, it just registers.
+#define OARLOCK_REPLACE(...)                    \
+  OARLOCK_INTERNAL_REGISTER(SetReplacing(true)) \
+  __VA_ARGS__;                                  \
+  OARLOCK_INTERNAL_REGISTER(SetReplacing(false))
+
 // The rest is how the macros work, and may change.
 
 #define OARLOCK_INTERNAL_PASTE2(a, b) a##b
@@ -124,8 +136,6 @@ using KernelFactory =
     std::unique_ptr<OpKernelBase> (*)(const ExecutionContext&);
 using DeviceFactory = std::unique_ptr<DeviceContext> (*)(int index);
 
-class MapHints;
-
 // Gives the text of an expression.
 using SourceGenerator = std::function<std::string(SourceContext&)>;
 
@@ -138,6 +148,7 @@ struct OperatorParts {
   bool stops_gradient = false;
 };
 
+bool SetReplacing(bool replaces) noexcept;
 bool AddOperator(std::string_view type, const OperatorParts& parts,
                  OpProtoAndCheckerMaker& maker, SourceLine where) noexcept;
 bool AddKernel(std::string_view type, std::string_view device, DataType dtype,

@@ -4,11 +4,11 @@
 #define OARLOCK_FRAMEWORK_OPERATOR_H_
 
 #include <cstdint>
-#include <functional>
 #include <iosfwd>
 #include <string>
 #include <string_view>
 
+#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/op_context.h"
 #include "oarlock/framework/program.h"
 #include "oarlock/framework/tensor.h"
@@ -97,20 +97,13 @@ class GradOpMaker {
 template <typename Mode = OpDesc>
 class EmptyGradOpMaker {};
 
-namespace internal {
-class KernelHints;
-}  // namespace internal
-
-// The work of one step at fixed shapes.
-using Launch = std::function<void()>;
-
 // Each step of a compiled program has a kernel of its own, which threads share.
 // If it has a constructor from `const ExecutionContext&`, that runs once, at
 // compile time: the place to decode attributes and pack constant weights.
 //
 // Outputs arrive sized and allocated, and every element must be written. A
 // kernel is not called when all its outputs are empty.
-class OpKernelBase {
+class OpKernelBase : public internal::KernelHints {
  public:
   using ELEMENT_TYPE = void;  // NOLINT(readability-identifier-naming)
 
@@ -125,18 +118,17 @@ class OpKernelBase {
 
   // Empty, unless the kernel is a PreparedKernel.
   virtual Launch Prepare(const ExecutionContext& /*ctx*/) const { return {}; }
-
-  // For the built-in kernels.
-  virtual const internal::KernelHints* Hinted() const { return nullptr; }
 };
 
+// There are two kinds of kernel. This one is Paddle's, and the quicker to
+// write: Compute() does everything, in each run.
 template <typename T>
 class OpKernel : public OpKernelBase {
  public:
   using ELEMENT_TYPE = T;  // NOLINT(readability-identifier-naming)
 };
 
-// A kernel that looks up its tensors and works out its loops once per shape.
+// The other kind looks up its tensors and works out its loops once per shape.
 // The launch writes into the outputs' memory, and never assigns to them.
 // T is void in one that serves several dtypes.
 template <typename T = void>

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "oarlock/kernels/cpu/copy.h"
+#include "oarlock/kernels/matrix.h"
 #include "oarlock/kernels/strided_space.h"
 
 namespace oarlock::kernels {

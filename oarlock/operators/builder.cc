@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "oarlock/autodiff/backward.h"
-#include "oarlock/framework/graph.h"
+#include "oarlock/framework/ir/graph.h"
 
 namespace oarlock {
 namespace {

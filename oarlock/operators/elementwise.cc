@@ -116,10 +116,6 @@ Launch PrepareMap(const CPUDeviceContext& cpu,
   };
 }
 
-double MapHints::CountOperations(const ExecutionContext& ctx) const {
-  return static_cast<double>(ctx.Output("Out")->numel());
-}
-
 void DeclareElementwise(OpProtoAndCheckerMaker& maker, int arity,
                         DataTypeSet dtypes, bool returns_bool,
                         std::string_view comment) {

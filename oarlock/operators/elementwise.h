@@ -35,7 +35,6 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/framework/kernel_hints.h"
 #include "oarlock/framework/op_registry.h"  // IWYU pragma: export
 #include "oarlock/kernels/cpu/map.h"
 #include "oarlock/kernels/for_each_index.h"
@@ -134,7 +133,7 @@ Launch PrepareMap(const CPUDeviceContext& cpu,
 
 // Of a kernel that maps the elements of its data inputs, as they broadcast, to
 // those of its output. Several of them can run as one.
-class MapHints : public KernelHints {
+class MapHints {
  public:
   struct BoundLoop {
     decltype(kernels::MapLoop::run) run;
@@ -144,15 +143,19 @@ class MapHints : public KernelHints {
   // Its other inputs are constants. The kernel outlives the loop.
   virtual BoundLoop Loop(const ExecutionContext& ctx) const = 0;
 
-  bool MayOverwrite(std::string_view /*slot*/) const final { return true; }
-  double CountOperations(const ExecutionContext& ctx) const final;
-
  protected:
   ~MapHints() = default;
 };
 
 template <typename T = void>
-using MapKernel = HintingKernel<T, MapHints>;
+class MapKernel : public PreparedKernel<T>, public MapHints {
+ public:
+  const MapHints* AsMap() const final { return this; }
+  bool MayOverwrite(std::string_view /*slot*/) const final { return true; }
+  double CountOperations(const ExecutionContext& ctx) const final {
+    return static_cast<double>(ctx.Output("Out")->numel());
+  }
+};
 
 void DeclareElementwise(OpProtoAndCheckerMaker& maker, int arity,
                         DataTypeSet dtypes, bool returns_bool,

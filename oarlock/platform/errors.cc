@@ -1,7 +1,10 @@
 #include "oarlock/platform/errors.h"
 
+#include <exception>
+#include <new>
 #include <sstream>
 
+#include "oarlock/platform/error_context.h"
 #include "oarlock/platform/text.h"
 
 namespace oarlock {
@@ -14,6 +17,21 @@ Error Error::CausedBy(std::error_code cause) const {
   Error error = *this;
   error.cause_ = cause;
   return error;
+}
+
+void RethrowIn(std::string_view where) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    throw error.In(where);
+  } catch (const std::bad_alloc&) {
+    throw errors::ResourceExhausted("out of memory").In(where);
+  } catch (const std::exception& error) {
+    throw errors::External("%s", error.what()).In(where);
+  } catch (...) {
+    throw errors::External("it threw something that is no std::exception")
+        .In(where);
+  }
 }
 
 namespace internal {

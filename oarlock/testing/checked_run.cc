@@ -7,8 +7,8 @@
 #include <memory>
 #include <utility>
 
-#include "oarlock/framework/plan.h"
-#include "oarlock/framework/tensor_access.h"
+#include "oarlock/framework/compile/plan.h"
+#include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/testing/guarded_tensor.h"
 
 namespace oarlock {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "oarlock/framework/registry.h"
-#include "oarlock/framework/tensor_access.h"
+#include "oarlock/framework/ir/tensor_access.h"
+#include "oarlock/framework/registry/devices.h"
 #include "oarlock/testing/checked_run.h"
 
 namespace oarlock {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 #include "oarlock/testing/single_op.h"
 
 namespace oarlock {

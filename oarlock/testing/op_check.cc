@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "oarlock/framework/registry/devices.h"
 #include "oarlock/testing/baseline.h"
 #include "oarlock/testing/checked_run.h"
 #include "oarlock/testing/gradient_check.h"

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gtest/gtest.h"
+#include "oarlock/framework/registry/devices.h"
 #include "oarlock/testing/op_case.h"
 #include "oarlock/testing/op_test.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 
 namespace oarlock {
 

@@ -5,7 +5,7 @@
 #include "nanobind/stl/string.h"
 #include "nanobind/stl/string_view.h"
 #include "nanobind/stl/vector.h"
-#include "oarlock/framework/feeds.h"
+#include "oarlock/framework/runtime/feeds.h"
 
 namespace oarlock::python {
 namespace {

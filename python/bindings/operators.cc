@@ -8,7 +8,7 @@
 #include "nanobind/stl/string_view.h"
 #include "nanobind/stl/vector.h"
 #include "oarlock/framework/plugin.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 #include "oarlock/testing/checked_run.h"
 #include "oarlock/testing/single_op.h"
 #include "python/bindings/arrays.h"

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/platform/descriptor.h"
+#include "oarlock/platform/system/descriptor.h"
 
 namespace oarlock::python {
 namespace {

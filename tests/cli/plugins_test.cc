@@ -1,7 +1,7 @@
 #include <string>
 
 #include "oarlock/framework/plugin.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 #include "tests/support/command.h"
 #include "tests/support/programs.h"
 
@@ -85,23 +85,41 @@ TEST_F(Plugins, KeepTheirNamesakeClassesApart) {
               HasSubstr("3.0"));
 }
 
-TEST_F(Plugins, ReplaceWhatWasBuiltInAfterThem) {
-  folder.Write("older.oar", R"(
+TEST_F(Plugins, ReplaceAnOperatorOnPurpose) {
+  folder.Write("gelu.oar", R"(
       input x: float32[2]
-      const i: int32[1, 1] = [2]
       own = gelu(X=x)
       a = scale(X=x, scale=0.70710678)
       b = erf(X=a)
       c = scale(X=b, scale=0.5, bias=0.5)
       spelt = elementwise_mul(X=x, Y=c)
-      product = matmul_v2(X=i, Y=i)
-      output own, spelt, product)");
+      output own, spelt)");
   WriteNpy(Floats({10, 20}), folder / "x.npy");
-  EXPECT_THAT(Output("run older.oar -i x=x.npy" + WithPlugin("older")),
-              AllOf(HasSubstr("[-10"), HasSubstr("[10"), HasSubstr("[[7]]")));
+  EXPECT_THAT(Output("run gelu.oar -i x=x.npy" + WithPlugin("replacing")),
+              AllOf(HasSubstr("[-10"), HasSubstr("[10")));
   EXPECT_THAT(
-      Output("ops gelu" + WithPlugin("older")),
+      Output("ops gelu" + WithPlugin("replacing")),
       AllOf(HasSubstr("Not Oarlock's."), testing::Not(HasSubstr("float64"))));
+}
+
+TEST_F(Plugins, HaveTheirReplacementOfAKernelRunWhereOursIsFused) {
+  folder.Write("layer.oar", R"(
+      input x: float32[1, 2]
+      const w: float32[2, 1] = [0.3, 0.4]
+      y = matmul_v2(X=x, Y=w)
+      z = relu(X=y)
+      output z)");
+  WriteNpy(Tensor::FromVector<float>({1, 2}, {1, 2}), folder / "x.npy");
+  EXPECT_THAT(Output("run layer.oar -i x=x.npy" + WithPlugin("replacing")),
+              HasSubstr("[[7.0]]"));
+}
+
+TEST_F(Plugins, ReplaceAPassOnPurpose) {
+  folder.Write("c.oar", "const x: float32[] = 1\ny = exp(X=x)\noutput y");
+  EXPECT_THAT(Output("inspect --kernels c.oar"),
+              testing::Not(HasSubstr("exp(")));
+  EXPECT_THAT(Output("inspect --kernels c.oar" + WithPlugin("replacing")),
+              HasSubstr("exp("));
 }
 
 TEST_F(Plugins, HaveTheirElementwiseOperatorsFused) {

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <string>
 
-#include "oarlock/framework/bodies.h"
+#include "oarlock/framework/compile/bodies.h"
 #include "tests/support/files.h"
 #include "tests/support/gpu.h"
 

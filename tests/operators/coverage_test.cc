@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 #include "oarlock/testing/op_case.h"
 
 namespace oarlock {

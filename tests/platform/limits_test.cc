@@ -11,10 +11,10 @@
 #include <memory>
 #include <vector>
 
-#include "oarlock/platform/control_groups.h"
-#include "oarlock/platform/file_reader.h"
-#include "oarlock/platform/host_memory.h"
-#include "oarlock/platform/processor.h"
+#include "oarlock/platform/system/control_groups.h"
+#include "oarlock/platform/system/file_reader.h"
+#include "oarlock/platform/system/host_memory.h"
+#include "oarlock/platform/system/processor.h"
 #include "tests/support/files.h"
 #include "tests/support/programs.h"
 

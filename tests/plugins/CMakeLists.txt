@@ -1,7 +1,7 @@
 add_custom_target(test_plugins)
 add_compile_options(-O0)
 
-foreach(name clashing faulty future older sound)
+foreach(name clashing faulty future replacing sound)
   oarlock_add_plugin(${name}_plugin ${name}_plugin.cc)
   add_dependencies(test_plugins ${name}_plugin)
 endforeach()

@@ -9,9 +9,9 @@
 #include "oarlock/formats/import/closures.h"
 #include "oarlock/formats/import/expressions.h"
 #include "oarlock/formats/import/ranks.h"
-#include "oarlock/framework/bodies.h"
-#include "oarlock/framework/graph.h"
-#include "oarlock/framework/misfit.h"
+#include "oarlock/framework/compile/bodies.h"
+#include "oarlock/framework/compile/shape_mismatch.h"
+#include "oarlock/framework/ir/graph.h"
 
 namespace oarlock::formats {
 
@@ -19,7 +19,6 @@ namespace {
 
 // Functions that call each other can double a file's size with each level.
 constexpr int64_t kMostValues = 2'000'000;
-constexpr int64_t kFewElements = 1024;
 
 Names NamesOf(const Operands& operands) {
   Names names;
@@ -50,8 +49,8 @@ DataType Wider(DataType dtype, DataTypeSet allowed) {
   throw errors::Unimplemented("dtype %s", dtype);
 }
 
-// Folding that would untie weights that are shared, and training would change
-// the result in place of the weights. The compiler folds it.
+// What is computed from weights is left for the compiler to fold. Folded here,
+// shared weights would come apart, and training would update the results.
 bool DerivesWeights(const Graph& graph, const Node& node) {
   const auto may_be_weights = [&](ValueId id) {
     return graph.values()[id].MayBeWeights();
@@ -316,24 +315,7 @@ Operands Importer::Add(OpDesc op, const Names& results) {
 // `op` is the graph's last.
 bool Importer::Fold(const OpDesc& op) {
   const Node& node = graph_->nodes().back();
-  if (node.schema().is_random || DerivesWeights(*graph_, node)) return false;
-  int64_t allowance = kFewElements;
-  for (const ValueId id : node.Inputs()) {
-    const Value& input = graph_->values()[id];
-    if (!input.is_foldable) return false;
-    allowance += input.tensor.numel();
-  }
-  for (const ValueId id : node.Outputs()) {
-    const int64_t count = graph_->values()[id].tensor.numel();
-    if (count < 0 || count > allowance) return false;
-    allowance -= count;
-  }
-  try {
-    graph_->Fold(node);
-  } catch (const Error&) {
-    // It may stand in a branch that is never taken.
-    return false;
-  }
+  if (DerivesWeights(*graph_, node) || !graph_->TryFold(node)) return false;
   for (const auto& [slot, names] : op.outputs) {
     for (const std::string& name : names) {
       const ValueId id = graph_->Find(name);
@@ -388,8 +370,10 @@ Operands Importer::If(const Operand& condition,
   }
   Program first;
   Program second;
-  const auto then_fault = CatchMisfit([&] { first = Record(then_body); });
-  const auto else_fault = CatchMisfit([&] { second = Record(else_body); });
+  const auto then_fault =
+      CatchShapeMismatch([&] { first = Record(then_body); });
+  const auto else_fault =
+      CatchShapeMismatch([&] { second = Record(else_body); });
   OARLOCK_ENFORCE(!then_fault || !else_fault, *then_fault);
   if (then_fault) first = Failing(second.outputs, *then_fault);
   if (else_fault) second = Failing(first.outputs, *else_fault);
@@ -430,7 +414,7 @@ Operands Importer::While(const Operand& condition, const Operands& state,
       pass = Record(record);
     } while (!ranks_hold);
   };
-  if (CatchMisfit(settle)) {
+  if (CatchShapeMismatch(settle)) {
     // The first state need not suit the body if there is no pass.
     for (Operand& argument : arguments) {
       argument = Placeholder(argument.dtype, DDim::UnknownRank());

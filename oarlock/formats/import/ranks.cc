@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "oarlock/formats/import/expressions.h"
-#include "oarlock/framework/graph.h"
+#include "oarlock/framework/ir/graph.h"
 
 namespace oarlock::formats {
 

@@ -1,6 +1,6 @@
 #include "oarlock/formats/onnx/confinement.h"
 
-#include "oarlock/formats/paths.h"
+#include "oarlock/formats/files/paths.h"
 #include "oarlock/platform/errors.h"
 
 namespace oarlock::formats::onnx {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "oarlock/formats/onnx/confinement.h"
-#include "oarlock/formats/protobuf_fields.h"
+#include "oarlock/formats/protobuf/protobuf_fields.h"
 
 namespace oarlock::formats::onnx {
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "oarlock/formats/input_file.h"
+#include "oarlock/formats/files/input_file.h"
 
 namespace oarlock::formats::onnx {
 

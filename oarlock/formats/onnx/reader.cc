@@ -12,13 +12,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/onnx/masks.h"
 #include "oarlock/formats/onnx/model_file.h"
 #include "oarlock/formats/onnx/translation.h"
-#include "oarlock/formats/protobuf.h"
-#include "oarlock/formats/quoting.h"
-#include "oarlock/framework/registry.h"
-#include "oarlock/platform/logging.h"
+#include "oarlock/formats/protobuf/protobuf.h"
+#include "oarlock/framework/registry/registry.h"
+#include "oarlock/platform/system/logging.h"
 
 namespace oarlock::formats::onnx {
 

@@ -7,11 +7,11 @@
 #include <string>
 
 #include "absl/strings/numbers.h"
+#include "oarlock/formats/files/input_file.h"
+#include "oarlock/formats/files/paths.h"
 #include "oarlock/formats/import/unsupported.h"
-#include "oarlock/formats/input_file.h"
-#include "oarlock/formats/paths.h"
-#include "oarlock/formats/protobuf.h"
-#include "oarlock/formats/within.h"
+#include "oarlock/formats/protobuf/protobuf.h"
+#include "oarlock/platform/error_context.h"
 
 namespace oarlock::formats::onnx {
 

@@ -1,6 +1,6 @@
 // Constants and fills.
 
-#include "oarlock/formats/paddle_op_reader.h"
+#include "oarlock/formats/paddle/op_reader.h"
 #include "oarlock/formats/pir/rules.h"
 
 namespace oarlock::formats::pir {

@@ -1,6 +1,6 @@
 // Tensors that follow another's shape, ranges and random numbers.
 
-#include "oarlock/formats/paddle_op_reader.h"
+#include "oarlock/formats/paddle/op_reader.h"
 #include "oarlock/formats/pir/result_type.h"
 
 namespace oarlock::formats::pir {

@@ -11,12 +11,12 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "oarlock/formats/paddle_frozen.h"
-#include "oarlock/formats/paddle_weights.h"
+#include "oarlock/formats/paddle/frozen.h"
+#include "oarlock/formats/paddle/weights.h"
 #include "oarlock/formats/pir/aliases.h"
 #include "oarlock/formats/pir/rules.h"
-#include "oarlock/formats/within.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
+#include "oarlock/platform/error_context.h"
 
 namespace oarlock::formats::pir {
 

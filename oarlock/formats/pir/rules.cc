@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 
 namespace oarlock::formats::pir {
 

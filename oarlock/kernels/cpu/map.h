@@ -51,6 +51,10 @@ template <typename Functor, typename Out, typename... In>
 }
 
 #ifdef __x86_64__
+// Whether the instruction set that Highway has chosen for the library includes
+// AVX2. Highway's own dispatch cannot serve a template in an installed header.
+bool UsesAvx2();
+
 // Without FMA, so that results do not depend on the processor.
 template <typename Functor, typename Out, typename... In>
 [[gnu::target("avx2")]] void MapWithAvx2(const Functor& functor, Out* out,
@@ -67,7 +71,7 @@ void MapDense(const Functor& functor, Out* out, int64_t count,
     MapRange(functor, out, count, in...);
   } else {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
+    if (UsesAvx2()) {
       MapWithAvx2(functor, out, count, in...);
       return;
     }

@@ -13,10 +13,10 @@
 #include <typeinfo>
 
 #include "oarlock/kernels/window.h"
-#include "oarlock/platform/cuda_backend.h"
 #include "oarlock/platform/cuda_device_context.h"
 #include "oarlock/platform/data_type.h"
 #include "oarlock/platform/ddim.h"
+#include "oarlock/platform/device/cuda_backend.h"
 
 namespace oarlock::cuda {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/kernels/cpu/concatenate.h"
+#include "oarlock/kernels/cpu/movement/concatenate.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "oarlock/framework/misfit.h"
-#include "oarlock/framework/tensor_access.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/framework/compile/shape_mismatch.h"
+#include "oarlock/framework/ir/tensor_access.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 
@@ -42,7 +42,8 @@ Tensor Either(const Tensor& a, const Tensor& b, size_t position) {
 
 BodyTypes::BodyTypes(const OpContext& ctx, std::string_view name,
                      std::span<const Tensor> arguments) {
-  misfit = CatchMisfit([&] { results = Bodies::Infer(ctx, name, arguments); });
+  misfit = CatchShapeMismatch(
+      [&] { results = Bodies::Infer(ctx, name, arguments); });
   if (!misfit) return;
   // What fails without any shapes as well is a mistake in the program.
   std::vector<Tensor> shapeless;
@@ -55,8 +56,8 @@ BodyTypes::BodyTypes(const OpContext& ctx, std::string_view name,
 
 CompiledBody::CompiledBody(const ExecutionContext& ctx, std::string_view name,
                            std::span<const Tensor> arguments) {
-  misfit_ =
-      CatchMisfit([&] { program_ = Bodies::Compile(ctx, name, arguments); });
+  misfit_ = CatchShapeMismatch(
+      [&] { program_ = Bodies::Compile(ctx, name, arguments); });
 }
 
 Runner CompiledBody::Enter() const {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "oarlock/framework/bodies.h"
+#include "oarlock/framework/compile/bodies.h"
 #include "oarlock/framework/op_registry.h"
 
 namespace oarlock {

@@ -1,8 +1,8 @@
 #include <string>
 
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/control/control_flow.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/manipulation/same_elements.h"
+#include "oarlock/operators/shape/same_elements.h"
 
 namespace oarlock {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/framework/tensor_access.h"
+#include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/operators/control/control_flow.h"
 #include "oarlock/platform/random_stream.h"
 

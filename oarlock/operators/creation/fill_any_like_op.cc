@@ -1,5 +1,5 @@
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/kernels/fill.h"
+#include "oarlock/operators/creation/fill.h"
 
 namespace oarlock {
 namespace {

@@ -1,7 +1,7 @@
 #include <string>
 
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/creation/creation.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "oarlock/kernels/progressions.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/creation/creation.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

@@ -3,9 +3,9 @@
 #include <type_traits>
 
 #include "oarlock/kernels/arithmetic.h"
-#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/kernels/cpu/simd/vector_math.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

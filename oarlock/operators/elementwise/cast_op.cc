@@ -1,7 +1,7 @@
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/devices.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "oarlock/kernels/activation.h"
 #include "oarlock/kernels/arithmetic.h"
-#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/kernels/cpu/simd/vector_math.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
-#include "oarlock/operators/gradients.h"
 
 namespace oarlock {
 namespace {
@@ -180,7 +180,7 @@ class ClipKernel : public UnaryKernel<T, ClipKernel<T>> {
 };
 
 template <typename C>
-struct Square {
+struct SecondPower {
   C operator()(C x) const { return x * x; }
 };
 
@@ -201,7 +201,7 @@ struct Power {
     requires std::is_same_v<C, float>
   {
     if (exponent == 2) {
-      kernels::MapDense(Square<C>(), out, count, x);
+      kernels::MapDense(SecondPower<C>(), out, count, x);
     } else if (exponent == 3) {
       kernels::MapDense(Cube<C>(), out, count, x);
     } else {

@@ -1,9 +1,9 @@
 #include <array>
 #include <cstddef>
 
-#include "oarlock/kernels/cpu/strided_rows.h"
+#include "oarlock/kernels/cpu/movement/strided_rows.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
-#include "oarlock/operators/gradients.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {

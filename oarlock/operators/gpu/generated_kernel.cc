@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "oarlock/framework/bodies.h"
-#include "oarlock/framework/node.h"
+#include "oarlock/framework/compile/bodies.h"
+#include "oarlock/framework/ir/node.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
 
@@ -37,7 +37,7 @@ Launch PrepareGenerated(const ExecutionContext& ctx) {
   return map.Write(ctx, result, out.dims(), GpuView::Of(out));
 }
 
-class GeneratedKernel : public internal::HintingKernel<> {
+class GeneratedKernel : public PreparedKernel<> {
  public:
   explicit GeneratedKernel(const ExecutionContext& ctx)
       : are_parameters_constant_(std::ranges::all_of(

@@ -1,7 +1,7 @@
 #include "oarlock/operators/gpu/gpu_gather.h"
 
-#include "oarlock/framework/bodies.h"
-#include "oarlock/framework/node.h"
+#include "oarlock/framework/compile/bodies.h"
+#include "oarlock/framework/ir/node.h"
 
 namespace oarlock {
 namespace {

@@ -9,12 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/framework/kernel_hints.h"
-#include "oarlock/framework/registry.h"
+#include "oarlock/framework/registry/registry.h"
 #include "oarlock/kernels/cuda/launch.h"
 
 // One class serves all of `dtypes`. If it cannot serve every use, its static
-// Objection(ctx) names what it lacks for one, which then falls back to the CPU.
+// Unsupported(ctx) names what it lacks for one, which then falls back to the
+// CPU.
 #define REGISTER_GPU_KERNELS(op_type, Kernel, dtypes) \
   OARLOCK_INTERNAL_REGISTER(                          \
       AddGpuKernels<Kernel>(#op_type, dtypes, OARLOCK_INTERNAL_HERE))
@@ -23,17 +23,6 @@
 #define REGISTER_PORTABLE_KERNELS(op_type, Kernel, dtypes) \
   REGISTER_OP_KERNELS(op_type, Kernel, dtypes);            \
   REGISTER_GPU_KERNELS(op_type, Kernel, dtypes)
-
-// After the device's float32 kernel: it serves float16 and bfloat16, by casts.
-#define WIDEN_HALVES(op_type, Device)                                      \
-  [[maybe_unused]] static const bool OARLOCK_INTERNAL_PASTE(kWidened,      \
-                                                            __COUNTER__) = \
-      ::oarlock::WidenHalves(#op_type, Device::kDevice, OARLOCK_INTERNAL_HERE)
-
-// After the CPU's kernels, for an operator whose CPU kernels lack the halves.
-#define REGISTER_GPU_FLOAT_KERNELS(op_type, Kernel) \
-  WIDEN_HALVES(op_type, CPUDeviceContext);          \
-  REGISTER_GPU_KERNELS(op_type, Kernel, ::oarlock::cuda::kGpuFloatTypes)
 
 namespace oarlock {
 
@@ -50,10 +39,9 @@ template <typename Kernel>
 bool AddGpuKernels(std::string_view type, DataTypeSet dtypes,
                    SourceLine where) {
   KernelInfo kernel = {{DataType::kUndefined, CUDAPlace(), Kernel::kLayout},
-                       &CreateKernel<Kernel>,
-                       ""};
-  if constexpr (requires { &Kernel::Objection; }) {
-    kernel.objection = &Kernel::Objection;
+                       &CreateKernel<Kernel>};
+  if constexpr (requires { &Kernel::Unsupported; }) {
+    kernel.unsupported = &Kernel::Unsupported;
   }
   return AddKernels(type, kernel, dtypes, where);
 }

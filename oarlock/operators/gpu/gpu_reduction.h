@@ -2,8 +2,8 @@
 #define OARLOCK_OPERATORS_GPU_GPU_REDUCTION_H_
 
 #include "oarlock/kernels/cuda/rows.h"
+#include "oarlock/operators/common/axis_set.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
-#include "oarlock/operators/manipulation/axis_set.h"
 
 namespace oarlock {
 

@@ -5,13 +5,13 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/kernels/cpu/strided_rows.h"
+#include "oarlock/kernels/cpu/movement/strided_rows.h"
 #include "oarlock/kernels/lanes.h"
+#include "oarlock/operators/common/elements.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_gather.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/indexing/elements.h"
 #include "oarlock/operators/indexing/positions.h"
-#include "oarlock/operators/integer_arguments.h"
 
 namespace oarlock {
 namespace {

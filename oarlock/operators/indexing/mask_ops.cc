@@ -5,11 +5,11 @@
 #include <cstring>
 #include <vector>
 
-#include "oarlock/kernels/cpu/order_keys.h"
-#include "oarlock/kernels/cpu/strided_rows.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/indexing/elements.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/kernels/cpu/movement/strided_rows.h"
+#include "oarlock/kernels/cpu/sort/order_keys.h"
+#include "oarlock/operators/common/elements.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "oarlock/operators/indexing/elements.h"
+#include "oarlock/operators/common/elements.h"
 
 namespace oarlock {
 

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/kernels/cpu/strided_rows.h"
+#include "oarlock/kernels/cpu/movement/strided_rows.h"
 #include "oarlock/kernels/lanes.h"
-#include "oarlock/operators/gradients.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/indexing/positions.h"
 #include "oarlock/operators/indexing/scatterer.h"
 #include "oarlock/operators/shape_rules.h"

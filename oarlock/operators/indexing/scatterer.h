@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "oarlock/framework/tensor.h"
-#include "oarlock/operators/indexing/elements.h"
+#include "oarlock/operators/common/elements.h"
 
 namespace oarlock {
 

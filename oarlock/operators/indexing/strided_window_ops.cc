@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "oarlock/kernels/cpu/strided_rows.h"
-#include "oarlock/operators/gradients.h"
+#include "oarlock/kernels/cpu/movement/strided_rows.h"
+#include "oarlock/operators/common/axis_set.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/indexing/scatterer.h"
-#include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/manipulation/axis_set.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 
 namespace oarlock {

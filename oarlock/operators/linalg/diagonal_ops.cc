@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "oarlock/kernels/cpu/fill.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/indexing/elements.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/kernels/cpu/movement/fill.h"
+#include "oarlock/operators/common/elements.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 
 namespace oarlock {

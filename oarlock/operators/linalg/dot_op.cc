@@ -1,7 +1,7 @@
 #include <type_traits>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/operators/gradients.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {

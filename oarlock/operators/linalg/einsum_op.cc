@@ -8,8 +8,8 @@
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/arithmetic.h"
-#include "oarlock/kernels/cpu/matmul.h"
-#include "oarlock/operators/gradients.h"
+#include "oarlock/kernels/cpu/gemm/matmul.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/linalg/einsum_equation.h"
 
 namespace oarlock {
@@ -77,8 +77,8 @@ void Multiply(const CPUDeviceContext& cpu, const kernels::Matmul& matmul,
               const Tensor& a, const Tensor& b, Tensor* out) {
   if (a.dtype() == DataType::kFloat32 && matmul.b.columns > 1) {
     Tensor packed(DataType::kFloat32, {kernels::PackedSize(matmul.b)});
-    kernels::Pack(matmul.b, b.data<float>(), packed.data<float>());
-    kernels::PlanProducts(matmul).Run<float>(
+    kernels::Pack(matmul.b, b.data<float>(), nullptr, packed.data<float>());
+    kernels::PlanGemm(matmul).Run<float>(
         cpu, a.data<float>(), packed.data<float>(), out->data<float>());
     return;
   }

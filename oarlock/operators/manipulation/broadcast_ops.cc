@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 
 namespace oarlock {

@@ -1,11 +1,11 @@
 #include <span>
 #include <utility>
 
-#include "oarlock/framework/kernel_hints.h"
-#include "oarlock/kernels/cpu/concatenate.h"
+#include "oarlock/framework/operator.h"
+#include "oarlock/kernels/cpu/movement/concatenate.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_map.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/integer_arguments.h"
 
 namespace oarlock {
 namespace {
@@ -70,11 +70,11 @@ LoD JoinedLoD(std::span<const Tensor* const> inputs) {
   return joined;
 }
 
-class ConcatKernel : public internal::HintingKernel<> {
+class ConcatKernel : public PreparedKernel<> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
 
-  int JoinedAxis(const ExecutionContext& ctx) const override {
+  int ConcatAxis(const ExecutionContext& ctx) const override {
     return ReadAxis(ctx, ctx.Output("Out")->dims());
   }
 

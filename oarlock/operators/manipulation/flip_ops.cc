@@ -1,7 +1,7 @@
 #include <vector>
 
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/manipulation/axis_set.h"
+#include "oarlock/operators/common/axis_set.h"
+#include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 
 namespace oarlock {

@@ -2,10 +2,10 @@
 #include <array>
 #include <string>
 
-#include "oarlock/kernels/cpu/remap.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/manipulation/axis_set.h"
+#include "oarlock/kernels/cpu/movement/remap.h"
+#include "oarlock/operators/common/axis_set.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 namespace {

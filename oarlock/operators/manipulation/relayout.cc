@@ -1,9 +1,9 @@
 // The kernel of the steps that change a tensor's layout.
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/framework/registry.h"
-#include "oarlock/kernels/cpu/copy.h"
-#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/framework/registry/devices.h"
+#include "oarlock/kernels/cpu/movement/copy.h"
+#include "oarlock/kernels/cpu/simd/vector_math.h"
 #include "oarlock/operators/gpu/gpu_map.h"
 
 namespace oarlock {

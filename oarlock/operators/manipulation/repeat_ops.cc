@@ -5,11 +5,11 @@
 #include <functional>
 #include <vector>
 
-#include "oarlock/kernels/cpu/remap.h"
+#include "oarlock/kernels/cpu/movement/remap.h"
+#include "oarlock/operators/common/elements.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_map.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/indexing/elements.h"
-#include "oarlock/operators/integer_arguments.h"
 
 namespace oarlock {
 namespace {
@@ -85,7 +85,7 @@ class TileKernel : public PreparedKernel<> {
 // A broadcast, with each axis split into the repetitions and what is repeated.
 class GpuTileKernel : public PreparedKernel<> {
  public:
-  static std::string_view Objection(const ExecutionContext& ctx) {
+  static std::string_view Unsupported(const ExecutionContext& ctx) {
     const DDim& out = ctx.Output("Out")->dims();
     return out.has_rank() && 2 * out.size() <= kMaxRank ? "" : "a fifth axis";
   }

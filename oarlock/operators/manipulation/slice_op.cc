@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/manipulation/axis_set.h"
+#include "oarlock/operators/common/axis_set.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 
 namespace oarlock {

@@ -3,11 +3,11 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/kernels/cpu/concatenate.h"
+#include "oarlock/kernels/cpu/movement/concatenate.h"
 #include "oarlock/kernels/lanes.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/indexing/elements.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/common/elements.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/manipulation/strided_view.h"
 
 namespace oarlock {

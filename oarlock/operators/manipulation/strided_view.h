@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/kernels/cpu/copy.h"
+#include "oarlock/kernels/cpu/movement/copy.h"
 #include "oarlock/operators/gpu/gpu_map.h"
 
 namespace oarlock {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <string>
 
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/nn/image.h"
-#include "oarlock/operators/nn/optional_data.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/image.h"
+#include "oarlock/operators/common/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <vector>
 
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/nn/image.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/image.h"
 
 namespace oarlock {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oarlock/kernels/cpu/normalization.h"
+#include "oarlock/kernels/cpu/reduce/normalization.h"
 #include "oarlock/kernels/cuda/rows.h"
+#include "oarlock/operators/common/image.h"
+#include "oarlock/operators/common/optional_data.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
-#include "oarlock/operators/nn/image.h"
-#include "oarlock/operators/nn/optional_data.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
@@ -345,7 +345,7 @@ class GroupNormKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(layer_norm, LayerNormOp, LayerNormMaker);
 REGISTER_OP_KERNELS(layer_norm, LayerNormKernel, kWideFloatTypes);
-REGISTER_GPU_FLOAT_KERNELS(layer_norm, GpuLayerNormKernel);
+REGISTER_GPU_KERNELS(layer_norm, GpuLayerNormKernel, cuda::kGpuFloatTypes);
 
 REGISTER_OPERATOR(rms_norm, RmsNormOp, RmsNormMaker);
 REGISTER_OP_KERNELS(rms_norm, RmsNormKernel, kWideFloatTypes);

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "oarlock/kernels/activation.h"
-#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/kernels/cpu/simd/vector_math.h"
 #include "oarlock/platform/errors.h"
 
 namespace oarlock {

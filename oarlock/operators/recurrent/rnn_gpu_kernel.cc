@@ -36,7 +36,7 @@ Launch PrepareNoSteps(const ExecutionContext& ctx) {
 
 class GpuRnnKernel : public PreparedKernel<> {
  public:
-  static std::string_view Objection(const ExecutionContext& ctx) {
+  static std::string_view Unsupported(const ExecutionContext& ctx) {
     if (ctx.HasInput("SequenceLength")) return "sequence lengths";
     const bool is_paddles =
         !ctx.HasInput("Peepholes") && !ctx.Attr<bool>("is_reverse") &&
@@ -91,9 +91,8 @@ class GpuRnnKernel : public PreparedKernel<> {
   bool allows_tf32_;
 };
 
+// The halves run in float32 too: a state rounded at each step would drift.
 REGISTER_GPU_KERNELS(rnn, GpuRnnKernel, kTypes<float>);
-// A state that was rounded at each step would drift.
-WIDEN_HALVES(rnn, CUDADeviceContext);
 
 }  // namespace
 }  // namespace oarlock

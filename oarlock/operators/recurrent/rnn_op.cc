@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/kernels/cpu/convolution.h"
-#include "oarlock/kernels/cpu/vector_math.h"
+#include "oarlock/kernels/cpu/conv/convolution.h"
+#include "oarlock/kernels/cpu/simd/vector_math.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/recurrent/gate_function.h"
 #include "oarlock/operators/shape_rules.h"
@@ -235,7 +235,7 @@ struct Projection {
   kernels::Convolution<T> Convolution() const {
     return {{rows, columns, 1, 1}, 1, false};
   }
-  kernels::RowProducts Plan(int64_t count) const {
+  kernels::PackedGemm Plan(int64_t count) const {
     const kernels::Window one = {.input = 1, .output = 1};
     return Convolution().Plan(count, {one, one});
   }
@@ -514,7 +514,7 @@ class Unrolled {
   Weights<T> weights_;
   int64_t steps_;
   int64_t batch_;
-  std::vector<kernels::RowProducts> products_;
+  std::vector<kernels::PackedGemm> products_;
 };
 
 template <typename T>
@@ -543,7 +543,6 @@ class RnnKernel : public PreparedKernel<T> {
 
 REGISTER_OPERATOR(rnn, RnnOp, RnnMaker);
 REGISTER_OP_KERNELS(rnn, RnnKernel, kWideFloatTypes);
-WIDEN_HALVES(rnn, CPUDeviceContext);
 
 }  // namespace
 }  // namespace oarlock

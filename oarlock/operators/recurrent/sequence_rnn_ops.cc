@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "oarlock/kernels/cpu/convolution.h"
-#include "oarlock/operators/nn/optional_data.h"
+#include "oarlock/kernels/cpu/conv/convolution.h"
+#include "oarlock/operators/common/optional_data.h"
 #include "oarlock/operators/recurrent/gate_function.h"
 #include "oarlock/operators/shape_rules.h"
 
@@ -141,7 +141,7 @@ class RowTimesMatrix {
 
   const CPUDeviceContext& cpu_;
   kernels::Convolution<T> product_;
-  kernels::RowProducts plan_;
+  kernels::PackedGemm plan_;
   std::vector<T> packed_;
 };
 

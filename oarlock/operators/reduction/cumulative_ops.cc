@@ -7,8 +7,8 @@
 
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/lanes.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 namespace {

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/kernels/cpu/reduce.h"
-#include "oarlock/operators/gradients.h"
+#include "oarlock/kernels/cpu/reduce/reduce.h"
+#include "oarlock/operators/common/gradients.h"
 
 namespace oarlock {
 namespace {

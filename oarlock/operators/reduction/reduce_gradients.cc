@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "oarlock/operators/gradients.h"
+#include "oarlock/operators/common/gradients.h"
 
 namespace oarlock {
 namespace {

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <string>
 
-#include "oarlock/kernels/cpu/copy.h"
-#include "oarlock/kernels/cpu/pooling.h"
-#include "oarlock/kernels/cpu/reduce.h"
+#include "oarlock/kernels/cpu/movement/copy.h"
+#include "oarlock/kernels/cpu/pool/pooling.h"
+#include "oarlock/kernels/cpu/reduce/reduce.h"
+#include "oarlock/operators/common/axis_set.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_reduction.h"
-#include "oarlock/operators/integer_arguments.h"
-#include "oarlock/operators/manipulation/axis_set.h"
 
 namespace oarlock {
 namespace {
@@ -198,7 +198,6 @@ class ReductionMaker : public OpProtoAndCheckerMaker {
 
 // For those that take the halves too.
 #define REGISTER_GPU_REDUCTION(op_type, kind, others)           \
-  WIDEN_HALVES(op_type, CPUDeviceContext);                      \
   REGISTER_GPU_KERNELS(op_type, GpuReduceKernel<GpuKind::kind>, \
                        kGpuReducedTypes | (others))
 
@@ -224,7 +223,7 @@ REGISTER_OPERATOR(reduce_mean, MeanOp, MeanMaker);
 REGISTER_OP_KERNELS(reduce_mean, MeanKernel, kWideTypes);
 REGISTER_GPU_REDUCTION(reduce_mean, kMean, DataTypeSet());
 
-REGISTER_REDUCE_OP(reduce_prod, ProductMaker, kProduct, kWideTypes | kHalves,
+REGISTER_REDUCE_OP(reduce_prod, MatmulMaker, kProduct, kWideTypes | kHalves,
                    "The product along axes. Integers wrap.");
 REGISTER_REDUCE_OP(reduce_max, MaxMaker, kMax,
                    kWideTypes | kHalves | kTypes<bool>,
@@ -403,7 +402,7 @@ class SumLikeKernel : public PreparedKernel<> {
 
 REGISTER_OPERATOR(sum_like, SumLikeOp, SumLikeMaker);
 REGISTER_OP_KERNELS(sum_like, SumLikeKernel, kWideFloatTypes);
-REGISTER_GPU_FLOAT_KERNELS(sum_like, SumLikeKernel);
+REGISTER_GPU_KERNELS(sum_like, SumLikeKernel, cuda::kGpuFloatTypes);
 
 }  // namespace
 }  // namespace oarlock

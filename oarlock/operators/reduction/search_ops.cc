@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/kernels/cpu/cancellable_order.h"
-#include "oarlock/kernels/cpu/order_keys.h"
+#include "oarlock/kernels/cpu/sort/cancellable_order.h"
+#include "oarlock/kernels/cpu/sort/order_keys.h"
 #include "oarlock/kernels/lanes.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/indexing/elements.h"
+#include "oarlock/operators/common/elements.h"
+#include "oarlock/operators/common/gradients.h"
 
 namespace oarlock {
 namespace {

@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/kernels/cpu/cancellable_order.h"
-#include "oarlock/kernels/cpu/order_keys.h"
+#include "oarlock/kernels/cpu/sort/cancellable_order.h"
+#include "oarlock/kernels/cpu/sort/order_keys.h"
 #include "oarlock/kernels/lanes.h"
-#include "oarlock/operators/gradients.h"
-#include "oarlock/operators/indexing/elements.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/common/elements.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 namespace {

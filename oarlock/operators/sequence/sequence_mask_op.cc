@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/operators/integer_arguments.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 namespace {

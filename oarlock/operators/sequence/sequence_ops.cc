@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
-#include "oarlock/kernels/cpu/softmax.h"
+#include "oarlock/kernels/cpu/reduce/softmax.h"
 
 namespace oarlock {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/substitute.h"
 #include "oarlock/operators/elementwise.h"
-#include "tests/operators/passes/random_program.h"
-#include "tests/operators/passes/rewritten.h"
+#include "tests/passes/random_program.h"
+#include "tests/passes/rewritten.h"
 #include "tests/support/gpu.h"
 
 namespace oarlock {

@@ -4,7 +4,7 @@
 #include <string>
 #include <tuple>
 
-#include "tests/operators/passes/rewritten.h"
+#include "tests/passes/rewritten.h"
 
 namespace oarlock {
 namespace {

@@ -1,0 +1,24 @@
+// What ties a saved program to its weights. Saved files hold these, so they can
+// never be computed in another way.
+
+#ifndef OARLOCK_FORMATS_FILES_FINGERPRINT_H_
+#define OARLOCK_FORMATS_FILES_FINGERPRINT_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/framework/program.h"
+
+namespace oarlock::formats {
+
+// XXH3's 64 bits, as 16 hexadecimal digits.
+std::string FingerprintOf(std::string_view bytes);
+// Of their names, types and elements.
+std::string FingerprintOf(std::vector<const VarDesc*> constants);
+
+bool IsFingerprint(std::string_view text);
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_FILES_FINGERPRINT_H_

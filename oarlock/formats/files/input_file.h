@@ -1,0 +1,26 @@
+#ifndef OARLOCK_FORMATS_FILES_INPUT_FILE_H_
+#define OARLOCK_FORMATS_FILES_INPUT_FILE_H_
+
+#include <bit>
+#include <filesystem>
+#include <string_view>
+
+#include "oarlock/framework/tensor.h"
+#include "oarlock/platform/system/file_reader.h"
+
+namespace oarlock::formats {
+
+static_assert(std::endian::native == std::endian::little,
+              "files are read and written as they lie in memory");
+
+// A program's or a tensor's file, which is no Git LFS pointer.
+class InputFile : public FileReader {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+
+  Tensor ReadTensor(DataType dtype, const DDim& dims);
+};
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_FILES_INPUT_FILE_H_

@@ -1,0 +1,167 @@
+#include "oarlock/formats/paddle/op_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "oarlock/formats/paddle/attributes.h"
+#include "oarlock/formats/paddle/paddle_program.h"
+#include "oarlock/framework/registry/registry.h"
+
+namespace oarlock::formats {
+namespace {
+
+VariableNameMap ReadSlots(const std::vector<wire::Slot>& saved,
+                          const std::vector<SlotSchema>& declared,
+                          std::string_view role) {
+  VariableNameMap slots;
+  for (const wire::Slot& slot : saved) {
+    if (slot.vars.empty()) continue;
+    OARLOCK_ENFORCE(
+        std::ranges::count(declared, slot.name, &SlotSchema::name) != 0,
+        errors::Unimplemented("%s %s is not supported", role, slot.name));
+    slots[slot.name] = slot.vars;
+  }
+  return slots;
+}
+
+// Null unless the attribute names variables, and an input can take them.
+const char* SlotFor(const wire::Attr& attr, const OpSchema& schema) {
+  static constexpr auto kSlots =
+      std::to_array<std::pair<const char*, const char*>>(
+          {{"axes", "AxesTensor"},
+           {"axis", "AxisTensor"},
+           {"dim", "AxisTensor"},
+           {"dim", "AxisTensorList"},
+           {"ksize", "KsizeTensor"},
+           {"output_size", "OutputSize"},
+           {"pad_value", "PadValue"},
+           {"repeat_times", "RepeatTimes"},
+           {"repeat_times", "repeat_times_tensor"}});
+  for (const auto& [name, slot] : kSlots) {
+    const int index = schema.FindInput(slot);
+    if (!attr.vars.empty() && attr.name == name && index >= 0 &&
+        (attr.vars.size() == 1 || schema.inputs[index].duplicable)) {
+      return slot;
+    }
+  }
+  return nullptr;
+}
+
+// Paddle's back ends fold other operators into this one by such attributes.
+bool IsFusionSwitchedOn(std::string_view name, const Attribute& value) {
+  if (!name.starts_with("fuse_") && !name.starts_with("fused_")) return false;
+  const std::string text = value.ToString();
+  if (value.TypeName() == "float") {
+    // The others only set up a fusion that something else switches on.
+    return name == "fused_output_scale" && text != "1.0";
+  }
+  return text != "false" && text != "0" && text != "[]" && text != "\"\"" &&
+         text != "\"identity\"";
+}
+
+DataType FillDataType(const OpDesc& op, const AttrSchema& attr,
+                      const PaddleVars& vars) {
+  const auto given = op.attrs.find(attr.name);
+  const int code = (given == op.attrs.end() ? attr.model : given->second)
+                       .ConvertedLike(attr.model)
+                       .Get<int>();
+  if (code != -1) return DataTypeFromCode(code);
+  const auto input = op.inputs.find(attr.inherits_from);
+  if (input == op.inputs.end()) return DataType::kUndefined;
+  const auto var = vars.find(input->second.front());
+  if (var == vars.end() || !var->second->type.dense) {
+    return DataType::kUndefined;
+  }
+  return DataTypeFromCode(var->second->type.dense->tensor.dtype);
+}
+
+void MendFillValue(const OpSchema& schema, const PaddleVars& vars, OpDesc* op) {
+  const AttrSchema* dtype_attr = schema.FindAttr("dtype");
+  if (!op->type.starts_with("fill_") || dtype_attr == nullptr ||
+      dtype_attr->type_var.empty()) {
+    return;
+  }
+  const DataType dtype = FillDataType(*op, *dtype_attr, vars);
+  for (auto& [name, value] : op->attrs) {
+    if (name == "value") {
+      const Scalar given = value.ConvertedLike(Scalar()).Get<Scalar>();
+      if (const auto meant = IntendedFillValue(given, dtype)) value = *meant;
+    } else if (name == "str_value" && !(value == "")) {
+      const Scalar given = Scalar::Parse(value.Get<std::string>());
+      if (const auto meant = IntendedFillValue(given, dtype)) {
+        value = meant->ToString();
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {
+  const auto real = value.To<double>();
+  if (!kNumberTypes.contains(dtype) || value.FitsIn(dtype)) return std::nullopt;
+  if (dtype == DataType::kInt32 && real == 0x1p31) {
+    return std::numeric_limits<int32_t>::max();
+  }
+  if (dtype == DataType::kInt64 && real == 0x1p63) {
+    return std::numeric_limits<int64_t>::max();
+  }
+  if (kTypes<float16, bfloat16>.contains(dtype)) {
+    return std::copysign(std::numeric_limits<double>::infinity(), real);
+  }
+  return std::nullopt;
+}
+
+std::string NameIn(const std::vector<wire::Slot>& slots, const char* name) {
+  const auto slot = std::ranges::find(slots, name, &wire::Slot::name);
+  return slot == slots.end() || slot->vars.empty() ? "" : slot->vars.front();
+}
+
+std::string OwnType(const std::string& saved_type) {
+  return saved_type.substr(
+      saved_type.starts_with(kExtendedPrefix) ? kExtendedPrefix.size() : 0);
+}
+
+OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
+                    const PaddleVars& vars) {
+  const std::shared_ptr<const OpSchema> schema =
+      GetOp(OwnType(saved.type))->schema;
+  OpDesc op{.type = OwnType(saved.type)};
+  op.inputs = ReadSlots(saved.inputs, schema->inputs, "input");
+  for (const wire::Attr& attr : saved.attrs) {
+    const std::string& name = attr.name;
+    if (const char* slot = SlotFor(attr, *schema)) {
+      op.inputs[slot] = attr.vars;
+    } else if (name.ends_with(kExactSuffix)) {
+      op.attrs[name.substr(0, name.size() - kExactSuffix.size())] =
+          ReadAttribute(attr);
+    } else {
+      op.attrs.try_emplace(name, ReadAttribute(attr));
+    }
+  }
+  UpgradeOp(saved_version, &op);
+  op.outputs = ReadSlots(saved.outputs, schema->outputs, "output");
+  std::erase_if(op.attrs, [&](const auto& attr) {
+    const auto& [name, value] = attr;
+    if (schema->FindAttr(name) != nullptr) return false;
+    OARLOCK_ENFORCE(
+        !IsFusionSwitchedOn(name, value),
+        errors::Unimplemented("%s=%s fuses it for one of Paddle's back ends; "
+                              "export the model without that optimisation",
+                              name, value));
+    return true;
+  });
+  // Paddle's predictor would override it, and its executor would not.
+  OARLOCK_ENFORCE(
+      saved.type != "dropout" || op.attrs["is_test"] == true,
+      errors::Unimplemented(
+          "attribute 'is_test' is false; export the model after eval()"));
+  MendFillValue(*schema, vars, &op);
+  return op;
+}
+
+}  // namespace oarlock::formats

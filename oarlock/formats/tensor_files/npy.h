@@ -1,0 +1,23 @@
+#ifndef OARLOCK_FORMATS_TENSOR_FILES_NPY_H_
+#define OARLOCK_FORMATS_TENSOR_FILES_NPY_H_
+
+#include <filesystem>
+#include <string_view>
+
+#include "oarlock/formats/files/staged_files.h"
+#include "oarlock/framework/tensor.h"
+
+namespace oarlock::formats {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+inline constexpr DataTypeSet kTypesNumPyLacks = kTypes<bfloat16, float8_e4m3fn>;
+
+Tensor ReadNpyFile(const std::filesystem::path& path);
+
+// WriteNpy(), as one of several files.
+void StageNpy(const Tensor& tensor, const std::filesystem::path& path,
+              StagedFiles* files);
+
+}  // namespace oarlock::formats
+
+#endif  // OARLOCK_FORMATS_TENSOR_FILES_NPY_H_

@@ -1,0 +1,52 @@
+#ifndef OARLOCK_FRAMEWORK_IR_TENSOR_ACCESS_H_
+#define OARLOCK_FRAMEWORK_IR_TENSOR_ACCESS_H_
+
+#include <utility>
+
+#include "oarlock/framework/tensor.h"
+
+namespace oarlock::internal {
+
+// Lets the executor describe tensors before they have memory, and hand memory
+// from one to another.
+class TensorAccess {
+ public:
+  static Tensor Describe(DataType dtype, const DDim& dims) {
+    Tensor tensor;
+    tensor.dtype_ = dtype;
+    tensor.dims_ = dims;
+    return tensor;
+  }
+
+  static DataType& dtype(Tensor& tensor) { return tensor.dtype_; }
+  static DDim& dims(Tensor& tensor) { return tensor.dims_; }
+  static DataLayout& layout(Tensor& tensor) { return tensor.layout_; }
+  static Place& place(Tensor& tensor) { return tensor.place_; }
+  static LoD& lod(Tensor& tensor) { return tensor.lod_; }
+
+  static bool IsSoleOwner(const Tensor& tensor) {
+    return tensor.owner_.use_count() == 1;
+  }
+
+  static void ShareMemory(const Tensor& from, Tensor* to) {
+    to->data_ = from.data_;
+    to->capacity_ = from.capacity_;
+    to->owner_ = from.owner_;
+  }
+
+  static void BorrowMemory(void* data, size_t bytes, Tensor* tensor) {
+    tensor->data_ = data;
+    tensor->capacity_ = bytes;
+    tensor->owner_.reset();
+  }
+
+  static void BorrowMemory(const Tensor& from, Tensor* to) {
+    BorrowMemory(from.data_, from.capacity_, to);
+  }
+
+  static void DropMemory(Tensor* tensor) { BorrowMemory(nullptr, 0, tensor); }
+};
+
+}  // namespace oarlock::internal
+
+#endif  // OARLOCK_FRAMEWORK_IR_TENSOR_ACCESS_H_

@@ -1,0 +1,90 @@
+// What a maker has declared.
+
+#ifndef OARLOCK_FRAMEWORK_REGISTRY_OP_SCHEMA_H_
+#define OARLOCK_FRAMEWORK_REGISTRY_OP_SCHEMA_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oarlock/framework/attribute.h"
+#include "oarlock/framework/op_proto_maker.h"
+#include "oarlock/platform/data_type.h"
+
+namespace oarlock {
+
+enum class InputUse : uint8_t { kData, kShapeOnly, kOnHost, kDecidesShape };
+
+struct SlotSchema {
+  std::string name = {};
+  std::string comment = {};
+  bool dispensable = false;
+  bool duplicable = false;
+  bool intermediate = false;
+  bool has_gradient = true;
+  InputUse use = InputUse::kData;
+  // Empty unless a type variable gives its dtype.
+  std::string type_var = {};
+  DataTypeSet dtypes = kAllTypes;
+};
+
+struct AttrSchema {
+  std::string name = {};
+  std::string comment = {};
+  // Has the attribute's type, and its default if there is one.
+  Attribute model = {};
+  bool has_default = false;
+  std::vector<std::function<void(const Attribute&)>> checkers = {};
+  // Empty unless these are the only values that it takes.
+  std::vector<Attribute> choices = {};
+  // For a dtype attribute: the variable it sets, and the input that -1 means.
+  std::string type_var = {};
+  std::string inherits_from = {};
+};
+
+struct TypeVarSchema {
+  std::string name;
+  DataTypeSet allowed;
+};
+
+struct OpSample {
+  std::vector<SampleInput> inputs = {};
+  AttributeMap attrs = {};
+};
+
+struct OpSchema {
+  // Runs `maker`, and throws if what it declares contradicts itself.
+  static OpSchema From(OpProtoAndCheckerMaker& maker);
+
+  // Null or -1 if there is none of that name.
+  const AttrSchema* FindAttr(std::string_view name) const;
+  int FindInput(std::string_view name) const;
+  int FindOutput(std::string_view name) const;
+  int FindTypeVar(std::string_view name) const;
+
+  // These throw instead, suggesting the nearest name.
+  const AttrSchema& GetAttr(std::string_view name) const;
+  int GetInput(std::string_view name) const;
+  int GetOutput(std::string_view name) const;
+
+  // `given` in their declared types, checked, and with defaults for the rest.
+  AttributeMap CheckAttrs(const AttributeMap& given) const;
+
+  bool NeedsBodies() const { return !bodies.empty() && !are_bodies_optional; }
+
+  std::string comment;
+  std::vector<TypeVarSchema> type_vars;
+  std::vector<SlotSchema> inputs;
+  std::vector<SlotSchema> outputs;
+  std::vector<AttrSchema> attrs;
+  std::vector<std::string> bodies;
+  bool are_bodies_optional = false;
+  std::vector<OpSample> samples;
+  bool is_random = false;
+};
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_FRAMEWORK_REGISTRY_OP_SCHEMA_H_

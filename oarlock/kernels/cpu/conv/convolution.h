@@ -1,0 +1,66 @@
+// Channels-last convolutions, plain and transposed, with any groups.
+//
+// The output is cut into regions in which the same taps fall on the image. So
+// padding is neither stored nor multiplied, and no image is unfolded or copied.
+
+#ifndef OARLOCK_KERNELS_CPU_CONV_CONVOLUTION_H_
+#define OARLOCK_KERNELS_CPU_CONV_CONVOLUTION_H_
+
+#include <cstdint>
+
+#include "oarlock/kernels/cpu/gemm/packed_gemm.h"
+#include "oarlock/kernels/cpu/gemm/packed_weights.h"
+#include "oarlock/kernels/window.h"
+#include "oarlock/platform/ddim.h"
+
+namespace oarlock::kernels {
+
+template <typename T>
+class Convolution {
+ public:
+  // `filter` is [out, in / groups, height, width], or if `is_transposed`,
+  // [in, out / groups, height, width].
+  //
+  // With `abuts`, it is transposed and has one group, and each input spreads
+  // over a width of outputs that are its alone. Those are then one row of a
+  // product, and the output must be dense.
+  Convolution(const DDim& filter, int64_t groups, bool is_transposed,
+              bool abuts = false);
+
+  // In elements.
+  int64_t packed_size() const { return matrices() * layout_.size(); }
+  // `biases`, one per output channel, may be null.
+  void Pack(const T* filter, const Strides& strides, const T* biases,
+            T* packed) const;
+
+  // Output pixels are `pitch` apart, unless that is 0.
+  PackedGemm Plan(int64_t images, Windows windows, int64_t pitch = 0) const;
+
+  // Of each group's matrix, whose rows are the taps times the inputs.
+  const PanelLayout& layout() const { return layout_; }
+  int64_t outputs() const { return groups_ * outputs_ / spread_; }
+  bool abuts() const { return spread_ > 1; }
+  bool is_dense() const { return groups_ == 1 && !is_transposed_; }
+  bool is_depthwise() const { return is_depthwise_ && !is_transposed_; }
+
+ private:
+  // Depthwise groups are the columns of one matrix.
+  int64_t matrices() const { return is_depthwise_ ? 1 : groups_; }
+  PanelLayout ChooseLayout() const;
+
+  int64_t groups_;
+  bool is_transposed_;
+  // How many pixels count as one.
+  int64_t spread_;
+  // Channels in each group.
+  int64_t inputs_;
+  int64_t outputs_;
+  int64_t height_;
+  int64_t width_;
+  bool is_depthwise_;
+  PanelLayout layout_;
+};
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_CPU_CONV_CONVOLUTION_H_

@@ -1,0 +1,110 @@
+#include "oarlock/kernels/cpu/conv/separable_convolution.h"
+
+#include <algorithm>
+#include <array>
+
+#include "oarlock/kernels/cpu/conv/depthwise.h"
+#include "oarlock/kernels/cpu/gemm/packed_gemm.h"
+#include "oarlock/kernels/cpu/map/map_chain.h"
+#include "oarlock/kernels/cpu/movement/matrix_tiles.h"
+#include "oarlock/platform/system/processor.h"
+#include "oarlock/platform/system/thread_pool.h"
+
+namespace oarlock::kernels {
+
+bool SeparableConvolution::IsFaster(const Form& form) const {
+  const auto& [down, across] = windows_;
+  const int64_t pixels = (form.expands ? down.input * across.input : 0) +
+                         (form.projects ? down.output * across.output : 0);
+  const int64_t bytes =
+      images_ * pixels * form.channels * int64_t{sizeof(float)};
+  // A short line would not fill the tiles of a product.
+  return across.output >= TileShape::kRows && bytes > Caches().second / 2;
+}
+
+int64_t SeparableConvolution::LineSize(int64_t channels) const {
+  return PaddedCount(std::max(windows_[1].input, windows_[1].output) *
+                     channels);
+}
+
+// A line of the depthwise output, then a ring of expanded lines.
+int64_t SeparableConvolution::SeatSize(const Form& form) const {
+  return LineSize(form.channels) *
+         (form.expands ? 1 + windows_[0].size : (form.projects ? 1 : 0));
+}
+
+void SeparableConvolution::RunLine(const Layers& layers, const float* input,
+                                   int64_t line, int64_t* held, float* scratch,
+                                   float* output) const {
+  const auto& [expand, depthwise, project] = layers;
+  const auto& [down, across] = windows_;
+  const int64_t channels = depthwise.layout.columns();
+  const int64_t inputs = expand ? expand->layout.depth() : channels;
+  const int64_t first_output = line * across.output * pitch_;
+  DepthwiseLine work = {.lines = {},
+                        .across = across,
+                        .filter = depthwise.layout.PanelOf(depthwise.packed, 0),
+                        .activation = depthwise.epilogue.activation,
+                        .output = project ? scratch : output + first_output,
+                        .pitch = project ? channels : pitch_};
+
+  const int64_t top = (line % down.output * down.stride) - down.pad_before;
+  for (int64_t y = std::max<int64_t>(top, 0);
+       y < std::min(top + down.size, down.input); ++y) {
+    const int64_t index = (line / down.output * down.input) + y;
+    const float* source = input + (index * across.input * inputs);
+    if (expand) {
+      float* slot = scratch + ((1 + (index % down.size)) * LineSize(channels));
+      if (index >= *held) {
+        MultiplyRows(expand->layout, expand->packed,
+                     {across.input, {inputs}, {channels}}, source, slot,
+                     expand->epilogue);
+        *held = index + 1;
+      }
+      source = slot;
+    }
+    work.lines[y - top] = source;
+  }
+
+  Convolve(work);
+  if (const MapChain* function = depthwise.epilogue.function) {
+    function->Apply(work.output, {work.pitch}, across.output, channels);
+  }
+  if (project) {
+    Epilogue epilogue = project->epilogue;
+    if (epilogue.residual != nullptr) epilogue.residual += first_output;
+    MultiplyRows(project->layout, project->packed,
+                 {across.output, {channels}, {pitch_}}, scratch,
+                 output + first_output, epilogue);
+  }
+}
+
+void SeparableConvolution::Run(const CPUDeviceContext& cpu,
+                               const Layers& layers, const float* input,
+                               float* scratch, float* output) const {
+  const auto& [down, across] = windows_;
+  const Form form = {layers.depthwise.layout.columns(),
+                     layers.expand.has_value(), layers.project.has_value()};
+  // A thread that goes on where it stopped still has the lines above.
+  struct Progress {
+    int64_t next_line;
+    int64_t held;
+  };
+  std::array<Progress, CPUDeviceContext::kMaxThreads> seats;  // NOLINT(*-init)
+  std::fill_n(seats.begin(), cpu.threads(), Progress{});
+  const int64_t products = (down.size * across.size) +
+                           (layers.expand ? layers.expand->layout.depth() : 0);
+  cpu.ParallelFor(
+      images_ * down.output, across.output * form.channels * products / 6,
+      [&](int64_t begin, int64_t end) {
+        const int seat = SeatIn(cpu);
+        int64_t held = begin == seats[seat].next_line ? seats[seat].held : 0;
+        for (int64_t line = begin; line < end; ++line) {
+          RunLine(layers, input, line, &held, scratch + (seat * SeatSize(form)),
+                  output);
+        }
+        seats[seat] = {end, held};
+      });
+}
+
+}  // namespace oarlock::kernels

@@ -1,0 +1,145 @@
+#include "oarlock/kernels/cpu/resize/resample.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "oarlock/platform/data_type.h"
+
+namespace oarlock::kernels {
+namespace {
+
+template <typename T>
+void MixRuns(std::span<const AxisTaps::Tap> taps, const T* runs, int64_t length,
+             T fill, T* out) {
+  if (taps.empty()) std::fill_n(out, length, fill);
+  for (const AxisTaps::Tap& tap : taps) {
+    const T* run = runs + (tap.source * length);
+    const auto weight = static_cast<T>(tap.weight);
+    if (&tap == taps.data()) {
+      for (int64_t i = 0; i < length; ++i) out[i] = weight * run[i];
+    } else {
+      for (int64_t i = 0; i < length; ++i) out[i] += weight * run[i];
+    }
+  }
+}
+
+}  // namespace
+
+double CubicWeight(double distance, double a) {
+  const double x = std::abs(distance);
+  if (x >= 2) return 0;
+  return x <= 1 ? (x - 1) * (((a + 2) * x * x) - x - 1)
+                : a * (x - 1) * (x - 2) * (x - 2);
+}
+
+AxisTaps AxisTaps::Transposed() const {
+  std::vector<std::vector<Tap>> readers(inputs_);
+  for (int64_t i = 0; i < outputs(); ++i) {
+    for (const Tap& tap : (*this)[i]) {
+      readers[tap.source].push_back({i, tap.weight});
+    }
+  }
+  AxisTaps back(axis_, outputs());
+  for (const std::vector<Tap>& taps : readers) {
+    back.taps_.insert(back.taps_.end(), taps.begin(), taps.end());
+    back.ends_.push_back(back.taps_.size());
+  }
+  return back;
+}
+
+void AxisTaps::AddCopy(double source) {
+  taps_.push_back(
+      {std::clamp<int64_t>(Cast<int64_t>(source), 0, inputs_ - 1), 1});
+  ends_.push_back(taps_.size());
+}
+
+void AxisTaps::AddFiltered(double position, const ResamplingFilter& filter) {
+  const double reach = (filter.is_cubic ? 2 : 1) * filter.width;
+  if (!(position > -reach &&
+        position < static_cast<double>(inputs_ - 1) + reach)) {
+    AddCopy(position);
+    return;
+  }
+  const size_t first = taps_.size();
+  double total = 0;
+  for (auto i = Cast<int64_t>(std::ceil(position - reach));
+       static_cast<double>(i) < position + reach; ++i) {
+    const double distance = (static_cast<double>(i) - position) / filter.width;
+    const double weight = filter.is_cubic
+                              ? CubicWeight(distance, filter.cubic_a)
+                              : 1 - std::abs(distance);
+    const int64_t source = std::clamp<int64_t>(i, 0, inputs_ - 1);
+    // Without its weightless taps, an output is exact next to an infinity.
+    if (weight == 0 || (filter.excludes_outside && source != i)) continue;
+    total += weight;
+    if (taps_.size() > first && taps_.back().source == source) {
+      taps_.back().weight += weight;
+    } else {
+      taps_.push_back({source, weight});
+    }
+  }
+  for (size_t i = first; i < taps_.size(); ++i) taps_[i].weight /= total;
+  ends_.push_back(taps_.size());
+}
+
+bool AxisTaps::IsIdentity() const {
+  for (int64_t i = 0; i < outputs(); ++i) {
+    if ((*this)[i].size() != 1 || (*this)[i][0].source != i) return false;
+  }
+  return outputs() == inputs_;
+}
+
+Resampler::Resampler(const DDim& dims, bool channels_last,
+                     const std::vector<AxisTaps>& axes, double fill)
+    : count_(dims.numel()), fill_(fill) {
+  const auto depth = [&](int axis) {
+    return channels_last && axis == 1 ? kMaxRank : axis;
+  };
+  DDim now = dims;
+  // Axes that shrink go first, so nothing in between outgrows both ends.
+  for (const bool shrinks : {true, false}) {
+    for (const AxisTaps& taps : axes) {
+      const int axis = taps.axis();
+      if ((taps.outputs() < taps.inputs()) != shrinks || taps.IsIdentity()) {
+        continue;
+      }
+      if (!passes_.empty()) {
+        largest_between_ = std::max<int64_t>(largest_between_, now.numel());
+      }
+      int64_t inner = 1;
+      for (int other = 0; other < dims.size(); ++other) {
+        if (depth(other) > depth(axis)) inner *= now[other];
+      }
+      passes_.push_back({now.numel() / taps.inputs() / inner, inner, taps});
+      now[axis] = taps.outputs();
+    }
+  }
+}
+
+template <typename T>
+void Resampler::Run(const CPUDeviceContext& cpu, const T* input, T* scratch,
+                    T* output) const {
+  if (passes_.empty()) std::copy_n(input, count_, output);
+  for (size_t i = 0; i < passes_.size(); ++i) {
+    const Pass& pass = passes_[i];
+    const int64_t outputs = pass.taps.outputs();
+    T* to =
+        i + 1 == passes_.size() ? output : scratch + (i % 2 * largest_between_);
+    cpu.ParallelFor(
+        pass.outer * outputs, 4 * pass.inner, [&](int64_t begin, int64_t end) {
+          for (int64_t run = begin; run < end; ++run) {
+            MixRuns(pass.taps[run % outputs],
+                    input + (run / outputs * pass.taps.inputs() * pass.inner),
+                    pass.inner, static_cast<T>(fill_), to + (run * pass.inner));
+          }
+        });
+    input = to;
+  }
+}
+
+template void Resampler::Run(const CPUDeviceContext&, const float*, float*,
+                             float*) const;
+template void Resampler::Run(const CPUDeviceContext&, const double*, double*,
+                             double*) const;
+
+}  // namespace oarlock::kernels

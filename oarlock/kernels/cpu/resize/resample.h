@@ -1,0 +1,92 @@
+// Resampling a dense tensor along any of its axes, one axis after another.
+
+#ifndef OARLOCK_KERNELS_CPU_RESIZE_RESAMPLE_H_
+#define OARLOCK_KERNELS_CPU_RESIZE_RESAMPLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "oarlock/platform/ddim.h"
+#include "oarlock/platform/device_context.h"
+
+namespace oarlock::kernels {
+
+// Keys' cubic convolution kernel, which is 0 from a distance of 2 on.
+double CubicWeight(double distance, double a);
+
+// How the inputs around a position are weighed.
+struct ResamplingFilter {
+  bool is_cubic = false;
+  double cubic_a = -0.75;
+  // Above 1, it smooths an image that shrinks by that much.
+  double width = 1;
+  // Whether taps beyond the ends are dropped. If not, the ends repeat.
+  bool excludes_outside = false;
+};
+
+// The weighted inputs that make each output along one axis.
+class AxisTaps {
+ public:
+  struct Tap {
+    int64_t source;
+    double weight;
+  };
+
+  AxisTaps(int axis, int64_t inputs) : axis_(axis), inputs_(inputs) {}
+
+  // Each adds an output. Sources are clamped to the axis.
+  void AddCopy(double source);
+  void AddFiltered(double position, const ResamplingFilter& filter);
+  // One without taps, which gets the fill value.
+  void AddOutside() { ends_.push_back(taps_.size()); }
+
+  int axis() const { return axis_; }
+  int64_t inputs() const { return inputs_; }
+  int64_t outputs() const { return std::ssize(ends_) - 1; }
+  std::span<const Tap> operator[](int64_t output) const {
+    return {taps_.data() + ends_[output], taps_.data() + ends_[output + 1]};
+  }
+  bool IsIdentity() const;
+  // From the outputs back to the inputs, with the same weights.
+  AxisTaps Transposed() const;
+
+ private:
+  int axis_;
+  int64_t inputs_;
+  std::vector<Tap> taps_;
+  std::vector<size_t> ends_ = {0};
+};
+
+class Resampler {
+ public:
+  // `dims` are the input's, and none is 0. With `channels_last`, axis 1 is
+  // innermost in memory.
+  Resampler(const DDim& dims, bool channels_last,
+            const std::vector<AxisTaps>& axes, double fill);
+
+  // In elements.
+  int64_t scratch_size() const { return 2 * largest_between_; }
+  // For float and double.
+  template <typename T>
+  void Run(const CPUDeviceContext& cpu, const T* input, T* scratch,
+           T* output) const;
+
+ private:
+  // Along the middle axis of [outer, size, inner].
+  struct Pass {
+    int64_t outer;
+    int64_t inner;
+    AxisTaps taps;
+  };
+
+  int64_t count_;
+  double fill_;
+  int64_t largest_between_ = 0;
+  std::vector<Pass> passes_;
+};
+
+}  // namespace oarlock::kernels
+
+#endif  // OARLOCK_KERNELS_CPU_RESIZE_RESAMPLE_H_

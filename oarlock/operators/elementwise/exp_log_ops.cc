@@ -1,0 +1,59 @@
+// The exponential, the logarithm and the square roots.
+
+#include <cmath>
+
+#include "oarlock/kernels/cpu/simd/vector_math.h"
+#include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/elementwise.h"
+
+namespace oarlock {
+namespace {
+
+struct Exp {
+  template <typename T>
+  T operator()(T x) const {
+    return std::exp(x);
+  }
+  static void Loop(const float* x, float* out, int64_t count) {
+    kernels::VectorExp(0, x, out, count);
+  }
+};
+
+struct Sqrt {
+  template <typename T>
+  T operator()(T x) const {
+    return std::sqrt(x);
+  }
+};
+
+struct Rsqrt {
+  template <typename T>
+  T operator()(T x) const {
+    return 1 / std::sqrt(x);
+  }
+};
+
+struct Log {
+  template <typename T>
+  T operator()(T x) const {
+    return std::log(x);
+  }
+};
+
+REGISTER_ELEMENTWISE_OP(rsqrt, Rsqrt, "1 / sqrt(X).", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(log, Log, "The natural logarithm of X.", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(exp, Exp, "e to the power of X.", kFloatTypes);
+REGISTER_ELEMENTWISE_OP(sqrt, Sqrt, "The square root of X.", kFloatTypes);
+
+REGISTER_OP_SOURCE(cuda, rsqrt, "1 / sqrt(x)");
+REGISTER_OP_SOURCE(cuda, log, "log(x)");
+REGISTER_OP_SOURCE(cuda, exp, "exp(x)");
+REGISTER_OP_SOURCE(cuda, sqrt, "sqrt(x)");
+
+REGISTER_ELEMENTWISE_GRADIENT(rsqrt, (grad * out / x / -2));
+REGISTER_ELEMENTWISE_GRADIENT(log, grad / x);
+REGISTER_ELEMENTWISE_GRADIENT(exp, (grad * out));
+REGISTER_ELEMENTWISE_GRADIENT(sqrt, grad / (2 * out));
+
+}  // namespace
+}  // namespace oarlock

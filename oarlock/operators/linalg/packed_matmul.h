@@ -1,0 +1,48 @@
+#ifndef OARLOCK_OPERATORS_LINALG_PACKED_MATMUL_H_
+#define OARLOCK_OPERATORS_LINALG_PACKED_MATMUL_H_
+
+#include <string_view>
+
+#include "oarlock/kernels/matmul.h"
+#include "oarlock/operators/elementwise/epilogue.h"
+
+namespace oarlock {
+
+// The CPU's float32 matmul, under all of its names. It packs the right factor
+// and the bias for the micro-kernels: once if they are constants, and otherwise
+// in every run.
+class PackedMatmulKernel : public PreparedKernel<float> {
+ public:
+  bool HasPacked(std::string_view slot) const final;
+  double CountOperations(const ExecutionContext& ctx) const final;
+
+ protected:
+  struct Slots {
+    const char* x;
+    const char* y;
+    // Null if the operator has no such input.
+    const char* bias = nullptr;
+  };
+
+  explicit PackedMatmulKernel(Slots slots) : slots_(slots) {}
+
+  // For a subclass's constructor.
+  void PackConstants(const ExecutionContext& ctx);
+  // Leaves the factor `alpha` to the epilogue that it is called with.
+  GemmCall PrepareGemm(const ExecutionContext& ctx) const;
+
+  // How the operator sees its right factor, and then both.
+  virtual kernels::MatrixStack RightFactor(
+      const ExecutionContext& ctx) const = 0;
+  virtual kernels::Matmul Shapes(const ExecutionContext& ctx) const = 0;
+
+ private:
+  const Tensor* Bias(const ExecutionContext& ctx) const;
+
+  Slots slots_;
+  Tensor packed_;
+};
+
+}  // namespace oarlock
+
+#endif  // OARLOCK_OPERATORS_LINALG_PACKED_MATMUL_H_

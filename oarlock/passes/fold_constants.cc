@@ -1,0 +1,55 @@
+// Runs, with their own kernels, the operators whose results are known already.
+
+#include <algorithm>
+
+#include "oarlock/framework/ir/graph.h"
+#include "oarlock/passes/rewriter.h"
+
+namespace oarlock {
+namespace {
+
+// Returns whether all results of `node` have their contents.
+bool FoldNode(const Node& node, Graph* graph) {
+  // Shape inference has computed results that follow from known shapes.
+  if (std::ranges::all_of(node.Outputs(), [&](ValueId id) {
+        return graph->values()[id].tensor.IsInitialized();
+      })) {
+    return !node.Outputs().empty();
+  }
+  return graph->TryFold(node);
+}
+
+// A quick test that spares most programs the building of a graph.
+bool MayFold(const Rewriter& rewriter, const OpDesc& op) {
+  const auto& schema = *rewriter.Info(op.type).schema;
+  return std::ranges::all_of(op.inputs, [&](const auto& slot) {
+    return schema.inputs[schema.GetInput(slot.first)].use ==
+               InputUse::kShapeOnly ||
+           std::ranges::all_of(slot.second, [&](const std::string& name) {
+             return rewriter.Var(name).value.IsInitialized();
+           });
+  });
+}
+
+bool FoldConstants(Program* program, Place /*place*/) {
+  Rewriter rewriter(program);
+  const std::vector<OpDesc>& ops = program->main().ops;
+  if (std::ranges::none_of(
+          ops, [&](const OpDesc& op) { return MayFold(rewriter, op); })) {
+    return false;
+  }
+  Graph graph(*program);
+  return rewriter.Run([&](OpDesc& op) {
+    const Node& node = graph.nodes()[&op - ops.data()];
+    if (!FoldNode(node, &graph)) return;
+    for (const ValueId id : node.Outputs()) {
+      rewriter.MakeConstant(graph.values()[id].name, graph.values()[id].tensor);
+    }
+    rewriter.RemoveIfDead(&op);
+  });
+}
+
+REGISTER_PASS(fold_constants, 150, FoldConstants);
+
+}  // namespace
+}  // namespace oarlock

@@ -1,0 +1,118 @@
+// Recognises (x - mean) / sqrt(variance + epsilon) * scale + bias.
+
+#include <algorithm>
+
+#include "oarlock/passes/patterns.h"
+#include "oarlock/passes/sensitive_values.h"
+
+namespace oarlock {
+namespace {
+
+// The first of the axes over which `mean` is taken, if they are the last ones
+// and stay.
+std::optional<int> FirstReducedAxis(const Rewriter& rewriter,
+                                    const OpDesc& mean) {
+  if (mean.inputs.size() > 1 || !AttrOf<bool>(mean, "keep_dim")) {
+    return std::nullopt;
+  }
+  const DDim& dims = rewriter.Dims(In(mean));
+  const auto& axes = AttrOf<std::vector<int64_t>>(mean, "dim");
+  if (dims.empty()) return std::nullopt;
+  if (AttrOf<bool>(mean, "reduce_all") || axes.empty()) return 0;
+  const int first = dims.size() - static_cast<int>(axes.size());
+  const bool are_last = std::ranges::all_of(
+      axes, [&](int64_t axis) { return dims.Axis(axis) >= first; });
+  return are_last ? std::optional(first) : std::nullopt;
+}
+
+bool IsSquareOf(const Rewriter& rewriter, const std::string& name,
+                const std::string& x) {
+  const OpDesc* op =
+      rewriter.Producer(name, {"pow", "square", "elementwise_mul"});
+  if (op == nullptr || In(*op) != x) return false;
+  if (op->type == "elementwise_mul") return In(*op, "Y") == x;
+  return op->inputs.size() == 1 &&
+         (op->type == "square" || AttrOf<float>(*op, "factor") == 2);
+}
+
+// Replaces `op`, which is `centred` over the root of `spread`.
+void RecognizeNorm(Rewriter& rewriter, const std::string& centred,
+                   const std::string& spread, OpDesc* op) {
+  const OpDesc* difference = rewriter.Producer(centred, {"elementwise_sub"});
+  if (difference == nullptr) return;
+  const OpDesc* mean = rewriter.Producer(In(*difference, "Y"), {"reduce_mean"});
+  const Affine widened = ScalarAffineBehind(rewriter, spread);
+  const OpDesc* variance = rewriter.Producer(widened.source, {"reduce_mean"});
+  // Without an epsilon the quotient may be exact, and the kernel's is not.
+  if (mean == nullptr || variance == nullptr || In(*mean) != In(*difference) ||
+      !IsSquareOf(rewriter, In(*variance), centred) || widened.factor() != 1 ||
+      widened.shift() <= 0 || !FitsFloat(widened.shift())) {
+    return;
+  }
+  const std::optional<int> axis = FirstReducedAxis(rewriter, *mean);
+  if (!axis || axis != FirstReducedAxis(rewriter, *variance)) return;
+  rewriter.Replace(
+      op, {"layer_norm",
+           {{"X", {In(*mean)}}},
+           {{"Y", {Out(*op)}}},
+           {{"begin_norm_axis", *axis}, {"epsilon", widened.shift()}}});
+}
+
+// Has a layer norm along the last axis take over a factor or an addend.
+void Absorb(Rewriter& rewriter, const Affine& affine, OpDesc* op) {
+  const OpDesc* norm = rewriter.FusibleProducer(affine.source, {"layer_norm"});
+  if (norm == nullptr || affine.source != Out(*norm, "Y") ||
+      norm->inputs.contains("Bias")) {
+    return;
+  }
+  const DDim& dims = rewriter.Dims(affine.source);
+  const bool multiplies = affine.factors.size() > 1;
+  if (affine.axis != dims.size() - 1 ||
+      affine.factors.size() == affine.shifts.size() ||
+      affine.axis != dims.Axis(AttrOf<int>(*norm, "begin_norm_axis")) ||
+      (multiplies ? norm->inputs.contains("Scale") : affine.factor() != 1)) {
+    return;
+  }
+  const char* slot = multiplies ? "Scale" : "Bias";
+  const std::vector<double>& values =
+      multiplies ? affine.factors : affine.shifts;
+  OpDesc with = *norm;
+  with.outputs = {{"Y", {Out(*op)}}};
+  with.inputs[slot] = {rewriter.AddConstant(
+      Out(*op) + "@" + slot,
+      Tensor::FromVector({values.size()},
+                         std::vector<float>(values.begin(), values.end())))};
+  rewriter.Replace(op, std::move(with));
+}
+
+bool RecognizeLayerNorm(Program* program, Place place) {
+  Rewriter rewriter(program);
+  if (rewriter.Info("layer_norm").KernelTypes(place.device()).empty()) {
+    return false;
+  }
+  const auto sensitive = FindSensitiveValues(rewriter, *program);
+  return rewriter.Run([&](OpDesc& op) {
+    if (const auto affine = AsAffine(rewriter, op)) {
+      if (sensitive.contains(AffineResult(op))) return;
+      return Absorb(rewriter, *affine, &op);
+    }
+    if (!rewriter.Is(op, {"elementwise_div", "elementwise_mul"}) ||
+        !IsFloatTensor(rewriter, Out(op)) || sensitive.contains(Out(op))) {
+      return;
+    }
+    const bool divides = op.type == "elementwise_div";
+    for (const auto& [one, other] :
+         std::span(kEitherWay).first(divides ? 1 : 2)) {
+      const OpDesc* root =
+          rewriter.Producer(In(op, other), {divides ? "sqrt" : "rsqrt"});
+      if (root != nullptr) {
+        return RecognizeNorm(rewriter, In(op, one), In(*root), &op);
+      }
+    }
+  });
+}
+
+REGISTER_PASS(recognize_layer_norm, 310, RecognizeLayerNorm);
+
+}  // namespace
+}  // namespace oarlock
