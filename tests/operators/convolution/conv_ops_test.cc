@@ -332,5 +332,20 @@ OP_TEST(conv2d_transpose, SamePaddingMayBeNegative) {
                                        0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 6, 0});
 }
 
+OP_TEST(activated_conv2d, GatesEachImage) {
+  test.Input("Input", {2, 2, 1, 2}, {1, 2, 3, 4, 1, 2, 3, 4});
+  test.Input("Gate", {2, 2, 1, 1}, {1, 0, 0.5, 2});
+  test.Input("Filter", {1, 2, 1, 1}, {2, 10});
+  test.Input("Bias", {1}, {100});
+  test.Expect("Output", {2, 1, 1, 2}, {102, 104, 161, 182});
+}
+
+OP_TEST(activated_conv2d, RefusesAGateForALargerFilter) {
+  test.RandomInput("Input", {1, 2, 3, 3});
+  test.RandomInput("Gate", {1, 2, 1, 1});
+  test.RandomInput("Filter", {1, 2, 3, 3});
+  test.ExpectError("Filter");
+}
+
 }  // namespace
 }  // namespace oarlock

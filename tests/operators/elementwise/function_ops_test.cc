@@ -3,27 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <vector>
 
 #include "oarlock/testing/op_test.h"
 #include "tests/operators/constants.h"
 #include "tests/operators/expect_stored.h"
+#include "tests/operators/unary_checks.h"
 
 namespace oarlock {
 namespace {
-
-void ExpectFunction(OpTest& test, double low, double high,
-                    double (*function)(double)) {
-  std::vector<double> values = test.RandomInput("X", {3, 45}, low, high);
-  for (double& value : values) value = function(value);
-  test.Expect("Out", {3, 45}, values);
-}
-
-#define FUNCTION_TEST(op_type, low, high, formula)              \
-  OP_TEST(op_type, FollowsItsDefinition) {                      \
-    ExpectFunction(test, low, high,                             \
-                   [](double x) -> double { return formula; }); \
-  }
 
 FUNCTION_TEST(abs, -9, 9, x < 0 ? -x : x)
 FUNCTION_TEST(sign, -3, 3, (x > 0) - (x < 0))
@@ -51,47 +38,6 @@ FUNCTION_TEST(cosh, -3, 3, (std::exp(x) + std::exp(-x)) / 2)
 FUNCTION_TEST(asinh, -9, 9, std::asinh(x))
 FUNCTION_TEST(acosh, 1, 9, std::acosh(x))
 FUNCTION_TEST(atanh, -0.9, 0.9, std::atanh(x))
-FUNCTION_TEST(erf, -6, 6, std::erf(x))
-FUNCTION_TEST(gelu, -8, 8, (x / 2) * std::erfc(-x / std::numbers::sqrt2))
-FUNCTION_TEST(silu, -9, 9, x / (1 + std::exp(-x)))
-FUNCTION_TEST(mish, -15, 15, std::tanh(std::log(1 + std::exp(x))) * x)
-FUNCTION_TEST(elu, -3, 3, x > 0 ? x : std::exp(x) - 1)
-FUNCTION_TEST(selu, -3, 3,
-              1.05070102F * (x > 0 ? x : 1.67326319F * (std::exp(x) - 1)))
-FUNCTION_TEST(softplus, -30, 30, x > 20 ? x : std::log(1 + std::exp(x)))
-FUNCTION_TEST(soft_relu, -60, 60,
-              std::log(1 + std::exp(std::clamp(x, -40.0, 40.0))))
-FUNCTION_TEST(softsign, -9, 9, x / (1 + std::abs(x)))
-FUNCTION_TEST(logsigmoid, -200, 20, -std::log(1 + std::exp(-x)))
-FUNCTION_TEST(softshrink, -2, 2,
-              std::copysign(std::max(std::abs(x) - 0.5, 0.0), x))
-FUNCTION_TEST(hard_shrink, -2, 2, std::abs(x) > 0.5 ? x : 0)
-FUNCTION_TEST(tanh_shrink, -3, 3, x - std::tanh(x))
-FUNCTION_TEST(thresholded_relu, -3, 3, x > 1 ? x : 0)
-FUNCTION_TEST(brelu, -9, 40, std::clamp(x, 0.0, 24.0))
-FUNCTION_TEST(stanh, -3, 3, 1.7159F * std::tanh(0.67F * x))
-FUNCTION_TEST(logit, 0.01, 0.99, std::log(x) - std::log(1 - x))
-
-OP_TEST(celu, ScalesBothWays) {
-  test.Attr("alpha", 2);
-  ExpectFunction(test, -5, 3, [](double x) {
-    return x > 0 ? x : 2 * (std::exp(x / 2) - 1);
-  });
-}
-
-OP_TEST(gelu, ApproximatesWithTanh) {
-  test.Attr("approximate", true);
-  ExpectFunction(test, -8, 8, [](double x) {
-    return x / 2 *
-           (1 + std::tanh(std::sqrt(2 / std::numbers::pi) *
-                          (x + (0.044715 * x * x * x))));
-  });
-}
-
-OP_TEST(erf, Saturates, kWideFloatTypes) {
-  test.Input("X", {5}, {-kInf, 0, 1e30, kInf, kNan});
-  test.ExpectExactly("Out", {5}, {-1, 0, 1, 1, kNan});
-}
 
 OP_TEST(pow, Cubes) {
   test.Attr("factor", 3);

@@ -1,4 +1,5 @@
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
@@ -101,6 +102,31 @@ OP_TEST(resize, TakesAFloatScaleAsItWasMeant) {
   test.Attr("coordinate_transformation_mode", "asymmetric");
   test.Attr("nearest_mode", "round_prefer_ceil");
   test.Expect("Out", {6}, {0, 1, 2, 3, 3, 4});
+}
+
+// Two pixels that became three, with the corners aligned.
+void CheckResampling(OpTest& test) {
+  test.Input("X", RowDims(2, 2), {0, 0});
+  test.Input("Grad", RowDims(2, 3), {1, 4, 10});
+  test.Expect("Out", RowDims(2, 2), {3, 12});
+}
+
+OP_TEST(interp_grad, SharesByTheWeights) {
+  test.Attr("out_h", 1);
+  test.Attr("out_w", 3);
+  CheckResampling(test);
+}
+
+OP_TEST(interp_v2_grad, SharesByTheWeights) {
+  test.Input("OutSize", {2}, {1, 3});
+  CheckResampling(test);
+}
+
+OP_TEST(resize_grad, SharesByTheWeights) {
+  test.Input("Sizes", {4}, {1, 1, 1, 3});
+  test.Attr("mode", "linear");
+  test.Attr("coordinate_transformation_mode", "align_corners");
+  CheckResampling(test);
 }
 
 }  // namespace

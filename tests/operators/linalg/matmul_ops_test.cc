@@ -1,11 +1,12 @@
 #include <vector>
 
 #include "oarlock/testing/op_test.h"
+#include "tests/operators/constants.h"
 
 namespace oarlock {
 namespace {
 
-struct Product {
+struct Gemm {
   int rows;
   int depth;
   int columns;
@@ -17,7 +18,7 @@ struct Product {
 };
 
 void CheckProduct(OpTest& test, const DDim& x_dims, const DDim& y_dims,
-                  const DDim& out_dims, const Product& p) {
+                  const DDim& out_dims, const Gemm& p) {
   const auto x = test.RandomInput("X", x_dims);
   const auto y = test.RandomInput("Y", y_dims);
   std::vector<double> out;
@@ -145,6 +146,24 @@ OP_TEST(bilinear_tensor_product, WeighsEachPair) {
   test.Input("Weight", {2, 2, 1}, {1, 10, 4, 5});
   test.Input("Bias", {1, 2}, {100, 200});
   test.Expect("Out", {1, 2}, {163, 242});
+}
+
+OP_TEST(activated_matmul, AddsBiasAndResidualBeforeTheActivation) {
+  test.Input("X", {2, 1, 2}, {1, 2, 3, 4});
+  test.Input("Y", {3, 2}, {1, 0, 0, 1, -1, -1});
+  test.Input("Bias", {3}, {10, 20, 1});
+  test.Input("Residual", {2, 1, 3}, {1, 2, 3, 4, 5, -6});
+  test.Attr("trans_y", true);
+  test.Attr("activation", kFusedRelu);
+  test.Expect("Out", {2, 1, 3}, {12, 24, 1, 17, 29, 0});
+}
+
+OP_TEST(activated_matmul, BroadcastsWithTheResidual) {
+  test.Input("X", {1, 1}, {2});
+  test.Input("Y", {1, 2}, {1, -3});
+  test.Input("Residual", {2, 1}, {1, 10});
+  test.Attr("activation", kFusedRelu);
+  test.Expect("Out", {2, 2}, {3, 0, 12, 4});
 }
 
 }  // namespace

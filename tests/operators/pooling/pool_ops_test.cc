@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <string>
 #include <vector>
 
 #include "oarlock/testing/op_test.h"
@@ -198,6 +199,39 @@ OP_TEST(pool3d, AMeanBeyondTheEndIsZero) {
   test.Attr("ceil_mode", true);
   test.Attr("exclusive", false);
   test.Expect("Out", {1, 1, 3, 1, 1}, {1, 4, 0});
+}
+
+// Three windows of two, which overlap.
+void SetUpPooling(OpTest& test, int axes, const std::string& type) {
+  std::vector<int> window(axes, 1);
+  window.back() = 2;
+  test.Input("X", RowDims(axes, 4), {1, 5, 2, 3});
+  test.Input("Grad", RowDims(axes, 3), {2, 4, 8});
+  test.Attr("ksize", window);
+  test.Attr("pooling_type", type);
+}
+
+OP_TEST(pool2d_grad, GoesToTheMaxima) {
+  SetUpPooling(test, 2, "max");
+  test.Expect("Out", RowDims(2, 4), {0, 6, 0, 8});
+}
+
+OP_TEST(pool3d_grad, GoesToTheMaxima) {
+  SetUpPooling(test, 3, "max");
+  test.Expect("Out", RowDims(3, 4), {0, 6, 0, 8});
+}
+
+OP_TEST(pool2d_grad, IsSharedByAnAverage) {
+  SetUpPooling(test, 2, "avg");
+  test.Expect("Out", RowDims(2, 4), {1, 3, 6, 4});
+}
+
+OP_TEST(pool2d_grad, GoesToTheFirstOfEqualMaxima) {
+  test.Input("X", {1, 1, 2, 2}, {0, 7, 7, 7});
+  test.Input("Grad", {1, 1, 1, 1}, {3});
+  test.Attr("ksize", {2, 2});
+  test.Attr("pooling_type", "max");
+  test.Expect("Out", {1, 1, 2, 2}, {0, 3, 0, 0});
 }
 
 }  // namespace

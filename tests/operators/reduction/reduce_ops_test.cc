@@ -214,5 +214,23 @@ OP_TEST(logcumsumexp, NeitherOverflowsNorMindsInfinities) {
               {-kEndless, 1000, 1000 + std::log(2.0), 0, kEndless, kEndless});
 }
 
+OP_TEST(sum_like, SumsLeadingAxesAndOnes) {
+  test.Input("X", {2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
+  test.Input("Like", {2, 1}, {0, 0});
+  test.Expect("Out", {2, 1}, {14, 22});
+}
+
+OP_TEST(sum_like, SumsEachChannel) {
+  test.Input("X", {1, 2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
+  test.Input("Like", {2, 1, 1}, {0, 0});
+  test.Expect("Out", {2, 1, 1}, {10, 26});
+}
+
+OP_TEST(sum_like, RefusesAShapeThatDoesNotBroadcast) {
+  test.Input("X", {2}, {1, 2});
+  test.Input("Like", {3}, {0, 0, 0});
+  test.ExpectError("not broadcast");
+}
+
 }  // namespace
 }  // namespace oarlock
