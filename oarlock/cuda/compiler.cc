@@ -53,7 +53,7 @@ std::string Compile(const std::string& source,
   return code;
 }
 
-// All that the machine code depends on.
+// The cache key holds everything that the machine code depends on.
 std::string KeyOf(const std::string& source,
                   std::span<const char* const> options) {
   static const auto* const common = [] {

@@ -18,7 +18,8 @@ Context::Context(int index) : index_(index) {
     OARLOCK_CALL(cudaDeviceGetAttribute, &value, digit, index);
     capability_ = (10 * capability_) + value;
   }
-  // While a blocking stream records, nobody may use the default one.
+  // The stream is non-blocking, or a graph capture would forbid the default
+  // one.
   stream_ = OARLOCK_CREATE(cudaStreamCreateWithFlags, cudaStreamDestroy,
                            cudaStreamNonBlocking);
   others_ = OARLOCK_CREATE(cudaEventCreateWithFlags, cudaEventDestroy,
@@ -27,7 +28,8 @@ Context::Context(int index) : index_(index) {
   where.allocType = cudaMemAllocationTypePinned;
   where.location = {cudaMemLocationTypeDevice, index};
   pool_ = OARLOCK_CREATE(cudaMemPoolCreate, cudaMemPoolDestroy, &where);
-  // By default, each wait would give all that is free back to the driver.
+  // The pool keeps this much, or each wait would return all of it to the
+  // driver.
   uint64_t kept_bytes = 256 << 20;
   OARLOCK_CALL(cudaMemPoolSetAttribute, pool_.get(),
                cudaMemPoolAttrReleaseThreshold, &kept_bytes);
@@ -94,7 +96,7 @@ std::shared_ptr<const FaultReporter> Context::Watch(
 
 std::function<void()> Context::Record(const std::function<void()>& work) {
   const auto turn = Turn();
-  // Other threads stay free to allocate and to wait.
+  // A thread-local capture leaves other threads free to allocate and to wait.
   OARLOCK_CALL(cudaStreamBeginCapture, stream(),
                cudaStreamCaptureModeThreadLocal);
   std::optional<Error> obstacle;
@@ -136,8 +138,8 @@ std::shared_ptr<void> Context::Allocate(size_t bytes) {
   return owner;
 }
 
-// The work that is queued by now, here or on the default stream, still has the
-// use of it.
+// Work that is already queued, here or on the default stream, may still use the
+// block.
 void Context::Free(void* block) noexcept {
   try {
     const auto turn = Turn();
@@ -163,7 +165,7 @@ void Context::Copy(const void* from, void* to, size_t bytes) {
 
 void Context::CopyFromHost(const void* from, void* to, size_t bytes) {
   const auto turn = Turn();
-  // A replay would find other bytes in the pinned memory.
+  // A graph cannot hold this copy, since the pinned buffer is reused.
   OARLOCK_ENFORCE(!is_recording_,
                   errors::Unimplemented("a step copies from the host"));
   staging_->Upload(from, to, bytes);

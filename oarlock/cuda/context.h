@@ -20,8 +20,9 @@ class Context final : public Gpu {
  public:
   explicit Context(int index);
 
-  // Meanwhile it is the thread's current GPU. Whoever uses the stream holds it,
-  // or their work might be caught in another thread's recording.
+  // Takes the stream, and makes this the thread's current GPU. Every user of
+  // the stream must lock, or another thread's graph capture might record its
+  // work.
   void lock() override;
   void unlock() override;
   void FollowOthers() override;
@@ -42,9 +43,8 @@ class Context final : public Gpu {
   std::shared_ptr<const FaultReporter> Watch(
       std::function<Error(int64_t)> explain) override;
 
-  // Each has a file of its own.
-  std::function<void(const Product::Operands&)> Plan(
-      const Product& product) override;
+  // These are defined in matmuls.cc, convolutions.cc and recurrent.cc.
+  std::function<void(const Gemm::Operands&)> Plan(const Gemm& gemm) override;
   std::function<void(const Convolution::Operands&)> Plan(
       const Convolution& convolution) override;
   Recurrent::Plan Plan(const Recurrent& recurrent) override;
@@ -61,17 +61,17 @@ class Context final : public Gpu {
   void WaitUnlessInARun();
   void Free(void* block) noexcept;
 
-  // Each is made on first use, which must not be in a recording.
+  // Each is created on first use, which must not be during a graph capture.
   cublasLtHandle_t Cublas();
   cudnnHandle_t Cudnn();
-  // The stream's order lets all plans share it.
+  // All plans share one workspace, since the stream runs them in order.
   void* Workspace();
 
   int index_;
   int capability_ = 0;
   bool is_recording_ = false;
   std::recursive_mutex mutex_;
-  // How often the holder has locked it, and its current GPU before.
+  // The lock's recursion depth, and the thread's GPU before it locked.
   int depth_ = 0;
   int previous_device_ = 0;
   Owned<cudaStream_t> stream_;
@@ -85,7 +85,7 @@ class Context final : public Gpu {
   // A FaultReporter::Record in pinned memory, which both sides can reach.
   Owned<void*> fault_;
   std::map<int64_t, std::function<Error(int64_t)>> fault_sites_;
-  // They may still report, until the stream has caught up.
+  // Kernels in flight may still report these sites until the stream is idle.
   std::vector<int64_t> retired_sites_;
   int64_t last_site_ = 0;
 };

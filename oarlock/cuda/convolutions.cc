@@ -92,9 +92,9 @@ bool SumsDirectly(cudnnConvolutionBwdDataAlgo_t algorithm) {
   return algorithm <= CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
 }
 
-// The first direct algorithm that `list` gives which repeats its results, and
-// for which `measure` finds room under our kind of maths; the list may be for
-// another.
+// Returns the first algorithm of `list` that is direct and deterministic, and
+// whose workspace fits. `measure` asks for that size under our math type, since
+// the list may be for another.
 template <typename Result, typename List, typename Measure>
 std::optional<decltype(Result::algo)> Choose(const List& list,
                                              const Measure& measure,

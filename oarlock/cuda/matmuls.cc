@@ -1,5 +1,5 @@
-// Matrix products by cuBLASLt. It is column-major, so to it our row-major
-// a * b is b * a.
+// Matmuls by cuBLASLt. It is column-major, so to it our row-major a * b is b *
+// a.
 
 #include <cstdint>
 
@@ -34,43 +34,42 @@ cudaDataType_t CublasType(DataType dtype) {
   return dtype == DataType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
 }
 
-// Of row-major matrices, which may be stored transposed.
-Owned<cublasLtMatrixLayout_t> LayoutOf(const Product& product, int64_t rows,
+// Describes row-major matrices, which may be stored transposed.
+Owned<cublasLtMatrixLayout_t> LayoutOf(const Gemm& gemm, int64_t rows,
                                        int64_t columns, bool is_transposed,
                                        int64_t step) {
   if (is_transposed) std::swap(rows, columns);
   auto layout =
       OARLOCK_CREATE(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy,
-                     CublasType(product.dtype), columns, rows, columns);
-  if (product.batch > 1) {
+                     CublasType(gemm.dtype), columns, rows, columns);
+  if (gemm.batch > 1) {
     Set(layout.get(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
-        static_cast<int32_t>(product.batch));
+        static_cast<int32_t>(gemm.batch));
     Set(layout.get(), CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, step);
   }
   return layout;
 }
 
-Owned<cublasLtMatmulDesc_t> MatmulOf(const Product& product) {
-  const bool is_tf32 =
-      product.allows_tf32 && product.dtype == DataType::kFloat32;
+Owned<cublasLtMatmulDesc_t> MatmulOf(const Gemm& gemm) {
+  const bool is_tf32 = gemm.allows_tf32 && gemm.dtype == DataType::kFloat32;
   auto matmul = OARLOCK_CREATE(
       cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy,
       is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
   Set<int32_t>(matmul.get(), CUBLASLT_MATMUL_DESC_TRANSA,
-               product.is_b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+               gemm.is_b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   Set<int32_t>(matmul.get(), CUBLASLT_MATMUL_DESC_TRANSB,
-               product.is_a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
-  if (product.has_bias) {
+               gemm.is_a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+  if (gemm.has_bias) {
     Set<uint32_t>(matmul.get(), CUBLASLT_MATMUL_DESC_EPILOGUE,
                   CUBLASLT_EPILOGUE_BIAS);
-    // The heuristic reads only the alignment from it.
+    // The heuristic reads only the alignment of this pointer.
     Set(matmul.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-        uintptr_t{product.alignment});
+        uintptr_t{gemm.alignment});
   }
   return matmul;
 }
 
-Owned<cublasLtMatmulPreference_t> PreferenceOf(const Product& product,
+Owned<cublasLtMatmulPreference_t> PreferenceOf(const Gemm& gemm,
                                                uint64_t workspace_bytes) {
   auto preference = OARLOCK_CREATE(cublasLtMatmulPreferenceCreate,
                                    cublasLtMatmulPreferenceDestroy);
@@ -83,7 +82,7 @@ Owned<cublasLtMatmulPreference_t> PreferenceOf(const Product& product,
                              CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
                              CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
                              CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
-    Set(preference.get(), operand, product.alignment);
+    Set(preference.get(), operand, gemm.alignment);
   }
   return preference;
 }
@@ -97,25 +96,24 @@ cublasLtHandle_t Context::Cublas() {
   return cublas_.get();
 }
 
-std::function<void(const Product::Operands&)> Context::Plan(
-    const Product& product) {
-  if (!kGpuFloatTypes.contains(product.dtype) || product.depth == 0 ||
-      product.batch > INT32_MAX) {
+std::function<void(const Gemm::Operands&)> Context::Plan(const Gemm& gemm) {
+  if (!kGpuFloatTypes.contains(gemm.dtype) || gemm.depth == 0 ||
+      gemm.batch > INT32_MAX) {
     return {};
   }
   const auto turn = Turn();
-  const auto matmul = MatmulOf(product);
-  const auto a = LayoutOf(product, product.rows, product.depth,
-                          product.is_a_transposed, product.a_step);
-  const auto b = LayoutOf(product, product.depth, product.columns,
-                          product.is_b_transposed, product.b_step);
-  const auto out = LayoutOf(product, product.rows, product.columns, false,
-                            product.rows * product.columns);
+  const auto matmul = MatmulOf(gemm);
+  const auto a =
+      LayoutOf(gemm, gemm.rows, gemm.depth, gemm.is_a_transposed, gemm.a_step);
+  const auto b = LayoutOf(gemm, gemm.depth, gemm.columns, gemm.is_b_transposed,
+                          gemm.b_step);
+  const auto out =
+      LayoutOf(gemm, gemm.rows, gemm.columns, false, gemm.rows * gemm.columns);
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
   const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
       Cublas(), matmul.get(), b.get(), a.get(), out.get(), out.get(),
-      PreferenceOf(product, kWorkspaceBytes).get(), 1, &best, &found);
+      PreferenceOf(gemm, kWorkspaceBytes).get(), 1, &best, &found);
   if (status != CUBLAS_STATUS_NOT_SUPPORTED) {
     Check(status, "cublasLtMatmulAlgoGetHeuristic");
   }
@@ -124,17 +122,16 @@ std::function<void(const Product::Operands&)> Context::Plan(
     return {};
   }
 
-  return [=, this, workspace = Workspace()](const Product::Operands& data) {
+  return [=, this, workspace = Workspace()](const Gemm::Operands& data) {
     const auto held = Turn();
-    const float beta = product.has_addend ? 1 : 0;
-    if (product.has_bias) {
+    const float beta = gemm.has_addend ? 1 : 0;
+    if (gemm.has_bias) {
       Set(matmul.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, data.bias);
     }
-    OARLOCK_CALL(cublasLtMatmul, Cublas(), matmul.get(), &product.alpha, data.b,
+    OARLOCK_CALL(cublasLtMatmul, Cublas(), matmul.get(), &gemm.alpha, data.b,
                  b.get(), data.a, a.get(), &beta,
-                 product.has_addend ? data.addend : data.out, out.get(),
-                 data.out, out.get(), &best.algo, workspace, kWorkspaceBytes,
-                 stream());
+                 gemm.has_addend ? data.addend : data.out, out.get(), data.out,
+                 out.get(), &best.algo, workspace, kWorkspaceBytes, stream());
   };
 }
 

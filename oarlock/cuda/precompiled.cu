@@ -10,7 +10,7 @@ namespace {
 
 using kernels::internal::kBlockThreads;
 
-// As Solo, for the threads of a block.
+// A team like Solo, made of the threads of a block.
 struct Block {
   __device__ static bool is_leader() { return threadIdx.x == 0; }
 
@@ -30,7 +30,7 @@ struct Block {
     if (is_leader()) shared = result;
     __syncthreads();
     own = shared;
-    // The next call writes both again.
+    // The next call overwrites the shared memory, so all must have read it.
     __syncthreads();
     return own;
   }

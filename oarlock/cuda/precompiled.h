@@ -57,7 +57,7 @@ KernelTable TabulateBodies() {
              ReduceRow<int32_t>, ReduceRow<int64_t>>();
   add.template operator()<ConvolveTile<1, 1>, ConvolveTile<1, 4>,
                           ConvolveTile<2, 1>, ConvolveTile<2, 4>,
-                          ConvolveTile<4, 1>, ConvolveTile<4, 4>, JoinParts>();
+                          ConvolveTile<4, 1>, ConvolveTile<4, 4>, SumParts>();
   add.template
   operator()<AttendTile<32>, AttendTile<64>, AttendTile<kMostHeadSize>>();
   return table;

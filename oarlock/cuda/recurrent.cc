@@ -27,7 +27,7 @@ Owned<cudnnTensorDescriptor_t> NewTensor() {
                         cudnnDestroyTensorDescriptor);
 }
 
-// Sequences that are all as long are packed as they are.
+// Sequences of equal length are already in cuDNN's packed layout.
 Owned<cudnnRNNDataDescriptor_t> SequencesOf(const Recurrent& net,
                                             std::span<const int32_t> lengths,
                                             int64_t features) {

@@ -20,7 +20,7 @@ class Staging {
  private:
   static constexpr size_t kHalfBytes = 8 << 20;
 
-  // Room for at most half the buffer, which the GPU is done with.
+  // Returns room that the GPU no longer reads, of at most half the buffer.
   std::byte* Take(size_t bytes);
 
   cudaStream_t stream_;

@@ -12,7 +12,7 @@ namespace {
 
 [[noreturn]] void Throw(bool is_out_of_memory, std::string_view call,
                         const char* cause) {
-  // Clears it, or the next launch would be blamed for it.
+  // Clears the error, or the next launch would be blamed for it.
   cudaGetLastError();
   const auto& error =
       is_out_of_memory ? errors::ResourceExhausted : errors::External;

@@ -23,7 +23,7 @@ void Check(cublasStatus_t status, std::string_view call);
 void Check(cudnnStatus_t status, std::string_view call);
 void Check(nvrtcResult status, std::string_view call);
 
-// Says, once for each library, that a far slower kernel stands in for it.
+// Warns, once per library, that it rejected a case and a slow kernel runs.
 void WarnTurnedDown(std::string_view library, std::string_view cause);
 
 // A handle of pointer type, which its library's function destroys.

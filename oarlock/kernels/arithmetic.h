@@ -85,7 +85,7 @@ OARLOCK_HOST_DEVICE T FlooredQuotient(T x, T y) {
   }
 }
 
-// In both, NaN wins.
+// Both the maximum and the minimum return NaN if either operand is NaN.
 template <typename T>
 OARLOCK_HOST_DEVICE T Greatest(T x, T y) {
   return x < y || y != y ? y : x;  // NOLINT(misc-redundant-expression)

@@ -1,7 +1,7 @@
 #ifndef OARLOCK_KERNELS_ATTENTION_SHAPE_H_
 #define OARLOCK_KERNELS_ATTENTION_SHAPE_H_
 
-// What the CPU's and the GPU's attention are told.
+// The arguments that the CPU's and the GPU's attention kernels share.
 
 #include <cstdint>
 
@@ -13,7 +13,7 @@ namespace oarlock::kernels {
 struct AttentionShape {
   // A matrix for each head, anywhere in a tensor.
   struct Matrices {
-    // Its one operand gives where each starts.
+    // Operand 0 of this space gives the offset of each head's matrix.
     StridedSpace heads;
     MatrixStrides strides;
   };
@@ -43,7 +43,7 @@ struct AttentionOperands {
   const float* q;
   const float* k;
   const float* v;
-  // These two may be null.
+  // The mask and the condition may be null.
   const float* mask;
   const bool* condition;
   float* out;

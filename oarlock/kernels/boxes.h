@@ -24,7 +24,7 @@ struct Box {
 
   float width(float extra) const { return right - left + extra; }
   float height(float extra) const { return bottom - top + extra; }
-  // 0 if it is inside out.
+  // Returns 0 if the box's corners are swapped.
   float area(float extra) const;
 
   Box Clipped(float max_x, float max_y) const;
@@ -32,7 +32,7 @@ struct Box {
   Box Shifted(float x, float y, float log_width, float log_height,
               float extra) const;
 
-  // Returns what follows it.
+  // Writes the four coordinates, and returns the address after them.
   float* WriteTo(float* out) const;
 
   float left;
@@ -44,8 +44,8 @@ struct Box {
 // Intersection over union.
 float Overlap(const Box& a, const Box& b, float extra);
 
-// As Paddle's suppression by class has it. Boxes that are inside out can
-// overlap, by any amount, and those without an area by NaN.
+// Intersection over union as Paddle's multiclass NMS has it. Boxes with swapped
+// corners can overlap by any amount, and those without an area give NaN.
 float PaddleOverlap(const Box& a, const Box& b, float extra);
 
 using OverlapMeasure = float (*)(const Box&, const Box&, float extra);
@@ -61,8 +61,9 @@ using Candidates = std::vector<Candidate>;
 // Sorts stably by falling score, and keeps `most` unless that is negative.
 void KeepBest(int64_t most, Candidates* candidates);
 
-// Takes each in turn unless it overlaps one that is taken by more than
-// `threshold`, or by NaN. While above 0.5, that shrinks by `eta` each time.
+// Non-maximum suppression: keeps each candidate unless it overlaps a kept one
+// by more than `threshold`, or by NaN. A threshold above 0.5 shrinks by `eta`
+// each time.
 Candidates Suppress(std::span<const Candidate> ranked, OverlapMeasure overlap,
                     float threshold, float extra, float eta = 1,
                     int64_t most = -1);

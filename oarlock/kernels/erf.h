@@ -12,7 +12,7 @@ struct ErfFit {
                                 0.05266803F,    0.18966644F,    1.1283791F};
   std::array<float, 6> below = {3.8270035e-05F, 0.0011573721F, 0.014914244F,
                                 0.1138188F,     0.50142026F,   1.0F};
-  // From here on it rounds to 1.
+  // From this x on, erf(x) rounds to 1.
   float saturated = 3.9F;
 };
 

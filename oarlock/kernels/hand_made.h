@@ -12,6 +12,10 @@ namespace oarlock::kernels {
 // returns early.
 bool LookHandMade(std::span<const float> weights);
 
+// An addend of this size or more may be there to cancel the leading digits of a
+// sum, so it must be applied before the sum is scaled.
+inline constexpr double kLargeAddend = 64;
+
 }  // namespace oarlock::kernels
 
 #endif  // OARLOCK_KERNELS_HAND_MADE_H_

@@ -1,7 +1,7 @@
 #ifndef OARLOCK_KERNELS_MATMUL_H_
 #define OARLOCK_KERNELS_MATMUL_H_
 
-// The shapes of a batch of matrix products.
+// The shapes of a batched matmul.
 
 #include <cstdint>
 

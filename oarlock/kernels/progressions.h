@@ -53,7 +53,7 @@ struct LinspaceElement {
 
 template <typename T>
 struct RangeElement {
-  // In both cases the product may be out of range, though the sum never is.
+  // In both cases i * step may be out of range, though the result never is.
   OARLOCK_HOST_DEVICE void operator()(int64_t i) const {
     if constexpr (std::is_integral_v<T>) {
       out[i] = static_cast<T>(Cast<uint64_t>(start) +

@@ -11,7 +11,7 @@
 
 namespace oarlock::kernels {
 
-// One output's share of one axis: from `first` up to `end`, by `step`.
+// The inputs of one output along one axis: `first` up to `end`, by `step`.
 struct PoolingCell {
   int64_t first;
   int64_t end;
@@ -55,11 +55,11 @@ struct VolumePooling {
   std::array<Window, 3> windows;
   Steps input_steps;
   Steps output_steps;
-  // What the place of a maximum is counted in.
+  // The strides by which a maximum's position becomes its reported index.
   Steps index_steps = {};
   Kind kind;
   double exponent = 1;
-  // As in Pooling.
+  // These flags mean the same as in cpu/pool/pooling.h.
   bool is_adaptive;
   bool counts_padding;
   bool has_exact_padding;

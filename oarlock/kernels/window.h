@@ -8,9 +8,9 @@ namespace oarlock::kernels {
 
 // How a convolution or a pooling slides along one axis of an image.
 struct Window {
-  // How much of the image one position covers.
+  // How many inputs the window spans, with its dilation.
   constexpr int64_t extent() const { return (dilation * (size - 1)) + 1; }
-  // Whether it has the same positions with `pad_before` at both ends.
+  // Whether padding both ends by `pad_before` would give the same outputs.
   bool IsSymmetric() const {
     const int64_t slack = input + (2 * pad_before) - extent();
     return pad_before >= 0 && slack >= 0 && (slack / stride) + 1 == output;

@@ -93,7 +93,7 @@ kernels::StridedSpace MapSpace(std::span<const MapOperand> operands,
 Launch PrepareMap(const CPUDeviceContext& cpu,
                   std::span<const MapOperand> operands, Tensor* out,
                   kernels::MapLoop loop, const void* functor) {
-  // Spare places repeat the first operand, so that no run has to count them.
+  // Unused operands repeat the first, so that no run has to count them.
   std::array<const Tensor*, kernels::kMaxOperands> in{};
   for (size_t i = 0; i < in.size(); ++i) {
     in[i] = operands[i < operands.size() ? i : 0].tensor;
@@ -103,7 +103,7 @@ Launch PrepareMap(const CPUDeviceContext& cpu,
                               in[2]->raw_data()};
   };
   const kernels::StridedSpace space = MapSpace(operands, *out);
-  // On small tensors the driver would cost more than the loop.
+  // On small tensors, tiling and threading would cost more than the loop.
   constexpr int64_t kMostDirect = 8192;
   if (space.is_flat() && space.count <= kMostDirect &&
       out->byte_size() < KernelHints::kLeastOverwrittenBytes) {

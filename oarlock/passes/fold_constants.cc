@@ -1,4 +1,4 @@
-// Runs, with their own kernels, the operators whose results are known already.
+// Replaces operators on constants by their results, using the real kernels.
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 namespace oarlock {
 namespace {
 
-// Returns whether all results of `node` have their contents.
+// Tries to compute `node`. Returns whether all its results are now constants.
 bool FoldNode(const Node& node, Graph* graph) {
   // Shape inference has computed results that follow from known shapes.
   if (std::ranges::all_of(node.Outputs(), [&](ValueId id) {

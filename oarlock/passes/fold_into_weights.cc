@@ -1,5 +1,5 @@
-// Folds batch norms, and factors and addends by channel, into the constant
-// weights of the product before them.
+// Folds batch norms and per-channel scales and shifts into the constant weights
+// of the convolution or matmul before them.
 
 #include <algorithm>
 #include <cmath>
@@ -11,16 +11,16 @@
 namespace oarlock {
 namespace {
 
-// The weights come in runs that belong to one output channel.
-Tensor ScaledWeights(const LinearLayer& product, const Tensor& weights,
+// Multiplies the weights of each output channel by that channel's factor.
+Tensor ScaledWeights(const LinearLayer& layer, const Tensor& weights,
                      const Affine& affine) {
   const DDim& dims = weights.dims();
-  const bool has_channels_first = product.is_matmul()
-                                      ? AttrOf<bool>(product.op, "trans_y")
-                                      : !product.is_transposed();
+  const bool has_channels_first = layer.is_matmul()
+                                      ? AttrOf<bool>(layer.op, "trans_y")
+                                      : !layer.is_transposed();
   const int64_t run = weights.strides()[has_channels_first ? 0 : 1];
   const int64_t group_rows =
-      dims[0] / (product.is_matmul() ? 1 : AttrOf<int>(product.op, "groups"));
+      dims[0] / (layer.is_matmul() ? 1 : AttrOf<int>(layer.op, "groups"));
   Tensor scaled(DataType::kFloat32, dims);
   const float* from = weights.data<float>();
   float* to = scaled.data<float>();
@@ -49,33 +49,30 @@ bool AreInRange(const Tensor& weights) {
          std::ranges::any_of(ElementsOf(weights), is_sound);
 }
 
-// Programs add such a number to round, so it is never merged with another.
+// Programs add a larger number in order to round, so it must not be merged.
 bool IsModest(double addend) { return std::abs(addend) < 0x1p12; }
 
-// A larger addend may be there to cancel the leading digits of a sum, and must
-// do that before the sum is scaled.
-bool IsSmall(double addend) { return std::abs(addend) < 64; }
+bool IsSmall(double addend) { return std::abs(addend) < kernels::kLargeAddend; }
 
 // Kernels add the bias last, so an addend that becomes the bias changes no bit.
 // Anything more rounds differently, and is only for trained weights, whose sums
 // are inexact anyway.
 bool Fold(Rewriter& rewriter, const Affine& affine, bool is_sensitive,
           Place place, OpDesc* op) {
-  std::optional<LinearLayer> product =
+  std::optional<LinearLayer> layer =
       LinearLayer::Producing(rewriter, affine.source, place);
-  if (!product || product->has_residual() || product->has_activation() ||
-      (!affine.is_scalar() && affine.axis != product->axis)) {
+  if (!layer || layer->has_residual() || layer->has_activation() ||
+      (!affine.is_scalar() && affine.axis != layer->axis)) {
     return false;
   }
-  VariableNameMap& inputs = product->op.inputs;
+  VariableNameMap& inputs = layer->op.inputs;
   const bool scales =
       std::ranges::any_of(affine.factors, [](double x) { return x != 1; });
   const bool has_bias = inputs.contains("Bias");
-  const Tensor* weights =
-      rewriter.Floats(In(product->op, product->weights_slot()));
+  const Tensor* weights = rewriter.Floats(In(layer->op, layer->weights_slot()));
   const Tensor* old_biases =
-      has_bias ? rewriter.Floats(In(product->op, "Bias")) : nullptr;
-  const Dim channels = rewriter.Dims(affine.source)[product->axis];
+      has_bias ? rewriter.Floats(In(layer->op, "Bias")) : nullptr;
+  const Dim channels = rewriter.Dims(affine.source)[layer->axis];
   if (!channels.is_known()) return false;
   if ((scales || has_bias) && (is_sensitive || weights == nullptr ||
                                !std::ranges::all_of(affine.shifts, IsModest) ||
@@ -96,18 +93,19 @@ bool Fold(Rewriter& rewriter, const Affine& affine, bool is_sensitive,
     biases.data<float>()[c] = static_cast<float>(bias);
   }
   Tensor scaled;
-  if (scales) scaled = ScaledWeights(*product, *weights, affine);
+  if (scales) scaled = ScaledWeights(*layer, *weights, affine);
   if (scales && !AreInRange(scaled)) return false;
   inputs["Bias"] = {rewriter.AddConstant(result + "@Bias", std::move(biases))};
   if (scales) {
-    inputs[product->weights_slot()] = {
+    inputs[layer->weights_slot()] = {
         rewriter.AddConstant(result + "@Weights", std::move(scaled))};
   }
-  std::move(*product).Replace(rewriter, op, result);
+  std::move(*layer).Replace(rewriter, op, result);
   return true;
 }
 
-// A batch norm that is left can then join the elementwise operators around it.
+// Rewrites a batch norm that was not folded as elementwise arithmetic, which
+// can be fused with its neighbours.
 void SpellOut(Rewriter& rewriter, const Affine& affine, OpDesc* op) {
   const std::string result = AffineResult(*op);
   const auto arithmetic = [&](const char* type, const std::string& x,

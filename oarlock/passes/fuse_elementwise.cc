@@ -1,6 +1,6 @@
-// Joins elementwise operators into chains, which never materialise the fills
-// and broadcasts that they read. A chain on nothing but a product goes into
-// that.
+// Fuses elementwise operators into chains, which never materialise the fills
+// and broadcasts that they read. A chain that reads only a convolution or a
+// matmul becomes that layer's epilogue.
 
 #include <algorithm>
 #include <set>
@@ -20,8 +20,8 @@ bool IsOneElement(const VarDesc& var) {
   return var.value.IsInitialized() && var.value.numel() == 1;
 }
 
-// Inference follows a few integers through some operators, and not through a
-// chain.
+// Shape inference tracks small integer tensors through single operators, but
+// not through a chain, so such tensors are not fused.
 bool MayBeAShape(const VarDesc& var) {
   return kIndexTypes.contains(var.dtype) && var.dims.size() <= 1 &&
          var.dims.is_known() && var.dims.numel() <= kMaxRank;
@@ -48,7 +48,7 @@ bool CanChain(const Rewriter& rewriter, const OpDesc& op, Place place) {
   });
 }
 
-// The operators whose results only `last`, or others of them, read.
+// Finds the chain that ends in `last`: the operators that only the chain reads.
 absl::flat_hash_set<const OpDesc*> FindMembers(const Rewriter& rewriter,
                                                const OpDesc& last,
                                                Place place) {
@@ -56,7 +56,7 @@ absl::flat_hash_set<const OpDesc*> FindMembers(const Rewriter& rewriter,
   // What the members read, and how often.
   absl::flat_hash_map<std::string, int> reads;
   std::set<std::pair<std::string, int>> operands;
-  // The latest first, by when all its readers have been decided on.
+  // Visits later operators first, so that all readers of each are decided.
   std::set<const OpDesc*, std::greater<>> candidates = {&last};
   while (!candidates.empty() && members.size() < MapChain::kMostSteps &&
          operands.size() + kernels::kMaxOperands <= MapChain::kMostInputs) {
@@ -95,7 +95,7 @@ std::optional<Scalar> FillValue(const Rewriter& rewriter, const OpDesc& op) {
   return AttrOf<Scalar>(op, "value");
 }
 
-// The members as a function of single elements, and what it is applied to.
+// Builds the chain's body, a function of single elements, and its arguments.
 class ChainBuilder {
  public:
   ChainBuilder(const Rewriter& rewriter, const OpDesc& last, Place place)
@@ -107,14 +107,15 @@ class ChainBuilder {
 
   bool is_worthwhile() const { return members_.size() > 1 || !shapes_.empty(); }
 
-  // A chain passes on the LoD of its first argument, which its members may not.
+  // Whether the chain, which passes on its first argument's LoD, gives the same
+  // LoD as its members did.
   bool keeps_lod() const {
     const int levels =
         arguments_.empty() ? 0 : rewriter_.Var(arguments_[0].first).lod_level;
     return levels == rewriter_.Var(Out(last_)).lod_level;
   }
 
-  // The one tensor that it is a function of, if it has its shape and dtype.
+  // The chain's only argument, if that has the result's shape and dtype.
   const std::string* only_argument() const {
     if (arguments_.size() != 1 || !shapes_.empty()) return nullptr;
     const VarDesc& in = rewriter_.Var(arguments_[0].first);
@@ -143,7 +144,7 @@ class ChainBuilder {
       }
     }
     chain.attrs["first_axes"] = first_axes;
-    // Errors should name what the program says.
+    // Error messages should name the operators that the user wrote.
     const std::vector<OpDesc>& ops = body_.main().ops;
     chain.origin = absl::StrCat(
         ops.front().origin, " (",
@@ -221,21 +222,22 @@ class ChainBuilder {
   Program body_;
 };
 
-// Lets a product that `op` alone reads take `function` over.
-void FuseIntoProduct(Rewriter& rewriter, const std::string& argument,
-                     std::shared_ptr<const Program> function, Place place,
-                     OpDesc* op) {
-  // A product finishes some columns of a row at a time, which must be worth a
-  // call.
+// Makes `function` the epilogue of a convolution or matmul that only `op`
+// reads.
+void FuseIntoLayer(Rewriter& rewriter, const std::string& argument,
+                   std::shared_ptr<const Program> function, Place place,
+                   OpDesc* op) {
+  // The epilogue is called for each row's channels. With fewer than one AVX-512
+  // vector of them, the calls cost more than a separate pass over memory.
   constexpr int64_t kLeastChannels = 16;
-  auto product = LinearLayer::Producing(rewriter, argument, place);
-  if (!product || product->has_function() ||
-      rewriter.Dims(argument)[product->axis] < kLeastChannels) {
+  auto layer = LinearLayer::Producing(rewriter, argument, place);
+  if (!layer || layer->has_function() ||
+      rewriter.Dims(argument)[layer->axis] < kLeastChannels) {
     return;
   }
-  product->Activate();
-  product->op.bodies["function"] = std::move(function);
-  std::move(*product).Replace(rewriter, op, Out(*op));
+  layer->Activate();
+  layer->op.bodies["function"] = std::move(function);
+  std::move(*layer).Replace(rewriter, op, Out(*op));
 }
 
 bool FuseElementwise(Program* program, Place place) {
@@ -245,9 +247,9 @@ bool FuseElementwise(Program* program, Place place) {
     const ChainBuilder chain(rewriter, op, place);
     if (!chain.keeps_lod()) return;
     if (chain.is_worthwhile()) rewriter.Replace(&op, chain.ToOp());
-    // Only now is the chain the one reader of an argument that it reads twice.
+    // If several members read the argument, it has a single reader only now.
     if (const std::string* argument = chain.only_argument()) {
-      FuseIntoProduct(rewriter, *argument, chain.body(), place, &op);
+      FuseIntoLayer(rewriter, *argument, chain.body(), place, &op);
     }
   });
 }

@@ -1,5 +1,6 @@
-// Has products take over the residual sum and the piecewise activation after
-// them, and 1x1 convolutions the gate of a squeeze-and-excite before them.
+// Fuses a residual sum and a piecewise activation into the convolution or
+// matmul before them, and a squeeze-and-excite gate into the 1x1 convolution
+// after it.
 
 #include "oarlock/operators/common/piecewise.h"
 #include "oarlock/passes/linear_layers.h"
@@ -34,18 +35,18 @@ void FuseResidual(Rewriter& rewriter, Place place, OpDesc* sum) {
     return;
   }
   for (const auto& [one, other] : kEitherWay) {
-    auto product = LinearLayer::Producing(rewriter, In(*sum, one), place);
-    if (!product || product->has_residual() || product->has_activation() ||
-        rewriter.Var(product->result()).lod_level > 0) {
+    auto layer = LinearLayer::Producing(rewriter, In(*sum, one), place);
+    if (!layer || layer->has_residual() || layer->has_activation() ||
+        rewriter.Var(layer->result()).lod_level > 0) {
       continue;
     }
-    product->Activate();
-    product->op.inputs["Residual"] = {In(*sum, other)};
-    return std::move(*product).Replace(rewriter, sum, Out(*sum));
+    layer->Activate();
+    layer->op.inputs["Residual"] = {In(*sum, other)};
+    return std::move(*layer).Replace(rewriter, sum, Out(*sum));
   }
 }
 
-// Whether `gate` is one pixel for each of the images of `x`, in every run.
+// Whether `gate` has, in every run, one pixel for each image of `x`.
 bool IsGateOf(const Rewriter& rewriter, std::string gate, const std::string& x,
               int axis, Place place) {
   constexpr int kMostSteps = 8;
@@ -99,17 +100,17 @@ bool FuseEpilogues(Program* program, Place place) {
       return FuseResidual(rewriter, place, &op);
     }
     if (const auto activation = ActivationOf(rewriter, op)) {
-      auto product = LinearLayer::Producing(rewriter, In(op), place);
-      if (!product || product->has_activation()) return;
-      product->Activate();
-      product->op.attrs["activation"] = ToAttribute(*activation);
-      return std::move(*product).Replace(rewriter, &op, Out(op));
+      auto layer = LinearLayer::Producing(rewriter, In(op), place);
+      if (!layer || layer->has_activation()) return;
+      layer->Activate();
+      layer->op.attrs["activation"] = ToAttribute(*activation);
+      return std::move(*layer).Replace(rewriter, &op, Out(op));
     }
-    auto product = LinearLayer::Of(rewriter, op, place);
+    auto layer = LinearLayer::Of(rewriter, op, place);
     // The gate goes into the weights, which rounds differently.
-    if (product && IsPointwise(rewriter, *product) &&
-        !sensitive.contains(product->result())) {
-      FuseGate(rewriter, place, *std::move(product), &op);
+    if (layer && IsPointwise(rewriter, *layer) &&
+        !sensitive.contains(layer->result())) {
+      FuseGate(rewriter, place, *std::move(layer), &op);
     }
   });
 }

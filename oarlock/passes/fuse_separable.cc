@@ -1,4 +1,4 @@
-// Joins a depthwise convolution with the 1x1 convolutions around it.
+// Fuses a depthwise convolution with the 1x1 convolutions around it.
 
 #include "absl/strings/ascii.h"
 #include "oarlock/passes/linear_layers.h"
@@ -15,7 +15,7 @@ bool IsDepthwise(const Rewriter& rewriter, const LinearLayer& conv) {
   return groups > 1 && filter[0] == groups && filter[1] == 1;
 }
 
-bool CanJoin(const Rewriter& rewriter, const LinearLayer& conv,
+bool CanFuse(const Rewriter& rewriter, const LinearLayer& conv,
              const OpDesc& depthwise) {
   return IsPointwise(rewriter, conv) && !conv.op.inputs.contains("Gate") &&
          conv.op.attrs.at("data_format") == depthwise.attrs.at("data_format");
@@ -48,7 +48,7 @@ void FuseExpansion(Rewriter& rewriter, const LinearLayer& depthwise,
                    OpDesc* op) {
   const auto expand =
       LinearLayer::Producing(rewriter, In(*op, "Input"), CPUPlace());
-  if (!expand || !CanJoin(rewriter, *expand, *op) || expand->has_residual()) {
+  if (!expand || !CanFuse(rewriter, *expand, *op) || expand->has_residual()) {
     return;
   }
   OpDesc separable = AsSeparable(depthwise);
@@ -73,7 +73,7 @@ void FuseProjection(Rewriter& rewriter, const LinearLayer& project,
     if (!depthwise || !IsDepthwise(rewriter, *depthwise)) return;
     separable = AsSeparable(*depthwise);
   }
-  if (!CanJoin(rewriter, project, separable)) return;
+  if (!CanFuse(rewriter, project, separable)) return;
   AddLayer(*op, "Project", &separable);
   if (project.has_residual()) {
     separable.inputs["Residual"] = op->inputs.at("Residual");

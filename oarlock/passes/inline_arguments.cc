@@ -1,5 +1,5 @@
 // Turns constant inputs into the attributes that other passes and kernel choice
-// look for. A reader cannot do so for an optional input.
+// look for. A model's reader cannot do that for an optional input.
 
 #include <vector>
 
@@ -25,7 +25,7 @@ void InlineAxes(Rewriter& rewriter, OpDesc* op) {
   rewriter.Replace(op, inlined);
 }
 
-// Layer norms have squares, and GELUs cubes.
+// Inlines the exponents 2 and 3, which layer norm and GELU patterns look for.
 void InlineExponent(Rewriter& rewriter, OpDesc* op) {
   if (!rewriter.Is(*op, {"elementwise_pow"})) return;
   const Tensor* exponent = rewriter.Floats(In(*op, "Y"));

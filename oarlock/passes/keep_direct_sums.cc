@@ -1,4 +1,4 @@
-// Keeps Winograd's method from the convolutions whose last bit matters. It
+// Forbids Winograd's method for the convolutions whose last bit matters. It
 // would give equal windows different sums, depending on their place in a tile.
 
 #include "oarlock/passes/linear_layers.h"

@@ -15,12 +15,12 @@ bool HasUsersKernel(const OpInfo& op, Place place) {
          });
 }
 
-// Errors should name what the program says.
+// Error messages should name the operator that the user wrote.
 std::string OriginOf(const OpDesc& op) {
   return op.origin + " (" + op.type + ")";
 }
 
-// As an activated_matmul, if it multiplies rows by one matrix.
+// Returns `op` as an activated_matmul, if its right operand is one matrix.
 std::optional<OpDesc> AsMatmul(const Rewriter& rewriter, const OpDesc& op) {
   if (op.type == "activated_matmul") return op;
   const bool is_fc = op.type == "fc";

@@ -34,16 +34,16 @@ class LinearLayer {
 
   // Turns it into its activated_ form, which takes a residual and activations.
   void Activate();
-  // Puts it in the place of `absorbed`, whose `output` it now gives.
+  // Replaces operator `absorbed` by this layer, which then writes `output`.
   void Replace(Rewriter& rewriter, OpDesc* absorbed,
                const std::string& output) &&;
 
   OpDesc op;
-  // Where the channels, or the columns, are in its result.
+  // The axis of the result that holds the channels, or a matmul's columns.
   int axis;
 };
 
-// Whether a convolution mixes the channels of each pixel, and no more.
+// Whether it is a 1x1 convolution that only mixes each pixel's channels.
 bool IsPointwise(const Rewriter& rewriter, const LinearLayer& conv);
 
 }  // namespace oarlock

@@ -9,7 +9,7 @@
 namespace oarlock {
 namespace {
 
-// Weights are seldom equal, and slow to compare.
+// Larger constants are weights, which are seldom equal and slow to compare.
 constexpr size_t kMostConstantBytes = 256;
 
 void AppendText(std::string_view text, std::string* key) {
@@ -34,7 +34,7 @@ void MergeConstants(const Program& program, Rewriter* rewriter) {
   }
 }
 
-// Leaves out the attributes, which are slow to spell.
+// The key leaves out the attributes, which are slow to turn into text.
 std::string KeyOf(const OpDesc& op) {
   std::string key = op.type;
   for (const auto& [slot, names] : op.inputs) {

@@ -52,7 +52,7 @@ std::optional<Affine> OfScale(const Rewriter& rewriter, const OpDesc& op) {
                 {AttrOf<bool>(op, "bias_after_scale") ? bias : bias * factor}};
 }
 
-// With the constant in slot `other`.
+// Reads a binary operator as an Affine, with its constant in slot `other`.
 std::optional<Affine> OfArithmetic(const Rewriter& rewriter, const OpDesc& op,
                                    const std::string& slot,
                                    const std::string& other) {
@@ -133,7 +133,7 @@ std::optional<Affine> AsAffine(const Rewriter& rewriter, const OpDesc& op) {
     return std::nullopt;
   }
   std::optional<Affine> affine = AnyAffine(rewriter, op);
-  // Moved elsewhere, an infinity would meet a zero or its opposite.
+  // Reordering arithmetic around an infinite constant could make a NaN.
   const auto is_finite = [](double value) {
     return std::isfinite(static_cast<float>(value));
   };
@@ -146,7 +146,7 @@ std::optional<Affine> AsAffine(const Rewriter& rewriter, const OpDesc& op) {
 
 Affine ScalarAffineBehind(const Rewriter& rewriter, const std::string& name,
                           const std::string& stop) {
-  // No exporter spells a constant in more steps.
+  // Bounds the search: exporters use fewer operators for one scale and shift.
   constexpr int kMostSteps = 4;
   Affine all = {name};
   for (int step = 0; step < kMostSteps && all.source != stop; ++step) {

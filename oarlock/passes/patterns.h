@@ -21,7 +21,7 @@ inline std::span<const float> ElementsOf(const Tensor& floats) {
   return {floats.data<float>(), static_cast<size_t>(floats.numel())};
 }
 
-// Whether a tensor of `dims` is repeated to make one of `to`.
+// Whether broadcasting `dims` to `to` repeats any element.
 bool IsBroadcast(const DDim& dims, const DDim& to);
 
 // Where input `slot` of an elementwise operator starts among the result's axes.
@@ -52,18 +52,18 @@ struct Affine {
   int axis = -1;
 };
 
-// If that is what `op` computes from constants, and it keeps the shape.
+// Returns `op` as an Affine, if it scales and shifts by constants in one shape.
 std::optional<Affine> AsAffine(const Rewriter& rewriter, const OpDesc& op);
-// The result of such an operator.
+// The name of the result of an operator that AsAffine() accepts.
 const std::string& AffineResult(const OpDesc& op);
 
-// `name` in terms of what it is computed from by scalar operators that nothing
-// else needs, if by any. It does not go back beyond `stop`, nor join two
-// addends, which may be there to round.
+// Traces `name` back through scalar scales and shifts that have no other
+// reader. It stops at `stop`, and before a second addend, since two addends may
+// be there to round.
 Affine ScalarAffineBehind(const Rewriter& rewriter, const std::string& name,
                           const std::string& stop = "");
 
-// Whether a program's constant is `exact`, as float32 has it.
+// Whether a program's constant equals `exact` to float32 precision.
 bool IsAbout(double value, double exact);
 
 // Whether it can be a float attribute.
@@ -71,7 +71,7 @@ inline bool FitsFloat(double value) {
   return Scalar(value).FitsIn(DataType::kFloat32);
 }
 
-// The axes of a transpose, none of them negative.
+// Returns the permutation of a transpose, with no negative axes.
 std::optional<std::vector<int>> TransposedAxes(const Rewriter& rewriter,
                                                const OpDesc& op);
 

@@ -16,8 +16,7 @@ struct Found {
   AttributeMap attrs;
 };
 
-// The constant by which `name` is a multiple of that power of `x`, if it is
-// one.
+// Returns c if `name` is c times the given power of `x`.
 std::optional<double> AsPower(const Rewriter& rewriter, const std::string& name,
                               const std::string& x, int power) {
   const Affine scaled = ScalarAffineBehind(rewriter, name, x);
@@ -59,9 +58,9 @@ bool IsGeluCubic(const Rewriter& rewriter, const std::string& name,
   });
 }
 
-// x * factor * clamp(slope * x + offset, 0, top), if the kernel is exact
-// wherever that is. It adds a whole number of halves, and multiplies by a
-// reciprocal that is so close as to round to any quotient that is a float.
+// Matches x * factor * clamp(slope * x + offset, 0, top), provided that the
+// hard_swish kernel is exact wherever that formula is. So the kernel's offset
+// must be a multiple of 0.5, and its reciprocal must round like the division.
 std::optional<Found> HardSwish(double factor, double slope, double offset,
                                double top) {
   if (!(factor > 0 && slope > 0 && top > 0)) return std::nullopt;
@@ -80,7 +79,7 @@ std::optional<Found> HardSwish(double factor, double slope, double offset,
   return Found{"hard_swish", std::move(attrs)};
 }
 
-// What x * `gate` is, where `gate.source` is the result of `function`.
+// Finds the activation x * `gate`, where `function` computes `gate.source`.
 std::optional<Found> Gated(const Rewriter& rewriter, const std::string& x,
                            const Affine& gate, const OpDesc& function) {
   const auto attr = [&](const char* name) {
@@ -120,7 +119,8 @@ std::optional<Found> Gated(const Rewriter& rewriter, const std::string& x,
                    attr(function.type == "clip" ? "max" : "threshold"));
 }
 
-// `op` gives `factor` times the result of `product`, which it may be.
+// Replaces `op`, which is `factor` times the multiplication `product`, or that
+// multiplication itself, if it is an activation.
 void Recognize(Rewriter& rewriter, const OpDesc& product, double factor,
                OpDesc* op) {
   for (const auto& [one, other] : kEitherWay) {
@@ -128,7 +128,7 @@ void Recognize(Rewriter& rewriter, const OpDesc& product, double factor,
     const OpDesc* function = rewriter.FusibleProducer(
         gate.source,
         {"relu6", "clip", "hard_sigmoid", "sigmoid", "erf", "tanh"});
-    // x is read twice, so this does not go beyond it.
+    // x has two readers, so the search stops there.
     const Affine x = ScalarAffineBehind(rewriter, In(product, one));
     if (function == nullptr || x.shift() != 0) continue;
     gate.factors[0] *= factor * x.factor();
@@ -146,7 +146,7 @@ void Recognize(Rewriter& rewriter, const OpDesc& product, double factor,
 bool RecognizeActivations(Program* program, Place /*place*/) {
   Rewriter rewriter(program);
   const auto sensitive = FindSensitiveValues(rewriter, *program);
-  // Backward, so that a constant after the product is seen with it.
+  // Going backward finds a constant factor together with the multiplication.
   return rewriter.RunBackward([&](OpDesc& op) {
     if (!rewriter.Is(op, {"scale", "elementwise_mul", "elementwise_div"}) ||
         sensitive.contains(Out(op))) {

@@ -10,18 +10,18 @@
 namespace oarlock {
 namespace {
 
-const OpTypes kProducts = {"matmul_v2", "matmul", "bmm"};
+const OpTypes kMatmulTypes = {"matmul_v2", "matmul", "bmm"};
 
-bool Transposes(const OpDesc& product, const std::string& slot) {
-  if (product.type == "bmm") return false;
-  if (product.type == "matmul") {
-    return AttrOf<bool>(product, "transpose_" + slot);
+bool Transposes(const OpDesc& matmul, const std::string& slot) {
+  if (matmul.type == "bmm") return false;
+  if (matmul.type == "matmul") {
+    return AttrOf<bool>(matmul, "transpose_" + slot);
   }
-  return AttrOf<bool>(product, slot == "X" ? "trans_x" : "trans_y");
+  return AttrOf<bool>(matmul, slot == "X" ? "trans_x" : "trans_y");
 }
 
-double AlphaOf(const OpDesc& product) {
-  return product.type == "matmul" ? AttrOf<float>(product, "alpha") : 1;
+double AlphaOf(const OpDesc& matmul) {
+  return matmul.type == "matmul" ? AttrOf<float>(matmul, "alpha") : 1;
 }
 
 class Matcher {
@@ -29,7 +29,7 @@ class Matcher {
   Matcher(const Rewriter& rewriter, Place place)
       : rewriter_(rewriter), place_(place) {}
 
-  // `mix` multiplies the probabilities by the values.
+  // `mix` is the matmul of the probabilities with V.
   std::optional<OpDesc> Match(const OpDesc& mix) && {
     if (Transposes(mix, "X") || AlphaOf(mix) != 1) return std::nullopt;
     const OpDesc* softmax = Softmax(In(mix));
@@ -47,7 +47,7 @@ class Matcher {
   }
 
  private:
-  // PyTorch lets a row that is all masked give zeros.
+  // Skips the `where` by which PyTorch turns fully masked rows into zeros.
   const OpDesc* WithoutNan(const OpDesc& where) {
     const OpDesc* test =
         rewriter_.FusibleProducer(In(where, "Condition"), {"isnan_v2"});
@@ -76,11 +76,11 @@ class Matcher {
     const Affine scaled = ScalarAffineBehind(rewriter_, name);
     scale_ = scaled.factor();
     return scaled.shift() == 0
-               ? rewriter_.FusibleProducer(scaled.source, kProducts)
+               ? rewriter_.FusibleProducer(scaled.source, kMatmulTypes)
                : nullptr;
   }
 
-  // What `name` is, if it is that with a constant in place of some elements.
+  // If `name` is a `where` that masks with a constant, returns what it masks.
   std::string Unmasked(const std::string& name) {
     const OpDesc* where = rewriter_.FusibleProducer(name, {"where"});
     if (where == nullptr) return name;
@@ -117,11 +117,11 @@ class Matcher {
     return nullptr;
   }
 
-  // Makes an operand of `product` input `role`, from before any transpose and,
-  // but for V, any factor.
-  bool Take(const OpDesc& product, const std::string& slot,
+  // Makes an operand of `matmul` the attention's input `role`. It absorbs any
+  // transpose before that operand and, except for V, any constant factor.
+  bool Take(const OpDesc& matmul, const std::string& slot,
             const std::string& role) {
-    std::string name = In(product, slot);
+    std::string name = In(matmul, slot);
     const int rank = rewriter_.Dims(name).size();
     if (rank < 2) return false;
     const auto take_factor = [&] {
@@ -142,7 +142,7 @@ class Matcher {
         take_factor();
       }
     }
-    if (Transposes(product, slot)) std::swap(axes[rank - 2], axes[rank - 1]);
+    if (Transposes(matmul, slot)) std::swap(axes[rank - 2], axes[rank - 1]);
     if (!place_.is_cpu() && role != "K" &&
         !cuda::FitsHead(rewriter_.Dims(name)[axes.back()])) {
       return false;
@@ -181,7 +181,8 @@ bool RecognizeAttention(Program* program, Place place) {
   return rewriter.Run([&](OpDesc& op) {
     if (const auto axes = TransposedAxes(rewriter, op)) {
       AbsorbTranspose(rewriter, *axes, &op);
-    } else if (rewriter.Is(op, kProducts) && IsFloatTensor(rewriter, Out(op)) &&
+    } else if (rewriter.Is(op, kMatmulTypes) &&
+               IsFloatTensor(rewriter, Out(op)) &&
                rewriter.Var(Out(op)).lod_level == 0) {
       if (auto attention = Matcher(rewriter, place).Match(op)) {
         rewriter.Replace(&op, *std::move(attention));

@@ -8,8 +8,7 @@
 namespace oarlock {
 namespace {
 
-// The first of the axes over which `mean` is taken, if they are the last ones
-// and stay.
+// If `mean` reduces the last axes and keeps them, returns the first of those.
 std::optional<int> FirstReducedAxis(const Rewriter& rewriter,
                                     const OpDesc& mean) {
   if (mean.inputs.size() > 1 || !AttrOf<bool>(mean, "keep_dim")) {
@@ -35,13 +34,13 @@ bool IsSquareOf(const Rewriter& rewriter, const std::string& name,
          (op->type == "square" || AttrOf<float>(*op, "factor") == 2);
 }
 
-// Replaces `op`, which is `centred` over the root of `spread`.
+// Tries to replace `op`, which is `centred` / sqrt(`radicand`), by layer_norm.
 void RecognizeNorm(Rewriter& rewriter, const std::string& centred,
-                   const std::string& spread, OpDesc* op) {
+                   const std::string& radicand, OpDesc* op) {
   const OpDesc* difference = rewriter.Producer(centred, {"elementwise_sub"});
   if (difference == nullptr) return;
   const OpDesc* mean = rewriter.Producer(In(*difference, "Y"), {"reduce_mean"});
-  const Affine widened = ScalarAffineBehind(rewriter, spread);
+  const Affine widened = ScalarAffineBehind(rewriter, radicand);
   const OpDesc* variance = rewriter.Producer(widened.source, {"reduce_mean"});
   // Without an epsilon the quotient may be exact, and the kernel's is not.
   if (mean == nullptr || variance == nullptr || In(*mean) != In(*difference) ||
@@ -58,7 +57,7 @@ void RecognizeNorm(Rewriter& rewriter, const std::string& centred,
            {{"begin_norm_axis", *axis}, {"epsilon", widened.shift()}}});
 }
 
-// Has a layer norm along the last axis take over a factor or an addend.
+// Fuses a scale or a shift into the last-axis layer norm before it.
 void Absorb(Rewriter& rewriter, const Affine& affine, OpDesc* op) {
   const OpDesc* norm = rewriter.FusibleProducer(affine.source, {"layer_norm"});
   if (norm == nullptr || affine.source != Out(*norm, "Y") ||

@@ -1,4 +1,4 @@
-// Removes operators that change nothing, and joins transposes in a row.
+// Removes operators that change nothing, and merges consecutive transposes.
 
 #include <algorithm>
 
@@ -21,7 +21,7 @@ bool IsCopy(const Rewriter& rewriter, const OpDesc& op) {
   return axes && std::ranges::is_sorted(*axes);
 }
 
-// Other passes fold and fuse that. Its factor is a float.
+// At inference a dropout is a `scale`, which other passes can fold and fuse.
 void TurnDropoutIntoScale(Rewriter& rewriter, OpDesc* op) {
   if (!rewriter.Is(*op, {"dropout"}) || !AttrOf<bool>(*op, "is_test") ||
       IsCopy(rewriter, *op) || !rewriter.GivesOnly(*op, Out(*op)) ||
@@ -35,7 +35,7 @@ void TurnDropoutIntoScale(Rewriter& rewriter, OpDesc* op) {
                          {"bias", -0.0F}}});
 }
 
-void JoinTransposes(Rewriter& rewriter, OpDesc* op) {
+void MergeTransposes(Rewriter& rewriter, OpDesc* op) {
   auto axes = TransposedAxes(rewriter, *op);
   if (!axes || !rewriter.GivesOnly(*op, Out(*op))) return;
   const OpDesc* before =
@@ -52,7 +52,7 @@ bool RemoveCopies(Program* program, Place /*place*/) {
   Rewriter rewriter(program);
   return rewriter.Run([&](OpDesc& op) {
     TurnDropoutIntoScale(rewriter, &op);
-    JoinTransposes(rewriter, &op);
+    MergeTransposes(rewriter, &op);
     if (!IsCopy(rewriter, op) || !rewriter.GivesOnly(op, Out(op)) ||
         rewriter.Var(In(op)).lod_level != rewriter.Var(Out(op)).lod_level) {
       return;

@@ -17,7 +17,7 @@
 
 namespace oarlock {
 
-// The one variable in a slot.
+// Returns the name of the one variable in a slot.
 inline const std::string& In(const OpDesc& op, std::string_view slot = "X") {
   return op.inputs.find(slot)->second.front();
 }
@@ -58,17 +58,18 @@ class Rewriter {
 
   const VarDesc& Var(const std::string& name) const { return *Find(name).desc; }
   const DDim& Dims(const std::string& name) const { return Var(name).dims; }
-  // How often operators read it, counting a program output as a read.
+  // How often operators read `name`. A program output counts as a read.
   int Reads(const std::string& name) const { return Find(name).reads; }
   const OpInfo& Info(std::string_view type) const;
 
-  // Whether it is of one of those types, and no user has replaced that type.
+  // Whether `op` has one of `types`, and no user has replaced that type.
   bool Is(const OpDesc& op, OpTypes types) const;
-  // Null for inputs and constants.
+  // Returns the operator that computes `name`, or null for inputs and
+  // constants.
   const OpDesc* Producer(const std::string& name) const {
     return Find(name).producer;
   }
-  // Null unless Is() holds for it.
+  // The same, but null unless the producer has one of `types`.
   const OpDesc* Producer(const std::string& name, OpTypes types) const;
   // Also null unless `name` has one reader and is the only result that is read,
   // so that fusing the producer into that reader removes it.
@@ -76,20 +77,20 @@ class Rewriter {
   // Whether no output but `name` is read.
   bool GivesOnly(const OpDesc& op, const std::string& name) const;
 
-  // Null unless it is a float32 constant.
+  // Returns the value of `name` if it is a float32 constant, or else null.
   const Tensor* Floats(const std::string& name) const;
 
-  // These return the name, which is like `hint`.
+  // AddConstant() and AddBefore() return the new variable's unique name.
   std::string AddConstant(const std::string& hint, Tensor value);
   // Adds `op` before `next`. Its slot Out gets a new variable, typed as `like`.
   std::string AddBefore(const OpDesc& next, OpDesc op, const VarDesc& like);
 
-  // `with` gives those results of `op` that are read. Attributes that it leaves
-  // out get their defaults.
+  // `with` must write every result of `op` that is read. Attributes that it
+  // leaves out get their defaults.
   void Replace(OpDesc* op, OpDesc with);
-  // Has later readers of `name` read `twin` instead. Only in Run().
+  // Makes later readers of `name` read `twin`. RunBackward() cannot do this.
   void Forward(const std::string& name, const std::string& twin);
-  // Has `name`, a result, be a constant instead.
+  // Replaces the result `name` by a constant.
   void MakeConstant(const std::string& name, Tensor value);
   void RemoveIfDead(OpDesc* op);
 
@@ -98,7 +99,7 @@ class Rewriter {
     VarDesc* desc = nullptr;
     OpDesc* producer = nullptr;
     int reads = 0;
-    // What readers get instead, unless it is empty.
+    // If set, readers are redirected to this variable.
     std::string twin = {};
   };
 

@@ -20,7 +20,7 @@ bool UndoesAShift(const Rewriter& rewriter, const OpDesc& op) {
 }
 
 bool IsStepFunction(const Rewriter& rewriter, const OpDesc& op) {
-  // A body may hold one.
+  // The body of a control-flow operator may contain a step function.
   if (rewriter.Is(op, {"if", "while"})) return true;
   if (rewriter.Is(op, {"cast"})) {
     const DataType to = rewriter.Var(Out(op)).dtype;

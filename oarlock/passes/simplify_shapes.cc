@@ -1,5 +1,5 @@
-// Exporters compute, from one tensor's shape, the shape to give another. Where
-// inference has seen through that, the reshape can say it with an attribute.
+// Exporters compute a reshape's target from another tensor's shape. Where shape
+// inference knows the result, this replaces that arithmetic by an attribute.
 
 #include <algorithm>
 
@@ -16,7 +16,7 @@ std::optional<std::vector<int64_t>> ShapeAttribute(const DDim& x,
   std::vector<int64_t> shape;
   for (const Dim size : out) {
     const int axis = static_cast<int>(shape.size());
-    // A -1 for the others would accept a size that is wrong.
+    // Writing -1 for this size would hide a mismatch that should be an error.
     if (size <= 0 && (axis >= x.size() || !SameSize(size, x[axis]))) {
       return std::nullopt;
     }

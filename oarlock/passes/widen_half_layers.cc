@@ -19,20 +19,20 @@ bool IsHalf(DataType dtype) {
 }
 
 // Finds the operators of the layer that ends in a given one. Each method adds
-// to it only if it returns true.
+// operators to the layer only if it returns true.
 class LayerMatcher {
  public:
   explicit LayerMatcher(const Rewriter& rewriter) : rewriter_(rewriter) {}
 
-  // Empty if `last` ends none.
+  // Returns an empty layer if `last` is not the end of one.
   Layer Match(const OpDesc& last) && {
-    // One operator alone rounds only once as it is.
+    // A single operator already rounds only once, so widening gains nothing.
     if (!EndsLayer(last, /*factors=*/3) || layer_.size() == 1) return {};
     return std::move(layer_);
   }
 
  private:
-  // No exporter takes more operators in a row for one part of a layer.
+  // Bounds the search: exporters use fewer operators for any part of a layer.
   static constexpr int kDepth = 9;
 
   bool Add(const OpDesc* op) {
@@ -52,7 +52,8 @@ class LayerMatcher {
     return rewriter_.Var(name).value.IsInitialized();
   }
 
-  // The operand of arithmetic whose other operands are constants, or null.
+  // If `op` is arithmetic with one operand that is no constant, returns that
+  // one.
   const std::string* BesideConstants(const OpDesc* op) const {
     if (op == nullptr ||
         !rewriter_.Is(*op, {"scale", "elementwise_add", "elementwise_mul",
@@ -111,7 +112,7 @@ class LayerMatcher {
     });
   }
 
-  // Arithmetic on sums or means, before they are broadcast again.
+  // Matches arithmetic on sums or means, before they are broadcast again.
   bool IsStatistic(const std::string& name, int depth) {
     const OpDesc* op = rewriter_.Producer(name);
     return op != nullptr && depth > 0 && rewriter_.GivesOnly(*op, name) &&
@@ -138,8 +139,8 @@ class LayerMatcher {
            AnyInput(op, is_statistic) && Add(&op);
   }
 
-  // What is summed or normalised: products and powers of an input, which may be
-  // centred.
+  // Adds the terms that are summed or normalised: multiples and powers of an
+  // input, which may be centred.
   void AddTerms(const std::string& name, int depth) {
     const OpDesc* op = rewriter_.Producer(name);
     if (op == nullptr || depth <= 0 || MayRound(*op)) return;
@@ -156,7 +157,7 @@ class LayerMatcher {
     Add(op);
   }
 
-  // x, or a multiple of it, times a function of x alone.
+  // Matches x, or a multiple of it, times a function of x alone.
   bool IsGatedActivation(const OpDesc& op) {
     if (!rewriter_.Is(op, {"elementwise_mul"})) return false;
     return std::ranges::any_of(kEitherWay, [&](const auto& slots) {
@@ -182,7 +183,7 @@ class LayerMatcher {
     return true;
   }
 
-  // Unlike the others, this may have added some if it returns false.
+  // Unlike the other methods, this may add operators and still return false.
   bool AddFunctionOf(const std::string& name, const std::string& x, int depth) {
     if (name == x || IsConstant(name)) return true;
     const OpDesc* op = rewriter_.Producer(
@@ -206,7 +207,7 @@ class LayerMatcher {
     return softmax != nullptr && IsAttention(*softmax) && Add(softmax);
   }
 
-  // A matmul without weights, scaled and masked.
+  // Matches attention scores: a matmul without weights, scaled and masked.
   bool AreScores(const std::string& name, int depth) {
     if (const OpDesc* op =
             rewriter_.FusibleProducer(name, {"matmul_v2", "matmul", "bmm"})) {
@@ -237,7 +238,7 @@ class LayerWidener {
   LayerWidener(Rewriter* rewriter, Layer layer, const OpDesc& last)
       : rewriter_(*rewriter), layer_(std::move(layer)), last_(last) {}
 
-  // The name of that value in the copy.
+  // Returns the name that variable `name` has in the float32 copy.
   std::string Wide(const std::string& name) {
     if (!copies_.contains(name)) {
       std::string copy = Copy(name);
@@ -278,22 +279,23 @@ class LayerWidener {
   absl::flat_hash_map<std::string, std::string> copies_;
 };
 
-// The kernels add a bias before they round, and keep the weights as they are.
+// Turns `sum` into the layer's bias. The kernels add that before they round, so
+// the weights need no widening.
 bool MakeBias(Rewriter& rewriter, OpDesc* sum) {
   if (!rewriter.Is(*sum, {"elementwise_add"})) return false;
   for (const auto& [one, other] : kEitherWay) {
-    const OpDesc* product = rewriter.FusibleProducer(
+    const OpDesc* linear = rewriter.FusibleProducer(
         In(*sum, one),
         {"matmul_v2", "conv2d", "depthwise_conv2d", "conv2d_transpose"});
     const Tensor& addend = rewriter.Var(In(*sum, other)).value;
     const DDim& dims = rewriter.Dims(In(*sum, one));
-    if (product == nullptr || product->inputs.contains("Bias") ||
+    if (linear == nullptr || linear->inputs.contains("Bias") ||
         !addend.IsInitialized() || dims.size() < 2 ||
         addend.dims().size() > dims.size()) {
       continue;
     }
-    const bool is_matmul = product->type == "matmul_v2";
-    const int axis = is_matmul || product->attrs.at("data_format") == "NHWC"
+    const bool is_matmul = linear->type == "matmul_v2";
+    const int axis = is_matmul || linear->attrs.at("data_format") == "NHWC"
                          ? dims.size() - 1
                          : 1;
     const int own_axis = axis - FirstAxisOf(rewriter, *sum, other);
@@ -302,7 +304,7 @@ bool MakeBias(Rewriter& rewriter, OpDesc* sum) {
         dims[axis] != addend.numel()) {
       continue;
     }
-    OpDesc with = *product;
+    OpDesc with = *linear;
     if (is_matmul) {
       if (rewriter.Dims(In(with, "Y")).size() != 2 ||
           AttrOf<bool>(with, "trans_x") || AttrOf<bool>(with, "trans_y")) {

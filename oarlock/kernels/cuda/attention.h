@@ -15,21 +15,21 @@
 
 namespace oarlock::cuda {
 
-// The most that the size of a key, or of a value, may be.
+// The largest supported size of a key or a value.
 inline constexpr int kMostHeadSize = 128;
 
 inline bool FitsHead(Dim size) {
   return size.is_known() && size <= kMostHeadSize;
 }
 
-// For heads of up to kSize. The threads are a square: each line of it has two
-// queries, and shares out their keys and then their results.
+// Serves heads of up to kSize. The threads form a square. Each row of it takes
+// two queries, and splits first their keys and then their results.
 template <int kSize>
 struct AttendTile {
   static constexpr int kSide = 16;
   static constexpr int kRows = 2;
   static constexpr int kQueries = kSide * kRows;
-  // As many as shared memory holds.
+  // Each thread takes as many keys as shared memory has room for.
   static constexpr int kOwnKeys = kSize > 64 ? 2 : 4;
   static constexpr int kKeys = kSide * kOwnKeys;
   static constexpr int kOwnColumns = kSize / kSide;
@@ -111,7 +111,7 @@ struct AttendTile {
   OARLOCK_HOST_DEVICE static int RowOf(int thread, int i) {
     return (i * kSide) + (thread / kSide);
   }
-  // Of a key or of a result.
+  // The `j`th column of a key or of a result that `thread` works on.
   OARLOCK_HOST_DEVICE static int ColumnOf(int thread, int j) {
     return (j * kSide) + (thread % kSide);
   }

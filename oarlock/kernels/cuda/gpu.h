@@ -25,20 +25,20 @@ inline constexpr DataTypeSet kGpuFloatTypes = kTypes<float, float16, bfloat16>;
 // Every kernel takes a count, and then one struct.
 using Kernel = const void*;
 
-// A body's kernels: with a thread, or with a block, for each index.
+// A functor's two kernels: with a thread for each index, and with a block.
 struct BodyKernels {
   Kernel by_threads = nullptr;
   Kernel by_blocks = nullptr;
 };
 
-// A batch of row-major products: alpha * a * b + bias + addend.
-struct Product {
+// A batched row-major GEMM: alpha * a * b + bias + addend.
+struct Gemm {
   struct Operands {
     const void* a;
     const void* b;
-    // One for each column.
+    // One bias for each column.
     const void* bias;
-    // Like `out`, which it may be.
+    // It has the layout of `out`, and may be `out` itself.
     const void* addend;
     void* out;
   };
@@ -53,7 +53,7 @@ struct Product {
   // From one matrix to the next, in elements.
   int64_t a_step = 0;
   int64_t b_step = 0;
-  // Of all operands, in bytes.
+  // The alignment in bytes that all operands have.
   uint32_t alignment = DeviceContext::kAlignment;
   float alpha = 1;
   bool has_bias = false;
@@ -61,7 +61,7 @@ struct Product {
   bool allows_tf32 = false;
 };
 
-// Of channels-last images. The filter's axis 1 is innermost too.
+// A convolution of channels-last images. The filter's axis 1 is innermost too.
 struct Convolution {
   struct Operands {
     const void* input;
@@ -93,7 +93,7 @@ struct Recurrent {
     std::array<void*, 2> last_states;
   };
   struct Plan {
-    // In the order of WeightList.
+    // Takes the weights in the order of input WeightList.
     std::function<void(std::span<const void* const>)> set_weights;
     std::function<void(const Operands&)> run;
   };
@@ -130,19 +130,19 @@ class Gpu : public Device {
     return static_cast<Gpu&>(*context.Queue());
   }
 
-  // Of a body that oarlock/cuda/precompiled.h lists.
+  // Returns the kernels of a functor that oarlock/cuda/precompiled.h lists.
   virtual BodyKernels Find(const std::type_info& body) const = 0;
-  // Of a MapSource. Each is compiled once, and kept on disk.
+  // Compiles the text of a MapSource, or loads it from the disk cache.
   virtual Kernel Compile(const std::string& source) = 0;
   virtual void Launch(Kernel kernel, unsigned blocks, int64_t count,
                       const void* argument) = 0;
 
-  // Empty for what the library cannot do. Running a plan allocates nothing.
-  virtual std::function<void(const Product::Operands&)> Plan(
-      const Product& product) = 0;
+  // Each returns an empty function if NVIDIA's library does not support the
+  // case. Running a plan allocates nothing.
+  virtual std::function<void(const Gemm::Operands&)> Plan(const Gemm& gemm) = 0;
   virtual std::function<void(const Convolution::Operands&)> Plan(
       const Convolution& convolution) = 0;
-  // Throws instead.
+  // Unlike the others, this throws if cuDNN does not support the case.
   virtual Recurrent::Plan Plan(const Recurrent& recurrent) = 0;
 
   // While the result lives, `explain` gives the error for what it reports.

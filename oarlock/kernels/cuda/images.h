@@ -1,8 +1,8 @@
 #ifndef OARLOCK_KERNELS_CUDA_IMAGES_H_
 #define OARLOCK_KERNELS_CUDA_IMAGES_H_
 
-// The bodies that slide over channels-last images. An index stands for
-// `kWidth` neighbouring channels of one output pixel.
+// The GPU functors of convolution and pooling over channels-last images. An
+// index stands for `kWidth` neighbouring channels of one output pixel.
 
 #include <cmath>
 #include <cstdint>
@@ -30,7 +30,7 @@ struct PixelIndex {
   int64_t channel;
 };
 
-// For depthwise layers, and whatever cuDNN turns down. With a `kWidth` above 1,
+// Runs depthwise layers, and whatever cuDNN rejects. With a `kWidth` above 1,
 // each channel is a group, and the filter has its groups innermost.
 template <typename T, int kWidth>
 struct ConvolvePixel {

@@ -1,8 +1,8 @@
 #ifndef OARLOCK_KERNELS_CUDA_LAUNCH_H_
 #define OARLOCK_KERNELS_CUDA_LAUNCH_H_
 
-// Launches, from code that nvcc does not compile, the bodies that the back end
-// has compiled.
+// Lets code that nvcc does not compile launch the back end's precompiled
+// functors, which are called bodies.
 
 #include <cstdint>
 
@@ -19,7 +19,8 @@
 
 namespace oarlock::cuda {
 
-// A row's body calls on a team for its loops: this one, or a block of threads.
+// A row's body runs its loops on a team: a block of threads, or this single
+// one.
 struct Solo {
   OARLOCK_HOST_DEVICE static bool is_leader() { return true; }
 
@@ -28,7 +29,7 @@ struct Solo {
     for (int64_t i = 0; i < count; ++i) visit(i);
   }
 
-  // Every member gets the result.
+  // Reduces over the team, and gives every thread the result.
   template <typename T, typename Term, typename Combine>
   OARLOCK_HOST_DEVICE static T Reduce(int64_t count, T identity,
                                       const Term& term,

@@ -41,7 +41,7 @@ class MapSource {
   int step_count_ = 0;
 };
 
-// Such a kernel, compiled and laid over particular shapes.
+// A MapSource that is compiled and bound to particular shapes.
 class MapLaunch {
  public:
   // `strides` has those of each input along `dims`, and then the output's.

@@ -9,14 +9,14 @@
 
 namespace oarlock::cuda {
 
-// For integers, and whatever cuBLASLt turns down.
+// A plain matmul, for integers and whatever cuBLASLt rejects.
 template <typename T>
 struct MatmulElement {
   OARLOCK_HOST_DEVICE void operator()(int64_t index) const {
     const auto at = [](const void* data, int64_t offset) {
       return Widen(static_cast<const T*>(data)[offset]);
     };
-    const Product& p = product;
+    const Gemm& p = gemm;
     const int64_t column = index % p.columns;
     const int64_t row = index / p.columns % p.rows;
     const int64_t matrix = index / p.columns / p.rows;
@@ -38,8 +38,8 @@ struct MatmulElement {
     static_cast<T*>(operands.out)[index] = Narrow<T>(sum);
   }
 
-  Product product;
-  Product::Operands operands;
+  Gemm gemm;
+  Gemm::Operands operands;
 };
 
 }  // namespace oarlock::cuda

@@ -29,7 +29,7 @@ struct Reduction {
   kernels::StridedSpace kept;
   kernels::StridedSpace reduced;
   // With more than 1, a first launch reduces each row in parts, so that a few
-  // long rows still fill the GPU, and a second joins them.
+  // long rows still fill the GPU, and a second combines them.
   int64_t parts = 1;
 };
 

@@ -122,7 +122,7 @@ struct ConvolveTile : TiledConvolution {
     });
     for (int k = first, side = 0; k < end; k += kSlice, side = 1 - side) {
       block.InStep([&](int thread, Registers& own) {
-        // The loads are on their way during the multiplications.
+        // The next slice is loaded while this one is multiplied.
         const bool has_next = k + kSlice < end;
         Loaded next = {};
         if (has_next) next = Load(tile, thread, own, k + kSlice);
@@ -230,7 +230,7 @@ struct ConvolveTile : TiledConvolution {
 };
 
 // The second launch. An index is an element of the output.
-struct JoinParts : TiledConvolution {
+struct SumParts : TiledConvolution {
   OARLOCK_HOST_DEVICE void operator()(int64_t element) const {
     const auto index = static_cast<int>(element);
     float sum = 0;

@@ -89,7 +89,7 @@ struct SoftplusFormula {
   }
 };
 
-// Exporters spell mish out with it, so float32 is vectorised.
+// float32 is vectorised, since exporters write mish with softplus.
 struct Softplus : WithParameters<SoftplusFormula> {
   using WithParameters::WithParameters;
 
@@ -219,49 +219,53 @@ struct Logit : WithParameters<LogitFormula> {
   }
 };
 
-#define REGISTER_ACTIVATION_OP(op_type, Functor, comment) \
-  REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, kWideFloatTypes)
-
-REGISTER_ACTIVATION_OP(elu, WithParameters<Elu>,
-                       "X, or alpha * (exp(X) - 1) below zero.");
-REGISTER_ACTIVATION_OP(selu, WithParameters<Selu>, "scale * elu(X).");
-REGISTER_ACTIVATION_OP(celu, WithParameters<Celu>,
-                       "X, or alpha * (exp(X / alpha) - 1) below zero.");
-REGISTER_ACTIVATION_OP(softplus, Softplus, "log(1 + exp(beta * X)) / beta.");
+REGISTER_ELEMENTWISE_OP(elu, WithParameters<Elu>,
+                        "X, or alpha * (exp(X) - 1) below zero.",
+                        kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(selu, WithParameters<Selu>, "scale * elu(X).",
+                        kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(celu, WithParameters<Celu>,
+                        "X, or alpha * (exp(X / alpha) - 1) below zero.",
+                        kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(softplus, Softplus, "log(1 + exp(beta * X)) / beta.",
+                        kWideFloatTypes);
 REGISTER_OP_VERSION(softplus).AddCheckpoint(
     "Added the parameters.",
     OpVersionDesc()
         .NewAttr("beta", "The sharpness.", 1.0F)
         .NewAttr("threshold", "Where it turns linear.", 20.0F));
-REGISTER_ACTIVATION_OP(soft_relu, WithParameters<SoftRelu>,
-                       "log(1 + exp(clamp(X, -threshold, threshold))).");
-REGISTER_ACTIVATION_OP(mish, Mish, "X * tanh(softplus(X)).");
+REGISTER_ELEMENTWISE_OP(soft_relu, WithParameters<SoftRelu>,
+                        "log(1 + exp(clamp(X, -threshold, threshold))).",
+                        kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(mish, Mish, "X * tanh(softplus(X)).", kWideFloatTypes);
 REGISTER_OP_VERSION(mish).AddCheckpoint(
     "Paddle added use_mkldnn, a back-end switch.", OpVersionDesc());
-REGISTER_ACTIVATION_OP(softshrink, WithParameters<Softshrink>,
-                       "X - clamp(X, -lambda, lambda).");
-REGISTER_ACTIVATION_OP(hard_shrink, WithParameters<HardShrink>,
-                       "X, or 0 where it is within threshold of zero.");
+REGISTER_ELEMENTWISE_OP(softshrink, WithParameters<Softshrink>,
+                        "X - clamp(X, -lambda, lambda).", kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(hard_shrink, WithParameters<HardShrink>,
+                        "X, or 0 where it is within threshold of zero.",
+                        kWideFloatTypes);
 REGISTER_OP_VERSION(hard_shrink)
     .AddCheckpoint("Allowed a negative threshold.",
                    OpVersionDesc().BugfixWithBehaviorChanged(
                        "With one, it doubled the values near zero."));
-REGISTER_ACTIVATION_OP(thresholded_relu, WithParameters<ThresholdedRelu>,
-                       "X where it is above threshold, and elsewhere value.");
-REGISTER_ACTIVATION_OP(brelu, WithParameters<BoundedRelu>,
-                       "clamp(X, t_min, t_max).");
-REGISTER_ACTIVATION_OP(stanh, WithParameters<ScaledTanh>,
-                       "scale_b * tanh(scale_a * X).");
-REGISTER_ACTIVATION_OP(logit, Logit, "log(X / (1 - X)).");
-REGISTER_ACTIVATION_OP(softsign,
-                       decltype([](auto x) { return x / (1 + std::abs(x)); }),
-                       "X / (1 + abs(X)).");
-REGISTER_ACTIVATION_OP(logsigmoid,
-                       decltype([](auto x) { return -LogOnePlusExp(-x); }),
-                       "log(sigmoid(X)).");
-REGISTER_ACTIVATION_OP(tanh_shrink,
-                       decltype([](auto x) { return x - std::tanh(x); }),
-                       "X - tanh(X).");
+REGISTER_ELEMENTWISE_OP(thresholded_relu, WithParameters<ThresholdedRelu>,
+                        "X where it is above threshold, and elsewhere value.",
+                        kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(brelu, WithParameters<BoundedRelu>,
+                        "clamp(X, t_min, t_max).", kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(stanh, WithParameters<ScaledTanh>,
+                        "scale_b * tanh(scale_a * X).", kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(logit, Logit, "log(X / (1 - X)).", kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(softsign,
+                        decltype([](auto x) { return x / (1 + std::abs(x)); }),
+                        "X / (1 + abs(X)).", kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(logsigmoid,
+                        decltype([](auto x) { return -LogOnePlusExp(-x); }),
+                        "log(sigmoid(X)).", kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(tanh_shrink,
+                        decltype([](auto x) { return x - std::tanh(x); }),
+                        "X - tanh(X).", kWideFloatTypes);
 
 double Setting(const GradContext& ctx, const char* name) {
   return ctx.Attr<float>(name);

@@ -83,7 +83,7 @@ class HardSwish : public Piecewise {
   float offset_;
 };
 
-// As `Piecewise` computes it.
+// Returns CUDA source that computes what `Piecewise` does.
 std::string PiecewiseSource(SourceContext& ctx) {
   const Activation a = Piecewise(ctx).activation();
   if (a.kind == Activation::Kind::kLeaky) {
@@ -147,7 +147,8 @@ Expr HardSwishSlope(const GradContext& ctx, const Expr& x) {
          ctx.Attr<float>("scale");
 }
 
-// In terms of `out` where they can be, so that a product may still absorb them.
+// These read `out` where they can, since reading `x` would keep the activation
+// from being fused into the layer before it.
 REGISTER_ELEMENTWISE_GRADIENT(where_positive, Expr(), WherePositive(x, grad));
 REGISTER_ELEMENTWISE_GRADIENT(relu, WherePositive(out, grad));
 REGISTER_ELEMENTWISE_GRADIENT(relu6,

@@ -47,7 +47,7 @@ class TiledAttentionMaker : public OpProtoAndCheckerMaker {
                {"K", {2, 4, 5}},
                {"V", {2, 5, 6}},
                {"Mask", {1, 5}}});
-    AddComment(CompilersOwn(
+    AddComment(InternalOpComment(
         "softmax(scale * Q * K + Mask) * V, without all the scores at once."));
   }
 };
@@ -59,7 +59,7 @@ struct View {
   Dim columns() const { return dims[dims.size() - 1]; }
 
   DDim dims;
-  // For each of its axes, the tensor's.
+  // For each axis of the view, the tensor's axis.
   std::vector<int> axes;
 };
 
@@ -107,7 +107,7 @@ struct Operands {
   View k;
   View v;
   View scores;
-  // Before it is transposed.
+  // The result's dims, before `out_axes` transposes it.
   DDim result;
 };
 
@@ -175,7 +175,7 @@ kernels::AttentionShape AttentionShapeOf(const ExecutionContext& ctx) {
       .drops_nan = ctx.Attr<bool>("drops_nan")};
 }
 
-// The function gives the tensors' addresses in a run.
+// Returns a function that gives the tensors' addresses during a run.
 auto BindOperands(const ExecutionContext& ctx) {
   return [q = ctx.Input("Q"), k = ctx.Input("K"), v = ctx.Input("V"),
           mask = ctx.Input("Mask"), condition = ctx.Input("Condition"),

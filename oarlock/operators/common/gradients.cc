@@ -66,7 +66,7 @@ Expr ApplyAgain(const GradContext& ctx, const ExprInputs& inputs,
 void FollowElements(const GradContext& ctx,
                     std::initializer_list<std::string_view> moved,
                     std::string_view output, const AttributeMap& attrs) {
-  // Every such operator takes float64, which counts exactly.
+  // Positions are float64, which is exact and which all these operators take.
   const auto fill = [](const Expr& like, int value) {
     return Apply("fill_any_like", like,
                  {{"value", value}, {"dtype", DataType::kFloat64}});
@@ -144,17 +144,17 @@ Expr Standardization::InputGrad(const Expr& grad) const {
 
 Expr Standardization::WithMomentGrads(Expr x_grad, const GradContext& ctx,
                                       std::string_view mean_slot,
-                                      std::string_view spread_slot,
+                                      std::string_view variance_slot,
                                       bool is_inverse_deviation) const {
   const auto share_of = [&](std::string_view slot) {
     return ReshapeLike(ctx.OutputGrad(slot), mean) / CountRatio(result, mean);
   };
   if (ctx.HasOutputGrad(mean_slot)) x_grad = x_grad + share_of(mean_slot);
-  if (!ctx.HasOutputGrad(spread_slot)) return x_grad;
+  if (!ctx.HasOutputGrad(variance_slot)) return x_grad;
   const Expr slope = is_inverse_deviation
                          ? -(inverse_deviation * inverse_deviation)
                          : 2 / inverse_deviation;
-  return x_grad + (result * (slope * share_of(spread_slot)));
+  return x_grad + (result * (slope * share_of(variance_slot)));
 }
 
 }  // namespace oarlock

@@ -28,13 +28,13 @@ Expr Within(const Expr& x, double low, double high, const Expr& value);
 // 1 where a comparison, such as "equal", holds, and elsewhere 0.
 Expr Holds(std::string_view comparison, const Expr& x, const Expr& y);
 
-// It keeps the axis.
+// The reduced axis stays, with size 1.
 Expr SumAlong(const Expr& x, int axis);
-// Of the elements that SumLike() adds up.
+// The mean of the elements that SumLike() would add up.
 Expr MeanLike(const Expr& x, const Expr& like);
 // How many elements `whole` has for each of `part`, in the dtype of `whole`.
 Expr CountRatio(const Expr& whole, const Expr& part);
-// With the first `axes` axes as rows.
+// Flattens `x` to a matrix whose rows are its first `axes` axes.
 Expr AsMatrix(const Expr& x, int axes);
 Expr AsVector(const Expr& x);
 
@@ -42,9 +42,9 @@ Expr AsVector(const Expr& x);
 Expr ApplyAgain(const GradContext& ctx, const ExprInputs& inputs,
                 const AttributeMap& attrs = {});
 
-// Sets the gradients of the `moved` inputs, if each element of `output`, the
-// first, is one of theirs or else a constant that `attrs` makes zero. It has
-// the operator move their positions, to see where each element came from.
+// The gradient of an operator that only moves elements. Each element of its
+// first output, `output`, must come from the `moved` inputs or be a constant
+// that `attrs` makes zero. Running it on positions shows where each came from.
 void FollowElements(const GradContext& ctx,
                     std::initializer_list<std::string_view> moved,
                     std::string_view output, const AttributeMap& attrs = {});
@@ -56,7 +56,7 @@ void SetSummedGrad(const GradContext& ctx, std::string_view slot,
 // 0, 1, 2 and so on, in the dtype and the shape of the 1-D `like`.
 Expr PositionsLike(const Expr& like);
 
-// Whole grad makers, from X to Out.
+// Complete grad makers, for operators with input X and output Out.
 void MovingGradient(const GradContext& ctx);
 void ReshapingGradient(const GradContext& ctx);
 // For an operator that is its own transpose.
@@ -70,7 +70,8 @@ struct Standardization {
   // Adds to `x_grad` what has reached the operator's outputs of the mean, and
   // of the variance or else the inverse deviation.
   Expr WithMomentGrads(Expr x_grad, const GradContext& ctx,
-                       std::string_view mean_slot, std::string_view spread_slot,
+                       std::string_view mean_slot,
+                       std::string_view variance_slot,
                        bool is_inverse_deviation) const;
 
   Expr mean;

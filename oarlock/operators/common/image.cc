@@ -57,7 +57,7 @@ std::array<int64_t, 5> StepsOf(const Strides& strides, int axes,
 OpKernelType ChannelsLastOp::GetExpectedKernelType(
     const ExecutionContext& ctx) const {
   OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
-  // Dims that end in the channels have them innermost when they are row-major.
+  // If the dims already end in the channels, row-major is channels-last.
   type.data_layout_ = HasChannelsLast(ctx, "data_format") ? DataLayout::kNCHW
                                                           : DataLayout::kNHWC;
   return type;

@@ -26,7 +26,7 @@ struct ImageDims {
 
   Dim images;
   Dim channels;
-  // Any depth, any height, then width.
+  // The depth, height and width, or as many of the last ones as it has.
   DDim size;
 };
 
@@ -49,7 +49,7 @@ void AddPerAxisAttr(OpProtoAndCheckerMaker& maker, std::string_view name,
 
 // Declares `strides`, `paddings` and `padding_algorithm`.
 void AddSlidingAttrs(OpProtoAndCheckerMaker& maker, int axes = 2);
-// Those, and `data_format`.
+// Declares the same attributes, and `data_format`.
 void AddWindowAttrs(OpProtoAndCheckerMaker& maker, int axes = 2);
 
 // The window that those attributes give along `axis` of the image, with no

@@ -7,7 +7,7 @@
 namespace oarlock {
 namespace {
 
-// Empty if the attribute is what counts.
+// Returns the input slot that gives the list, or "" if the attribute does.
 std::string_view GivenSlot(const IntListArgument& argument,
                            const OpContext& ctx) {
   const bool has_tensor = ctx.HasInput(argument.tensor);

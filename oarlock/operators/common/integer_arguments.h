@@ -22,9 +22,9 @@ struct IntListArgument {
   void Declare(OpProtoAndCheckerMaker* maker, std::string_view meaning,
                const std::vector<int64_t>& by_default = {}) const;
 
-  // Nullopt while not even its length is known.
+  // Returns nullopt if not even the list's length is known yet.
   std::optional<IntList> Read(const InferShapeContext& ctx) const;
-  // For Prepare(), by when every value is known.
+  // In Prepare(), every value is known.
   IntList Read(const ExecutionContext& ctx) const;
 
   // Empty if the operator has no such slot.
@@ -51,7 +51,7 @@ void DeclareIntInput(OpProtoAndCheckerMaker* maker, std::string_view slot,
 // Whether there is a list, and every value in it is known.
 bool AllKnown(const std::optional<IntList>& list);
 
-// For an operator whose Out holds the elements of `input`, in their order.
+// Passes known integer values from `input` to Out, which has the same elements.
 void ForwardInts(const InferShapeContext& ctx, std::string_view input);
 
 }  // namespace oarlock

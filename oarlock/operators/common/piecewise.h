@@ -1,4 +1,4 @@
-// The activation operators that a product can absorb.
+// The activation operators that can be fused into a convolution or a matmul.
 
 #ifndef OARLOCK_OPERATORS_COMMON_PIECEWISE_H_
 #define OARLOCK_OPERATORS_COMMON_PIECEWISE_H_
@@ -12,11 +12,11 @@
 
 namespace oarlock {
 
-// What operator `type` computes, given its float attributes, if it is one.
+// Returns what operator `type` computes, if it is such an activation.
 std::optional<kernels::Activation> AsActivation(
     std::string_view type, const std::function<float(const char*)>& attr);
 
-// The attribute of the operators that have absorbed one.
+// Declares the attribute in which a fused operator holds its activation.
 void AddActivationAttr(OpProtoAndCheckerMaker& maker, std::string_view name);
 Attribute ToAttribute(const kernels::Activation& activation);
 kernels::Activation ToActivation(const Attribute& attribute);

@@ -60,8 +60,7 @@ void Pack(const Item& item, std::vector<uint8_t>* array) {
   array->insert(array->end(), item.elements.begin(), item.elements.end());
 }
 
-// A negative one counts from the end. `spare` lets it be that far past the
-// last.
+// A negative index counts from the end. It may be up to `spare` past the last.
 size_t ReadIndex(const ExecutionContext& ctx, int64_t length, int spare) {
   const auto index = ctx.Input("I")->at(0).To<int64_t>();
   OARLOCK_ENFORCE(
@@ -127,17 +126,17 @@ struct LengthMaker : ArrayMaker {
   }
 };
 
-struct JoinMaker : ArrayMaker {
+struct ArrayToTensorMaker : ArrayMaker {
   void Make() override {
     AddArray();
     AddTypedResult("The items together.");
     AddOutput("OutIndex", "The size of each item along the axis.")
         .OfType(kTypes<int32_t>)
         .AsDispensable();
-    AddAttr<int>("axis", "The axis to join along.").SetDefault(0);
+    AddAttr<int>("axis", "The axis to concatenate along.").SetDefault(0);
     AddAttr<bool>("use_stack", "Whether it is a new one.").SetDefault(false);
     AddSample({OneItem()});
-    AddComment("Joins the items of a tensor array.");
+    AddComment("Concatenates the items of a tensor array.");
   }
 };
 
@@ -203,7 +202,7 @@ class LengthKernel : public OpKernel<uint8_t> {
   }
 };
 
-class JoinKernel : public OpKernel<uint8_t> {
+class ArrayToTensorKernel : public OpKernel<uint8_t> {
  public:
   void Compute(const ExecutionContext& ctx) const override {
     std::vector<Item> items = Unpack(ctx);
@@ -254,8 +253,8 @@ REGISTER_OPERATOR(array_read, ArrayOp, ReadMaker, ItemType);
 REGISTER_OP_CPU_KERNEL(array_read, ReadKernel);
 REGISTER_OPERATOR(array_length, ArrayOp, LengthMaker);
 REGISTER_OP_CPU_KERNEL(array_length, LengthKernel);
-REGISTER_OPERATOR(array_to_tensor, ArrayOp, JoinMaker, ItemType);
-REGISTER_OP_CPU_KERNEL(array_to_tensor, JoinKernel);
+REGISTER_OPERATOR(array_to_tensor, ArrayOp, ArrayToTensorMaker, ItemType);
+REGISTER_OP_CPU_KERNEL(array_to_tensor, ArrayToTensorKernel);
 
 }  // namespace
 }  // namespace oarlock

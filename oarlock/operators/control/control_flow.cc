@@ -45,7 +45,7 @@ BodyTypes::BodyTypes(const OpContext& ctx, std::string_view name,
   misfit = CatchShapeMismatch(
       [&] { results = Bodies::Infer(ctx, name, arguments); });
   if (!misfit) return;
-  // What fails without any shapes as well is a mistake in the program.
+  // If the body also fails with unknown shapes, the program itself is wrong.
   std::vector<Tensor> shapeless;
   for (const Tensor& argument : arguments) {
     shapeless.push_back(

@@ -15,11 +15,11 @@ namespace oarlock {
 
 using internal::Bodies;
 
-// Cond, whose dtype picks the one kernel.
+// Declares input Cond, whose dtype picks the operator's one kernel.
 void DeclareCondition(OpProtoAndCheckerMaker* maker, std::string_view comment);
 bool IsTrue(const Tensor& condition);
 
-// The type of a value that may have either. Throws if the dtypes differ.
+// Returns a type that covers both `a` and `b`. Throws if their dtypes differ.
 Tensor Either(const Tensor& a, const Tensor& b, size_t position);
 
 // A body that does not suit the shapes of its arguments is an error only for a
@@ -28,7 +28,7 @@ struct BodyTypes {
   BodyTypes(const OpContext& ctx, std::string_view name,
             std::span<const Tensor> arguments);
 
-  // With a misfit, only their dtypes mean anything.
+  // If the shapes do not suit the body, only the results' dtypes are valid.
   std::vector<Tensor> results;
   std::optional<Error> misfit;
 };
@@ -38,7 +38,7 @@ class CompiledBody {
   CompiledBody(const ExecutionContext& ctx, std::string_view name,
                std::span<const Tensor> arguments);
 
-  // Throws the misfit, if it has one.
+  // Throws the body's shape error, if it has one.
   Runner Enter() const;
 
  private:
@@ -46,8 +46,8 @@ class CompiledBody {
   std::optional<Error> misfit_;
 };
 
-// Bodies are typed with the dtypes, since a shape rule is spared inputs of
-// unknown rank. When running, it is for the kernel to size the results.
+// Bodies are typed during dtype inference, since a shape rule does not run on
+// inputs of unknown rank. In a run, the kernel sizes the results.
 class ControlFlowOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override;

@@ -30,7 +30,7 @@ class EnsureOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(ensure, EnsureOp, EnsureMaker);
-REGISTER_PORTABLE_KERNELS(ensure, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(ensure, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 REGISTER_OP_GRADIENT(ensure, ReshapingGradient);
 
 }  // namespace

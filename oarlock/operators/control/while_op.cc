@@ -32,7 +32,7 @@ class WhileMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-// The types that hold in every pass.
+// The types that hold in every iteration.
 struct LoopTypes {
   explicit LoopTypes(const OpContext& ctx)
       : state_size(ctx.InputSize("X")), arguments(Bodies::Inputs(ctx, "X")) {
@@ -40,8 +40,8 @@ struct LoopTypes {
     for (Tensor& shared : Bodies::Inputs(ctx, "Shared")) {
       arguments.push_back(std::move(shared));
     }
-    // A change can take a pass for each tensor to spread, so after a few the
-    // sizes are given up, and then the ranks.
+    // A change of shape may need an iteration per tensor to propagate. After a
+    // few, the sizes are made unknown, and then the ranks.
     constexpr int kExactPasses = 3;
     for (int pass = 1; Widen(ctx); ++pass) {
       if (pass < kExactPasses) continue;
@@ -54,7 +54,7 @@ struct LoopTypes {
     }
   }
 
-  // Makes the state's types cover one more pass. Returns whether they changed.
+  // Widens the state's types by one iteration. Returns whether they changed.
   bool Widen(const OpContext& ctx) {
     const auto [results, misfit] = BodyTypes(ctx, "body", arguments);
     OARLOCK_ENFORCE(
@@ -65,7 +65,7 @@ struct LoopTypes {
     bool has_changed = false;
     for (size_t i = 0; i < state_size; ++i) {
       Tensor wider = Either(arguments[i], results[i + 1], i);
-      // No pass gets through such a body.
+      // No iteration can complete a body that its shapes do not suit.
       if (misfit) continue;
       has_changed |=
           wider.dims().ToString() != arguments[i].dims().ToString() ||
@@ -138,7 +138,7 @@ class WhileKernel : public OpKernel<bool> {
     for (bool goes_on = true; goes_on; goes_on = IsTrue(results[0])) {
       const RandomRound round(pass++);
       runner.Run(feeds, &results);
-      // The old state's memory serves the next pass's.
+      // The next iteration reuses the old state's memory.
       for (size_t i = 0; i < types_.state_size; ++i) {
         std::swap(feeds[i], results[i + 1]);
       }
@@ -153,7 +153,7 @@ class WhileKernel : public OpKernel<bool> {
   }
 
  private:
-  // The stacks have the other sizes that a first pass would have given them.
+  // With no iteration, stacked outputs are empty but keep their other sizes.
   void MakeNoPass(const ExecutionContext& ctx) const {
     std::vector<Tensor> arguments = Bodies::Inputs(ctx, "X");
     MoveToOutputs(arguments, ctx.MultiOutput("Out"));

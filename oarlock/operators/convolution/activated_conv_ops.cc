@@ -29,7 +29,7 @@ class ActivatedConvMaker : public ConvMaker {
     AddSamples(
         {{"activation", ToAttribute({.kind = kernels::Activation::Kind::kLeaky,
                                      .slope = 0.1F})}});
-    AddComment(CompilersOwn("A convolution and what follows it."));
+    AddComment(InternalOpComment("A convolution and what follows it."));
   }
 };
 

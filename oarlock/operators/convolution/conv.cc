@@ -33,7 +33,7 @@ int64_t TransposedSize(const OpContext& ctx, int axis,
   return output;
 }
 
-// ONNX goes from the size of a transposed convolution's output to its padding.
+// ONNX derives a transposed convolution's padding from its output size.
 void PadToSize(const OpContext& ctx, int axis, bool more_before,
                kernels::Window* window) {
   const auto& extra = ctx.Attr<std::vector<int>>("output_padding");
@@ -44,8 +44,8 @@ void PadToSize(const OpContext& ctx, int axis, bool more_before,
   const int64_t excess = ((window->input - 1) * window->stride) -
                          window->output + window->extent() +
                          (extra.empty() ? 0 : extra[axis]);
-  // A stride above the filter's extent makes the padding negative. What a given
-  // size has too much goes at the end.
+  // A stride above the filter's extent makes the padding negative. If a size is
+  // given, any excess goes at the end.
   const int64_t total = size.empty() ? excess : std::max<int64_t>(excess, 0);
   window->pad_before = (total + (more_before ? 1 : 0)) >> 1;
   window->pad_after = total - window->pad_before;
@@ -220,7 +220,7 @@ OpKernelType ConvOp::GetKernelTypeForVar(const std::string& var_name,
       var_name.ends_with("Filter") ? expected.data_layout_ : tensor.layout()};
 }
 
-// Whether every input size is also the output's, so that its name carries.
+// Whether the output size always equals the input's, and so keeps its name.
 bool ConvOp::KeepsSize(const OpContext& ctx, int axis, Dim filter) const {
   if (is_transposed_ || !filter.is_known()) return false;
   const kernels::Window window = WindowOf(

@@ -21,7 +21,7 @@ class ConvMaker : public OpProtoAndCheckerMaker {
  protected:
   void Declare(DataTypeSet dtypes);
   void DeclareAttrs();
-  // A dense filter and a depthwise one.
+  // Adds check-op samples with a dense filter and a depthwise one.
   void AddSamples(AttributeMap attrs);
 
  private:
@@ -39,13 +39,13 @@ class ConvOp : public ChannelsLastOp {
   void InferShape(InferShapeContext* ctx) const override;
   DDim OutputDims(const InferShapeContext& ctx) const;
 
-  // Packing reads a filter in whatever layout it has.
+  // Filter needs no layout transfer, since packing reads any layout.
   OpKernelType GetKernelTypeForVar(const std::string& var_name,
                                    const Tensor& tensor,
                                    const OpKernelType& expected) const override;
 
  protected:
-  // What Filter makes of `image`.
+  // Returns the dims of `image` after its convolution with Filter.
   ImageDims Convolved(const InferShapeContext& ctx, ImageDims image) const;
 
  private:
@@ -73,7 +73,7 @@ double CountConvOperations(const ExecutionContext& ctx);
 struct ConvGeometry {
   ConvGeometry(const ExecutionContext& ctx, bool is_transposed);
 
-  // Of one output image.
+  // The number of pixels in one output image.
   int64_t pixels() const { return windows[0].output * windows[1].output; }
   DDim OutputDims(int64_t channels) const {
     return ImageDims{images, channels, {windows[0].output, windows[1].output}}

@@ -12,14 +12,14 @@
 namespace oarlock {
 namespace {
 
-// Our own kernel takes these, with their bias and activation.
+// Depthwise convolutions run in our own kernel, with bias and activation fused.
 bool IsDepthwise(const ExecutionContext& ctx) {
   const DDim& filter = ctx.Input("Filter")->dims();
   return filter[1] == 1 && filter[0] == ctx.Attr<int>("groups") &&
          filter[0] > 1;
 }
 
-// Groups innermost for our kernel, and axis 1 for cuDNN.
+// Our kernel needs the filter's groups innermost, and cuDNN needs its axis 1.
 Strides PackedStrides(const ExecutionContext& ctx) {
   const DDim& dims = ctx.Input("Filter")->dims();
   if (IsDepthwise(ctx)) return {1, 1, dims[3] * dims[0], dims[0]};
@@ -97,7 +97,7 @@ class Planner {
     epilogue->AddTerm(Bias());
     bias_ = nullptr;
     shape_.dtype = DataType::kFloat32;
-    // It holds every half exactly.
+    // TF32 represents every half exactly, so it loses nothing here.
     shape_.allows_tf32 = true;
   }
 
@@ -152,7 +152,7 @@ class Planner {
     }
     auto convolve = GpuOf(ctx_).Plan(shape_);
     if (!convolve) return false;
-    // Starting from the bias saves a half a second rounding.
+    // Accumulating onto the bias avoids rounding a half-precision result twice.
     const bool accumulates = bias_ != nullptr && epilogue->is_empty();
     if (accumulates) {
       launches_.push_back(PrepareGpuCopy(ctx_, dims, Bias(), epilogue->sums()));
@@ -188,7 +188,7 @@ class Planner {
   ConvGeometry geometry_;
   GpuScratch scratch_;
   GpuView input_;
-  // Null once the epilogue has it.
+  // This becomes null once the epilogue has taken over the bias.
   const Tensor* bias_;
   cuda::Convolution shape_{};
   std::vector<Launch> launches_;
@@ -200,7 +200,7 @@ GpuConvKernel::GpuConvKernel(const ExecutionContext& ctx)
     : activation_(ctx), allows_tf32_(AllowsTf32(ctx)) {
   const Tensor& filter = *ctx.Input("Filter");
   if (!filter.IsInitialized()) return;
-  // Without a rank for the input, the shape rule has not run yet.
+  // The shape rule has not checked the weights if the input's rank is unknown.
   CheckWeights(filter.dims(), DDim::UnknownRank(), ctx.Attr<int>("groups"),
                IsTransposed(ctx));
   packed_ = Tensor(filter.dtype(), filter.dims(), ctx.GetPlace());

@@ -26,7 +26,7 @@ class GpuConvKernel : public PreparedKernel<> {
  private:
   FusedActivation activation_;
   bool allows_tf32_;
-  // A constant Filter, in the order that the product reads.
+  // A constant Filter, rearranged into the order that the convolution reads.
   Tensor packed_;
 };
 

@@ -155,14 +155,14 @@ class ImageGradKernel : public PreparedKernel<T> {
     const kernels::Convolution<T> back(filter->dims(), ctx.Attr<int>("groups"),
                                        !ctx.Attr<bool>("transposed"));
     return [=,
-            products = back.Plan(ctx.Input("Input")->dims()[0],
-                                 {windows[1], windows[2]}),
+            gemm = back.Plan(ctx.Input("Input")->dims()[0],
+                             {windows[1], windows[2]}),
             grad = ctx.Input("OutputGrad"), out = ctx.Output("Out"),
             scratch = ctx.Workspace(back.packed_size() * sizeof(T)),
             cpu = &ctx.device_context<CPUDeviceContext>()] {
       auto* packed = static_cast<T*>(scratch->raw_data());
       back.Pack(filter->data<T>(), filter->strides(), nullptr, packed);
-      products.Run(*cpu, grad->data<T>(), packed, out->data<T>());
+      gemm.Run(*cpu, grad->data<T>(), packed, out->data<T>());
     };
   }
 };
@@ -216,17 +216,20 @@ class FilterGradKernel : public PreparedKernel<T> {
   }
 };
 
-#define REGISTER_CONV_GRAD_OP(op_type, Kernel, ...)   \
-  REGISTER_OPERATOR(op_type, ConvGradOp<__VA_ARGS__>, \
-                    ConvGradMaker<__VA_ARGS__>);      \
-  REGISTER_OP_KERNELS(op_type, Kernel, kWideFloatTypes)
+REGISTER_OPERATOR(conv2d_input_grad, ConvGradOp<GradOf::kInput, 2>,
+                  ConvGradMaker<GradOf::kInput, 2>);
+REGISTER_OP_KERNELS(conv2d_input_grad, ImageGradKernel, kWideFloatTypes);
+REGISTER_OPERATOR(conv3d_input_grad, ConvGradOp<GradOf::kInput, 3>,
+                  ConvGradMaker<GradOf::kInput, 3>);
+REGISTER_OP_KERNELS(conv3d_input_grad, VolumeGradKernel, kWideFloatTypes);
+REGISTER_OPERATOR(conv2d_filter_grad, ConvGradOp<GradOf::kFilter, 2>,
+                  ConvGradMaker<GradOf::kFilter, 2>);
+REGISTER_OP_KERNELS(conv2d_filter_grad, FilterGradKernel, kWideFloatTypes);
+REGISTER_OPERATOR(conv3d_filter_grad, ConvGradOp<GradOf::kFilter, 3>,
+                  ConvGradMaker<GradOf::kFilter, 3>);
+REGISTER_OP_KERNELS(conv3d_filter_grad, FilterGradKernel, kWideFloatTypes);
 
-REGISTER_CONV_GRAD_OP(conv2d_input_grad, ImageGradKernel, GradOf::kInput, 2);
-REGISTER_CONV_GRAD_OP(conv3d_input_grad, VolumeGradKernel, GradOf::kInput, 3);
-REGISTER_CONV_GRAD_OP(conv2d_filter_grad, FilterGradKernel, GradOf::kFilter, 2);
-REGISTER_CONV_GRAD_OP(conv3d_filter_grad, FilterGradKernel, GradOf::kFilter, 3);
-
-// Sets each that is needed of the three gradients of the sum.
+// Sets whichever of the gradients of Input, Filter and OutputGrad are needed.
 void SetConvGradients(const GradContext& ctx, const Expr& input,
                       const Expr& filter, const Expr& grad) {
   const std::string family = filter.dims().size() == 4 ? "conv2d" : "conv3d";

@@ -10,8 +10,9 @@
 namespace oarlock {
 namespace {
 
-// As an upsampling layer does along the width.
-bool Abuts(const ExecutionContext& ctx) {
+// Whether inputs write adjacent output columns without overlap, as in
+// upsampling.
+bool HasDisjointColumns(const ExecutionContext& ctx) {
   if (!IsTransposed(ctx)) return false;
   const auto list = [&](const char* name) {
     return ctx.Attr<std::vector<int>>(name);
@@ -29,15 +30,15 @@ bool Abuts(const ExecutionContext& ctx) {
 template <typename T>
 ConvWeights<T>::Source SourceOf(const ExecutionContext& ctx) {
   const Tensor* filter = ctx.Input("Filter");
-  return {
-      {filter->dims(), ctx.Attr<int>("groups"), IsTransposed(ctx), Abuts(ctx)},
-      filter,
-      filter->strides(),
-      ctx.Input("Bias")};
+  return {{filter->dims(), ctx.Attr<int>("groups"), IsTransposed(ctx),
+           HasDisjointColumns(ctx)},
+          filter,
+          filter->strides(),
+          ctx.Input("Bias")};
 }
 
-// Nothing, unless Winograd's method may serve at some size. The guard studies
-// the filter once, so that must be a constant.
+// Returns a guard if Winograd's method may be used at some size. The guard
+// studies the filter once, so the filter must be a constant.
 std::optional<kernels::WinogradGuard> GuardOf(const ExecutionContext& ctx) {
   const Tensor* filter = ctx.Input("Filter");
   const std::vector<int> ones = {1, 1};
@@ -59,7 +60,7 @@ ConvKernelBase<T>::ConvKernelBase(const ExecutionContext& ctx) {
   const Tensor* filter = ctx.Input("Filter");
   const Tensor* bias = ctx.Input("Bias");
   if (!ConvWeights<T>::AreConstant(filter, bias)) return;
-  // Without a rank for the input, the shape rule has not run yet.
+  // The shape rule has not checked the weights if the input's rank is unknown.
   CheckWeights(filter->dims(),
                bias == nullptr ? DDim::UnknownRank() : bias->dims(),
                ctx.Attr<int>("groups"), IsTransposed(ctx));
@@ -81,8 +82,8 @@ Launch DoubleConvKernel::Prepare(const ExecutionContext& ctx) const {
       [this, source, input = ctx.Input("Input"), output = ctx.Output("Output"),
        cpu = &ctx.device_context<CPUDeviceContext>(),
        scratch = ctx.Workspace(weights().ScratchSize(source) * sizeof(double)),
-       products = source.convolution.Plan(geometry.images, geometry.windows)] {
-        products.Run(
+       gemm = source.convolution.Plan(geometry.images, geometry.windows)] {
+        gemm.Run(
             *cpu, input->data<double>(),
             weights().Packed(source, static_cast<double*>(scratch->raw_data())),
             output->data<double>());
@@ -96,11 +97,12 @@ Launch FloatConvKernel::PrepareStrided(const ExecutionContext& ctx,
                                        int64_t pitch) const {
   const bool has_residual = ctx.HasInput("Residual");
   const auto source = SourceOf<float>(ctx);
-  if (pitch > 0 && (has_residual || source.convolution.abuts())) return {};
+  if (pitch > 0 && (has_residual || source.convolution.has_disjoint_columns()))
+    return {};
   const ConvGeometry geometry(ctx, IsTransposed(ctx));
   const Tensor* input = ctx.Input("Input");
   const Tensor* gate = ctx.HasInput("Gate") ? ctx.Input("Gate") : nullptr;
-  // Each image has a gate, and so weights, of its own.
+  // A gate scales the weights differently for each image, so they run singly.
   const int64_t turns = gate != nullptr ? geometry.images : 1;
   kernels::FastConvolution convolution(
       ctx.device_context<CPUDeviceContext>(), source.convolution,

@@ -38,7 +38,7 @@ class DoubleConvKernel : public ConvKernelBase<double> {
   Launch Prepare(const ExecutionContext& ctx) const override;
 };
 
-// Also of the activated forms.
+// The float32 kernel, which also serves the activated_ operators.
 class FloatConvKernel : public ConvKernelBase<float> {
  public:
   explicit FloatConvKernel(const ExecutionContext& ctx);

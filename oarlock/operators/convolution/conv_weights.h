@@ -13,7 +13,7 @@ namespace oarlock {
 template <typename T>
 class ConvWeights {
  public:
-  // Where the weights are now. `bias` may be null.
+  // The unpacked weights. `bias` may be null.
   struct Source {
     kernels::Convolution<T> convolution;
     const Tensor* filter;
@@ -26,14 +26,14 @@ class ConvWeights {
            (bias == nullptr || bias->IsInitialized());
   }
 
-  // For a kernel's constructor.
+  // A kernel calls this from its constructor.
   void PackConstants(const Source& source) {
     PackInto(source, packed_.mutable_data<T>({source.convolution.packed_size()},
                                              CPUPlace()));
   }
   bool is_packed() const { return packed_.IsInitialized(); }
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t ScratchSize(const Source& source) const {
     return is_packed() ? 0 : source.convolution.packed_size();
   }

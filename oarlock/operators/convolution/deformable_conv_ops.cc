@@ -163,25 +163,25 @@ class DeformableConvKernel : public PreparedKernel<T> {
     const int64_t depth = filter->strides()[0];
     const int64_t length = depth * ctx.Attr<int>("groups");
     const int64_t pixels = output->strides()[1];
-    const kernels::Convolution<T> product({outputs, depth, 1, 1},
-                                          ctx.Attr<int>("groups"), false);
+    const kernels::Convolution<T> pointwise({outputs, depth, 1, 1},
+                                            ctx.Attr<int>("groups"), false);
     const kernels::Window one = {.input = 1, .output = 1};
     Tensor* workspace = ctx.Workspace(
-        (product.packed_size() + DDim{pixels, length + outputs}.numel()) *
+        (pointwise.packed_size() + DDim{pixels, length + outputs}.numel()) *
         sizeof(T));
     return [=, cpu = &ctx.device_context<CPUDeviceContext>(),
-            products = product.Plan(pixels, {one, one})] {
+            gemm = pointwise.Plan(pixels, {one, one})] {
       T* packed = static_cast<T*>(workspace->raw_data());
-      T* rows = packed + product.packed_size();
+      T* rows = packed + pointwise.packed_size();
       T* result = rows + (pixels * length);
-      product.Pack(filter->data<T>(), {depth, 1}, nullptr, packed);
+      pointwise.Pack(filter->data<T>(), {depth, 1}, nullptr, packed);
       for (int64_t image = 0; image < input->dims()[0]; ++image) {
         cpu->ParallelFor(pixels, 4 * length, [&](int64_t begin, int64_t end) {
           for (int64_t pixel = begin; pixel < end; ++pixel) {
             deformation.SampleRow(image, pixel, rows + (pixel * length));
           }
         });
-        products.Run(*cpu, rows, packed, result);
+        gemm.Run(*cpu, rows, packed, result);
         kernels::CopyMatrix(sizeof(T), outputs, pixels, result, {1, outputs},
                             output->data<T>() + (image * outputs * pixels),
                             pixels);

@@ -18,10 +18,10 @@ TiledConvolution::Axis AxisOf(const kernels::Window& window) {
       static_cast<int>(window.dilation), static_cast<int>(window.pad_before)};
 }
 
-// Two for each multiprocessor of a large GPU.
+// Two blocks for each multiprocessor of a large GPU.
 constexpr int kEnoughBlocks = 264;
 
-// Splits the depth until there are blocks enough, each with enough to do.
+// Splits the depth (split-K) until there are enough blocks to fill the GPU.
 void SplitDepth(int tiles, TiledConvolution* plan) {
   constexpr int kLeastSlices = 2;
   // The second launch takes about as long as this many slices.
@@ -119,7 +119,7 @@ Launch GpuTiledConvolution::Prepare(const ExecutionContext& ctx,
                    floats(out)};
     launch_tiles(*gpu, blocks, plan);
     if (plan.parts > 1) {
-      cuda::ForEachIndex(*gpu, outputs, cuda::JoinParts{plan});
+      cuda::ForEachIndex(*gpu, outputs, cuda::SumParts{plan});
     }
   };
 }

@@ -9,7 +9,7 @@ namespace oarlock {
 
 // Plans kernels/cuda/tiled_convolution.h for one shape.
 struct GpuTiledConvolution {
-  // Whether it can do that convolution, and sooner than cuDNN.
+  // Whether it supports that convolution, and should beat cuDNN.
   static bool Suits(const cuda::Convolution& shape);
 
   Launch Prepare(const ExecutionContext& ctx, const cuda::Convolution& shape,

@@ -37,7 +37,7 @@ class SeparableConvMaker : public ConvMaker {
                {"Filter", {4, 1, 3, 3}},
                {"ProjectFilter", {5, 4, 1, 1}}},
               {{"groups", 4}});
-    AddComment(CompilersOwn(
+    AddComment(InternalOpComment(
         "A depthwise convolution between 1x1 convolutions, a line at a time. "
         "Only the last of them takes the residual."));
   }
@@ -84,7 +84,8 @@ class Layer {
     const Tensor* filter = ctx.Input(name_ + "Filter");
     const Tensor* bias = ctx.Input(name_ + "Bias");
     if (!ConvWeights<float>::AreConstant(filter, bias)) return;
-    // Without a rank for the input, the shape rule has not run yet.
+    // The shape rule has not checked the weights if the input's rank is
+    // unknown.
     CheckWeights(filter->dims(),
                  bias == nullptr ? DDim::UnknownRank() : bias->dims(),
                  Groups(ctx), false);
@@ -150,11 +151,11 @@ class SeparableConvKernel : public PreparedKernel<float> {
     ScratchPlan plan;
     const std::vector<BoundLayer> layers = Bind(ctx, geometry, &plan);
     const int64_t channels = layers.back().source.filter->dims()[0];
-    GemmCall product = ByLines(ctx, geometry, layers, plan);
-    if (!product) product = ByLayers(ctx, geometry, layers, plan);
+    GemmCall gemm = ByLines(ctx, geometry, layers, plan);
+    if (!gemm) gemm = ByLayers(ctx, geometry, layers, plan);
     return PrepareEpilogue(ctx, geometry.OutputDims(channels),
                            layers_.back().activation(), ctx.Output("Output"),
-                           std::move(product));
+                           std::move(gemm));
   }
 
   bool HasPacked(std::string_view slot) const override {
@@ -194,7 +195,7 @@ class SeparableConvKernel : public PreparedKernel<float> {
     return layers;
   }
 
-  // Empty where that does not pay.
+  // Returns an empty call if going line by line would not be faster.
   static GemmCall ByLines(const ExecutionContext& ctx,
                           const ConvGeometry& geometry,
                           const std::vector<BoundLayer>& layers,

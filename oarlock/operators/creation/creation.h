@@ -41,7 +41,7 @@ Launch PrepareFill(const ExecutionContext& ctx, T value) {
   };
 }
 
-// The key for one run of an operator whose seed of 0 stands for none.
+// Returns the random key for one run. A seed of 0 means that none is fixed.
 inline uint64_t KeyOfRun(int64_t seed) {
   return KeyOfDraw(seed == 0 ? std::nullopt : std::optional<uint64_t>(seed));
 }

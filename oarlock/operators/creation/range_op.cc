@@ -77,8 +77,8 @@ Dim FloatCount(const InferShapeContext& ctx) {
                      ? (*end - *start) / *step
                      : (*end / *step) - (*start / *step);
   OARLOCK_ENFORCE(steps < 0x1p63, TooLong(*start, *end, *step));
-  // No finer than the inputs, or 0 to 0.3f by 0.1f would take in its End. Past
-  // 2^24, a float would lose whole steps.
+  // Counts in the inputs' precision, or 0 to 0.3f by 0.1f would include End.
+  // Past 2^24, a float would lose whole steps.
   if (ctx.GetInputDataType("Step") != DataType::kFloat64 && steps < 0x1p24) {
     steps = static_cast<float>(steps);
   }

@@ -39,13 +39,12 @@ class DetectionMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-// Where each image's rows of `boxes` start, and then their number: by input
-// RoisNum, or else by the LoD, or else all are one image's.
+// Returns each image's first row in `boxes`, and then the number of rows. They
+// come from input RoisNum, or else the LoD, or else there is one image.
 std::vector<size_t> ImageOffsets(const ExecutionContext& ctx,
                                  const Tensor& boxes);
 
-// Gives a late output, unless it is left out, its rows. `offsets` become its
-// LoD.
+// Sizes and fills an optional output, with `offsets` as its LoD.
 template <typename T>
 void SetRows(Tensor* out, int64_t columns, const std::vector<T>& values,
              const std::vector<size_t>& offsets = {}) {
@@ -54,7 +53,7 @@ void SetRows(Tensor* out, int64_t columns, const std::vector<T>& values,
   if (!offsets.empty()) out->set_lod({offsets});
 }
 
-// Gives an output, unless it is left out, the differences of `offsets`.
+// Fills an optional output with the differences of `offsets`.
 void SetCounts(Tensor* out, const std::vector<size_t>& offsets);
 
 }  // namespace oarlock

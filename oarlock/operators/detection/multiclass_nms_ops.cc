@@ -1,4 +1,4 @@
-// Suppression within each class, into rows of label, score and box.
+// Non-maximum suppression per class, into rows of label, score and box.
 
 #include <algorithm>
 #include <cmath>

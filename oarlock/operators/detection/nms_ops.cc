@@ -1,4 +1,4 @@
-// Suppression that gives only the indices of what it keeps.
+// Non-maximum suppression that gives only the indices of what it keeps.
 
 #include <algorithm>
 #include <limits>

@@ -152,7 +152,7 @@ class DistributeMaker : public DetectionMaker {
         .OfType("T")
         .AsDuplicable();
     AddOutput("RestoreIndex",
-              "[boxes, 1]: where each is once the levels are joined.")
+              "[boxes, 1]: where each is once the levels are concatenated.")
         .OfType(kTypes<int32_t>);
     AddOutput("MultiLevelRoIsNum", "For each level, how many each image has.")
         .OfType(kTypes<int32_t>)

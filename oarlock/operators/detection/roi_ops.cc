@@ -144,7 +144,7 @@ struct Tap {
   float weight;
 };
 
-// Two for each sample. One that is off the image has no weight.
+// Each sample has two taps. A sample that is off the image has no weight.
 using Taps = std::vector<Tap>;
 
 std::vector<Taps> SampleBins(float start, float length, int64_t count,

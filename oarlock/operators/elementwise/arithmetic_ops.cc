@@ -10,7 +10,7 @@
 namespace oarlock {
 namespace {
 
-// A GPU cannot throw.
+// Only the CPU reports a division by zero, since a GPU kernel cannot throw.
 template <typename T>
 T Divisor(T y) {
   OARLOCK_ENFORCE(!std::is_integral_v<T> || y != 0,
@@ -28,7 +28,7 @@ struct PaddleBroadcast {
   }
 };
 
-// Has float32 go through a Highway loop.
+// Runs float32 through a Highway loop.
 template <auto kLoop>
 struct Vectorized : PaddleBroadcast {
   static void Loop(const float* x, const float* y, float* out, int64_t count) {
@@ -110,46 +110,60 @@ REGISTER_ELEMENTWISE_OP(abs, Abs, "The magnitude of X. Integers wrap.",
                         kFloatTypes | kIndexTypes);
 REGISTER_OP_SOURCE(cuda, abs, "Magnitude(x)");
 
-// Paddle's one checkpoint for each added a switch of its oneDNN kernels.
-#define REGISTER_ARITHMETIC_OP(op_type, source, ...) \
-  REGISTER_ELEMENTWISE_OP(op_type, __VA_ARGS__);     \
-  REGISTER_OP_SOURCE(cuda, op_type, source);         \
-  REGISTER_OP_VERSION(op_type).AddCheckpoint(        \
-      "Paddle added Scale_y, a back-end switch.", OpVersionDesc())
-
-REGISTER_ARITHMETIC_OP(elementwise_add, "Plus(x, y)", Add,
-                       "X + Y. Integers wrap.", kNumberTypes);
-REGISTER_ARITHMETIC_OP(elementwise_sub, "Minus(x, y)", Sub,
-                       "X - Y. Integers wrap.", kNumberTypes);
-REGISTER_ARITHMETIC_OP(elementwise_mul, "Times(x, y)", Mul,
-                       "X * Y. Integers wrap.", kNumberTypes);
-REGISTER_ARITHMETIC_OP(
-    elementwise_div, "Quotient(x, y)", Div,
+REGISTER_ELEMENTWISE_OP(elementwise_add, Add, "X + Y. Integers wrap.",
+                        kNumberTypes);
+REGISTER_ELEMENTWISE_OP(elementwise_sub, Sub, "X - Y. Integers wrap.",
+                        kNumberTypes);
+REGISTER_ELEMENTWISE_OP(elementwise_mul, Mul, "X * Y. Integers wrap.",
+                        kNumberTypes);
+REGISTER_ELEMENTWISE_OP(
+    elementwise_div, Div,
     "X / Y. Integers round toward zero; dividing one by zero "
     "is an error on the CPU, and gives 0 on a GPU.",
     kNumberTypes);
-REGISTER_ARITHMETIC_OP(elementwise_floordiv, "FlooredQuotient(x, y)", FloorDiv,
-                       "X / Y, rounded toward negative infinity.",
-                       kNumberTypes);
-REGISTER_ARITHMETIC_OP(elementwise_mod, "Modulo(x, y)", Mod,
-                       "The remainder of X / Y that has the sign of Y.",
-                       kNumberTypes);
-REGISTER_ARITHMETIC_OP(elementwise_max, "Greatest(x, y)", Max,
-                       "The greater of X and Y, or NaN if either is.",
-                       kNumberTypes);
-REGISTER_ARITHMETIC_OP(elementwise_min, "Least(x, y)", Min,
-                       "The lesser of X and Y, or NaN if either is.",
-                       kNumberTypes);
-REGISTER_ARITHMETIC_OP(elementwise_pow, "Raised(x, y)", Pow,
-                       "X to the power of Y.", kFloatTypes | kIndexTypes);
+REGISTER_ELEMENTWISE_OP(elementwise_floordiv, FloorDiv,
+                        "X / Y, rounded toward negative infinity.",
+                        kNumberTypes);
+REGISTER_ELEMENTWISE_OP(elementwise_mod, Mod,
+                        "The remainder of X / Y that has the sign of Y.",
+                        kNumberTypes);
+REGISTER_ELEMENTWISE_OP(elementwise_max, Max,
+                        "The greater of X and Y, or NaN if either is.",
+                        kNumberTypes);
+REGISTER_ELEMENTWISE_OP(elementwise_min, Min,
+                        "The lesser of X and Y, or NaN if either is.",
+                        kNumberTypes);
+REGISTER_ELEMENTWISE_OP(elementwise_pow, Pow, "X to the power of Y.",
+                        kFloatTypes | kIndexTypes);
 
-// Equal operands share it.
+REGISTER_OP_SOURCE(cuda, elementwise_add, "Plus(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_sub, "Minus(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_mul, "Times(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_div, "Quotient(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_floordiv, "FlooredQuotient(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_mod, "Modulo(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_max, "Greatest(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_min, "Least(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_pow, "Raised(x, y)");
+
+constexpr const char* kAddedScaleY = "Paddle added Scale_y, a back-end switch.";
+REGISTER_OP_VERSION(elementwise_add).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_sub).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_mul).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_div).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_floordiv).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_mod).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_max).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_min).AddCheckpoint(kAddedScaleY, {});
+REGISTER_OP_VERSION(elementwise_pow).AddCheckpoint(kAddedScaleY, {});
+
+// The gradient of max(x, y) for x. Equal operands each get half.
 Expr GradOfGreater(const Expr& x, const Expr& y, const Expr& grad) {
   return grad * (Holds("greater_than", x, y) + Holds("greater_equal", x, y)) /
          2;
 }
 
-// Neither is NaN at a base of 0.
+// The gradients of x^y, arranged so that neither is NaN at x = 0.
 Expr GradOfBase(const Expr& x, const Expr& y, const Expr& grad) {
   const Expr lower = y - Holds("not_equal", y, NumberLike(y, 0));
   return grad * y * Apply("elementwise_pow", x, lower);

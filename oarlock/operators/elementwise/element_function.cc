@@ -76,7 +76,7 @@ ElementFunction::ElementFunction(const OpContext& ctx, std::string_view name,
   plan_ = std::make_unique<Plan>(internal::Bodies::PlanOf(ctx, name, types));
   CheckIsFunction(*plan_, result);
 
-  // The chain's number for each value.
+  // Maps each value of the plan to its index in the chain.
   std::vector<int> numbers(plan_->values.size());
   int count = 0;
   for (const ValueId id : plan_->feeds) numbers[id] = count++;
@@ -142,8 +142,8 @@ std::string ElementFunction::Emit(const std::vector<std::string>& arguments,
   return values[plan_->fetches[0]];
 }
 
-std::string_view ElementFunction::GpuObjection(const OpContext& ctx,
-                                               std::string_view name) {
+std::string_view ElementFunction::UnsupportedOnGpu(const OpContext& ctx,
+                                                   std::string_view name) {
   const Program* body = internal::Bodies::Find(ctx, name);
   const bool has_all =
       body == nullptr ||

@@ -31,14 +31,14 @@ class ElementFunction {
   const std::vector<const Tensor*>& constants() const { return constants_; }
   int64_t steps() const;
 
-  // Adds it to `source`, and returns its result.
+  // Adds the function to `source`, and returns the text of its result.
   std::string Emit(const std::vector<std::string>& arguments,
                    cuda::MapSource* source) const;
-  // What a CUDA kernel lacks for body `name`, if anything.
-  static std::string_view GpuObjection(const OpContext& ctx,
-                                       std::string_view name);
+  // Names what keeps body `name` from running on a GPU, or returns "".
+  static std::string_view UnsupportedOnGpu(const OpContext& ctx,
+                                           std::string_view name);
 
-  // For MapChain::Apply(), if there is one argument.
+  // Prepares a function of one argument for MapChain::Apply().
   void BindConstants();
 
  private:

@@ -32,7 +32,8 @@ class ChainMaker : public OpProtoAndCheckerMaker {
     AddDtypeAttr("dtype", "T", "The dtype of Out.")
         .SetDefault(DataType::kFloat32);
     internal::Bodies::DeclareFunction(this, "function", /*is_optional=*/false);
-    AddComment(CompilersOwn("Elementwise operators, in one pass over memory."));
+    AddComment(
+        InternalOpComment("Elementwise operators, in one pass over memory."));
   }
 };
 
@@ -145,7 +146,7 @@ class GpuChainKernel : public PreparedKernel<> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
   static std::string_view Unsupported(const ExecutionContext& ctx) {
-    return ElementFunction::GpuObjection(ctx, "function");
+    return ElementFunction::UnsupportedOnGpu(ctx, "function");
   }
 
   explicit GpuChainKernel(const ExecutionContext& ctx)

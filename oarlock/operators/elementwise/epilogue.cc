@@ -27,26 +27,26 @@ void AddAndFinish(const void* erased, const kernels::MapInputs& in, void* out,
   }
 }
 
-// For sizes that were open when the sum was fused, and turn out to differ.
+// Handles a residual whose shape was unknown when it was fused, and broadcasts.
 Launch PrepareBroadcast(const ExecutionContext& ctx, const DDim& dims,
                         const FusedActivation& activation, Tensor* out,
-                        GemmCall product) {
+                        GemmCall gemm) {
   const auto plain = std::make_shared<Tensor>(DataType::kFloat32, dims);
   internal::TensorAccess::layout(*plain) = out->layout();
   const std::array operands = {internal::LinedUp(*plain, 0),
                                internal::LinedUp(*ctx.Input("Residual"), 0)};
-  return [plain, product = std::move(product),
+  return [plain, gemm = std::move(gemm),
           finish = internal::PrepareMap(
               ctx.device_context<CPUDeviceContext>(), operands, out,
               {&AddAndFinish, sizeof(float), sizeof(float)}, &activation)] {
-    product({}, plain->data<float>());
+    gemm({}, plain->data<float>());
     finish();
   };
 }
 
 }  // namespace
 
-std::string CompilersOwn(std::string_view what) {
+std::string InternalOpComment(std::string_view what) {
   return std::string(what) +
          " The compiler makes it, and may change it: programs should not use "
          "it.";
@@ -73,29 +73,29 @@ FusedActivation::FusedActivation(const OpContext& ctx,
 void DeclareResidual(OpProtoAndCheckerMaker& maker) {
   maker
       .AddInput("Residual",
-                "Added before the activation. It has the product's rank.")
+                "Added before the activation. It has the output's rank.")
       .OfType("T")
       .AsDispensable();
 }
 
-DDim WithResidual(const InferShapeContext& ctx, const DDim& product) {
-  if (!ctx.HasInput("Residual")) return product;
+DDim WithResidual(const InferShapeContext& ctx, const DDim& gemm) {
+  if (!ctx.HasInput("Residual")) return gemm;
   return BroadcastDims(
-      product, MatchInputDim(ctx, "Residual", DDim::Unknown(product.size())));
+      gemm, MatchInputDim(ctx, "Residual", DDim::Unknown(gemm.size())));
 }
 
 Launch PrepareEpilogue(const ExecutionContext& ctx, const DDim& dims,
                        const FusedActivation& activation, Tensor* out,
-                       GemmCall product) {
+                       GemmCall gemm) {
   const Tensor* residual =
       ctx.HasInput("Residual") ? ctx.Input("Residual") : nullptr;
   if (residual != nullptr && residual->dims() != dims) {
-    return PrepareBroadcast(ctx, dims, activation, out, std::move(product));
+    return PrepareBroadcast(ctx, dims, activation, out, std::move(gemm));
   }
   return [out, residual, epilogue = activation.epilogue(),
-          product = std::move(product)]() mutable {
+          gemm = std::move(gemm)]() mutable {
     if (residual != nullptr) epilogue.residual = residual->data<float>();
-    product(epilogue, out->data<float>());
+    gemm(epilogue, out->data<float>());
   };
 }
 

@@ -1,7 +1,7 @@
 #ifndef OARLOCK_OPERATORS_ELEMENTWISE_EPILOGUE_H_
 #define OARLOCK_OPERATORS_ELEMENTWISE_EPILOGUE_H_
 
-// What a product can take over from the operators after it.
+// Epilogues: the residual and activation fused into a convolution or a matmul.
 
 #include <functional>
 #include <memory>
@@ -15,22 +15,23 @@
 namespace oarlock {
 
 // The comment of an operator that only passes should add.
-std::string CompilersOwn(std::string_view what);
+std::string InternalOpComment(std::string_view what);
 
-// Attribute `activation` and body `function`, each after a prefix.
+// A fused activation: attribute `activation` and body `function`, whose names
+// may have a prefix.
 class FusedActivation {
  public:
   static void Declare(OpProtoAndCheckerMaker& maker,
                       const std::string& prefix = "");
 
-  // An operator that declares neither has none.
+  // If the operator declares neither, the activation is the identity.
   explicit FusedActivation(const OpContext& ctx,
                            const std::string& prefix = "");
 
   kernels::Epilogue epilogue() const {
     return {nullptr, activation_, function_ ? &function_->chain() : nullptr};
   }
-  // Null if it has none.
+  // Returns null if there is no body `function`.
   const ElementFunction* function() const { return function_.get(); }
 
  private:
@@ -38,25 +39,25 @@ class FusedActivation {
   std::unique_ptr<ElementFunction> function_;
 };
 
-// Input Residual, which is added to a product before its activation.
+// Declares input Residual, which is added before the activation.
 void DeclareResidual(OpProtoAndCheckerMaker& maker);
-DDim WithResidual(const InferShapeContext& ctx, const DDim& product);
+DDim WithResidual(const InferShapeContext& ctx, const DDim& gemm);
 
-// Computes a product of `dims`, and what follows it, into `output`.
+// Runs a convolution or a matmul, with an epilogue, into `output`.
 using GemmCall = std::function<void(const kernels::Epilogue&, float* output)>;
 
-// Ends `product` with any residual and with `activation`, which must outlive
-// the launch.
+// Returns a launch that runs `gemm`, whose result has `dims`, with any residual
+// and with `activation`, which must outlive the launch.
 Launch PrepareEpilogue(const ExecutionContext& ctx, const DDim& dims,
                        const FusedActivation& activation, Tensor* out,
-                       GemmCall product);
+                       GemmCall gemm);
 
 // Shares out a kernel's workspace, in floats.
 class ScratchPlan {
  public:
-  // Returns where they start.
+  // Reserves `count` floats, and returns their offset.
   int64_t Take(int64_t count);
-  // Once all is taken.
+  // Requests the workspace. Call it after the last Take().
   Tensor* Workspace(const ExecutionContext& ctx) const;
 
   static float* At(Tensor* workspace, int64_t offset) {

@@ -9,7 +9,7 @@ namespace oarlock {
 using Kind = kernels::Activation::Kind;
 
 std::string_view GpuEpilogue::Unsupported(const ExecutionContext& ctx) {
-  return ElementFunction::GpuObjection(ctx, "function");
+  return ElementFunction::UnsupportedOnGpu(ctx, "function");
 }
 
 GpuEpilogue::GpuEpilogue(const ExecutionContext& ctx,
@@ -25,10 +25,10 @@ GpuEpilogue::GpuEpilogue(const ExecutionContext& ctx,
     is_residual_dense_ = ctx.Input("Residual")->dims() == dims;
   }
   if (dims == out.dims()) return;
-  Tensor product = internal::TensorAccess::Describe(out.dtype(), dims);
-  internal::TensorAccess::layout(product) = out.layout();
+  Tensor gemm = internal::TensorAccess::Describe(out.dtype(), dims);
+  internal::TensorAccess::layout(gemm) = out.layout();
   sums_ =
-      scratch->Take(out.dtype(), dims.numel(), GpuView::Of(product, 0).strides);
+      scratch->Take(out.dtype(), dims.numel(), GpuView::Of(gemm, 0).strides);
 }
 
 bool GpuEpilogue::is_empty() const {

@@ -10,26 +10,26 @@
 
 namespace oarlock {
 
-// What follows a product on the GPU. Whatever the product's own kernel does not
-// take over is left to one generated kernel.
+// The epilogue of a convolution or a matmul on the GPU. Whatever that layer's
+// own kernel does not apply is left to one generated kernel.
 class GpuEpilogue {
  public:
-  // What Unsupported() says of a kernel with one.
+  // Names what keeps the epilogue from running on a GPU, or returns "".
   static std::string_view Unsupported(const ExecutionContext& ctx);
 
-  // `dims` are the product's, which a residual may broadcast to those of `out`.
-  // `activation` must outlive this.
+  // `dims` are those of the layer's sums, which a residual may broadcast to
+  // those of `out`. `activation` must outlive this.
   GpuEpilogue(const ExecutionContext& ctx, const FusedActivation& activation,
               const DDim& dims, const Tensor& out, GpuScratch* scratch);
 
-  // Where the product goes.
+  // Where the convolution or matmul must write its sums.
   const GpuView& sums() const { return sums_; }
   bool is_empty() const;
 
-  // The product then goes to float32 scratch, and is rounded only at the end.
+  // Redirects the sums to float32 scratch, so that they are rounded only once.
   void WidenSums(GpuScratch* scratch);
   void AddTerm(const GpuView& term) { terms_.insert(terms_.begin(), term); }
-  // Each gives what it can of the first thing left to do, and forgets it.
+  // The layer's kernel calls these to take over the next step, if it can.
   std::optional<GpuView> TakeResidual();
   kernels::Activation TakeActivation();
 

@@ -61,17 +61,12 @@ struct Not {
 constexpr DataTypeSet kLogicTypes =
     kWideFloatTypes | kIndexTypes | kTypes<bool>;
 
-#define REGISTER_COMPARISON_OP(op_type, Functor, comment)          \
-  REGISTER_ELEMENTWISE_OP(op_type, Functor, comment, kLogicTypes); \
-  REGISTER_OP_VERSION(op_type).AddCheckpoint(                      \
-      "Paddle changed force_cpu, a back-end switch.", OpVersionDesc())
-
-REGISTER_COMPARISON_OP(equal, Equal, "X == Y, exactly.");
-REGISTER_COMPARISON_OP(not_equal, NotEqual, "X != Y, exactly.");
-REGISTER_COMPARISON_OP(less_than, Less, "X < Y.");
-REGISTER_COMPARISON_OP(less_equal, LessEqual, "X <= Y.");
-REGISTER_COMPARISON_OP(greater_than, Greater, "X > Y.");
-REGISTER_COMPARISON_OP(greater_equal, GreaterEqual, "X >= Y.");
+REGISTER_ELEMENTWISE_OP(equal, Equal, "X == Y, exactly.", kLogicTypes);
+REGISTER_ELEMENTWISE_OP(not_equal, NotEqual, "X != Y, exactly.", kLogicTypes);
+REGISTER_ELEMENTWISE_OP(less_than, Less, "X < Y.", kLogicTypes);
+REGISTER_ELEMENTWISE_OP(less_equal, LessEqual, "X <= Y.", kLogicTypes);
+REGISTER_ELEMENTWISE_OP(greater_than, Greater, "X > Y.", kLogicTypes);
+REGISTER_ELEMENTWISE_OP(greater_equal, GreaterEqual, "X >= Y.", kLogicTypes);
 
 REGISTER_ELEMENTWISE_OP(logical_and, And, "Whether neither X nor Y is zero.",
                         kLogicTypes);
@@ -91,6 +86,15 @@ REGISTER_OP_SOURCE(cuda, logical_and, "x && y");
 REGISTER_OP_SOURCE(cuda, logical_or, "x || y");
 REGISTER_OP_SOURCE(cuda, logical_xor, "!x != !y");
 REGISTER_OP_SOURCE(cuda, logical_not, "!x");
+
+constexpr const char* kChangedForceCpu =
+    "Paddle changed force_cpu, a back-end switch.";
+REGISTER_OP_VERSION(equal).AddCheckpoint(kChangedForceCpu, {});
+REGISTER_OP_VERSION(not_equal).AddCheckpoint(kChangedForceCpu, {});
+REGISTER_OP_VERSION(less_than).AddCheckpoint(kChangedForceCpu, {});
+REGISTER_OP_VERSION(less_equal).AddCheckpoint(kChangedForceCpu, {});
+REGISTER_OP_VERSION(greater_than).AddCheckpoint(kChangedForceCpu, {});
+REGISTER_OP_VERSION(greater_equal).AddCheckpoint(kChangedForceCpu, {});
 
 }  // namespace
 }  // namespace oarlock

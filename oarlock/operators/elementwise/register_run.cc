@@ -14,7 +14,7 @@ namespace {
 using kernels::Instruction;
 using Code = Instruction::Code;
 
-// By whether the running value is X or Y.
+// The instructions for a binary operator whose running value is X, and Y.
 struct BinaryForm {
   std::string_view type;
   std::optional<Code> as_x;
@@ -26,7 +26,7 @@ constexpr auto kBinaryForms = std::to_array<BinaryForm>({
     {"elementwise_sub", Code::kSubtract, Code::kSubtractFrom},
     {"elementwise_mul", Code::kMultiply, Code::kMultiply},
     {"elementwise_div", Code::kDivide, Code::kDivideInto},
-    // Which of two zeros wins depends on the order.
+    // These cannot swap operands: the order decides between 0.0 and -0.0.
     {"elementwise_max", Code::kMaximum, std::nullopt},
     {"elementwise_min", Code::kMinimum, std::nullopt},
     {"where_positive", std::nullopt, Code::kWherePositive},

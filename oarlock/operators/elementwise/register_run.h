@@ -8,10 +8,10 @@
 
 namespace oarlock {
 
-// Steps in a row of a function on elements, each of which is simple arithmetic
-// and is all that reads the result of the one before.
+// Consecutive steps of simple arithmetic that can stay in registers, because
+// each is the only reader of the one before.
 struct RegisterRun {
-  // The longest that starts at step `first`. It may have no steps.
+  // Returns the longest run that starts at step `first`. It may be empty.
   static RegisterRun From(const Plan& function, size_t first);
 
   size_t steps = 0;

@@ -34,7 +34,7 @@ class Parameter {
   const Tensor* tensor_;
 };
 
-// Maps X to Out. `Form::Maker(ctx)` gives what makes the functor for each run.
+// Maps X to Out. `Form::Maker(ctx)` returns a factory of each run's functor.
 template <typename T, typename Form>
 class UnaryKernel : public internal::MapKernel<T> {
  public:
@@ -172,7 +172,7 @@ class ClipKernel : public UnaryKernel<T, ClipKernel<T>> {
  private:
   using C = ComputeType<T>;
 
-  // One beyond the dtype's range is no bound at all.
+  // A bound outside the dtype's range clips nothing.
   static C Bound(const Scalar& bound) {
     return bound.FitsIn(kDataTypeOf<C>) ? bound.To<C>()
                                         : Cast<C>(bound.To<double>());
@@ -196,7 +196,8 @@ struct Power {
     return exponent == 2 ? "Times(x, x)"
                          : "Raised(x, " + ctx.Constant(exponent) + ")";
   }
-  // Spelt-out layer norms and GELUs square and cube whole activations.
+  // Squares and cubes get fast loops, as exported layer norms and GELUs use
+  // them.
   void Loop(const float* x, float* out, int64_t count) const
     requires std::is_same_v<C, float>
   {
@@ -239,11 +240,11 @@ class PowKernel : public UnaryKernel<T, PowKernel<T>> {
   }
 };
 
-// Of the functor that the CPU's kernel would make.
-template <template <typename> typename Kernel, uint64_t kDtypes>
+// Returns the CUDA source of the functor that the CPU's kernel would make.
+template <template <typename> typename Kernel, DataTypeSet kDtypes>
 std::string SourceOf(SourceContext& ctx) {
   std::string source;
-  ForEachDataType<kDtypes>([&]<typename T>() {
+  ForEachDataType<kDtypes.bits>([&]<typename T>() {
     if (ctx.dtype() == kDataTypeOf<T>) {
       source = Kernel<T>::Maker(ctx)().Source(ctx);
     }
@@ -251,22 +252,21 @@ std::string SourceOf(SourceContext& ctx) {
   return source;
 }
 
-#define REGISTER_UNARY_KERNELS(op_type, Kernel, dtypes) \
-  REGISTER_OP_KERNELS(op_type, Kernel, dtypes);         \
-  REGISTER_OP_SOURCE(cuda, op_type, SourceOf<Kernel, (dtypes).bits>)
-
 REGISTER_OPERATOR(scale, UnchangedShapeOp, ScaleMaker);
-REGISTER_UNARY_KERNELS(scale, ScaleKernel, kNumberTypes);
+REGISTER_OP_KERNELS(scale, ScaleKernel, kNumberTypes);
+REGISTER_OP_SOURCE(cuda, scale, SourceOf<ScaleKernel, kNumberTypes>);
 
 REGISTER_OPERATOR(clip, UnchangedShapeOp, ClipMaker);
-REGISTER_UNARY_KERNELS(clip, ClipKernel, kFloatTypes | kIndexTypes);
+REGISTER_OP_KERNELS(clip, ClipKernel, kFloatTypes | kIndexTypes);
+REGISTER_OP_SOURCE(cuda, clip, SourceOf<ClipKernel, kFloatTypes | kIndexTypes>);
 REGISTER_OP_VERSION(clip).AddCheckpoint("Let tensors give the bounds.",
                                         OpVersionDesc()
                                             .NewInput("Min", "Overrides min.")
                                             .NewInput("Max", "Overrides max."));
 
 REGISTER_OPERATOR(pow, UnchangedShapeOp, PowMaker);
-REGISTER_UNARY_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
+REGISTER_OP_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
+REGISTER_OP_SOURCE(cuda, pow, SourceOf<PowKernel, kFloatTypes | kIndexTypes>);
 
 // The attribute, or the input that overrides it, as a number in the dtype of X.
 Expr ParameterOf(const GradContext& ctx, const char* attr, const char* slot) {
@@ -319,7 +319,7 @@ void PowGradient(const GradContext& ctx) {
   const Expr grad = ctx.OutputGrad("Out");
   ctx.SetInputGrad("X", [&] { return grad * PowSlope(ctx, x); });
   SetSummedGrad(ctx, "FactorTensor", [&] {
-    // A power of 0 does not change with its exponent.
+    // At x = 0 the exponent's gradient is 0, so avoid log(0).
     const Expr base = x + Holds("equal", x, NumberLike(x, 0));
     return grad * ApplyAgain(ctx, {{"X", base}}) * Apply("log", base);
   });

@@ -1,4 +1,4 @@
-// What source generators run in.
+// The GPU kernel of every operator that has a REGISTER_OP_SOURCE.
 
 #include <algorithm>
 
@@ -25,7 +25,8 @@ Launch PrepareGenerated(const ExecutionContext& ctx) {
   const Tensor& out = *ctx.Output("Out");
   GpuMap map;
   std::vector<std::string> operands;
-  // Only operands X and Y can be lined up otherwise than by their last axes.
+  // Only X and Y can broadcast by attribute `axis`; others align their last
+  // axes.
   const auto lined_up = internal::BroadcastOperands(ctx);
   for (const Tensor* input : InputsOf(ctx, InputUse::kData)) {
     GpuView view = GpuView::Of(

@@ -6,7 +6,7 @@
 namespace oarlock {
 namespace {
 
-// In the widest packs that a slice divides into.
+// Copies with the widest loads that divide a slice.
 template <int kBytes = cuda::kPackWidth<uint8_t>>
 void Gather(cuda::Gpu& gpu, const cuda::Gathering& gathering,
             const cuda::FaultReporter& faults, const Tensor& x,

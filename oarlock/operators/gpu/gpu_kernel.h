@@ -12,25 +12,28 @@
 #include "oarlock/framework/registry/registry.h"
 #include "oarlock/kernels/cuda/launch.h"
 
-// One class serves all of `dtypes`. If it cannot serve every use, its static
-// Unsupported(ctx) names what it lacks for one, which then falls back to the
-// CPU.
+// Registers one class for all of `dtypes` on the GPU only. The public macros
+// need a class per dtype for that, and know nothing of Unsupported(ctx): an
+// optional static method that names what the kernel lacks for a use, which then
+// falls back to the CPU.
 #define REGISTER_GPU_KERNELS(op_type, Kernel, dtypes) \
   OARLOCK_INTERNAL_REGISTER(                          \
       AddGpuKernels<Kernel>(#op_type, dtypes, OARLOCK_INTERNAL_HERE))
 
-// For a class that serves the CPU too.
-#define REGISTER_PORTABLE_KERNELS(op_type, Kernel, dtypes) \
-  REGISTER_OP_KERNELS(op_type, Kernel, dtypes);            \
-  REGISTER_GPU_KERNELS(op_type, Kernel, dtypes)
-
 namespace oarlock {
 
+// Lets REGISTER_OP_KERNELS use one class on the CPU and the GPU alike.
+template <typename Class>
+struct AnyDevice {
+  template <typename Device, typename T>
+  using Kernel = Class;
+};
+
 cuda::Gpu& GpuOf(const ExecutionContext& ctx);
-// For a kernel's constructor.
+// Whether the user allows TF32. Call it from a kernel's constructor.
 bool AllowsTf32(const ExecutionContext& ctx);
 
-// The launches, one after another.
+// Returns one launch that runs `launches` in order.
 Launch InOrder(std::vector<Launch> launches);
 
 namespace internal {

@@ -53,7 +53,7 @@ Launch GpuMap::Write(const ExecutionContext& ctx, std::string_view value,
 
 Launch PrepareGpuCopy(const ExecutionContext& ctx, const DDim& dims,
                       GpuView from, GpuView to) {
-  // As integers, four kernels serve all dtypes, and keep every bit.
+  // Copying as integers needs only four kernels for all dtypes, and is exact.
   for (const DataType dtype : kIntegerTypes.ToVector()) {
     if (SizeOf(dtype) == SizeOf(to.dtype)) from.dtype = to.dtype = dtype;
   }

@@ -19,7 +19,7 @@ struct GpuView {
   // Broadcast, with its axis 0 at `first_axis`.
   static GpuView Of(const Tensor& tensor, int first_axis);
 
-  // When running.
+  // The address is valid only during a run.
   void* data() const;
 
   const Tensor* tensor;

@@ -7,48 +7,48 @@
 namespace oarlock {
 namespace {
 
-using cuda::Product;
+using cuda::Gemm;
 
-// One call takes the innermost axis of the batch.
-Product ProductOf(const kernels::Matmul& matmul, const GpuMatmul& tensors) {
+// One batched GEMM covers the innermost axis of the batch.
+Gemm GemmOf(const kernels::Matmul& matmul, const GpuMatmul& tensors) {
   const auto& [a, b, batch, alpha] = matmul;
   const int last = batch.rank - 1;
-  cuda::Product product = {.dtype = tensors.out.dtype,
-                           .rows = a.rows,
-                           .depth = a.columns,
-                           .columns = b.columns,
-                           .is_a_transposed = a.is_transposed,
-                           .is_b_transposed = b.is_transposed,
-                           .batch = batch.sizes[last],
-                           .a_step = batch.strides[0][last] * a.matrix_size(),
-                           .b_step = batch.strides[1][last] * b.matrix_size(),
-                           .alpha = alpha,
-                           .has_bias = tensors.bias != nullptr,
-                           .has_addend = tensors.addend.has_value(),
-                           .allows_tf32 = tensors.allows_tf32};
+  cuda::Gemm gemm = {.dtype = tensors.out.dtype,
+                     .rows = a.rows,
+                     .depth = a.columns,
+                     .columns = b.columns,
+                     .is_a_transposed = a.is_transposed,
+                     .is_b_transposed = b.is_transposed,
+                     .batch = batch.sizes[last],
+                     .a_step = batch.strides[0][last] * a.matrix_size(),
+                     .b_step = batch.strides[1][last] * b.matrix_size(),
+                     .alpha = alpha,
+                     .has_bias = tensors.bias != nullptr,
+                     .has_addend = tensors.addend.has_value(),
+                     .allows_tf32 = tensors.allows_tf32};
   if (b.count == 1 && !a.is_transposed) {
-    product.rows *= std::exchange(product.batch, 1);
+    gemm.rows *= std::exchange(gemm.batch, 1);
   } else if (batch.count > 1) {
     for (const int64_t size :
          {a.matrix_size(), b.matrix_size(), a.rows * b.columns}) {
-      product.alignment = static_cast<uint32_t>(
-          std::gcd(product.alignment, size * SizeOf(product.dtype)));
+      gemm.alignment = static_cast<uint32_t>(
+          std::gcd(gemm.alignment, size * SizeOf(gemm.dtype)));
     }
   }
-  return product;
+  return gemm;
 }
 
-std::function<void(const Product::Operands&)> PlanPlainly(
-    cuda::Gpu* gpu, const Product& product) {
+std::function<void(const Gemm::Operands&)> PlanPlainly(cuda::Gpu* gpu,
+                                                       const Gemm& gemm) {
   const auto plan = [&]<typename T>() {
-    return std::function([=](const Product::Operands& operands) {
-      cuda::ForEachIndex(*gpu, product.batch * product.rows * product.columns,
-                         cuda::MatmulElement<T>{product, operands});
+    return std::function([=](const Gemm::Operands& operands) {
+      cuda::ForEachIndex(*gpu, gemm.batch * gemm.rows * gemm.columns,
+                         cuda::MatmulElement<T>{gemm, operands});
     });
   };
-  if (product.dtype == DataType::kInt32) return plan.operator()<int32_t>();
-  if (product.dtype == DataType::kInt64) return plan.operator()<int64_t>();
-  return cuda::VisitFloat(product.dtype, plan);
+  if (gemm.dtype == DataType::kInt32) return plan.operator()<int32_t>();
+  if (gemm.dtype == DataType::kInt64) return plan.operator()<int64_t>();
+  return cuda::VisitFloat(gemm.dtype, plan);
 }
 
 }  // namespace
@@ -57,9 +57,9 @@ Launch PrepareGpuMatmul(const ExecutionContext& ctx,
                         const kernels::Matmul& matmul,
                         const GpuMatmul& tensors) {
   if (matmul.batch.count * matmul.a.rows * matmul.b.columns == 0) return [] {};
-  const cuda::Product product = ProductOf(matmul, tensors);
-  auto multiply = GpuOf(ctx).Plan(product);
-  if (!multiply) multiply = PlanPlainly(&GpuOf(ctx), product);
+  const cuda::Gemm gemm = GemmOf(matmul, tensors);
+  auto multiply = GpuOf(ctx).Plan(gemm);
+  if (!multiply) multiply = PlanPlainly(&GpuOf(ctx), gemm);
   return [matmul, tensors, multiply = std::move(multiply),
           a = GpuView::Of(*tensors.a), b = GpuView::Of(*tensors.b)] {
     const auto at = [](GpuView view, int64_t offset) {

@@ -13,7 +13,7 @@ struct GpuMatmul {
   const Tensor* b;
   // One value for each column, unless it is null.
   const Tensor* bias = nullptr;
-  // Dense, like `out`, which it may be.
+  // It is dense like `out`, and may be `out` itself.
   std::optional<GpuView> addend = {};
   GpuView out;
   bool allows_tf32;

@@ -5,7 +5,7 @@
 namespace oarlock {
 namespace {
 
-// Enough blocks for the largest GPU, each with enough to do.
+// Splits rows until the blocks fill the largest GPU, or would get too small.
 int64_t CountParts(int64_t rows, int64_t length) {
   constexpr int64_t kEnoughBlocks = 1024;
   constexpr int64_t kLeastShare = 4096;

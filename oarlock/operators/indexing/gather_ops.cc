@@ -57,7 +57,7 @@ const char* AxisAttr(const OpContext& ctx) {
   return ctx.HasAttr("dim") ? "dim" : "axis";
 }
 
-// A shape's sizes are often picked out of it to make another.
+// Tracks known values, since programs gather from a shape to build another.
 void GatherInts(const InferShapeContext& ctx) {
   const std::optional<IntList> ints = ctx.GetInputInts("X");
   if (!ints) return;
@@ -128,12 +128,12 @@ class GatherKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(gather, GatherOp, GatherOpMaker);
-REGISTER_PORTABLE_KERNELS(gather, GatherKernel, kAllTypes);
+REGISTER_OP_KERNELS(gather, AnyDevice<GatherKernel>::Kernel, kAllTypes);
 REGISTER_OP_VERSION(gather).AddCheckpoint(
     "Let a tensor give the axis.",
     OpVersionDesc().NewInput("Axis", "Overrides axis."));
 REGISTER_OPERATOR(index_select, GatherOp, IndexSelectOpMaker);
-REGISTER_PORTABLE_KERNELS(index_select, GatherKernel, kAllTypes);
+REGISTER_OP_KERNELS(index_select, AnyDevice<GatherKernel>::Kernel, kAllTypes);
 
 class GatherNdOpMaker : public GatheringOpMaker {
  public:
@@ -261,7 +261,8 @@ REGISTER_OP_KERNELS(take_along_axis, TakeAlongAxisKernel, kAllTypes);
 REGISTER_OPERATOR(index_sample, TakeAlongAxisOp, IndexSampleOpMaker);
 REGISTER_OP_KERNELS(index_sample, TakeAlongAxisKernel, kAllTypes);
 
-// A table of embeddings is too large to have its elements followed.
+// It scatters directly, since FollowElements() is too slow for an embedding
+// table.
 void GatherGradient(const GradContext& ctx) {
   if (ctx.HasInput("Axis")) return MovingGradient(ctx);
   const Expr x = ctx.Input("X");

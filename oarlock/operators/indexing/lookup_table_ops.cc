@@ -87,12 +87,14 @@ class LookupKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(lookup_table, LookupOp<false>, LookupMaker<false>);
-REGISTER_PORTABLE_KERNELS(lookup_table, LookupKernel, kNumberTypes);
+REGISTER_OP_KERNELS(lookup_table, AnyDevice<LookupKernel>::Kernel,
+                    kNumberTypes);
 REGISTER_OP_VERSION(lookup_table)
     .AddCheckpoint("Paddle added entry_config, for training.", OpVersionDesc());
 
 REGISTER_OPERATOR(lookup_table_v2, LookupOp<true>, LookupMaker<true>);
-REGISTER_PORTABLE_KERNELS(lookup_table_v2, LookupKernel, kNumberTypes);
+REGISTER_OP_KERNELS(lookup_table_v2, AnyDevice<LookupKernel>::Kernel,
+                    kNumberTypes);
 REGISTER_OP_VERSION(lookup_table_v2)
     .AddCheckpoint("Paddle let Ids be int32.", OpVersionDesc());
 

@@ -39,7 +39,7 @@ class Coordinates {
         width_(x.Slice(batch_rank + addressed_.size(), x.size()).numel()) {}
 
   int64_t count() const { return count_; }
-  // How many elements each has.
+  // The number of elements in each slice.
   int64_t width() const { return width_; }
 
   int64_t Offset(const IndexReader& indices, int64_t slice) const {

@@ -22,7 +22,7 @@ constexpr DataTypeSet kUpdatedTypes =
 
 class ScatteringOpMaker : public OpProtoAndCheckerMaker {
  protected:
-  // The tensor, the positions, the updates and the result.
+  // `slots` name the tensor, the indices, the updates and the result.
   void DeclareSlots(const std::array<const char*, 4>& slots,
                     std::string_view index_comment) {
     AddTypeVar("T", kUpdatedTypes);

@@ -37,7 +37,7 @@ class Scatterer {
   // Null where an update replaces the element.
   Combine combine_ = nullptr;
   bool is_mean_;
-  // How many values each element stands for, where that matters.
+  // How many values went into each element, for the reductions that need it.
   std::vector<int64_t> counts_;
 };
 

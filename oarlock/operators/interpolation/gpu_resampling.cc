@@ -55,7 +55,7 @@ Launch PrepareGpuResampling(const ExecutionContext& ctx,
   cuda::Resampling resampling = {.others = {},
                                  .fill = static_cast<float>(fill)};
   Strides others = x->strides();
-  // How many neighbours in the output are neighbours in the input too.
+  // The length of the runs that are contiguous in both output and input.
   int64_t run = out->numel();
   for (const kernels::AxisTaps& taps : axes) {
     const int64_t stride = out->strides()[taps.axis()];

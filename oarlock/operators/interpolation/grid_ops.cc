@@ -80,11 +80,11 @@ class Sampler {
         pads_zeros_(ctx.Attr<std::string>("padding_mode") == "zeros"),
         reflects_(ctx.Attr<std::string>("padding_mode") == "reflection") {}
 
-  // Spreads each pixel of `from` along one more axis.
-  void Spread(const Footprint<T>& from, T point, int64_t size, int64_t stride,
-              Footprint<T>* to) const {
+  // Interpolates along one more axis, for each pixel of `from`.
+  void AddAxis(const Footprint<T>& from, T point, int64_t size, int64_t stride,
+               Footprint<T>* to) const {
     const auto length = static_cast<double>(size);
-    // Ties must fall as they do elsewhere, where positions are of type T.
+    // Positions are rounded to T, so that ties fall as in other frameworks.
     double position =
         is_nearest_ ? InPixels<T>(point, size) : InPixels<double>(point, size);
     if (!is_cubic_) position = Padded(position, length);
@@ -159,8 +159,8 @@ class GridSamplerKernel : public PreparedKernel<T> {
         prints[0].weights[0] = 1;
         for (int i = 0; i < axes; ++i) {
           const int axis = axes + 1 - i;
-          sampler.Spread(prints[i % 2], grid->data<T>()[(point * axes) + i],
-                         x->dims()[axis], strides[axis], &prints[(i + 1) % 2]);
+          sampler.AddAxis(prints[i % 2], grid->data<T>()[(point * axes) + i],
+                          x->dims()[axis], strides[axis], &prints[(i + 1) % 2]);
         }
         const Footprint<T>& print = prints[axes % 2];
         const T* plane = x->data<T>();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/operators/common/call_site.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/common/image.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
@@ -28,14 +29,14 @@ constexpr std::array kMethodNames = {"nearest", "linear", "bilinear",
                                      "trilinear", "bicubic"};
 constexpr std::array kSizeAttrs = {"out_d", "out_h", "out_w"};
 
-// Nearest takes one to three.
+// The number of image axes. The nearest method takes one to three.
 constexpr int AxesOf(Method method, int rank) {
   if (method == Method::kNearest) return std::clamp(rank - 2, 1, 3);
   if (method == Method::kLinear) return 1;
   return method == Method::kTrilinear ? 3 : 2;
 }
 
-// One for the gradient serves every method.
+// The gradient operator has one maker for all methods.
 template <Method kMethod, bool kIsV2, bool kIsGradient = false>
 class InterpMaker : public OpProtoAndCheckerMaker {
  public:
@@ -103,7 +104,7 @@ class InterpMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-// A product in float truncates differently from one in double, so each factor
+// Multiplying in float truncates differently from double, so each scale factor
 // keeps the precision in which Paddle applies it.
 struct Factor {
   int64_t Apply(int64_t size) const {
@@ -272,21 +273,27 @@ void InterpGradient(const GradContext& ctx) {
                : "interp" + version + "_grad");
 }
 
-#define REGISTER_INTERP_OPS(op_type, method)                                \
-  REGISTER_OPERATOR(op_type, InterpOp, InterpMaker<method, false>);         \
-  REGISTER_OP_KERNELS(op_type, InterpKernel<false>, kWideFloatTypes);       \
-  REGISTER_GPU_KERNELS(op_type, InterpKernel<false>, cuda::kGpuFloatTypes); \
-  REGISTER_OP_GRADIENT(op_type, InterpGradient);                            \
-  REGISTER_OP_GRADIENT(op_type##_v2, InterpGradient);                       \
-  REGISTER_OPERATOR(op_type##_v2, InterpOp, InterpMaker<method, true>);     \
-  REGISTER_OP_KERNELS(op_type##_v2, InterpKernel<true>, kWideFloatTypes);   \
-  REGISTER_GPU_KERNELS(op_type##_v2, InterpKernel<true>, cuda::kGpuFloatTypes)
+// Registers `type` and its _v2 form, with their kernels and gradients.
+template <Method kMethod, bool kIsV2 = false>
+bool RegisterInterp(
+    const std::string& type,
+    std::source_location call = std::source_location::current()) {
+  using Kernel = InterpKernel<kIsV2>;
+  const internal::SourceLine line = LineOf(call);
+  internal::RegisterOperator<InterpOp, InterpMaker<kMethod, kIsV2>>(type, line);
+  internal::RegisterKernelSet<Kernel, kWideFloatTypes.bits>(type, CPUPlace(),
+                                                            line);
+  internal::AddGpuKernels<Kernel>(type, cuda::kGpuFloatTypes, line);
+  if constexpr (!kIsV2) RegisterInterp<kMethod, true>(type + "_v2", call);
+  return internal::AddGradient(type, InterpGradient, line);
+}
 
-REGISTER_INTERP_OPS(nearest_interp, Method::kNearest);
-REGISTER_INTERP_OPS(linear_interp, Method::kLinear);
-REGISTER_INTERP_OPS(bilinear_interp, Method::kBilinear);
-REGISTER_INTERP_OPS(trilinear_interp, Method::kTrilinear);
-REGISTER_INTERP_OPS(bicubic_interp, Method::kBicubic);
+[[maybe_unused]] const std::array kInterpOps = {
+    RegisterInterp<Method::kNearest>("nearest_interp"),
+    RegisterInterp<Method::kLinear>("linear_interp"),
+    RegisterInterp<Method::kBilinear>("bilinear_interp"),
+    RegisterInterp<Method::kTrilinear>("trilinear_interp"),
+    RegisterInterp<Method::kBicubic>("bicubic_interp")};
 
 REGISTER_OPERATOR(interp_grad, InterpOp,
                   InterpMaker<Method::kBilinear, false, true>);

@@ -24,7 +24,7 @@ Launch PrepareResampling(const ExecutionContext& ctx,
                          const std::vector<kernels::AxisTaps>& axes,
                          double fill, int64_t pitch);
 
-// What that does on a GPU, for at most four axes.
+// PrepareResampling() on a GPU, for at most four axes.
 Launch PrepareGpuResampling(const ExecutionContext& ctx,
                             const std::vector<kernels::AxisTaps>& axes,
                             double fill);

@@ -16,11 +16,12 @@ class ActivatedMatmulMaker : public OpProtoAndCheckerMaker {
     AddInput("Y", "A matrix.").OfType("T");
     AddInput("Bias", "One value per column.").OfType("T").AsDispensable();
     DeclareResidual(*this);
-    AddOutput("Out", "The rows of the product.").OfType("T");
+    AddOutput("Out", "The result, with a row for each of X.").OfType("T");
     AddAttr<bool>("trans_y", "Whether to transpose Y.").SetDefault(false);
     FusedActivation::Declare(*this);
     AddSample({{"X", {2, 3, 4}}, {"Y", {4, 5}}, {"Bias", {5}}});
-    AddComment(CompilersOwn("A matrix product and what follows it."));
+    AddComment(InternalOpComment(
+        "A matmul with a fused bias, residual and activation."));
   }
 };
 

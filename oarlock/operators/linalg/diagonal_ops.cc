@@ -1,5 +1,5 @@
-// The operators that go by the diagonals of matrices. Diagonal 0 is the main
-// one, and those above it are positive.
+// The operators that work on diagonals of matrices. Diagonal 0 is the main one,
+// and those above it are positive.
 
 #include <algorithm>
 #include <cstring>

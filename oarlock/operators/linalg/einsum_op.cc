@@ -93,7 +93,7 @@ bool Has(std::string_view labels, char label) {
   return labels.find(label) != std::string_view::npos;
 }
 
-// Each pair of factors becomes a batch of matrix products.
+// Contracts operands two at a time, each pair as one batched matmul.
 class Contraction {
  public:
   Contraction(const CPUDeviceContext& cpu, const EinsumEquation& equation)
@@ -121,7 +121,7 @@ class Contraction {
   }
 
   // Sums over the labels that are not `needed` later.
-  Term Product(const Term& a, const Term& b, const std::string& needed) const {
+  Term Contract(const Term& a, const Term& b, const std::string& needed) const {
     std::string batch;
     std::string rows;
     std::string summed;
@@ -182,7 +182,7 @@ class EinsumKernel : public OpKernel<void> {
                                   equation);
     Contraction::Term total = {*operands[0], equation.inputs[0]};
     if (operands.size() == 1) {
-      total = contraction.Product(
+      total = contraction.Contract(
           total, {Tensor::FromValues(out->dtype(), {}, {1}), ""},
           equation.output);
     }
@@ -191,8 +191,8 @@ class EinsumKernel : public OpKernel<void> {
       for (size_t later = i + 1; later < operands.size(); ++later) {
         needed += equation.inputs[later];
       }
-      total = contraction.Product(total, {*operands[i], equation.inputs[i]},
-                                  needed);
+      total = contraction.Contract(total, {*operands[i], equation.inputs[i]},
+                                   needed);
     }
     contraction.Arrange(total, equation.output, out);
   }
@@ -201,7 +201,7 @@ class EinsumKernel : public OpKernel<void> {
 REGISTER_OPERATOR(einsum, EinsumOp, EinsumOpMaker);
 REGISTER_OP_KERNELS(einsum, EinsumKernel, kWideTypes);
 
-// The digits that stand for an ellipsis's axes, as an ellipsis again.
+// Turns the digits that stand for an ellipsis's axes back into an ellipsis.
 std::string WithEllipsis(std::string labels) {
   const size_t first = labels.find_first_of("012345678");
   if (first == std::string::npos) return labels;
@@ -209,7 +209,7 @@ std::string WithEllipsis(std::string labels) {
                         "...");
 }
 
-// The same sum, with the result's gradient in place of the operand.
+// An operand's gradient is an einsum of the others with the result's gradient.
 Expr EinsumGradOf(const GradContext& ctx, const EinsumEquation& equation,
                   size_t operand) {
   const std::string& own = equation.inputs[operand];
@@ -224,14 +224,14 @@ Expr EinsumGradOf(const GradContext& ctx, const EinsumEquation& equation,
     inputs.emplace_back("Operands", ctx.Input("Operands", i));
     terms += "," + WithEllipsis(equation.inputs[i]);
   }
-  // Ones bring the axes that only this operand has, or has in full.
+  // A tensor of ones supplies the axes that the others lack or broadcast.
   inputs.emplace_back("Operands", FullLike(x, 1));
   terms += "," + WithEllipsis(own);
   std::string result = WithEllipsis(own);
   const size_t dots = result.find("...");
   if (dots == std::string::npos) result.insert(0, "...");
   Expr grad = Apply("einsum", inputs, {{"equation", terms + "->" + result}});
-  // Those of the ellipsis that it lacks come first in it.
+  // Sums over the leading axes of the ellipsis that this operand lacks.
   std::vector<int> extra(grad.dims().size() - own.size());
   std::iota(extra.begin(), extra.end(), dots == std::string::npos ? 0 : dots);
   if (!extra.empty()) grad = Apply("reduce_sum", grad, {{"dim", extra}});

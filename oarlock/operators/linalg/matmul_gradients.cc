@@ -1,4 +1,4 @@
-// The gradients of matrix products.
+// The gradients of the matmul operators.
 
 #include <algorithm>
 
@@ -20,7 +20,7 @@ Expr Multiplied(const Expr& x, bool transpose_x, const Expr& y,
                {{"trans_x", transpose_x}, {"trans_y", transpose_y}});
 }
 
-// `grad` is that of the product of the matrices.
+// Sets both operands' gradients from `grad`, the gradient of their matmul.
 void SetFactorGradients(const GradContext& ctx, const MatrixOperand& x,
                         const MatrixOperand& y, const Expr& grad) {
   const auto finish = [&](const MatrixOperand& own, const MatrixOperand& other,
@@ -80,7 +80,7 @@ void MatmulGradient(const GradContext& ctx) {
                      ctx.Attr<bool>("transpose_Y"));
 }
 
-void PlainProductGradient(const GradContext& ctx) {
+void PlainMatmulGradient(const GradContext& ctx) {
   SetMatmulGradients(ctx, ctx.HasInput("Vec") ? "Vec" : "Y",
                      ctx.OutputGrad("Out"));
 }
@@ -114,8 +114,8 @@ void FcGradient(const GradContext& ctx) {
 
 REGISTER_OP_GRADIENT(matmul_v2, MatmulV2Gradient);
 REGISTER_OP_GRADIENT(matmul, MatmulGradient);
-REGISTER_OP_GRADIENT(bmm, PlainProductGradient);
-REGISTER_OP_GRADIENT(mv, PlainProductGradient);
+REGISTER_OP_GRADIENT(bmm, PlainMatmulGradient);
+REGISTER_OP_GRADIENT(mv, PlainMatmulGradient);
 REGISTER_OP_GRADIENT(addmm, AddmmGradient);
 REGISTER_OP_GRADIENT(mul, MulGradient);
 REGISTER_OP_GRADIENT(fc, FcGradient);

@@ -24,7 +24,7 @@ struct Matrices {
   Dim rows;
   Dim columns;
   bool is_transposed;
-  // What the result's dims have in place of `rows`, for X, or `columns`, for Y.
+  // The dims that this operand gives the result: X's rows, or Y's columns.
   DDim kept;
 };
 
@@ -75,7 +75,7 @@ Matrices OfRank(int rank, const DDim& dims, Side side) {
 
 class MatmulMaker : public OpProtoAndCheckerMaker {
  public:
-  // The factors' slots, which a subclass may hide.
+  // The operands' slots. A subclass may redefine them.
   static constexpr const char* kX = "X";
   static constexpr const char* kY = "Y";
 
@@ -103,7 +103,8 @@ struct MatmulV2 : MatmulMaker {
     AddOperands(kFloatTypes | kIndexTypes);
     AddTransposes("trans_x", "trans_y");
     AddComment(
-        "The matrix product, with NumPy's rules for vectors and batches.");
+        "Matrix multiplication (matmul), with NumPy's rules for vectors and "
+        "batches.");
   }
   static Matrices View(const OpContext& ctx, const DDim& dims, Side side) {
     return LastTwoAxes(
@@ -134,7 +135,7 @@ struct Mul : MatmulMaker {
     AddAttr<int>("y_num_col_dims", "How many leading dims of Y make its rows.")
         .SetDefault(1)
         .GreaterThan(0);
-    AddComment("The matrix product of X and Y, each flattened to two dims.");
+    AddComment("The matmul of X and Y, each flattened to two dims.");
   }
   static Matrices View(const OpContext& ctx, const DDim& dims, Side side) {
     return Flattened(ctx,
@@ -147,7 +148,7 @@ struct Bmm : MatmulMaker {
   void Make() override {
     AddOperands();
     AddSample({{"X", {2, 3, 4}}, {"Y", {2, 4, 5}}});
-    AddComment("The products of two batches of matrices.");
+    AddComment("The batched matmul of two stacks of matrices.");
   }
   static Matrices View(const OpContext& /*ctx*/, const DDim& dims, Side side) {
     return OfRank(3, dims, side);
@@ -172,8 +173,8 @@ struct Addmm : MatmulMaker {
 
   void Make() override {
     AddOperands();
-    AddInput(kAddend, "Broadcasts to the product.").OfType("T");
-    AddAttr<float>("Alpha", "A factor for the product.").SetDefault(1);
+    AddInput(kAddend, "Broadcasts to Out.").OfType("T");
+    AddAttr<float>("Alpha", "A factor for the matmul.").SetDefault(1);
     AddAttr<float>("Beta", "A factor for Input.").SetDefault(1);
     AddSample({{"X", {3, 4}}, {"Y", {4, 5}}, {"Input", {3, 5}}});
     AddComment("Alpha * X * Y + Beta * Input, for matrices.");
@@ -314,7 +315,7 @@ class PlainMatmulKernel : public PreparedKernel<T> {
   }
 };
 
-// Follows the product with the form's addend and activation.
+// Runs the matmul of `Base`, and then applies the form's addend and activation.
 template <typename Form, typename Base>
 class AffineKernel : public Base {
  public:
@@ -349,10 +350,10 @@ class GpuMatmulKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor& out = *ctx.Output("Out");
     const DataType dtype = out.dtype();
-    GpuMatmul product = {.a = ctx.Input(Form::kX),
-                         .b = ctx.Input(Form::kY),
-                         .out = GpuView::Of(out),
-                         .allows_tf32 = allows_tf32_};
+    GpuMatmul matmul = {.a = ctx.Input(Form::kX),
+                        .b = ctx.Input(Form::kY),
+                        .out = GpuView::Of(out),
+                        .allows_tf32 = allows_tf32_};
     std::vector<Launch> launches;
     if constexpr (requires { Form::kAddend; }) {
       if (const Tensor* addend = ctx.Input(Form::kAddend)) {
@@ -361,16 +362,16 @@ class GpuMatmulKernel : public PreparedKernel<> {
             GpuView::Of(*addend, out.dims().size() - addend->dims().size()));
         const std::string beta = map.Constant(FactorOf(ctx, "Beta"), dtype);
         launches.push_back(
-            map.Write(ctx, beta + " * " + term, out.dims(), product.out));
-        product.addend = product.out;
+            map.Write(ctx, beta + " * " + term, out.dims(), matmul.out));
+        matmul.addend = matmul.out;
       }
     }
-    launches.push_back(PrepareGpuMatmul(ctx, MatmulOf<Form>(ctx), product));
+    launches.push_back(PrepareGpuMatmul(ctx, MatmulOf<Form>(ctx), matmul));
     if (Rectifies(ctx)) {
       GpuMap map;
       const std::string rectified =
-          map.Step("x < 0 ? 0 : x", {map.Read(product.out)}, dtype);
-      launches.push_back(map.Write(ctx, rectified, out.dims(), product.out));
+          map.Step("x < 0 ? 0 : x", {map.Read(matmul.out)}, dtype);
+      launches.push_back(map.Write(ctx, rectified, out.dims(), matmul.out));
     }
     return InOrder(std::move(launches));
   }

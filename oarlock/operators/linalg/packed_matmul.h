@@ -26,12 +26,12 @@ class PackedMatmulKernel : public PreparedKernel<float> {
 
   explicit PackedMatmulKernel(Slots slots) : slots_(slots) {}
 
-  // For a subclass's constructor.
+  // A subclass calls this from its constructor.
   void PackConstants(const ExecutionContext& ctx);
-  // Leaves the factor `alpha` to the epilogue that it is called with.
+  // The call does not apply `alpha`; the epilogue that it is given must.
   GemmCall PrepareGemm(const ExecutionContext& ctx) const;
 
-  // How the operator sees its right factor, and then both.
+  // These describe the right operand, and the whole matmul, to the kernel.
   virtual kernels::MatrixStack RightFactor(
       const ExecutionContext& ctx) const = 0;
   virtual kernels::Matmul Shapes(const ExecutionContext& ctx) const = 0;

@@ -85,7 +85,7 @@ class CrossEntropyKernel : public PreparedKernel<T> {
     double sum = 0;
     for (int64_t i = 0, at = lanes.Start(lane); i < lanes.size;
          ++i, at += lanes.inner) {
-      // A class that cannot be may have a logit of -inf.
+      // Skips classes of probability 0, whose logit may be -inf.
       if (const auto share = label.at(at).To<double>(); share != 0) {
         sum -= share * logs[at];
       }

@@ -1,4 +1,4 @@
-// The operators that spread tensors over a larger shape.
+// The operators that broadcast tensors to a larger shape.
 
 #include <algorithm>
 #include <utility>
@@ -127,7 +127,7 @@ class MeshgridOp : public OperatorWithKernel {
   }
 };
 
-class SpreadKernel : public PreparedKernel<> {
+class BroadcastToKernel : public PreparedKernel<> {
  public:
   Launch Prepare(const ExecutionContext& ctx) const override {
     std::vector<Launch> copies;
@@ -148,19 +148,21 @@ class SpreadKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(expand_v2, ExpandOp, ExpandOpMaker);
-REGISTER_PORTABLE_KERNELS(expand_v2, SpreadKernel, kAllTypes);
+REGISTER_OP_KERNELS(expand_v2, AnyDevice<BroadcastToKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(expand_as_v2, ExpandAsOp, ExpandAsOpMaker);
-REGISTER_PORTABLE_KERNELS(expand_as_v2, SpreadKernel, kAllTypes);
+REGISTER_OP_KERNELS(expand_as_v2, AnyDevice<BroadcastToKernel>::Kernel,
+                    kAllTypes);
 REGISTER_OP_VERSION(expand_as_v2)
     .AddCheckpoint("Let a tensor give the shape.",
                    OpVersionDesc().NewInput("Y", "Overrides target_shape."));
 REGISTER_OPERATOR(broadcast_tensors, BroadcastTensorsOp,
                   BroadcastTensorsOpMaker);
-REGISTER_PORTABLE_KERNELS(broadcast_tensors, SpreadKernel, kAllTypes);
+REGISTER_OP_KERNELS(broadcast_tensors, AnyDevice<BroadcastToKernel>::Kernel,
+                    kAllTypes);
 REGISTER_OPERATOR(meshgrid, MeshgridOp, MeshgridOpMaker);
-REGISTER_PORTABLE_KERNELS(meshgrid, SpreadKernel, kAllTypes);
+REGISTER_OP_KERNELS(meshgrid, AnyDevice<BroadcastToKernel>::Kernel, kAllTypes);
 
-void SpreadGradient(const GradContext& ctx) {
+void BroadcastToGradient(const GradContext& ctx) {
   for (size_t i = 0; i < ctx.InputSize("X"); ++i) {
     const Expr x = ctx.Input("X", i);
     const Expr grad = ctx.OutputGrad("Out", i);
@@ -174,10 +176,10 @@ void SpreadGradient(const GradContext& ctx) {
                      i);
   }
 }
-REGISTER_OP_GRADIENT(expand_v2, SpreadGradient);
-REGISTER_OP_GRADIENT(expand_as_v2, SpreadGradient);
-REGISTER_OP_GRADIENT(broadcast_tensors, SpreadGradient);
-REGISTER_OP_GRADIENT(meshgrid, SpreadGradient);
+REGISTER_OP_GRADIENT(expand_v2, BroadcastToGradient);
+REGISTER_OP_GRADIENT(expand_as_v2, BroadcastToGradient);
+REGISTER_OP_GRADIENT(broadcast_tensors, BroadcastToGradient);
+REGISTER_OP_GRADIENT(meshgrid, BroadcastToGradient);
 
 }  // namespace
 }  // namespace oarlock

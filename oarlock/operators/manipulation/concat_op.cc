@@ -18,9 +18,10 @@ class ConcatOpMaker : public OpProtoAndCheckerMaker {
         .OfType("T")
         .AsDuplicable();
     AddOutput("Out", "The tensors, one after another.").OfType("T");
-    DeclareAxis(this, "The axis to join along.");
+    DeclareAxis(this, "The axis to concatenate along.");
     AddComment(
-        "Joins tensors along an axis. Along axis 0 it joins their LoDs too, if "
+        "Concatenates tensors along an axis. Along axis 0 it concatenates "
+        "their LoDs too, if "
         "all have as many levels; along any other, Out has the first one's.");
   }
 };
@@ -30,8 +31,8 @@ class ConcatOp : public OperatorWithKernel {
   void InferShape(InferShapeContext* ctx) const override {
     const std::vector<DDim> inputs = ctx->GetInputsDim("X");
     DDim out = inputs.front();
-    const std::optional<int> joined = ReadAxis(*ctx, out);
-    if (!joined) {
+    const std::optional<int> concat_axis = ReadAxis(*ctx, out);
+    if (!concat_axis) {
       ctx->SetOutputDim("Out", DDim::Unknown(out.size()));
       return;
     }
@@ -39,35 +40,36 @@ class ConcatOp : public OperatorWithKernel {
       const auto mismatch = [&] {
         return errors::InvalidArgument(
             "shapes %s and %s cannot be joined along axis %d", inputs.front(),
-            input, *joined);
+            input, *concat_axis);
       };
       OARLOCK_ENFORCE_EQ(input.size(), out.size(), mismatch());
       for (int axis = 0; axis < out.size(); ++axis) {
-        if (axis == *joined) continue;
+        if (axis == *concat_axis) continue;
         OARLOCK_ENFORCE(Compatible(out[axis], input[axis]), mismatch());
         out[axis] = Merge(out[axis], input[axis]);
       }
-      out[*joined] += input[*joined];
+      out[*concat_axis] += input[*concat_axis];
     }
     ctx->SetOutputDim("Out", out);
-    // Along axis 0 only the number of levels holds; the kernel joins offsets.
-    if (*joined != 0 || !ctx->IsRuntime()) ctx->ShareLoD("X", "Out");
-    if (*joined == 0) ForwardInts(*ctx, "X");
+    // Along axis 0, the kernel concatenates the LoDs; only their depth is
+    // shared.
+    if (*concat_axis != 0 || !ctx->IsRuntime()) ctx->ShareLoD("X", "Out");
+    if (*concat_axis == 0) ForwardInts(*ctx, "X");
   }
 };
 
-LoD JoinedLoD(std::span<const Tensor* const> inputs) {
-  LoD joined(inputs.front()->lod().size(), {0});
+LoD ConcatLoD(std::span<const Tensor* const> inputs) {
+  LoD result(inputs.front()->lod().size(), {0});
   for (const Tensor* input : inputs) {
-    if (input->lod().size() != joined.size()) return {};
-    for (size_t level = 0; level < joined.size(); ++level) {
-      const size_t base = joined[level].back();
+    if (input->lod().size() != result.size()) return {};
+    for (size_t level = 0; level < result.size(); ++level) {
+      const size_t base = result[level].back();
       for (const size_t offset : std::span(input->lod()[level]).subspan(1)) {
-        joined[level].push_back(base + offset);
+        result[level].push_back(base + offset);
       }
     }
   }
-  return joined;
+  return result;
 }
 
 class ConcatKernel : public PreparedKernel<> {
@@ -82,7 +84,7 @@ class ConcatKernel : public PreparedKernel<> {
     const auto inputs = ctx.MultiInput("X");
     Tensor* out = ctx.Output("Out");
     const int axis = ReadAxis(ctx, out->dims());
-    if (axis == 0) out->set_lod(JoinedLoD(inputs));
+    if (axis == 0) out->set_lod(ConcatLoD(inputs));
 
     // In either layout, the axis and all stored inside it make up a row.
     const int64_t stride = out->strides()[axis];
@@ -110,7 +112,7 @@ class GpuConcatKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     Tensor* out = ctx.Output("Out");
     const int axis = ReadAxis(ctx, out->dims());
-    if (axis == 0) out->set_lod(JoinedLoD(ctx.MultiInput("X")));
+    if (axis == 0) out->set_lod(ConcatLoD(ctx.MultiInput("X")));
     GpuView part = GpuView::Of(*out);
     std::vector<Launch> copies;
     for (const Tensor* x : ctx.MultiInput("X")) {

@@ -63,7 +63,7 @@ class CropKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(crop_tensor, CropOp, CropOpMaker);
-REGISTER_PORTABLE_KERNELS(crop_tensor, CropKernel, kAllTypes);
+REGISTER_OP_KERNELS(crop_tensor, AnyDevice<CropKernel>::Kernel, kAllTypes);
 
 REGISTER_OP_GRADIENT(crop_tensor, MovingGradient);
 

@@ -42,12 +42,12 @@ class FlipKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(flip, FlipOp, FlipOpMaker);
-REGISTER_PORTABLE_KERNELS(flip, FlipKernel, kAllTypes);
+REGISTER_OP_KERNELS(flip, AnyDevice<FlipKernel>::Kernel, kAllTypes);
 REGISTER_OP_VERSION(flip).AddCheckpoint(
     "Renamed dims to axis.",
     OpVersionDesc().DeleteAttr("dims", "It is now axis."));
 REGISTER_OPERATOR(reverse, FlipOp, FlipOpMaker);
-REGISTER_PORTABLE_KERNELS(reverse, FlipKernel, kAllTypes);
+REGISTER_OP_KERNELS(reverse, AnyDevice<FlipKernel>::Kernel, kAllTypes);
 
 REGISTER_OP_GRADIENT(flip, SymmetricGradient);
 REGISTER_OP_GRADIENT(reverse, SymmetricGradient);

@@ -9,7 +9,7 @@
 namespace oarlock {
 namespace {
 
-// Nearly every network starts with this.
+// A fast path for colour images, which nearly every network starts with.
 Launch PrepareColour(const CPUDeviceContext& cpu, const Tensor* x,
                      Tensor* out) {
   return [&cpu, x, out, height = int64_t{x->dims()[2]},

@@ -54,7 +54,7 @@ struct PixelShuffle : ShuffleMaker {
   static constexpr const char* kFactor = "upscale_factor";
   void Make() override {
     Declare(kFactor, "The side of a block.",
-            "Spreads runs of channels over square blocks of pixels.");
+            "Rearranges groups of channels into square blocks of pixels.");
   }
   static void Resize(ImageDims* image, int64_t r) {
     Divide(&image->channels, r * r);
@@ -204,18 +204,23 @@ class TemporalShiftKernel : public OpKernel<T> {
   }
 };
 
-#define REGISTER_SHUFFLE_OP(op_type, Form)           \
-  REGISTER_OPERATOR(op_type, ShuffleOp<Form>, Form); \
-  REGISTER_OP_KERNELS(op_type, ShuffleKernel<Form>, kNumberTypes)
-
-REGISTER_SHUFFLE_OP(pixel_shuffle, PixelShuffle);
+REGISTER_OPERATOR(pixel_shuffle, ShuffleOp<PixelShuffle>, PixelShuffle);
+REGISTER_OP_KERNELS(pixel_shuffle, ShuffleKernel<PixelShuffle>, kNumberTypes);
 REGISTER_OP_VERSION(pixel_shuffle)
     .AddCheckpoint("Added data_format.",
                    OpVersionDesc().NewAttr("data_format",
                                            "Where the channels are.", "NCHW"));
-REGISTER_SHUFFLE_OP(pixel_unshuffle, PixelUnshuffle);
-REGISTER_SHUFFLE_OP(shuffle_channel, ChannelShuffle<true>);
-REGISTER_SHUFFLE_OP(channel_shuffle, ChannelShuffle<false>);
+REGISTER_OPERATOR(pixel_unshuffle, ShuffleOp<PixelUnshuffle>, PixelUnshuffle);
+REGISTER_OP_KERNELS(pixel_unshuffle, ShuffleKernel<PixelUnshuffle>,
+                    kNumberTypes);
+REGISTER_OPERATOR(shuffle_channel, ShuffleOp<ChannelShuffle<true>>,
+                  ChannelShuffle<true>);
+REGISTER_OP_KERNELS(shuffle_channel, ShuffleKernel<ChannelShuffle<true>>,
+                    kNumberTypes);
+REGISTER_OPERATOR(channel_shuffle, ShuffleOp<ChannelShuffle<false>>,
+                  ChannelShuffle<false>);
+REGISTER_OP_KERNELS(channel_shuffle, ShuffleKernel<ChannelShuffle<false>>,
+                    kNumberTypes);
 
 REGISTER_OPERATOR(temporal_shift, TemporalShiftOp, TemporalShiftMaker);
 REGISTER_OP_KERNELS(temporal_shift, TemporalShiftKernel, kWideFloatTypes);

@@ -135,7 +135,7 @@ class SliceKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(slice, SliceOp, SliceOpMaker);
-REGISTER_PORTABLE_KERNELS(slice, SliceKernel, kAllTypes);
+REGISTER_OP_KERNELS(slice, AnyDevice<SliceKernel>::Kernel, kAllTypes);
 
 void SliceGradient(const GradContext& ctx) {
   ExprInputs inputs = ctx.Inputs();

@@ -121,7 +121,7 @@ class SplitKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(split, SplitOp, SplitOpMaker);
-REGISTER_PORTABLE_KERNELS(split, SplitKernel, kAllTypes);
+REGISTER_OP_KERNELS(split, AnyDevice<SplitKernel>::Kernel, kAllTypes);
 
 void SplitGradient(const GradContext& ctx) {
   ExprInputs inputs = {{"AxisTensor", ctx.Input("AxisTensor")}};

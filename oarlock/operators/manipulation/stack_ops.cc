@@ -20,7 +20,7 @@ class StackOpMaker : public OpProtoAndCheckerMaker {
     AddInput("X", "Tensors of one shape.").OfType("T").AsDuplicable();
     AddOutput("Y", "The tensors, one after another.").OfType("T");
     AddAttr<int>("axis", "The new axis, as an axis of Y.").SetDefault(0);
-    AddComment("Joins tensors along a new axis.");
+    AddComment("Stacks tensors along a new axis.");
   }
 };
 
@@ -125,9 +125,9 @@ class UnstackKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(unstack, UnstackOp, UnstackOpMaker<true>);
-REGISTER_PORTABLE_KERNELS(unstack, UnstackKernel, kAllTypes);
+REGISTER_OP_KERNELS(unstack, AnyDevice<UnstackKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(unbind, UnstackOp, UnstackOpMaker<false>);
-REGISTER_PORTABLE_KERNELS(unbind, UnstackKernel, kAllTypes);
+REGISTER_OP_KERNELS(unbind, AnyDevice<UnstackKernel>::Kernel, kAllTypes);
 
 void StackGradient(const GradContext& ctx) {
   const size_t count = ctx.InputSize("X");

@@ -16,7 +16,7 @@ struct StridedView {
   const Tensor* tensor;
   DDim dims;
   Strides strides;
-  // Of its first element, in elements.
+  // The offset of its first element, in elements.
   int64_t offset = 0;
 };
 

@@ -49,9 +49,9 @@ class TransposeKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(transpose, TransposeOp, TransposeOpMaker);
-REGISTER_PORTABLE_KERNELS(transpose, TransposeKernel, kAllTypes);
+REGISTER_OP_KERNELS(transpose, AnyDevice<TransposeKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(transpose2, TransposeOp, WithXShape<TransposeOpMaker>);
-REGISTER_PORTABLE_KERNELS(transpose2, TransposeKernel, kAllTypes);
+REGISTER_OP_KERNELS(transpose2, AnyDevice<TransposeKernel>::Kernel, kAllTypes);
 
 void TransposeGradient(const GradContext& ctx) {
   const auto& order = ctx.Attr<std::vector<int>>("axis");

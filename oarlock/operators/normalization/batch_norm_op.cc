@@ -6,6 +6,7 @@
 
 #include "oarlock/autodiff/differentiation.h"
 #include "oarlock/kernels/cpu/simd/vector_math.h"
+#include "oarlock/kernels/hand_made.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/common/image.h"
 #include "oarlock/operators/elementwise.h"
@@ -177,9 +178,9 @@ class ChannelFactors {
           (scale == nullptr ? 1 : scale->template data<T>()[c]) * inverse;
       scales_.data<T>()[c] = static_cast<T>(factor);
       const double addend = bias == nullptr ? 0 : bias->template data<T>()[c];
-      constexpr double kLargeShift = 64;
-      const T centre =
-          std::abs(mean * factor) >= kLargeShift ? static_cast<T>(mean) : 0;
+      const T centre = std::abs(mean * factor) >= kernels::kLargeAddend
+                           ? static_cast<T>(mean)
+                           : 0;
       has_centres_ |= centre != 0;
       centres_.data<T>()[c] = centre;
       shifts_.data<T>()[c] =
@@ -195,7 +196,7 @@ class ChannelFactors {
   }
 
  private:
-  // Of `term(element, channel)`, by channel, in the order of memory.
+  // Averages `term(element, channel)` for each channel, in memory order.
   template <typename Term>
   void AverageBatch(const Term& term, std::vector<double>* means) const {
     const int64_t run = x_->strides()[axis_];
@@ -222,7 +223,7 @@ class ChannelFactors {
   bool uses_batch_;
   std::array<const Tensor*, kParameters.size()> parameters_{};
   std::array<Tensor*, kStatistics.size()> statistics_{};
-  // Of the batch.
+  // The current batch's statistics.
   std::vector<double> means_;
   std::vector<double> variances_;
   bool has_centres_ = false;
@@ -302,7 +303,7 @@ REGISTER_OPERATOR(batch_norm, BatchNormOp, BatchNormMaker);
 REGISTER_OP_KERNELS(batch_norm, BatchNormKernel, kWideFloatTypes);
 REGISTER_GPU_KERNELS(batch_norm, GpuBatchNormKernel, cuda::kGpuFloatTypes);
 
-// One process has no others to share its statistics with.
+// In a single process, it is a plain batch norm.
 REGISTER_OPERATOR(sync_batch_norm, BatchNormOp, BatchNormMaker);
 REGISTER_OP_KERNELS(sync_batch_norm, BatchNormKernel, kWideFloatTypes);
 REGISTER_GPU_KERNELS(sync_batch_norm, GpuBatchNormKernel, cuda::kGpuFloatTypes);
@@ -322,7 +323,7 @@ void BatchNormGradient(const GradContext& ctx) {
   const auto saved_grad = [&](const char* slot) {
     return ctx.HasOutputGrad(slot) ? ctx.OutputGrad(slot) : Expr();
   };
-  // Those of Mean, and of 1 / sqrt(Variance + epsilon).
+  // The gradients of Mean and of 1 / sqrt(Variance + epsilon).
   Expr mean_grad = saved_grad("SavedMean");
   Expr inverse_grad = saved_grad("SavedVariance");
   Expr standard;
@@ -348,7 +349,7 @@ void BatchNormGradient(const GradContext& ctx) {
           inverse_grad, AsVector(scaled(SumLike(grad * centred, mean))));
     }
   }
-  // In training, they stand in only for the statistics of an empty batch.
+  // In training, the running statistics are used only for an empty batch.
   const auto where_used = [&](const Expr& value, int otherwise) {
     if (!value || !UsesBatch(ctx)) return value;
     return IfPositive(CastTo(Apply("is_empty", x), x.dtype()), value,

@@ -9,7 +9,7 @@
 namespace oarlock {
 namespace {
 
-// Of a factor or an addend that has the shape `placed` where it is applied.
+// Sets the gradient of a scale or a bias that is applied in the shape `placed`.
 void SetParameterGrad(const GradContext& ctx, const char* slot,
                       const Expr& terms, const Expr& placed) {
   ctx.SetInputGrad(slot, ReshapeLike(SumLike(terms, placed), ctx.Input(slot)));
@@ -25,16 +25,16 @@ void SetNormGradients(const GradContext& ctx, const ToLanes& to_lanes,
   const Standardization lanes(x, SumAlong(x, -1), ctx.Attr<float>("epsilon"));
   const bool is_instance = ctx.Type() == "instance_norm";
   const char* mean_slot = is_instance ? "SavedMean" : "Mean";
-  const char* spread_slot = is_instance ? "SavedVariance" : "Variance";
+  const char* variance_slot = is_instance ? "SavedVariance" : "Variance";
   if (ctx.NeedsGrad("X")) {
     const Expr scaled =
         ctx.HasInput("Scale") ? grad * place(ctx.Input("Scale")) : grad;
     ctx.SetInputGrad("X", from_lanes(lanes.WithMomentGrads(
                               lanes.InputGrad(to_lanes(scaled)), ctx, mean_slot,
-                              spread_slot, is_instance)));
+                              variance_slot, is_instance)));
   } else {
     // The moments depend on nothing else.
-    for (const char* slot : {mean_slot, spread_slot}) {
+    for (const char* slot : {mean_slot, variance_slot}) {
       if (ctx.HasOutputGrad(slot)) ctx.OutputGrad(slot);
     }
   }

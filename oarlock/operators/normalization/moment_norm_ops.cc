@@ -302,7 +302,7 @@ class GroupNormKernel : public PreparedKernel<T> {
         [=, scale = ctx.Input("Scale"), bias = ctx.Input("Bias"),
          y = ctx.Output("Y"),
          means = ctx.Output(has_groups ? "Mean" : "SavedMean"),
-         spreads = ctx.Output(has_groups ? "Variance" : "SavedVariance"),
+         variances = ctx.Output(has_groups ? "Variance" : "SavedVariance"),
          epsilon = ctx.Attr<float>("epsilon")](int64_t index) {
           const int64_t item = index / groups * channels * pixels;
           const int64_t first = index % groups * width;
@@ -328,7 +328,7 @@ class GroupNormKernel : public PreparedKernel<T> {
             }
           }
           SetIfWanted<T>(means, index, moments.mean);
-          SetIfWanted<T>(spreads, index,
+          SetIfWanted<T>(variances, index,
                          has_groups ? moments.variance : inverse);
         };
     return [=, count = image.images * groups,

@@ -228,7 +228,7 @@ class AdamwKernel : public PreparedKernel<T> {
       const auto average_square =
           [stays = static_cast<T>(beta2), comes = static_cast<T>(1 - beta2)](
               T v, T g) { return (stays * v) + (comes * g * g); };
-      // The moments start at zero, which these make up for.
+      // Adam's bias correction, for moments that start at zero.
       const double root = std::sqrt(1.0 - *power2.old());
       const auto descend =
           [stays = static_cast<T>(1 - (rate * ratio * decay)),

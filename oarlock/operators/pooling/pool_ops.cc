@@ -1,5 +1,4 @@
-// Pooling in 2-D and 3-D: maxima, with or without their places, means and
-// norms.
+// Max, average and Lp pooling in 2-D and 3-D, and max pooling with indices.
 
 #include <algorithm>
 #include <cmath>
@@ -125,7 +124,7 @@ bool IsAdaptive(const OpContext& ctx) {
   return ctx.Attr<bool>("global_pooling") || ctx.Attr<bool>("adaptive");
 }
 
-// Before run time, those of `given` that are constants have their elements.
+// Before a run, only the constants among `given` have values.
 DDim Ksize(const OpContext& ctx, std::span<const Tensor* const> given) {
   const int axes = AxesOf(ctx);
   if (ctx.Attr<bool>("global_pooling")) return DDim(std::vector(axes, 1));
@@ -249,7 +248,7 @@ VolumePooling PoolingOf(const ExecutionContext& ctx, const Tensor& pooled) {
   return pooling;
 }
 
-// If the vectorised kernels can do it.
+// Returns the pooling in the vectorised kernels' form, if they support it.
 std::optional<kernels::Pooling> AsPlainPooling(const OpContext& ctx,
                                                const VolumePooling& general) {
   const kernels::Windows windows = {general.windows[1], general.windows[2]};
@@ -329,17 +328,19 @@ class GpuPoolKernel : public PreparedKernel<> {
   }
 };
 
-#define REGISTER_POOL_OP(op_type, ...)                        \
-  REGISTER_OPERATOR(op_type, PoolOp, PoolMaker<__VA_ARGS__>); \
-  REGISTER_OP_KERNELS(op_type, PoolKernel, kWideFloatTypes)
-
-REGISTER_POOL_OP(pool2d, Form::kPlain, 2);
+REGISTER_OPERATOR(pool2d, PoolOp, PoolMaker<Form::kPlain, 2>);
+REGISTER_OP_KERNELS(pool2d, PoolKernel, kWideFloatTypes);
 REGISTER_GPU_KERNELS(pool2d, GpuPoolKernel, cuda::kGpuFloatTypes);
-REGISTER_POOL_OP(pool3d, Form::kPlain, 3);
-REGISTER_POOL_OP(lp_pool2d, Form::kNorm, 2);
-REGISTER_POOL_OP(lp_pool3d, Form::kNorm, 3);
-REGISTER_POOL_OP(max_pool2d_with_index, Form::kIndexed, 2);
-REGISTER_POOL_OP(max_pool3d_with_index, Form::kIndexed, 3);
+REGISTER_OPERATOR(pool3d, PoolOp, PoolMaker<Form::kPlain, 3>);
+REGISTER_OP_KERNELS(pool3d, PoolKernel, kWideFloatTypes);
+REGISTER_OPERATOR(lp_pool2d, PoolOp, PoolMaker<Form::kNorm, 2>);
+REGISTER_OP_KERNELS(lp_pool2d, PoolKernel, kWideFloatTypes);
+REGISTER_OPERATOR(lp_pool3d, PoolOp, PoolMaker<Form::kNorm, 3>);
+REGISTER_OP_KERNELS(lp_pool3d, PoolKernel, kWideFloatTypes);
+REGISTER_OPERATOR(max_pool2d_with_index, PoolOp, PoolMaker<Form::kIndexed, 2>);
+REGISTER_OP_KERNELS(max_pool2d_with_index, PoolKernel, kWideFloatTypes);
+REGISTER_OPERATOR(max_pool3d_with_index, PoolOp, PoolMaker<Form::kIndexed, 3>);
+REGISTER_OP_KERNELS(max_pool3d_with_index, PoolKernel, kWideFloatTypes);
 
 template <typename T>
 class PoolGradKernel : public PreparedKernel<T> {
@@ -356,14 +357,14 @@ class PoolGradKernel : public PreparedKernel<T> {
     const auto plain = AsPlainPooling(ctx, general);
     if (std::is_same_v<T, float> && plain && plain->is_max && !is_transposed) {
       return [=] {
-        kernels::SpreadToMaxima(*cpu, *plain, x->data<float>(),
-                                grad->data<float>(), out->data<float>());
+        kernels::MaxPoolGrad(*cpu, *plain, x->data<float>(),
+                             grad->data<float>(), out->data<float>());
       };
     }
     return [=] {
-      kernels::PassThroughPooling(*cpu, general, x->data<T>(),
-                                  /*is_backward=*/!is_transposed,
-                                  grad->data<T>(), out->data<T>());
+      kernels::ApplyPoolingMap(*cpu, general, x->data<T>(),
+                               /*is_backward=*/!is_transposed, grad->data<T>(),
+                               out->data<T>());
     };
   }
 };

@@ -69,7 +69,7 @@ class DropoutOp : public OperatorWithKernel {
   }
 };
 
-// For the elements that are kept.
+// The factor for the elements that are kept.
 double DropoutFactor(const OpContext& ctx) {
   const double kept = 1.0 - ctx.Attr<float>("dropout_prob");
   const bool upscales =

@@ -1,5 +1,5 @@
 // Stacks of LSTM, GRU and plain recurrent layers. A pass is one layer in one
-// direction: one product for all of its inputs, then one for each step.
+// direction: one matmul for all of its inputs, then one for each step.
 
 #include <algorithm>
 #include <array>
@@ -71,7 +71,7 @@ class RnnMaker : public OpProtoAndCheckerMaker {
         .SetDefault(false);
     AddAttr<bool>(
         "linear_before_reset",
-        "For GRU: whether r scales the state's product, and not the state.")
+        "For GRU: whether r scales the state's matmul, and not the state.")
         .SetDefault(true);
     AddAttr<bool>("input_forget", "For LSTM: whether f is 1 - i.")
         .SetDefault(false);
@@ -163,7 +163,7 @@ struct Network {
   int64_t gates = hidden;
   bool resets_first = false;
   bool is_usual_lstm = false;
-  // By direction.
+  // The gates' activations, for each direction.
   std::array<std::array<GateFunction, 3>, 2> functions;
 };
 
@@ -240,12 +240,12 @@ struct Projection {
     return Convolution().Plan(count, {one, one});
   }
 
-  // In WeightList.
+  // The index of the matrix in WeightList.
   int64_t tensor;
   int64_t first_row;
   int64_t rows;
   int64_t columns;
-  // In the packed weights.
+  // Its offset in the packed weights.
   int64_t offset;
 };
 
@@ -269,7 +269,7 @@ class Weights {
     }
   }
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t packed_size() const { return size_; }
   const std::vector<Projection<T>>& projections() const { return projections_; }
   int64_t per_pass() const { return per_pass_; }
@@ -319,11 +319,11 @@ class Unrolled {
         batch_(input_->dims()[1]) {
     int64_t index = 0;
     for (const Projection<T>& part : weights_.projections()) {
-      products_.push_back(part.Plan(
+      gemms_.push_back(part.Plan(
           index++ % weights_.per_pass() == 0 ? steps_ * batch_ : batch_));
     }
-    // The gates of all steps and one more, four rows a sequence, and what one
-    // layer hands to the next.
+    // Scratch holds the gates of `steps_` + 1 steps, four rows for each
+    // sequence, and the output that one layer hands to the next.
     Dim size = DDim{steps_ + 1, batch_, net_.gates}.numel();
     size += DDim{4, batch_, net_.hidden}.numel();
     if (net_.layers > 1) size += out_->numel();
@@ -380,7 +380,7 @@ class Unrolled {
   void Project(int64_t pass, int part, const Memory& memory, const T* from,
                T* to) const {
     const int64_t index = (pass * weights_.per_pass()) + part;
-    products_[index].Run(
+    gemms_[index].Run(
         *cpu_, from, memory.weights + weights_.projections()[index].offset, to);
   }
 
@@ -514,7 +514,7 @@ class Unrolled {
   Weights<T> weights_;
   int64_t steps_;
   int64_t batch_;
-  std::vector<kernels::PackedGemm> products_;
+  std::vector<kernels::PackedGemm> gemms_;
 };
 
 template <typename T>
@@ -523,7 +523,8 @@ class RnnKernel : public PreparedKernel<T> {
   explicit RnnKernel(const ExecutionContext& ctx) {
     const auto list = ctx.MultiInput("WeightList");
     if (!std::ranges::all_of(list, &Tensor::IsInitialized)) return;
-    // Without a rank for the input, the shape rule has not run yet.
+    // The shape rule has not checked the weights if the input's rank is
+    // unknown.
     const Network net(ctx);
     std::vector<DDim> dims;
     for (const Tensor* tensor : list) dims.push_back(tensor->dims());

@@ -124,13 +124,13 @@ class RowTimesMatrix {
   RowTimesMatrix(const ExecutionContext& ctx, const T* matrix, int64_t rows,
                  int64_t columns, const T* biases)
       : cpu_(ctx.device_context<CPUDeviceContext>()),
-        product_({columns, rows, 1, 1}, 1, false),
-        plan_(product_.Plan(1, {kOnePixel, kOnePixel})),
-        packed_(product_.packed_size()) {
-    product_.Pack(matrix, {1, columns}, biases, packed_.data());
+        pointwise_({columns, rows, 1, 1}, 1, false),
+        plan_(pointwise_.Plan(1, {kOnePixel, kOnePixel})),
+        packed_(pointwise_.packed_size()) {
+    pointwise_.Pack(matrix, {1, columns}, biases, packed_.data());
   }
 
-  // `out` also gets `addends`.
+  // Computes `out` = `row` * matrix + biases + `addends`.
   void operator()(const T* row, const T* addends, std::vector<T>* out) const {
     plan_.Run(cpu_, row, packed_.data(), out->data());
     for (T& sum : *out) sum += *addends++;
@@ -140,7 +140,7 @@ class RowTimesMatrix {
   static constexpr kernels::Window kOnePixel = {.input = 1, .output = 1};
 
   const CPUDeviceContext& cpu_;
-  kernels::Convolution<T> product_;
+  kernels::Convolution<T> pointwise_;
   kernels::PackedGemm plan_;
   std::vector<T> packed_;
 };

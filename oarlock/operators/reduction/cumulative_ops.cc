@@ -84,7 +84,7 @@ struct RunningLogSumExp {
   static constexpr double kIdentity = -std::numeric_limits<double>::infinity();
 
   double operator()(double a, double b) const {
-    // Equal infinities have no difference.
+    // Subtracting equal infinities would give NaN.
     if (a == b && std::isinf(a)) return a;
     return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
   }
@@ -152,8 +152,8 @@ void CumsumGradient(const GradContext& ctx) {
 }
 REGISTER_OP_GRADIENT(cumsum, CumsumGradient);
 
-// Each later product over the factor, but for the first zero, which gets what
-// the products would be without it.
+// A factor's gradient sums the later products, divided by that factor. The
+// first zero instead gets what those products would be without it.
 void CumprodGradient(const GradContext& ctx) {
   const Expr x =
       ctx.Attr<bool>("flatten") ? AsVector(ctx.Input("X")) : ctx.Input("X");

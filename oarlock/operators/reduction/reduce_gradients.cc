@@ -8,7 +8,7 @@
 namespace oarlock {
 namespace {
 
-// One use of any of them, whichever way it spells its axes.
+// The operands of any reduction's gradient, however it gives its axes.
 class ReductionUse {
  public:
   explicit ReductionUse(const GradContext& ctx) : x(ctx.Input("X")) {
@@ -28,7 +28,7 @@ class ReductionUse {
     grad = Kept(CastTo(ctx.OutputGrad("Out"), x.dtype()));
   }
 
-  // Along the same axes, which stay.
+  // Applies reduction `type` along the same axes, and keeps them with size 1.
   Expr Reduce(std::string_view type, const Expr& operand) const {
     ExprInputs inputs = tensors_;
     inputs.emplace_back("X", operand);
@@ -36,11 +36,7 @@ class ReductionUse {
                  {{"dim", axes_}, {"reduce_all", is_all_}, {"keep_dim", true}});
   }
 
-  Expr Spread(const Expr& reduced) const {
-    return Apply("expand_as_v2", reduced, x);
-  }
-
-  // Equal extremes share it.
+  // Elements that tie for the maximum or minimum share the gradient equally.
   Expr GradOfExtreme(const Expr& operand) const {
     const Expr is_extreme = Holds("equal", operand, out);
     return is_extreme * (grad / Reduce("reduce_sum", is_extreme));
@@ -65,7 +61,8 @@ class ReductionUse {
   ExprInputs tensors_;
 };
 
-// The product of the others, which dividing would not give where one is zero.
+// Each element gets the product of the others. Dividing the result by the
+// element would fail at a zero.
 Expr GradOfProduct(const ReductionUse& use) {
   const Expr& x = use.x;
   const Expr is_zero = Holds("equal", x, NumberLike(x, 0));
@@ -90,26 +87,39 @@ Expr GradOfNorm(const ReductionUse& use, float order) {
   return sign * use.grad * WherePositive(size, slope);
 }
 
-#define REGISTER_REDUCTION_GRADIENT(op_type, expression)     \
-  REGISTER_OP_GRADIENT(op_type, [](const GradContext& ctx) { \
-    const ReductionUse use(ctx);                             \
-    ctx.SetInputGrad("X", expression);                       \
-  })
+void ReduceSumGradient(const GradContext& ctx) {
+  const ReductionUse use(ctx);
+  const bool is_sum = ctx.Type() == "reduce_sum";
+  const Expr grad = is_sum ? use.grad : use.grad / CountRatio(use.x, use.out);
+  ctx.SetInputGrad("X", Apply("expand_as_v2", grad, use.x));
+}
 
-REGISTER_REDUCTION_GRADIENT(reduce_sum, use.Spread(use.grad));
-REGISTER_REDUCTION_GRADIENT(reduce_mean,
-                            use.Spread(use.grad / CountRatio(use.x, use.out)));
-REGISTER_REDUCTION_GRADIENT(mean,
-                            use.Spread(use.grad / CountRatio(use.x, use.out)));
-REGISTER_REDUCTION_GRADIENT(reduce_max, use.GradOfExtreme(use.x));
-REGISTER_REDUCTION_GRADIENT(reduce_min, use.GradOfExtreme(use.x));
-REGISTER_REDUCTION_GRADIENT(reduce_amax, use.GradOfExtreme(use.x));
-REGISTER_REDUCTION_GRADIENT(reduce_amin, use.GradOfExtreme(use.x));
-REGISTER_REDUCTION_GRADIENT(reduce_prod, GradOfProduct(use));
-REGISTER_REDUCTION_GRADIENT(logsumexp,
-                            (use.grad * Apply("exp", use.x - use.out)));
-REGISTER_REDUCTION_GRADIENT(frobenius_norm, GradOfNorm(use, 2));
-REGISTER_REDUCTION_GRADIENT(p_norm, GradOfNorm(use, ctx.Attr<float>("porder")));
+void ReduceExtremeGradient(const GradContext& ctx) {
+  const ReductionUse use(ctx);
+  ctx.SetInputGrad("X", use.GradOfExtreme(use.x));
+}
+
+REGISTER_OP_GRADIENT(reduce_sum, ReduceSumGradient);
+REGISTER_OP_GRADIENT(reduce_mean, ReduceSumGradient);
+REGISTER_OP_GRADIENT(mean, ReduceSumGradient);
+REGISTER_OP_GRADIENT(reduce_max, ReduceExtremeGradient);
+REGISTER_OP_GRADIENT(reduce_min, ReduceExtremeGradient);
+REGISTER_OP_GRADIENT(reduce_amax, ReduceExtremeGradient);
+REGISTER_OP_GRADIENT(reduce_amin, ReduceExtremeGradient);
+REGISTER_OP_GRADIENT(reduce_prod, [](const GradContext& ctx) {
+  ctx.SetInputGrad("X", GradOfProduct(ReductionUse(ctx)));
+});
+REGISTER_OP_GRADIENT(logsumexp, [](const GradContext& ctx) {
+  const ReductionUse use(ctx);
+  ctx.SetInputGrad("X", use.grad * Apply("exp", use.x - use.out));
+});
+REGISTER_OP_GRADIENT(frobenius_norm, [](const GradContext& ctx) {
+  ctx.SetInputGrad("X", GradOfNorm(ReductionUse(ctx), 2));
+});
+REGISTER_OP_GRADIENT(p_norm, [](const GradContext& ctx) {
+  ctx.SetInputGrad("X",
+                   GradOfNorm(ReductionUse(ctx), ctx.Attr<float>("porder")));
+});
 
 REGISTER_OP_GRADIENT(sum_like, [](const GradContext& ctx) {
   ctx.SetInputGrad(

@@ -9,6 +9,7 @@
 #include "oarlock/kernels/cpu/pool/pooling.h"
 #include "oarlock/kernels/cpu/reduce/reduce.h"
 #include "oarlock/operators/common/axis_set.h"
+#include "oarlock/operators/common/call_site.h"
 #include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_reduction.h"
 
@@ -75,7 +76,7 @@ bool IsImageMean(const ExecutionContext& ctx) {
          ReducedAxes(*ListedAxes(ctx), x.dims()) == AxisSet().set(2).set(3);
 }
 
-// Spares channels-last images a change of layout.
+// Lets global average pooling read channels-last images without a transfer.
 class MeanOp : public ReduceOp {
  public:
   OpKernelType GetExpectedKernelType(
@@ -196,21 +197,27 @@ class ReductionMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-// For those that take the halves too.
-#define REGISTER_GPU_REDUCTION(op_type, kind, others)           \
-  REGISTER_GPU_KERNELS(op_type, GpuReduceKernel<GpuKind::kind>, \
-                       kGpuReducedTypes | (others))
-
-#define REGISTER_REDUCE_OP(op_type, Maker, kind, dtypes, comment) \
-  struct Maker : ReductionMaker {                                 \
-    void Make() override {                                        \
-      DeclareSlots(dtypes);                                       \
-      DeclareAxes("dim", "keep_dim");                             \
-      AddComment(comment);                                        \
-    }                                                             \
-  };                                                              \
-  REGISTER_OPERATOR(op_type, ReduceOp, Maker);                    \
-  REGISTER_OP_KERNELS(op_type, ReduceKernel<Kind::kind>, (dtypes) - kHalves)
+// Registers a reduction over attribute `dim`, with its CPU kernels.
+template <Kind kKind, DataTypeSet kDtypes>
+bool RegisterReduce(
+    const char* type, const char* comment,
+    std::source_location call = std::source_location::current()) {
+  struct Maker : ReductionMaker {
+    void Make() override {
+      DeclareSlots(kDtypes);
+      DeclareAxes("dim", "keep_dim");
+      AddComment(text);
+    }
+    const char* text = nullptr;
+  } maker;
+  maker.text = comment;
+  internal::OperatorParts parts;
+  internal::SetIfDerived<OperatorWithKernel, ReduceOp>(&parts.op);
+  internal::AddOperator(type, parts, maker, LineOf(call));
+  return internal::RegisterKernelSet<ReduceKernel<kKind>,
+                                     (kDtypes - kHalves).bits>(type, CPUPlace(),
+                                                               LineOf(call));
+}
 
 struct MeanMaker : ReductionMaker {
   void Make() override {
@@ -221,30 +228,36 @@ struct MeanMaker : ReductionMaker {
 };
 REGISTER_OPERATOR(reduce_mean, MeanOp, MeanMaker);
 REGISTER_OP_KERNELS(reduce_mean, MeanKernel, kWideTypes);
-REGISTER_GPU_REDUCTION(reduce_mean, kMean, DataTypeSet());
+REGISTER_GPU_KERNELS(reduce_mean, GpuReduceKernel<GpuKind::kMean>,
+                     kGpuReducedTypes);
 
-REGISTER_REDUCE_OP(reduce_prod, MatmulMaker, kProduct, kWideTypes | kHalves,
-                   "The product along axes. Integers wrap.");
-REGISTER_REDUCE_OP(reduce_max, MaxMaker, kMax,
-                   kWideTypes | kHalves | kTypes<bool>,
-                   "The greatest along axes: NaN if any is, and the least "
-                   "possible if there is none.");
-REGISTER_REDUCE_OP(reduce_min, MinMaker, kMin,
-                   kWideTypes | kHalves | kTypes<bool>,
-                   "The least along axes: NaN if any is, and the greatest "
-                   "possible if there is none.");
-REGISTER_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes, "As reduce_max.");
-REGISTER_REDUCE_OP(reduce_amin, AminMaker, kMin, kWideTypes, "As reduce_min.");
-REGISTER_REDUCE_OP(reduce_all, AllMaker, kMin, kTypes<bool>,
-                   "Whether all along axes are true.");
-REGISTER_REDUCE_OP(reduce_any, AnyMaker, kMax, kTypes<bool>,
-                   "Whether any along axes is true.");
-REGISTER_REDUCE_OP(frobenius_norm, FrobeniusMaker, kNorm, kWideFloatTypes,
-                   "The root of the sum of squares along axes.");
+[[maybe_unused]] const std::array kReduceOps = {
+    RegisterReduce<Kind::kProduct, kWideTypes | kHalves>(
+        "reduce_prod", "The product along axes. Integers wrap."),
+    RegisterReduce<Kind::kMax, kWideTypes | kHalves | kTypes<bool>>(
+        "reduce_max",
+        "The greatest along axes: NaN if any is, and the least "
+        "possible if there is none."),
+    RegisterReduce<Kind::kMin, kWideTypes | kHalves | kTypes<bool>>(
+        "reduce_min",
+        "The least along axes: NaN if any is, and the greatest "
+        "possible if there is none."),
+    RegisterReduce<Kind::kMax, kWideTypes>("reduce_amax", "As reduce_max."),
+    RegisterReduce<Kind::kMin, kWideTypes>("reduce_amin", "As reduce_min."),
+    RegisterReduce<Kind::kMin, kTypes<bool>>(
+        "reduce_all", "Whether all along axes are true."),
+    RegisterReduce<Kind::kMax, kTypes<bool>>("reduce_any",
+                                             "Whether any along axes is true."),
+    RegisterReduce<Kind::kNorm, kWideFloatTypes>(
+        "frobenius_norm", "The root of the sum of squares along axes."),
+};
 
-REGISTER_GPU_REDUCTION(reduce_prod, kProduct, DataTypeSet());
-REGISTER_GPU_REDUCTION(reduce_max, kMax, kTypes<bool>);
-REGISTER_GPU_REDUCTION(reduce_min, kMin, kTypes<bool>);
+REGISTER_GPU_KERNELS(reduce_prod, GpuReduceKernel<GpuKind::kProduct>,
+                     kGpuReducedTypes);
+REGISTER_GPU_KERNELS(reduce_max, GpuReduceKernel<GpuKind::kMax>,
+                     kGpuReducedTypes | kTypes<bool>);
+REGISTER_GPU_KERNELS(reduce_min, GpuReduceKernel<GpuKind::kMin>,
+                     kGpuReducedTypes | kTypes<bool>);
 REGISTER_GPU_KERNELS(reduce_all, GpuReduceKernel<GpuKind::kMin>, kTypes<bool>);
 REGISTER_GPU_KERNELS(reduce_any, GpuReduceKernel<GpuKind::kMax>, kTypes<bool>);
 
@@ -290,7 +303,8 @@ class SumOp : public ReduceOp {
 REGISTER_OPERATOR(reduce_sum, SumOp, SumMaker);
 REGISTER_OP_KERNELS(reduce_sum, ReduceKernel<Kind::kSum>,
                     kWideTypes | kTypes<bool>);
-REGISTER_GPU_REDUCTION(reduce_sum, kSum, kTypes<bool>);
+REGISTER_GPU_KERNELS(reduce_sum, GpuReduceKernel<GpuKind::kSum>,
+                     kGpuReducedTypes | kTypes<bool>);
 
 class WholeMeanMaker : public ReductionMaker {
  public:

@@ -134,16 +134,17 @@ class UniqueKernel : public OpKernel<void> {
   }
 };
 
-// Of equal elements, the first gets it.
+// Among equal elements, the first gets the gradient.
 void UniqueGradient(const GradContext& ctx) {
   const Expr x = ctx.Input("X");
   const auto& axes = ctx.Attr<std::vector<int>>("axis");
-  const Expr spread = Apply("index_add",
-                            {{"X", FullLike(axes.empty() ? AsVector(x) : x, 0)},
-                             {"Index", ctx.Output("Indices")},
-                             {"AddValue", ctx.OutputGrad("Out")}},
-                            {{"axis", axes.empty() ? 0 : axes[0]}});
-  ctx.SetInputGrad("X", ReshapeLike(spread, x));
+  const Expr scattered =
+      Apply("index_add",
+            {{"X", FullLike(axes.empty() ? AsVector(x) : x, 0)},
+             {"Index", ctx.Output("Indices")},
+             {"AddValue", ctx.OutputGrad("Out")}},
+            {{"axis", axes.empty() ? 0 : axes[0]}});
+  ctx.SetInputGrad("X", ReshapeLike(scattered, x));
 }
 
 REGISTER_OPERATOR(unique, UniqueOp, UniqueOpMaker);

@@ -11,7 +11,7 @@
 namespace oarlock {
 namespace {
 
-// Inference cannot tell, since a kernel may give its result a LoD.
+// The LoD is checked only in a run, since a kernel may give its result a LoD.
 void CheckSequences(const InferShapeContext& ctx) {
   OARLOCK_ENFORCE(!ctx.GetInputDim("X").empty() &&
                       (!ctx.IsRuntime() || !ctx.GetInputLoD("X").empty()),

@@ -42,7 +42,8 @@ class EnsureRankOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(ensure_rank, EnsureRankOp, EnsureRankMaker, EnsureRankTypes);
-REGISTER_PORTABLE_KERNELS(ensure_rank, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(ensure_rank, AnyDevice<SameElementsKernel>::Kernel,
+                    kAllTypes);
 
 REGISTER_OP_GRADIENT(ensure_rank, ReshapingGradient);
 

@@ -51,13 +51,13 @@ class FlattenRangeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(flatten, FlattenOp, FlattenOpMaker);
-REGISTER_PORTABLE_KERNELS(flatten, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(flatten, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(flatten2, FlattenOp, WithXShape<FlattenOpMaker>);
-REGISTER_PORTABLE_KERNELS(flatten2, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(flatten2, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(flatten_contiguous_range, FlattenRangeOp,
                   WithXShape<FlattenRangeOpMaker>);
-REGISTER_PORTABLE_KERNELS(flatten_contiguous_range, SameElementsKernel,
-                          kAllTypes);
+REGISTER_OP_KERNELS(flatten_contiguous_range,
+                    AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 
 REGISTER_OP_GRADIENT(flatten, ReshapingGradient);
 REGISTER_OP_GRADIENT(flatten2, ReshapingGradient);

@@ -32,7 +32,7 @@ Dim SizeFor(const SymbolicInt& entry, const DDim& x, int axis) {
   const Dim size = entry.dim();
   if (axis >= x.size()) return size;
   if (size == 0) return x[axis];
-  // A name that turns out to be 0 would copy from X instead.
+  // A symbolic size that turns out to be 0 would mean "copy X's size".
   return size.min() > 0 || SameSize(size, x[axis]) ? size : Dim();
 }
 
@@ -117,9 +117,9 @@ class ReshapeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(reshape, ReshapeOp, ReshapeOpMaker);
-REGISTER_PORTABLE_KERNELS(reshape, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(reshape, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(reshape2, ReshapeOp, WithXShape<ReshapeOpMaker>);
-REGISTER_PORTABLE_KERNELS(reshape2, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(reshape2, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 
 REGISTER_OP_GRADIENT(reshape, ReshapingGradient);
 REGISTER_OP_GRADIENT(reshape2, ReshapingGradient);

@@ -26,7 +26,7 @@ class SameElementsOp : public OperatorWithKernel {
     const DDim x = ctx->GetInputDim("X");
     const DDim out = NewShape(*ctx, x);
     ctx->SetOutputDim("Out", out);
-    // Sequences are runs of rows, so they last only if the rows do.
+    // A LoD counts rows, so it is kept only if axis 0 is unchanged.
     if (!x.empty() && !out.empty() && x[0] == out[0]) ctx->ShareLoD("X", "Out");
     InferXShape(*ctx);
     ForwardInts(*ctx, "X");

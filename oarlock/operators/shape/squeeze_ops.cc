@@ -96,13 +96,15 @@ class UnsqueezeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(squeeze2, SqueezeOp, WithXShape<SqueezeOpMaker>);
-REGISTER_PORTABLE_KERNELS(squeeze2, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(squeeze2, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(squeeze, SqueezeOp, SqueezeOpMaker);
-REGISTER_PORTABLE_KERNELS(squeeze, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(squeeze, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
 REGISTER_OPERATOR(unsqueeze, UnsqueezeOp, UnsqueezeOpMaker);
-REGISTER_PORTABLE_KERNELS(unsqueeze, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(unsqueeze, AnyDevice<SameElementsKernel>::Kernel,
+                    kAllTypes);
 REGISTER_OPERATOR(unsqueeze2, UnsqueezeOp, WithXShape<UnsqueezeOpMaker>);
-REGISTER_PORTABLE_KERNELS(unsqueeze2, SameElementsKernel, kAllTypes);
+REGISTER_OP_KERNELS(unsqueeze2, AnyDevice<SameElementsKernel>::Kernel,
+                    kAllTypes);
 
 REGISTER_OP_GRADIENT(squeeze, ReshapingGradient);
 REGISTER_OP_GRADIENT(squeeze2, ReshapingGradient);

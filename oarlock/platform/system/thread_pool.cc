@@ -15,11 +15,11 @@
 namespace oarlock {
 namespace {
 
-// Chunks halve down to this part of a share, which evens out a late start or a
-// slow core.
+// Chunks halve down to this fraction of a share, which evens out a late start
+// or a slow core.
 constexpr int kFinestSplit = 16;
 
-thread_local int own_seat = 0;
+thread_local int own_thread_index = 0;
 
 // Spins until `done()`, but no longer than the gaps between a model's steps.
 template <typename Condition>
@@ -35,7 +35,9 @@ bool SpinUntil(const Condition& done) {
 
 }  // namespace
 
-int SeatIn(const CPUDeviceContext& cpu) { return own_seat % cpu.threads(); }
+int ThreadIndex(const CPUDeviceContext& cpu) {
+  return own_thread_index % cpu.threads();
+}
 
 ThreadPool& ThreadPool::Shared() {
   static auto* const pool = [] {
@@ -50,7 +52,7 @@ void ThreadPool::Reserve(int threads) {
   const std::scoped_lock lock(TablesMutex());
   try {
     for (; helpers_ < threads - 1; ++helpers_) {
-      std::thread([this, seat = helpers_ + 1] { Help(seat); }).detach();
+      std::thread([this, index = helpers_ + 1] { Help(index); }).detach();
     }
   } catch (const std::system_error& error) {
     throw errors::ResourceExhausted("cannot start %d threads: %s", threads,
@@ -70,18 +72,18 @@ void ThreadPool::Run(int64_t count, int threads, Body body) {
   failed_.store(false, std::memory_order_relaxed);
   int64_t begin = 0;
   for (int i = 0; i < shares_; ++i) {
-    seats_[i].next.store(begin, std::memory_order_relaxed);
+    workers_[i].next.store(begin, std::memory_order_relaxed);
     begin += (count / shares_) + (i < count % shares_ ? 1 : 0);
-    seats_[i].end = begin;
+    workers_[i].end = begin;
   }
   for (int i = 1; i < shares_; ++i) {
-    seats_[i].state.store(kInvited);
-    seats_[i].state.notify_one();
+    workers_[i].state.store(kInvited);
+    workers_[i].state.notify_one();
   }
 
   Work(0);
   for (int i = 1; i < shares_; ++i) {
-    std::atomic<int>& state = seats_[i].state;
+    std::atomic<int>& state = workers_[i].state;
     int seen = kInvited;
     if (state.compare_exchange_strong(seen, kIdle)) continue;
     while (!SpinUntil([&] { return state.load() == kIdle; })) {
@@ -94,34 +96,34 @@ void ThreadPool::Run(int64_t count, int threads, Body body) {
   if (failure) std::rethrow_exception(failure);
 }
 
-void ThreadPool::Help(int seat) {
-  own_seat = seat;
-  std::atomic<int>& state = seats_[seat].state;
+void ThreadPool::Help(int index) {
+  own_thread_index = index;
+  std::atomic<int>& state = workers_[index].state;
   while (true) {
     if (!SpinUntil([&] { return state.load() == kInvited; })) state.wait(kIdle);
     int seen = kInvited;
     if (!state.compare_exchange_strong(seen, kWorking)) continue;
-    Work(seat);
+    Work(index);
     state.store(kIdle, std::memory_order_release);
   }
 }
 
-void ThreadPool::Work(int seat) {
+void ThreadPool::Work(int index) {
   try {
-    for (int i = 0; i < shares_; ++i) Drain(&seats_[(seat + i) % shares_]);
+    for (int i = 0; i < shares_; ++i) Drain(&workers_[(index + i) % shares_]);
   } catch (...) {
     if (!failed_.exchange(true)) failure_ = std::current_exception();
   }
 }
 
-void ThreadPool::Drain(Seat* seat) {
-  int64_t begin = seat->next.load(std::memory_order_relaxed);
-  while (begin < seat->end) {
-    const int64_t left = seat->end - begin;
+void ThreadPool::Drain(Worker* worker) {
+  int64_t begin = worker->next.load(std::memory_order_relaxed);
+  while (begin < worker->end) {
+    const int64_t left = worker->end - begin;
     const int64_t end =
         begin + std::min(std::max(left / 2, least_chunk_), left);
-    if (seat->next.compare_exchange_weak(begin, end,
-                                         std::memory_order_relaxed)) {
+    if (worker->next.compare_exchange_weak(begin, end,
+                                           std::memory_order_relaxed)) {
       (*body_)(begin, end);
       begin = end;
     }

@@ -11,13 +11,13 @@
 
 namespace oarlock {
 
-// Helpers for one loop at a time, without locks or allocation.
+// Runs one parallel loop at a time, without locks or allocation.
 //
-// Each thread has a seat, and each seat the same share of every loop, so what
-// one step leaves in a core's cache is what the next reads there. Whoever is
-// done takes from the other shares, and the caller waits only for the helpers
-// that have started. So a loop never depends on a helper being awake. A loop
-// that finds the pool busy, such as a nested one, runs on its caller alone.
+// Each thread starts on the same share of every loop, so what one step leaves
+// in a core's cache is what the next reads there. A thread that is done steals
+// work from the others, and the caller waits only for the helpers that have
+// started. So a loop never depends on a helper being awake. A loop that finds
+// the pool busy, such as a nested one, runs on its caller alone.
 class ThreadPool {
  public:
   using Body = absl::FunctionRef<void(int64_t begin, int64_t end)>;
@@ -35,7 +35,7 @@ class ThreadPool {
  private:
   enum State : int { kIdle, kInvited, kWorking };
 
-  struct alignas(64) Seat {
+  struct alignas(64) Worker {
     std::atomic<int> state = kIdle;
     // What is left of its share.
     std::atomic<int64_t> next = 0;
@@ -44,9 +44,9 @@ class ThreadPool {
 
   ThreadPool() = default;
 
-  [[noreturn]] void Help(int seat);
-  void Work(int seat);
-  void Drain(Seat* seat);
+  [[noreturn]] void Help(int index);
+  void Work(int index);
+  void Drain(Worker* worker);
 
   std::atomic<int> helpers_ = 0;
 
@@ -59,12 +59,12 @@ class ThreadPool {
   std::exception_ptr failure_;
 
   // The first is the caller's.
-  std::array<Seat, CPUDeviceContext::kMaxThreads> seats_;
+  std::array<Worker, CPUDeviceContext::kMaxThreads> workers_;
 };
 
-// Below `cpu.threads()`, and different for all threads in one ParallelFor():
-// an index for scratch memory.
-int SeatIn(const CPUDeviceContext& cpu);
+// The calling thread's index for per-thread scratch memory. It is below
+// `cpu.threads()`, and unique within one ParallelFor().
+int ThreadIndex(const CPUDeviceContext& cpu);
 
 }  // namespace oarlock
 

@@ -19,26 +19,29 @@ class Attention {
 
   Attention(const CPUDeviceContext& cpu, const Shape& shape);
 
-  // In elements.
-  int64_t scratch_size() const { return cpu_->threads() * seat_size_; }
+  // Counts elements, not bytes.
+  int64_t scratch_size() const {
+    return cpu_->threads() * thread_scratch_size_;
+  }
   void Run(const Operands& operands, float* scratch) const;
 
  private:
-  void Pack(const Operands& operands, int64_t head, float* seat) const;
+  void Pack(const Operands& operands, int64_t head,
+            float* thread_scratch) const;
   void Attend(const Operands& operands, int64_t head, int64_t first,
-              float* seat) const;
+              float* thread_scratch) const;
 
   const CPUDeviceContext* cpu_;
   Shape shape_;
   PanelLayout key_layout_;
   PanelLayout value_layout_;
-  // A seat has one head's packed keys and values, a block of scores, and a row
-  // of the mask.
+  // Each thread's scratch holds one head's packed keys and values, a block of
+  // scores, and a row of the mask.
   int64_t block_;
   int64_t score_pitch_;
   int64_t values_at_;
   int64_t scores_at_;
-  int64_t seat_size_;
+  int64_t thread_scratch_size_;
 };
 
 }  // namespace oarlock::kernels

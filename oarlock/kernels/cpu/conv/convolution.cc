@@ -14,17 +14,17 @@ namespace {
 struct Span {
   int64_t first_output;
   int64_t outputs;
-  // Under the first tap of the first output.
+  // The input index under the first tap of the first output.
   int64_t first_input;
   int64_t first_tap;
   int64_t taps;
 };
 
 struct AxisPlan {
-  // From one output of a span to the next.
+  // The distance between consecutive outputs of a span.
   int64_t output_step;
   int64_t input_step;
-  // From one of its taps to the next.
+  // The distance between consecutive taps of a span.
   int64_t tap_step;
   int64_t input_tap_step;
   std::vector<Span> spans = {};
@@ -35,10 +35,10 @@ Span SpanOfOne(const Window& window, bool is_transposed, int64_t output) {
   for (int64_t tap = 0; tap < window.size; ++tap) {
     int64_t input = 0;
     if (is_transposed) {
-      const int64_t spread =
+      const int64_t upsampled =
           output + window.pad_before - (tap * window.dilation);
-      if (spread % window.stride != 0) continue;
-      input = spread / window.stride;
+      if (upsampled % window.stride != 0) continue;
+      input = upsampled / window.stride;
     } else {
       input = (output * window.stride) - window.pad_before +
               (tap * window.dilation);
@@ -78,14 +78,14 @@ AxisPlan PlanAxis(const Window& window, bool is_transposed) {
 
 template <typename T>
 Convolution<T>::Convolution(const DDim& filter, int64_t groups,
-                            bool is_transposed, bool abuts)
+                            bool is_transposed, bool has_disjoint_columns)
     : groups_(groups),
       is_transposed_(is_transposed),
-      spread_(abuts ? int64_t{filter[3]} : 1),
+      merged_pixels_(has_disjoint_columns ? int64_t{filter[3]} : 1),
       inputs_(is_transposed ? filter[0] / groups : int64_t{filter[1]}),
-      outputs_(is_transposed ? filter[1] * spread_ : filter[0] / groups),
+      outputs_(is_transposed ? filter[1] * merged_pixels_ : filter[0] / groups),
       height_(filter[2]),
-      width_(filter[3] / spread_),
+      width_(filter[3] / merged_pixels_),
       is_depthwise_(groups > 1 && inputs_ == 1 && outputs_ == 1),
       layout_(ChooseLayout()) {}
 
@@ -109,13 +109,14 @@ void Convolution<T>::Pack(const T* filter, const Strides& strides,
   for (int64_t group = 0; group < matrices();
        ++group, packed += layout_.size()) {
     layout_.SetBiases(biases == nullptr ? nullptr : biases + (group * outputs_),
-                      packed, spread_);
+                      packed, merged_pixels_);
     for (int64_t tap = 0; tap < height_ * width_; ++tap) {
-      layout_.SetRows(
-          filter + (group * group_stride) + (tap / width_ * strides[2]) +
-              (tap % width_ * strides[3]),
-          matrix, tap * inputs_, inputs_, packed,
-          abuts() ? ColumnWrap{outputs(), strides[3]} : ColumnWrap());
+      layout_.SetRows(filter + (group * group_stride) +
+                          (tap / width_ * strides[2]) +
+                          (tap % width_ * strides[3]),
+                      matrix, tap * inputs_, inputs_, packed,
+                      has_disjoint_columns() ? ColumnWrap{outputs(), strides[3]}
+                                             : ColumnWrap());
     }
   }
 }
@@ -123,7 +124,7 @@ void Convolution<T>::Pack(const T* filter, const Strides& strides,
 template <typename T>
 PackedGemm Convolution<T>::Plan(int64_t images, Windows windows,
                                 int64_t pitch) const {
-  if (abuts()) {
+  if (has_disjoint_columns()) {
     windows[1] = {.input = windows[1].input, .output = windows[1].input};
   }
   const auto& [vertical, horizontal] = windows;
@@ -135,7 +136,7 @@ PackedGemm Convolution<T>::Plan(int64_t images, Windows windows,
       RowMajorStrides({images, vertical.output, horizontal.output,
                        pitch > 0 ? pitch : groups_ * outputs_});
 
-  PackedGemm products(layout_, is_depthwise_);
+  PackedGemm gemm(layout_, is_depthwise_);
   for (const Span& y : down.spans) {
     for (const Span& x : across.spans) {
       RowRegion region = {
@@ -158,18 +159,18 @@ PackedGemm Convolution<T>::Plan(int64_t images, Windows windows,
       region.output_offset =
           (y.first_output * out[1]) + (x.first_output * out[2]);
       if (groups_ == 1 && across.input_tap_step == 1) {
-        // The taps of one line of the filter are a single run.
+        // The taps of one filter row are contiguous, so they make one run.
         region.taps.length *= std::exchange(region.taps.counts[1], 1);
       }
       for (int64_t group = 0; group < matrices(); ++group) {
-        products.Add(region);
+        gemm.Add(region);
         region.input_offset += inputs_;
         region.output_offset += outputs_;
         region.weights_offset += layout_.size();
       }
     }
   }
-  return products;
+  return gemm;
 }
 
 template class Convolution<float>;

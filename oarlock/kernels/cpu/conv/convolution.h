@@ -18,16 +18,17 @@ namespace oarlock::kernels {
 template <typename T>
 class Convolution {
  public:
-  // `filter` is [out, in / groups, height, width], or if `is_transposed`,
-  // [in, out / groups, height, width].
+  // `filter` is [out, in / groups, height, width], or if `is_transposed`, [in,
+  // out / groups, height, width].
   //
-  // With `abuts`, it is transposed and has one group, and each input spreads
-  // over a width of outputs that are its alone. Those are then one row of a
-  // product, and the output must be dense.
+  // `has_disjoint_columns` is for a transposed convolution of one group in
+  // which neighbouring inputs write adjacent output columns without overlap.
+  // The outputs of one input are then one GEMM row, and the output must be
+  // dense.
   Convolution(const DDim& filter, int64_t groups, bool is_transposed,
-              bool abuts = false);
+              bool has_disjoint_columns = false);
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t packed_size() const { return matrices() * layout_.size(); }
   // `biases`, one per output channel, may be null.
   void Pack(const T* filter, const Strides& strides, const T* biases,
@@ -36,10 +37,10 @@ class Convolution {
   // Output pixels are `pitch` apart, unless that is 0.
   PackedGemm Plan(int64_t images, Windows windows, int64_t pitch = 0) const;
 
-  // Of each group's matrix, whose rows are the taps times the inputs.
+  // The layout of each group's weights, which have taps * inputs rows.
   const PanelLayout& layout() const { return layout_; }
-  int64_t outputs() const { return groups_ * outputs_ / spread_; }
-  bool abuts() const { return spread_ > 1; }
+  int64_t outputs() const { return groups_ * outputs_ / merged_pixels_; }
+  bool has_disjoint_columns() const { return merged_pixels_ > 1; }
   bool is_dense() const { return groups_ == 1 && !is_transposed_; }
   bool is_depthwise() const { return is_depthwise_ && !is_transposed_; }
 
@@ -50,8 +51,8 @@ class Convolution {
 
   int64_t groups_;
   bool is_transposed_;
-  // How many pixels count as one.
-  int64_t spread_;
+  // How many output pixels make one GEMM row: 1 unless columns are disjoint.
+  int64_t merged_pixels_;
   // Channels in each group.
   int64_t inputs_;
   int64_t outputs_;

@@ -13,11 +13,11 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
 namespace {
 
-// As many sums as 16 registers hold beside a line of the filter.
+// This many accumulators fit in 16 registers beside one row of the filter.
 constexpr int kPixels = 8;
 
-// The outputs from pixel `x` on. At an edge, some of them or of their inputs
-// are beyond the line.
+// Computes kPixels outputs from pixel `x` on. With kIsAtEdge, some of them or
+// of their inputs may lie outside the line.
 template <int kSize, int kStride, bool kIsAtEdge>
 HWY_NOINLINE void ConvolveTile(const DepthwiseLine& op, int64_t x) {
   constexpr int kInputs = ((kPixels - 1) * kStride) + kSize;

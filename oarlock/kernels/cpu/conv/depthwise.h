@@ -27,7 +27,7 @@ struct DepthwiseLine {
   Panel<float> filter;
   Activation activation;
   float* output;
-  // From one output pixel to the next.
+  // The distance between output pixels, in elements.
   int64_t pitch;
 };
 

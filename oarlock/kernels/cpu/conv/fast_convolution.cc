@@ -36,8 +36,8 @@ int64_t FastConvolution::scratch_size() const {
 void FastConvolution::Run(const float* input, const float* packed_weights,
                           const Epilogue& epilogue, float* scratch,
                           float* output) const {
-  if (const auto* products = std::get_if<PackedGemm>(&method_)) {
-    products->Run(*cpu_, input, packed_weights, output, epilogue);
+  if (const auto* gemm = std::get_if<PackedGemm>(&method_)) {
+    gemm->Run(*cpu_, input, packed_weights, output, epilogue);
   } else if (const auto* winograd = std::get_if<Winograd>(&method_)) {
     winograd->Run(input, packed_weights, epilogue, scratch, output);
   } else {

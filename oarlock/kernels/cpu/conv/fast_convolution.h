@@ -10,11 +10,11 @@
 
 namespace oarlock::kernels {
 
-// A float32 convolution at one size, by the method that suits it best.
+// A float32 convolution for one shape, by its fastest method.
 class FastConvolution {
  public:
   struct Options {
-    // From one output pixel to the next, or 0 if they are dense.
+    // The distance between output pixels, or 0 if they are dense.
     int64_t pitch = 0;
     bool has_residual = false;
     // Allows Winograd's method. It must outlive the convolution.
@@ -25,7 +25,7 @@ class FastConvolution {
                   const Convolution<float>& convolution, int64_t images,
                   const Windows& windows, const Options& options);
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t scratch_size() const;
   void Run(const float* input, const float* packed_weights,
            const Epilogue& epilogue, float* scratch, float* output) const;

@@ -9,7 +9,7 @@
 namespace oarlock::kernels {
 namespace {
 
-// A band's gradients, for the widest panel, then fit in the first cache.
+// A band of this many pixels' gradients fits in the L1 cache for any panel.
 constexpr int64_t kBandPixels = 96;
 constexpr int64_t kWidestPanel = 64;
 
@@ -40,7 +40,7 @@ FilterGradient<T>::FilterGradient(const Geometry& geometry) : of_(geometry) {
   band_lines_ = kBandPixels / band_columns_;
   bands_ = of_.images * deep.output * CeilDiv(down.output, band_lines_) *
            CeilDiv(across.output, band_columns_);
-  // A large filter has work for every thread as it is.
+  // Each share needs its own sums, so a large filter gets fewer shares.
   constexpr int64_t kMostShares = 16;
   constexpr int64_t kMostSums = 1 << 18;
   shares_ = std::clamp<int64_t>(std::min(kMostSums / sums_size(), bands_), 1,
@@ -60,7 +60,7 @@ void FilterGradient<T>::Run(const CPUDeviceContext& cpu, const T* input,
   } else {
     SumByPixels(cpu, scratch, grad, sums);
   }
-  JoinShares(cpu, sums, filter);
+  SumShares(cpu, sums, filter);
 }
 
 template <typename T>
@@ -70,7 +70,7 @@ void FilterGradient<T>::Pad(const CPUDeviceContext& cpu, const T* input,
   const int64_t channels = padded_steps_[4];
   const int64_t before =
       std::clamp<int64_t>(of_.windows[2].pad_before, 0, padded_dims_[2]);
-  // Negative padding cuts.
+  // A negative padding crops the input.
   const int64_t cut = std::max<int64_t>(-of_.windows[2].pad_before, 0);
   const int64_t count =
       std::min(of_.windows[2].input - cut, padded_dims_[2] - before);
@@ -125,7 +125,7 @@ void FilterGradient<T>::ForEachBand(int64_t share, const T* padded,
   }
 }
 
-// To the micro-kernel, a band's gradients are weights and its pixels are taps.
+// Reuses the GEMM micro-kernel, with gradients as weights and pixels as taps.
 template <typename T>
 void FilterGradient<T>::SumByPanels(const CPUDeviceContext& cpu,
                                     const T* padded, const T* grad,
@@ -209,7 +209,7 @@ template <typename T>
 void FilterGradient<T>::AddPixel(const T* input, const T* grad, T* sums) const {
   const int64_t step = of_.grad_steps[1];
   for (const int64_t row : rows_) {
-    // Only depthwise floats come this way.
+    // Only float32 depthwise convolutions reach this function.
     if constexpr (std::is_same_v<T, float>) {
       if (step == 1) {
         VectorMulAdd(input + row, grad, sums, sums, pitch());
@@ -224,8 +224,8 @@ void FilterGradient<T>::AddPixel(const T* input, const T* grad, T* sums) const {
 }
 
 template <typename T>
-void FilterGradient<T>::JoinShares(const CPUDeviceContext& cpu, const T* sums,
-                                   T* filter) const {
+void FilterGradient<T>::SumShares(const CPUDeviceContext& cpu, const T* sums,
+                                  T* filter) const {
   const Steps& steps = of_.filter_steps;
   const int64_t height = of_.windows[1].size;
   const int64_t width = of_.windows[2].size;

@@ -1,11 +1,11 @@
 #ifndef OARLOCK_KERNELS_CPU_CONV_FILTER_GRADIENT_H_
 #define OARLOCK_KERNELS_CPU_CONV_FILTER_GRADIENT_H_
 
-// The gradient of a convolution's filter: for each tap, the product of the
-// input under it with the output's gradient, summed over all pixels.
+// The gradient of a convolution's filter: for each tap, the input under it
+// times the output's gradient, summed over all pixels.
 //
-// The pixels are cut into shares that threads sum apart. How does not depend on
-// the threads, so neither does the result.
+// The pixels are split into shares that are summed separately. The split does
+// not depend on the number of threads, so neither does the result.
 
 #include <array>
 #include <cstdint>
@@ -38,7 +38,7 @@ class FilterGradient {
 
   explicit FilterGradient(const Geometry& geometry);
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t scratch_size() const {
     return padded_size() + (shares_ * sums_size());
   }
@@ -67,13 +67,13 @@ class FilterGradient {
   void SumByPixels(const CPUDeviceContext& cpu, const T* padded, const T* grad,
                    T* sums) const;
   void AddPixel(const T* input, const T* grad, T* sums) const;
-  void JoinShares(const CPUDeviceContext& cpu, const T* sums, T* filter) const;
+  void SumShares(const CPUDeviceContext& cpu, const T* sums, T* filter) const;
 
   Geometry of_;
-  // Of a channels-last copy of the input, in which every tap has a pixel.
+  // The size of the padded, channels-last copy of the input.
   std::array<int64_t, 3> padded_dims_;
   Steps padded_steps_;
-  // A row of sums is one tap of one input channel: its place in that copy.
+  // For each tap of each input channel, its offset in the padded copy.
   std::vector<int64_t> rows_;
   int64_t band_columns_;
   int64_t band_lines_;

@@ -18,7 +18,8 @@ bool SeparableConvolution::IsFaster(const Form& form) const {
                          (form.projects ? down.output * across.output : 0);
   const int64_t bytes =
       images_ * pixels * form.channels * int64_t{sizeof(float)};
-  // A short line would not fill the tiles of a product.
+  // Going by lines saves traffic only if the images between the layers outgrow
+  // their half of the L2 cache, and a line must fill a GEMM tile.
   return across.output >= TileShape::kRows && bytes > Caches().second / 2;
 }
 
@@ -27,8 +28,9 @@ int64_t SeparableConvolution::LineSize(int64_t channels) const {
                      channels);
 }
 
-// A line of the depthwise output, then a ring of expanded lines.
-int64_t SeparableConvolution::SeatSize(const Form& form) const {
+// A thread holds one line of the depthwise output, and a ring of expanded
+// lines.
+int64_t SeparableConvolution::ThreadScratchSize(const Form& form) const {
   return LineSize(form.channels) *
          (form.expands ? 1 + windows_[0].size : (form.projects ? 1 : 0));
 }
@@ -85,25 +87,29 @@ void SeparableConvolution::Run(const CPUDeviceContext& cpu,
   const auto& [down, across] = windows_;
   const Form form = {layers.depthwise.layout.columns(),
                      layers.expand.has_value(), layers.project.has_value()};
-  // A thread that goes on where it stopped still has the lines above.
+  // A thread that continues where it stopped can reuse its expanded lines.
   struct Progress {
     int64_t next_line;
     int64_t held;
   };
-  std::array<Progress, CPUDeviceContext::kMaxThreads> seats;  // NOLINT(*-init)
-  std::fill_n(seats.begin(), cpu.threads(), Progress{});
-  const int64_t products = (down.size * across.size) +
-                           (layers.expand ? layers.expand->layout.depth() : 0);
+  std::array<Progress, CPUDeviceContext::kMaxThreads>
+      progress;  // NOLINT(*-init)
+  std::fill_n(progress.begin(), cpu.threads(), Progress{});
+  const int64_t multiplications =
+      (down.size * across.size) +
+      (layers.expand ? layers.expand->layout.depth() : 0);
   cpu.ParallelFor(
-      images_ * down.output, across.output * form.channels * products / 6,
+      images_ * down.output,
+      across.output * form.channels * multiplications / 6,
       [&](int64_t begin, int64_t end) {
-        const int seat = SeatIn(cpu);
-        int64_t held = begin == seats[seat].next_line ? seats[seat].held : 0;
+        const int thread = ThreadIndex(cpu);
+        int64_t held =
+            begin == progress[thread].next_line ? progress[thread].held : 0;
         for (int64_t line = begin; line < end; ++line) {
-          RunLine(layers, input, line, &held, scratch + (seat * SeatSize(form)),
-                  output);
+          RunLine(layers, input, line, &held,
+                  scratch + (thread * ThreadScratchSize(form)), output);
         }
-        seats[seat] = {end, held};
+        progress[thread] = {end, held};
       });
 }
 

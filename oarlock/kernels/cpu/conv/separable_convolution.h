@@ -31,7 +31,7 @@ class SeparableConvolution {
   };
 
   struct Form {
-    // Of the depthwise layer.
+    // The channels of the depthwise layer.
     int64_t channels;
     bool expands;
     bool projects;
@@ -44,9 +44,9 @@ class SeparableConvolution {
   // Whether the images between the layers would not stay in the cache whole.
   bool IsFaster(const Form& form) const;
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t ScratchSize(const CPUDeviceContext& cpu, const Form& form) const {
-    return cpu.threads() * SeatSize(form);
+    return cpu.threads() * ThreadScratchSize(form);
   }
 
   void Run(const CPUDeviceContext& cpu, const Layers& layers,
@@ -54,8 +54,8 @@ class SeparableConvolution {
 
  private:
   int64_t LineSize(int64_t channels) const;
-  int64_t SeatSize(const Form& form) const;
-  // `*held` is the line of the batch up to which `scratch` has expanded ones.
+  int64_t ThreadScratchSize(const Form& form) const;
+  // `scratch` already has the expanded lines of the batch up to line `*held`.
   void RunLine(const Layers& layers, const float* input, int64_t line,
                int64_t* held, float* scratch, float* output) const;
 

@@ -21,9 +21,10 @@ VolumeConvolution<T>::VolumeConvolution(const DDim& filter, int64_t groups,
                     filter[1] * (is_transposed ? 1 : depth_.size), filter[3],
                     filter[4]}),
       flat_(flat_filter_, groups, is_transposed),
-      products_(flat_.Plan(1, {windows[1], windows[2]})) {}
+      gemm_(flat_.Plan(1, {windows[1], windows[2]})) {}
 
-// The packed filter, then either the filter rearranged or a slab and a result.
+// Scratch holds the packed filter, followed first by the rearranged filter, and
+// later by a slab of inputs and one slice of the result.
 template <typename T>
 int64_t VolumeConvolution<T>::scratch_size() const {
   const int64_t slab = DDim{input_pixels_, inputs_, depth_.size}.numel();
@@ -36,7 +37,7 @@ template <typename T>
 void VolumeConvolution<T>::Pack(const T* filter, const T* biases, T* spare,
                                 T* packed) const {
   if (is_transposed_) {
-    // The depth must come next to the input channels.
+    // Moves the filter's depth axis next to its input channels.
     const int64_t columns = flat_filter_[1];
     const int64_t taps = flat_filter_[2] * flat_filter_[3];
     for (int64_t i = 0; i < flat_filter_[0] * columns; ++i) {
@@ -55,9 +56,10 @@ template <typename T>
 int64_t VolumeConvolution<T>::SliceUnder(int64_t output, int64_t tap) const {
   int64_t slice = 0;
   if (is_transposed_) {
-    const int64_t spread = output + depth_.pad_before - (tap * depth_.dilation);
-    if (spread % depth_.stride != 0) return -1;
-    slice = spread / depth_.stride;
+    const int64_t upsampled =
+        output + depth_.pad_before - (tap * depth_.dilation);
+    if (upsampled % depth_.stride != 0) return -1;
+    slice = upsampled / depth_.stride;
   } else {
     slice =
         (output * depth_.stride) - depth_.pad_before + (tap * depth_.dilation);
@@ -98,10 +100,10 @@ void VolumeConvolution<T>::Run(const CPUDeviceContext& cpu, int64_t volumes,
       GatherSlab(input + (n * inputs_ * depth_.input * input_pixels_), slice,
                  slab);
       if (channels_last_) {
-        products_.Run(cpu, slab, scratch,
-                      out + (slice * output_pixels_ * outputs_));
+        gemm_.Run(cpu, slab, scratch,
+                  out + (slice * output_pixels_ * outputs_));
       } else {
-        products_.Run(cpu, slab, scratch, result);
+        gemm_.Run(cpu, slab, scratch, result);
         CopyMatrix(sizeof(T), outputs_, output_pixels_, result, {1, outputs_},
                    out + (slice * output_pixels_),
                    depth_.output * output_pixels_);

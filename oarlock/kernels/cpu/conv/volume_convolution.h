@@ -18,7 +18,7 @@ class VolumeConvolution {
   VolumeConvolution(const DDim& filter, int64_t groups, bool is_transposed,
                     bool channels_last, const std::array<Window, 3>& windows);
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t scratch_size() const;
   // `biases` may be null.
   void Run(const CPUDeviceContext& cpu, int64_t volumes, const T* input,
@@ -39,7 +39,7 @@ class VolumeConvolution {
   int64_t output_pixels_;
   DDim flat_filter_;
   Convolution<T> flat_;
-  PackedGemm products_;
+  PackedGemm gemm_;
 };
 
 }  // namespace oarlock::kernels

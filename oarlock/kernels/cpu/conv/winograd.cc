@@ -16,9 +16,9 @@ namespace {
 constexpr int64_t kPoints = kWinogradPoints;
 constexpr int64_t kTaps = 9;
 constexpr int kTileOutputs = kWinogradOutputs * kWinogradOutputs;
-// Beyond this, a block's sums no longer stay in the cache.
+// With more tiles, a block's sums would not stay in the cache.
 constexpr int64_t kMostTiles = 3 * TileShape::kRows;
-// Even, since paired rows must stay together.
+// A chunk has an even number of channels, since paired rows must stay together.
 constexpr int64_t kLeastChunk = 16;
 
 // Costs for one vector of channels, in the time of a vector multiply-add.
@@ -71,7 +71,7 @@ struct Winograd::Operands {
   const float* packed;
   const Epilogue& epilogue;
   float* shared;
-  float* seats;
+  float* thread_scratch;
   float* output;
 };
 
@@ -93,6 +93,7 @@ bool Winograd::IsFaster(const PanelLayout& layout, int64_t images,
   const double transforms = (tiles * kTileTransform *
                              (std::ceil(inputs / lanes) + std::ceil(outputs))) +
                             (kWeightTransform * inputs * outputs);
+  // The estimate is rough, so it must beat the direct method by a tenth.
   return (tiles * kPoints * inputs * outputs) + transforms <
          0.9 * pixels * kTaps * inputs * outputs;
 }
@@ -124,7 +125,7 @@ Winograd::Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
         fitting >= TileShape::kRows ? TileShape::kRows : TileShape::kRows / 2;
     chunk_ = channels_;
     shared_size_ = all_weights;
-    seat_size_ = block_ * (input_pitch_ + sum_pitch_);
+    thread_scratch_size_ = block_ * (input_pitch_ + sum_pitch_);
     return;
   }
   has_few_tiles_ = AreFewTilesCheaper(tiles_) && layout.width() % lanes == 0 &&
@@ -138,8 +139,8 @@ Winograd::Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
   chunk_ = std::max<int64_t>(fitting / kLeastChunk, 1) * kLeastChunk;
   const int64_t unused = has_few_tiles_ ? FewTiles::kTiles - tiles_ : 0;
   shared_size_ = (tiles_ + unused) * input_pitch_;
-  seat_size_ = ((block_ + unused) * sum_pitch_) +
-               (kPoints * PaddedCount(chunk_ * sum_step_));
+  thread_scratch_size_ = ((block_ + unused) * sum_pitch_) +
+                         (kPoints * PaddedCount(chunk_ * sum_step_));
 }
 
 TileOnImage Winograd::InputTile(int64_t tile) const {
@@ -202,40 +203,41 @@ void Winograd::Transform(const Panel<float>& panel, int64_t first_row,
                    step);
 }
 
-// Adds to `sums`, unless the weights are the first. Meanwhile it fetches as
-// many rows again of the untransformed `upcoming`, unless that is null.
+// Multiplies transformed inputs by a chunk of weights. The first chunk sets
+// `sums`, and later ones add to it. It prefetches the untransformed weights at
+// `upcoming`, unless that is null.
 void Winograd::Multiply(const float* inputs, int64_t tiles,
                         const Weights& weights, float* sums,
                         const Panel<float>* upcoming) const {
-  PanelGemm product = {.rows = {tiles, {input_pitch_}, {sum_pitch_}},
-                       .input = inputs + weights.first_row,
-                       .taps = {.length = weights.depth},
-                       .panel = weights.panel,
-                       .output = sums};
-  product.panel.biases = nullptr;
-  // The padding is multiplied anyway, and then nothing is left unwritten.
-  product.panel.columns =
-      CeilDiv(product.panel.stride, FloatTile().lanes) * FloatTile().lanes;
+  PanelGemm gemm = {.rows = {tiles, {input_pitch_}, {sum_pitch_}},
+                    .input = inputs + weights.first_row,
+                    .taps = {.length = weights.depth},
+                    .panel = weights.panel,
+                    .output = sums};
+  gemm.panel.biases = nullptr;
+  // Computing the padding columns too is free, and leaves no sum unwritten.
+  gemm.panel.columns =
+      CeilDiv(gemm.panel.stride, FloatTile().lanes) * FloatTile().lanes;
   for (int64_t point = 0; point < kPoints; ++point) {
-    if (weights.first_row > 0) product.residual = product.output;
+    if (weights.first_row > 0) gemm.residual = gemm.output;
     if (upcoming != nullptr) {
       constexpr int64_t kTurns = kPoints / kTaps;
-      product.upcoming_count = weights.depth * upcoming->stride / kTurns;
-      product.upcoming = upcoming->weights +
-                         (point / kTurns * channels_ * upcoming->stride) +
-                         (point % kTurns * product.upcoming_count);
+      gemm.upcoming_count = weights.depth * upcoming->stride / kTurns;
+      gemm.upcoming = upcoming->weights +
+                      (point / kTurns * channels_ * upcoming->stride) +
+                      (point % kTurns * gemm.upcoming_count);
     }
-    MultiplyPanel(product);
-    product.input += input_step_;
-    product.panel.weights += weights.step;
-    product.output += sum_step_;
+    MultiplyPanel(gemm);
+    gemm.input += input_step_;
+    gemm.panel.weights += weights.step;
+    gemm.output += sum_step_;
   }
 }
 
 void Winograd::MultiplyFew(const Operands& op, int64_t index,
                            float* sums) const {
   const Panel<float> panel = layout_.PanelOf(op.packed, index);
-  // One vector of columns of a chunk stays in the first cache, or near it.
+  // This keeps one vector of columns of a chunk in or near the L1 cache.
   const int64_t chunk = 2 * kLeastChunk;
   for (int64_t row = 0; row < channels_; row += chunk) {
     const float* taps = panel.weights + (row * panel.stride);
@@ -335,7 +337,8 @@ void Winograd::RunWithSharedWeights(const Operands& op) const {
                       }
                     });
   const auto run_blocks = [&](int64_t begin, int64_t end) {
-    float* inputs = op.seats + (SeatIn(*cpu_) * seat_size_);
+    float* inputs =
+        op.thread_scratch + (ThreadIndex(*cpu_) * thread_scratch_size_);
     float* sums = inputs + (block_ * input_pitch_);
     for (int64_t first = begin * block_; first < end * block_;
          first += block_) {
@@ -364,7 +367,8 @@ void Winograd::RunWithSharedInputs(const Operands& op) const {
   const int64_t panels = layout_.panels();
   const auto run_task = [&](int64_t first, int64_t index) {
     const int64_t count = std::min(block_, tiles_ - first);
-    float* sums = op.seats + (SeatIn(*cpu_) * seat_size_);
+    float* sums =
+        op.thread_scratch + (ThreadIndex(*cpu_) * thread_scratch_size_);
     float* points = sums + (block_ * sum_pitch_);
     const Panel<float> panel = layout_.PanelOf(op.packed, index);
     const float* inputs = op.shared + (first * input_pitch_);

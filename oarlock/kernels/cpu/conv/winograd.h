@@ -3,10 +3,10 @@
 
 // Dense 3x3 convolutions by Winograd's F(4x4, 3x3), channels-last.
 //
-// It reads the weights as the direct convolution has them, and transforms them
-// in every run. Transformed, they are four times as large: to keep them would
-// cost that memory, and to fetch them more time than the transform takes.
-// A tile that the guard does not allow is summed directly, from those weights.
+// It reads the direct convolution's packed weights, and transforms them in
+// every run. Transformed weights are four times as large, so keeping them would
+// cost memory, and loading them would take longer than the transform does. A
+// tile that the guard does not allow is summed directly.
 
 #include <cstdint>
 
@@ -21,7 +21,7 @@ namespace oarlock::kernels {
 
 class Winograd {
  public:
-  // Whether it can do that convolution, and in less time than the direct way.
+  // Whether it supports that convolution, and should beat the direct method.
   static bool IsFaster(const PanelLayout& layout, int64_t images,
                        const Windows& windows);
 
@@ -30,9 +30,9 @@ class Winograd {
            const PanelLayout& layout, int64_t images, const Windows& windows,
            int64_t pitch);
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t scratch_size() const {
-    return shared_size_ + (cpu_->threads() * seat_size_);
+    return shared_size_ + (cpu_->threads() * thread_scratch_size_);
   }
 
   void Run(const float* input, const float* packed_weights,
@@ -56,7 +56,7 @@ class Winograd {
   TileOnImage OutputTile(int64_t tile) const;
   void TransformInputs(const float* input, int64_t first, int64_t count,
                        float* points) const;
-  // Of tiles whose transformed inputs start at `points`.
+  // The guard's verdict on a tile. The transformed inputs start at `points`.
   bool IsAllowed(const float* points, int64_t tile) const;
   bool IsAnyAllowed(const float* points, int64_t count) const;
   void Transform(const Panel<float>& panel, int64_t first_row, int64_t depth,
@@ -79,22 +79,22 @@ class Winograd {
   int64_t tiles_across_;
   int64_t tiles_;
 
-  // In transformed inputs and in their products with one panel: from one point
-  // to the next, and from one tile to the next. The guard's verdict on a tile
-  // follows its transformed inputs.
+  // The strides of the transformed inputs, and of their sums for one panel. A
+  // step leads to the next of the 36 points, and a pitch to the next tile. The
+  // guard's verdict on a tile is stored after its transformed inputs.
   int64_t input_step_;
   int64_t input_pitch_;
   int64_t sum_step_;
   int64_t sum_pitch_;
 
-  // Either all transformed weights stay in the cache while blocks of tiles
-  // pass, or the transformed inputs do while chunks of the weights pass.
+  // If true, all transformed weights stay in the cache while blocks of tiles
+  // pass. If not, the transformed inputs stay while chunks of weights pass.
   bool shares_weights_;
   bool has_few_tiles_ = false;
   int64_t block_;
   int64_t chunk_;
   int64_t shared_size_;
-  int64_t seat_size_;
+  int64_t thread_scratch_size_;
 };
 
 }  // namespace oarlock::kernels

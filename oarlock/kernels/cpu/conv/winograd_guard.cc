@@ -20,15 +20,15 @@ constexpr float kNegligible = 0x1p-11F;
 constexpr float kFaint = 0x1p-5F;
 constexpr float kMostFaintShare = 0.4F;
 constexpr float kLeastSumOverNorm = 5;
-// Beyond the negligible weights, so that no output rests on a few others that
-// happen to be small.
+// A window needs this many inputs more than a filter has negligible weights, so
+// that no output depends on only a few small terms.
 constexpr int64_t kSpareTerms = 4;
-// The least that a window keeps beside the whole tile.
+// A window must hold at least this share of the whole tile's magnitude.
 constexpr float kLeastShare = 1.F / 16;
 // Below this, the squares of a tile's inputs start to underflow.
 constexpr float kLeastSquares = 1e-30F;
 
-// The sizes of the nine weights from one channel to one output.
+// The magnitudes of the nine weights from one channel to one output.
 struct TapSizes {
   float sum = 0;
   float least = INFINITY;
@@ -102,7 +102,7 @@ std::optional<WinogradGuard> WinogradGuard::Of(const float* filter,
   // After a relu, a 2x2 block is seldom spread over more inputs than it has
   // channels, so past half of that, few tiles would be allowed.
   if (most_negligible > channels / 2) return std::nullopt;
-  guard.least_spread_ =
+  guard.root_of_min_terms_ =
       std::sqrt(static_cast<float>(most_negligible + kSpareTerms));
   return guard;
 }
@@ -118,7 +118,8 @@ bool WinogradGuard::Allows(const float* image, const TileOnImage& tile,
     for (int64_t x = 0; 2 * x < columns; ++x) {
       // Any n terms add up to at most the root of n times the sum of squares.
       const TileNorms::Block& block = norms.blocks[y][x];
-      if (block.sizes - (least_spread_ * std::sqrt(block.squares)) < share) {
+      if (block.sizes - (root_of_min_terms_ * std::sqrt(block.squares)) <
+          share) {
         return false;
       }
     }

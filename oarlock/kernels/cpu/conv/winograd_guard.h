@@ -20,8 +20,8 @@ namespace oarlock::kernels {
 
 class WinogradGuard {
  public:
-  // Of a filter of [outputs, channels, 3, 3]. Nothing if it must always be
-  // summed directly: it is hand-made, sparse or not finite.
+  // Studies a filter of [outputs, channels, 3, 3]. Returns nullopt if it must
+  // always be summed directly, being hand-made, sparse or not finite.
   static std::optional<WinogradGuard> Of(const float* filter, const DDim& dims,
                                          const Strides& strides);
 
@@ -33,10 +33,10 @@ class WinogradGuard {
  private:
   WinogradGuard() = default;
 
-  // How much each input channel weighs with the filter that heeds it most.
+  // For each input channel, its largest relative weight in any filter.
   std::vector<float> gains_;
   // The root of the number of inputs that a window must be spread over.
-  float least_spread_ = 0;
+  float root_of_min_terms_ = 0;
 };
 
 }  // namespace oarlock::kernels

@@ -28,7 +28,7 @@ HWY_INLINE Vector Plus(Vector x, float factor, Vector y) {
 
 // Each point's row holds the coefficients of the polynomial whose roots are the
 // other points.
-HWY_INLINE void SpreadInputs(const Vector (&d)[kIn], Vector (&out)[kIn]) {
+HWY_INLINE void TransformInputLine(const Vector (&d)[kIn], Vector (&out)[kIn]) {
   out[0] = Plus(Plus(d[4], -(kAA + kBB), d[2]), kAA * kBB, d[0]);
   const Vector even_a = Plus(d[4], -kBB, d[2]);
   const Vector odd_a = Plus(d[3], -kBB, d[1]);
@@ -41,8 +41,8 @@ HWY_INLINE void SpreadInputs(const Vector (&d)[kIn], Vector (&out)[kIn]) {
   out[5] = Plus(Plus(d[5], -(kAA + kBB), d[3]), kAA * kBB, d[1]);
 }
 
-// The filter's polynomial at each point.
-HWY_INLINE void SpreadWeights(const Vector (&g)[3], Vector (&out)[kIn]) {
+// Evaluates the filter's polynomial at each point.
+HWY_INLINE void TransformWeightLine(const Vector (&g)[3], Vector (&out)[kIn]) {
   out[0] = g[0];
   const Vector even_a = Plus(g[0], kAA, g[2]);
   out[1] = Plus(even_a, kA, g[1]);
@@ -54,7 +54,8 @@ HWY_INLINE void SpreadWeights(const Vector (&g)[3], Vector (&out)[kIn]) {
 }
 
 // Powers of the points, over the denominators of Lagrange's polynomials.
-HWY_INLINE void GatherOutputs(const Vector (&m)[kIn], Vector (&out)[kOut]) {
+HWY_INLINE void TransformOutputLine(const Vector (&m)[kIn],
+                                    Vector (&out)[kOut]) {
   constexpr float kOverA = 1 / (2 * kAA * (kAA - kBB));
   constexpr float kOverB = 1 / (2 * kBB * (kBB - kAA));
   const Vector even_a = hn::Mul(hn::Add(m[1], m[2]), Splat(kOverA));
@@ -116,9 +117,9 @@ template <bool kIsAtEdge>
 void InputTileOf(const float* image, const TileOnImage tile, int64_t channels,
                  float* points, int64_t step) {
   ForEachVector(channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
-    TransformSquare<kIn, kIn, SpreadInputs>(
+    TransformSquare<kIn, kIn, TransformInputLine>(
         [&](int y, int x) OARLOCK_VECTOR_LAMBDA {
-          // The processor cannot follow this order, so fetch for a later tile.
+          // The hardware prefetcher cannot follow this order of access.
           if (!kIsAtEdge && x < kOut) {
             Prefetch(image + OffsetOf(tile, y, x) + c,
                      (kIn + kOut) * tile.pixel_step);
@@ -140,7 +141,7 @@ void InputTile(const float* image, const TileOnImage& tile, int64_t channels,
 template <bool kIsAtEdge>
 TileNorms NormsOf(const float* image, const TileOnImage tile,
                   std::span<const float> gains) {
-  // One for each block, and the last for the pixels around them.
+  // There is a sum for each 2x2 block, and a last one for the pixels around.
   constexpr int kRim = 4;
   Vector sizes[kRim];
   Vector squares[kRim + 1];
@@ -199,7 +200,7 @@ TileNorms Norms(const float* image, const TileOnImage& tile,
 void WeightRun(const float* taps, int64_t tap_step, int64_t count,
                float* points, int64_t step) {
   for (int64_t i = 0; i < count; i += kLanes) {
-    TransformSquare<3, kIn, SpreadWeights>(
+    TransformSquare<3, kIn, TransformWeightLine>(
         [&](int y, int x) OARLOCK_VECTOR_LAMBDA {
           return AllLanes::Load(taps + (((3 * y) + x) * tap_step) + i);
         },
@@ -207,7 +208,7 @@ void WeightRun(const float* taps, int64_t tap_step, int64_t count,
   }
 }
 
-// One row of points, for one vector of columns.
+// Multiplies one row of the 6x6 points, for one vector of columns.
 template <int kY>
 void MultiplyRow(const FewTiles& op, int64_t column, bool is_first) {
   constexpr int kTiles = FewTiles::kTiles;
@@ -232,10 +233,10 @@ void MultiplyRow(const FewTiles& op, int64_t column, bool is_first) {
       OARLOCK_UNROLLED for (int y = 0; y < 3; ++y) {
         down[y] = AllLanes::Load(taps + (((3 * y) + x) * op.tap_step));
       }
-      SpreadWeights(down, points);
+      TransformWeightLine(down, points);
       across[x] = points[kY];
     }
-    SpreadWeights(across, points);
+    TransformWeightLine(across, points);
     OARLOCK_UNROLLED for (int x = 0; x < kIn; ++x) {
       OARLOCK_UNROLLED for (int tile = 0; tile < kTiles; ++tile) {
         Vector& sum = sums[(tile * kIn) + x];
@@ -268,7 +269,7 @@ void OutputTile(const float* points, int64_t step, const float* biases,
   const TileOnImage tile = on_image;  // Cannot alias what is stored.
   ForEachVector(channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
     const Vector bias = lanes.Load(biases + c);
-    TransformSquare<kIn, kOut, GatherOutputs>(
+    TransformSquare<kIn, kOut, TransformOutputLine>(
         [&](int y, int x) OARLOCK_VECTOR_LAMBDA {
           return AllLanes::Load(points + (((kIn * y) + x) * step) + c);
         },

@@ -20,7 +20,7 @@ inline constexpr int kWinogradPoints = kWinogradInputs * kWinogradInputs;
 // The pixels of a tile that are on the image: from `top` up to `bottom`, and
 // from `left` up to `right`.
 struct TileOnImage {
-  // Of the tile's corner, which may be off the image.
+  // The offset of the tile's top left corner, which may be off the image.
   int64_t offset;
   int64_t line_step;
   int64_t pixel_step;
@@ -30,7 +30,7 @@ struct TileOnImage {
   int64_t right;
 };
 
-// Writes whole vectors.
+// It writes whole vectors, so `step` must leave room for them.
 void TransformInput(const float* image, const TileOnImage& tile,
                     int64_t channels, float* points, int64_t step);
 
@@ -44,13 +44,13 @@ struct TileNorms {
   // The inner 4x4 pixels, as blocks of 2x2. The window of output (y, x) holds
   // all of block (y / 2, x / 2).
   std::array<std::array<Block, 2>, 2> blocks;
-  // Of the whole tile.
+  // The sum of squares over the whole tile.
   float squares;
 };
 TileNorms MeasureTile(const float* image, const TileOnImage& tile,
                       std::span<const float> gains);
 
-// `count` weights, a whole number of vectors, from each of nine taps.
+// Transforms `count` weights, in whole vectors, from each of the nine taps.
 void TransformWeights(const float* taps, int64_t tap_step, int64_t count,
                       float* points, int64_t step);
 
@@ -58,18 +58,18 @@ void TransformWeights(const float* taps, int64_t tap_step, int64_t count,
 // them, so they are transformed in registers on their way into the sums.
 struct FewTiles {
   static constexpr int kTiles = 4;
-  // Whether this processor has the registers.
+  // Whether this processor has enough vector registers for it.
   static bool FitInRegisters();
 
   // Adds to `sums`, unless `is_first`.
   void Multiply(bool is_first) const;
 
-  // Of each of nine taps, `depth` rows of `width`, a whole number of vectors.
+  // Each of the nine taps has `depth` rows of `width`, in whole vectors.
   const float* taps;
   int64_t tap_step;
   int64_t depth;
   int64_t width;
-  // Taps like those, which are fetched meanwhile.
+  // The next chunk's taps, which are prefetched.
   const float* upcoming;
   // Both have room for kTiles. A step leads to the next point, and a pitch to
   // the next tile.

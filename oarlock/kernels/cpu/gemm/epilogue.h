@@ -7,10 +7,10 @@ namespace oarlock::kernels {
 
 class MapChain;
 
-// What follows a float32 product and its bias, in this order, before the
-// results have left the cache.
+// What is applied after a float32 GEMM and its bias, in this order, while the
+// results are still in the cache.
 struct Epilogue {
-  // Is added. It is laid out like the output, which it may be.
+  // An addend with the output's layout. It may be the output itself.
   const float* residual = nullptr;
   Activation activation = {};
   // Any function of one float.

@@ -13,7 +13,7 @@ PanelLayout LayoutOf(const MatrixStack& b) {
   return PanelLayout::ForVectors(b.rows, b.columns, b.rows);
 }
 
-// With a fixed capacity, Eigen's product stays off the heap.
+// Tiles of a fixed capacity keep Eigen's matmul from allocating.
 constexpr int64_t kTile = 64;
 using Tile = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic,
                            Eigen::RowMajor, kTile, kTile>;
@@ -57,21 +57,21 @@ void Untranspose(const CPUDeviceContext& cpu, const MatrixStack& a,
 PackedGemm PlanGemm(const Matmul& matmul) {
   const auto& [a, b, batch, alpha] = matmul;
   const PanelLayout layout = LayoutOf(b);
-  PackedGemm products(layout, /*is_depthwise=*/false);
+  PackedGemm gemm(layout, /*is_depthwise=*/false);
 
-  // Against one `b`, all of `a` is one tall matrix.
-  const bool is_one_product = b.count == 1;
-  for (int64_t i = 0; i < (is_one_product ? 1 : batch.count); ++i) {
+  // If there is only one `b`, the whole batch of `a` is one tall matrix.
+  const bool is_one_gemm = b.count == 1;
+  for (int64_t i = 0; i < (is_one_gemm ? 1 : batch.count); ++i) {
     const auto matrices = batch.Offsets(i);
-    products.Add({.input_offset = matrices[0] * a.matrix_size(),
-                  .weights_offset = matrices[1] * layout.size(),
-                  .output_offset = i * a.rows * b.columns,
-                  .counts = {1, 1, is_one_product ? a.count * a.rows : a.rows},
-                  .input_steps = {0, 0, a.columns},
-                  .output_steps = {0, 0, b.columns},
-                  .taps = {.length = a.columns}});
+    gemm.Add({.input_offset = matrices[0] * a.matrix_size(),
+              .weights_offset = matrices[1] * layout.size(),
+              .output_offset = i * a.rows * b.columns,
+              .counts = {1, 1, is_one_gemm ? a.count * a.rows : a.rows},
+              .input_steps = {0, 0, a.columns},
+              .output_steps = {0, 0, b.columns},
+              .taps = {.length = a.columns}});
   }
-  return products;
+  return gemm;
 }
 
 void MultiplyDoubles(const CPUDeviceContext& cpu, const Matmul& matmul,

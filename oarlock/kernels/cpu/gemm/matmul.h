@@ -1,4 +1,4 @@
-// Batches of matrix products, into dense row-major results.
+// Batched matmuls, with dense row-major results.
 
 #ifndef OARLOCK_KERNELS_CPU_GEMM_MATMUL_H_
 #define OARLOCK_KERNELS_CPU_GEMM_MATMUL_H_
@@ -17,14 +17,14 @@ inline MatrixStrides StridesOf(const MatrixStack& stack) {
                              : MatrixStrides{stack.columns, 1};
 }
 
-// float32 multiplies untransposed `a` by packed `b`. Sizes are in elements.
+// The float32 matmul needs `b` packed and `a` untransposed. Sizes count floats.
 int64_t PackedSize(const MatrixStack& b);
 // `biases`, one per column, may be null.
 void Pack(const MatrixStack& b, const float* data, const float* biases,
           float* packed);
 void Untranspose(const CPUDeviceContext& cpu, const MatrixStack& a,
                  const float* data, float* out);
-// Leaves `alpha` to an epilogue.
+// The plan does not apply `alpha`; the caller's epilogue must.
 PackedGemm PlanGemm(const Matmul& matmul);
 
 void MultiplyDoubles(const CPUDeviceContext& cpu, const Matmul& matmul,

@@ -18,7 +18,7 @@ constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
 constexpr int kFloatsPerLine = 16;
 constexpr bool kCanPair = kLanes >= 8;
 
-// Calls `body(input offset, weight row)` for each run.
+// Calls `body(input offset, weight row)` for each run of `taps`.
 template <typename Body>
 HWY_INLINE void ForEachTap(const Taps& taps, const Body& body) {
   for (int64_t y = 0; y < taps.counts[0]; ++y) {
@@ -46,9 +46,10 @@ HWY_INLINE void FindRows(T* base, const RowStarts& starts, int64_t first,
   }
 }
 
-// The element at `from` in every lane, or it and the next in turns.
+// Broadcasts `from[0]` to all lanes or, if paired, `from[0]` and `from[1]` to
+// alternate lanes.
 template <bool kIsPaired, typename D = Floats>
-HWY_INLINE Vector Spread(const float* from) {
+HWY_INLINE Vector LoadBroadcast(const float* from) {
   if constexpr (kIsPaired) {
     double pair = 0;
     std::memcpy(&pair, from, sizeof(pair));
@@ -142,17 +143,17 @@ HWY_INLINE void FinishPaired(const PanelGemm& op, int64_t first_row,
 
 template <int kVectors, bool kIsPaired = false>
 struct PanelTile {
-  // As many sums as the registers hold beside the operands, and no more rows
-  // than there are registers for their addresses.
+  // The tile has as many accumulators as fit in the registers beside the
+  // operands, and no more rows than there are registers for their addresses.
   static constexpr int kBestRows = std::min(kRegisters * 3 / 4 / kVectors, 8);
-  // Input elements for each row of vectors.
+  // How many input elements each row of weight vectors consumes.
   static constexpr int kStep = kIsPaired ? 2 : 1;
   static constexpr int kStride = kVectors * kLanes / kStep;
 
   template <int kRows>
   static HWY_NOINLINE void Run(const PanelGemm& __restrict op, int64_t row,
                                int64_t end_row) {
-    // Narrower tiles are busy enough with their own loads.
+    // Only large tiles prefetch; small ones are already limited by their loads.
     constexpr bool kFetches = kRows >= 4 && kVectors > 1 && !kIsPaired;
     const auto* ahead = reinterpret_cast<const char*>(op.upcoming);
     int64_t fetch_step = 0;
@@ -186,7 +187,7 @@ struct PanelTile {
             w[v] = AllLanes::Load(weights + (v * kLanes));
           }
           OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
-            const Vector x = Spread<kIsPaired>(in[r] + k);
+            const Vector x = LoadBroadcast<kIsPaired>(in[r] + k);
             OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
               Vector& sum = sums[(r * kVectors) + v];
               sum = hn::MulAdd(x, w[v], sum);
@@ -242,7 +243,7 @@ struct ChannelTile {
   }
 };
 
-// Full tiles, then lower ones for the rest.
+// Computes full tiles, and then tiles of fewer rows for the remainder.
 template <typename Tile, int kRows = Tile::kBestRows>
 void RunTiles(const PanelGemm& op, int64_t row = 0) {
   static_assert(TileShape::kRows % kRows == 0);
@@ -277,7 +278,7 @@ void ScaleRows(const Panel<float>& panel, const float* factors, int64_t depth,
   const float* weights = panel.weights;
   for (int64_t k = 0; k < depth; k += step) {
     const Vector factor =
-        step == 2 ? Spread<kCanPair>(factors + k) : Splat(factors[k]);
+        step == 2 ? LoadBroadcast<kCanPair>(factors + k) : Splat(factors[k]);
     for (int64_t i = k * stride; i < (k + step) * stride; i += kLanes) {
       AllLanes::Store(hn::Mul(AllLanes::Load(weights + i), factor), scaled + i);
     }
@@ -295,13 +296,13 @@ HWY_EXPORT(TileOfTarget);
 TileShape FloatTile() { return HWY_DYNAMIC_DISPATCH(TileOfTarget)(); }
 
 HWY_EXPORT(PanelTiles);
-void MultiplyPanel(const PanelGemm& product) {
-  HWY_DYNAMIC_DISPATCH(PanelTiles)(product);
+void MultiplyPanel(const PanelGemm& gemm) {
+  HWY_DYNAMIC_DISPATCH(PanelTiles)(gemm);
 }
 
 HWY_EXPORT(ChannelTiles);
-void MultiplyChannels(const PanelGemm& product) {
-  HWY_DYNAMIC_DISPATCH(ChannelTiles)(product);
+void MultiplyChannels(const PanelGemm& gemm) {
+  HWY_DYNAMIC_DISPATCH(ChannelTiles)(gemm);
 }
 
 HWY_EXPORT(ScaleRows);

@@ -1,7 +1,7 @@
 #ifndef OARLOCK_KERNELS_CPU_GEMM_MICRO_KERNELS_H_
 #define OARLOCK_KERNELS_CPU_GEMM_MICRO_KERNELS_H_
 
-// The innermost loops of matrix products and channels-last convolutions.
+// The GEMM micro-kernels, which serve matmuls and channels-last convolutions.
 
 #include <array>
 #include <cstdint>
@@ -11,8 +11,8 @@
 
 namespace oarlock::kernels {
 
-// What each output row is a weighted sum of: a grid of runs of its input. A row
-// of a matrix product has one run; a pixel has one per tap that is not padding.
+// The inputs that one output row sums over, as a grid of contiguous runs. A
+// matmul's row has one run, and a pixel has one per tap that is not padding.
 struct Taps {
   std::array<int64_t, 2> counts = {1, 1};
   // From one run to the next: in input elements, and in rows of the weights.
@@ -22,18 +22,18 @@ struct Taps {
   int64_t length = 0;
 };
 
-// Rows that share their taps.
+// Output rows that all have the same pattern of taps.
 struct Rows {
   int64_t count;
   RowStarts input;
   RowStarts output;
 };
 
-// Some columns of the weights: one row per input element, each `stride` long
-// and padded with zeros.
+// A strip of columns of the packed weights. It has one row per input element,
+// each `stride` long and padded with zeros.
 template <typename T>
 struct Panel {
-  // `stride` of them, or null.
+  // `stride` biases, or null.
   const T* biases;
   const T* weights;
   int64_t columns;
@@ -43,12 +43,11 @@ struct Panel {
   bool is_paired = false;
 };
 
-// The tile of sums that this processor's registers hold.
+// The size of the tile of accumulators that this processor's registers hold.
 struct TileShape {
   // The number of floats in a vector.
   int lanes;
-  // A panel's stride is at most this many vectors; if paired, one half or
-  // three.
+  // The widest panel, in vectors. A paired panel is 0.5 or 1.5 vectors wide.
   int vectors;
   // A multiple of every tile's height.
   static constexpr int kRows = 24;
@@ -61,24 +60,24 @@ struct PanelGemm {
   Taps taps;
   Panel<float> panel;
   float* output;
-  // Laid out like the output, which it may be. Null for none.
+  // An addend with the output's layout, or null. It may be the output itself.
   const float* residual = nullptr;
   Activation activation = {};
-  // Weights that will be needed next, to be fetched meanwhile.
+  // The weights that will be needed next, which the kernel prefetches.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
-  // Unless 0, each store fetches the output that is so many elements on.
+  // If not 0, each store prefetches the output this many elements ahead.
   int64_t write_ahead = 0;
 };
 
 // output[row][c] = activation(sum of input[row][k] * weights[k][c] + bias[c] +
 // residual[row][c]), in that order. A sum that started from a large bias would
 // round every term to its precision.
-void MultiplyPanel(const PanelGemm& product);
+void MultiplyPanel(const PanelGemm& gemm);
 
 // The depthwise form, for a panel of any stride. Each tap has one row of
 // weights, and the sum is of input[row][tap][c] * weights[tap][c].
-void MultiplyChannels(const PanelGemm& product);
+void MultiplyChannels(const PanelGemm& gemm);
 
 // Writes the weights of `panel` to `scaled`, each row times its factor.
 void ScalePanel(const Panel<float>& panel, const float* factors, int64_t depth,

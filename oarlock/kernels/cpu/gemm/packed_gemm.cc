@@ -17,7 +17,7 @@ int64_t RowCount(const RowRegion& region) {
   return region.counts[0] * region.counts[1] * region.counts[2];
 }
 
-// Makes one long line of lines that run on.
+// Merges the region's lines into one where they are contiguous.
 void MergeLines(RowRegion* region) {
   std::array<int64_t, 3>& counts = region->counts;
   for (int axis = 1; axis >= 0; --axis) {
@@ -36,7 +36,7 @@ void MergeLines(RowRegion* region) {
   }
 }
 
-// Some rows of a region.
+// The rows of a region that one task computes.
 class Block {  // NOLINT(*-member-init): the lists are written first.
  public:
   void Find(const RowRegion& region, int64_t index) {
@@ -72,7 +72,7 @@ class Block {  // NOLINT(*-member-init): the lists are written first.
   }
 
   Rows rows;
-  // What the starts of the rows count from.
+  // The offsets to which the rows' starts are relative.
   int64_t input;
   int64_t output;
 
@@ -117,20 +117,20 @@ const float* At(const float* residual, int64_t offset) {
 template <typename T>
 class PackedGemm::Worker {
  public:
-  Worker(const PackedGemm& products, const T* input, const T* weights,
-         T* output, const Epilogue& epilogue)
-      : products_(products),
-        layout_(products.layout_),
+  Worker(const PackedGemm& gemm, const T* input, const T* weights, T* output,
+         const Epilogue& epilogue)
+      : gemm_(gemm),
+        layout_(gemm.layout_),
         input_(input),
         weights_(weights),
         output_(output),
         epilogue_(epilogue),
-        write_ahead_(products.rows_ * layout_.columns() * int64_t{sizeof(T)} >
+        write_ahead_(gemm.rows_ * layout_.columns() * int64_t{sizeof(T)} >
                              Caches().second
                          ? TileShape::kRows
                          : 0) {}
 
-  // For weights that stay in the cache: each block meets all panels.
+  // If all weights fit in the cache, each block goes through all panels.
   void ByBlocks(int64_t task, int64_t end) {
     const int64_t panels = layout_.panels();
     int64_t panel = task % panels;
@@ -142,20 +142,20 @@ class PackedGemm::Worker {
     }
   }
 
-  // For others: each panel meets a group of blocks, and meanwhile the next one
-  // arrives from memory.
+  // Otherwise each panel goes through a group of blocks, while the next panel
+  // is prefetched.
   void ByPanels(int64_t task, int64_t end) {
     constexpr int64_t kGroup = 8;
     const int64_t panels = layout_.panels();
     for (; task < end; ++task) {
       const int64_t first = task / (kGroup * panels) * kGroup;
       const int64_t blocks =
-          std::min(kGroup, products_.first_blocks_.back() - first);
+          std::min(kGroup, gemm_.first_blocks_.back() - first);
       const int64_t panel = (task - (first * panels)) / blocks;
       const int64_t block = (task - (first * panels)) % blocks;
       Seek(first + block);
       const Panel<T> next = PanelAt((panel + 1) % panels);
-      // The last block may be a few rows only.
+      // The last block may have too few rows to prefetch its share.
       const int64_t turns = std::max<int64_t>(blocks - 1, 1);
       const int64_t share = layout_.depth() * next.stride / turns;
       Multiply(panel, next.weights + (block * share),
@@ -166,10 +166,10 @@ class PackedGemm::Worker {
 
  private:
   void Seek(int64_t block) {
-    const std::vector<int64_t>& firsts = products_.first_blocks_;
+    const std::vector<int64_t>& firsts = gemm_.first_blocks_;
     const size_t index =
         std::ranges::upper_bound(firsts, block) - firsts.begin() - 1;
-    region_ = &products_.regions_[index];
+    region_ = &gemm_.regions_[index];
     block_.Find(*region_, block - firsts[index]);
   }
 
@@ -182,10 +182,9 @@ class PackedGemm::Worker {
     const int64_t first = block_.output + layout_.FirstColumn(panel);
     if constexpr (std::is_same_v<T, double>) {
       MultiplyDoublePanel(block_.rows, region_->taps, input_ + block_.input,
-                          PanelAt(panel), products_.is_depthwise_,
-                          output_ + first);
+                          PanelAt(panel), gemm_.is_depthwise_, output_ + first);
     } else {
-      (products_.is_depthwise_ ? MultiplyChannels : MultiplyPanel)(
+      (gemm_.is_depthwise_ ? MultiplyChannels : MultiplyPanel)(
           {block_.rows, input_ + block_.input, region_->taps, PanelAt(panel),
            output_ + first, At(epilogue_.residual, first), epilogue_.activation,
            upcoming, upcoming_count, write_ahead_ * region_->output_steps[2]});
@@ -204,13 +203,13 @@ class PackedGemm::Worker {
     }
   }
 
-  const PackedGemm& products_;
+  const PackedGemm& gemm_;
   const PanelLayout& layout_;
   const T* input_;
   const T* weights_;
   T* output_;
   const Epilogue& epilogue_;
-  // In rows. A large output is not in the cache, and stores would wait for it.
+  // How many rows ahead to prefetch an output that is too large for the cache.
   int64_t write_ahead_;
   const RowRegion* region_ = nullptr;
   Block block_;
@@ -236,11 +235,13 @@ void PackedGemm::Run(const CPUDeviceContext& cpu, const T* input,
   const int64_t blocks = first_blocks_.back();
   const int64_t tasks = blocks * layout_.panels();
   if (tasks == 0) return;
-  // Several multiplications take the time of one element elsewhere.
+  // ParallelFor() counts cost in elementwise steps, each worth 8
+  // multiplications.
   const auto cost =
       static_cast<int64_t>(multiplications_ / 8 / static_cast<double>(tasks)) +
       1;
-  // Threads then share out the weights, too.
+  // Threads split the panels if there are too few blocks to balance them, or if
+  // the weights would crowd the inputs out of the L2 cache.
   const bool is_by_panels =
       layout_.panels() > 1 &&
       (blocks < 2 * cpu.threads() ||

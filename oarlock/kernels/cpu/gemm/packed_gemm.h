@@ -24,9 +24,8 @@ struct RowRegion {
   Taps taps = {};
 };
 
-// The driver of matrix products and of every kind of direct convolution: it
-// feeds regions to the micro-kernels, a block of rows at a time, on all
-// threads.
+// The GEMM driver for matmuls and all direct convolutions. It feeds regions to
+// the micro-kernels, a block of rows at a time, on all threads.
 class PackedGemm {
  public:
   PackedGemm(const PanelLayout& layout, bool is_depthwise)
@@ -34,7 +33,7 @@ class PackedGemm {
 
   void Add(RowRegion region);
 
-  // float64 takes plain loops, and no epilogue.
+  // float64 runs in plain loops, and takes no epilogue.
   template <typename T>
   void Run(const CPUDeviceContext& cpu, const T* input, const T* packed_weights,
            T* output, const Epilogue& epilogue = {}) const;
@@ -52,7 +51,7 @@ class PackedGemm {
   double multiplications_ = 0;
 };
 
-// A matrix product of evenly spaced rows, on the calling thread.
+// A GEMM of evenly spaced rows by packed weights, on the calling thread.
 void MultiplyRows(const PanelLayout& layout, const float* packed_weights,
                   const Rows& rows, const float* input, float* output,
                   const Epilogue& epilogue = {});

@@ -16,7 +16,7 @@ void SetColumns(const T* from, MatrixStrides strides, int64_t rows,
     CopyMatrix(sizeof(T), rows, end - first, from, strides, to + first, stride);
     return;
   }
-  // A band at a time, so that a transpose stays in the cache.
+  // Copying in bands keeps a transposed source in the cache.
   constexpr int64_t kBand = 16;
   for (int64_t top = 0; top < rows; top += kBand) {
     const int64_t bottom = std::min(top + kBand, rows);
@@ -53,11 +53,12 @@ PanelLayout::PanelLayout(int64_t depth, int64_t columns, TileShape tile,
       lanes_(tile.lanes),
       biases_(CeilDiv(columns, lanes_) * lanes_) {
   int64_t vectors = biases_ / lanes_;
-  // Among more, half a vector is not worth columns that round differently.
+  // Pairing saves half a vector per row, but its columns round differently. In
+  // a wider matrix that saves at most 1/18 of the work, so it is not done.
   constexpr int64_t kMostWithPaired = 8;
   if (may_pair && vectors <= kMostWithPaired &&
       biases_ - columns >= lanes_ / 2) {
-    // Half a vector alone would wait on its loads.
+    // A panel of half a vector is limited by its loads, so prefer 1.5 vectors.
     const int64_t taken = std::min<int64_t>(vectors, 2);
     vectors -= taken;
     paired_ = (taken * lanes_) - (lanes_ / 2);

@@ -19,18 +19,18 @@ struct ColumnWrap {
 // In memory they follow each other, after the biases.
 class PanelLayout {
  public:
-  // For MultiplyPanel(), on this processor. The rows come in runs whose lengths
-  // are multiples of `run`.
+  // The layout that MultiplyPanel() needs on this processor. The length of each
+  // run of taps must be a multiple of `run`.
   static PanelLayout ForVectors(int64_t depth, int64_t columns, int64_t run);
-  // One panel, without padding.
+  // A layout of a single panel, without padding.
   static PanelLayout Whole(int64_t depth, int64_t columns);
 
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
   int64_t panels() const { return plain_panels_ + (paired_ > 0 ? 1 : 0); }
-  // With the padding.
+  // The number of columns, including the padding.
   int64_t width() const { return FirstColumn(panels()); }
-  // In elements.
+  // The size of the packed biases and weights, in elements.
   int64_t size() const { return biases_ + (depth_ * width()); }
 
   int64_t FirstColumn(int64_t panel) const {
@@ -48,11 +48,11 @@ class PanelLayout {
             panel == plain_panels_};
   }
 
-  // Puts in the biases, so many times over, or zeros if they are null.
+  // Writes the biases `repeats` times in a row, or zeros if they are null.
   template <typename T>
   void SetBiases(const T* biases, T* packed, int64_t repeats = 1) const;
-  // Copies `rows` rows of weights, to be those from `first_row` on. Every
-  // `wrap.columns` columns, they start again `wrap.step` further on.
+  // Packs `rows` rows of weights as the rows from `first_row` on. After every
+  // `wrap.columns` columns, the source starts again `wrap.step` further on.
   template <typename T>
   void SetRows(const T* weights, MatrixStrides strides, int64_t first_row,
                int64_t rows, T* packed, ColumnWrap wrap = {}) const;
@@ -65,11 +65,11 @@ class PanelLayout {
   int64_t depth_;
   int64_t columns_;
   int64_t lanes_;
-  // The room for the biases.
+  // The number of biases, padded to whole vectors.
   int64_t biases_;
   // The stride of a last, paired panel, or 0.
   int64_t paired_ = 0;
-  // Each of the others has this many vectors, and the first few one more.
+  // The unpaired panels have `vectors_` vectors, or the first few one more.
   int64_t plain_panels_;
   int64_t vectors_ = 0;
   int64_t wider_panels_ = 0;

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kMostTileBytes = 4096;
 constexpr int64_t kScratchBytes = 64 << 10;
-// Of doubles, for every result that a chain can have at once.
+// A tile is sized so that all results that can be live at once fit, as doubles.
 constexpr int64_t kFunctionTile =
     kScratchBytes / (MapChain::kMostSteps / 2) / sizeof(double);
 
@@ -62,7 +62,7 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
       FetchAhead(tile, i);
     }
     FetchAhead(tile, steps_.size() - 1);
-    // A loop need not be able to work in place.
+    // The last step's loop may be unable to overwrite its own input.
     const ChainStep& last = steps_.back();
     const bool is_direct = IsDense(output_, tile) &&
                            std::ranges::none_of(last.inputs, [&](int id) {
@@ -78,8 +78,8 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
   }
 
  private:
-  // What an input's tile holds. A broadcast one asks for the same over and
-  // over.
+  // Records what an input's tile holds, so that a broadcast is copied only
+  // once.
   struct Copy {
     const void* from;
     int64_t rows;
@@ -118,8 +118,8 @@ class Pass {  // NOLINT(*-member-init): the arrays are written first.
     return dense;
   }
 
-  // The processor would leave memory idle while steps work on tiles alone. To
-  // GCC a function that only prefetches has no effect, so it must be inlined.
+  // Prefetches the next tile, since memory would be idle while the steps work
+  // in the cache. GCC drops a call that only prefetches, so it must be inlined.
   [[gnu::always_inline]] void FetchAhead(const MatrixTiles::Tile& tile,
                                          size_t step) const {
     const int64_t first = tile.first + tile.columns + (step * share_);

@@ -16,7 +16,7 @@ namespace oarlock::kernels {
 
 // An input or the output, along the axes that all of them have in common.
 struct ChainOperand {
-  // Its one operand is this one.
+  // A space with this operand alone.
   StridedSpace space;
   int element_size;
   const void* data = nullptr;
@@ -27,7 +27,7 @@ struct ChainStep {
   const void* functor;
   // Values are numbered: the inputs, then each step's result.
   std::array<int, kMaxOperands> inputs;
-  // Of its result.
+  // The size in bytes of an element of the result.
   int element_size;
   // Which of the tiles for results it writes.
   int tile = 0;
@@ -51,8 +51,8 @@ class MapChain {
   void Run(const CPUDeviceContext& cpu,
            std::span<const ChainOperand> operands) const;
 
-  // Gives the next input after the first a single element for good. What is
-  // left in the end is a function of one float.
+  // Binds the next input after the first to a constant element. Once all are
+  // bound, the chain is a function of one float.
   void Bind(const void* element, size_t size);
   // Applies that function, in place and on the calling thread.
   void Apply(float* data, RowStarts starts, int64_t rows,

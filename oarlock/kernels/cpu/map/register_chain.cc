@@ -86,7 +86,8 @@ void RunBlocks(const RegisterChain& chain, const MapInputs& in, float* out,
   constexpr int kAhead = 2048;
   int64_t i = 0;
   for (; i + (kLarge * kLanes) <= count; i += kLarge * kLanes) {
-    // Loads and stores come in bursts, between which memory would be idle.
+    // Prefetches, since memory would be idle between a block's loads and
+    // stores.
     OARLOCK_UNROLLED for (int at = 0; at < kLarge * kLanes; at += kLineFloats) {
       Prefetch(static_cast<const float*>(in[0]) + i + at, kAhead);
       Prefetch(out + i + at, kAhead);

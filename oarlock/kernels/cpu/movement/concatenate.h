@@ -17,8 +17,7 @@ struct ColumnBlock {
 };
 
 // Fills dense `to` from `blocks`, which lie side by side in order. There must
-// be at least one column. One that starts at its place in `to` is there
-// already.
+// be at least one column. A block that is already in place is not copied.
 void Concatenate(const CPUDeviceContext& cpu, size_t element_size, int64_t rows,
                  std::span<const ColumnBlock> blocks, void* to);
 

@@ -28,7 +28,7 @@ class Remap {
            const void* fill, void* to) const;
 
  private:
-  // Neighbours in a row of the output that are neighbours in the input too.
+  // A run of elements that is contiguous in both the output and the input.
   struct Piece {
     int64_t source;
     int64_t count;

@@ -38,7 +38,7 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
 namespace {
 
-// A large sum is a sum of sums, and drifts little.
+// Summing line by line, and then the lines, limits the rounding error.
 template <bool kIsMax>
 HWY_INLINE void FoldPixels(const PoolCell<float>& cell) {
   const int64_t channels = cell.channels;
@@ -72,8 +72,9 @@ void FoldFloats(bool is_max, const PoolCell<float>& cell) {
   (is_max ? FoldPixels<true> : FoldPixels<false>)(cell);
 }
 
-// `cell.out` is the first pixel's gradient, which `grad` is added to.
-void SpreadFloats(const PoolCell<float>& cell, const float* grad) {
+// Adds `grad` at the window's maximum. `cell.out` is the gradient of the
+// window's first pixel.
+void MaxPoolGradFloats(const PoolCell<float>& cell, const float* grad) {
   const auto for_each_pixel = [&](const auto& visit) OARLOCK_VECTOR_LAMBDA {
     for (int64_t line = 0; line < cell.lines; ++line) {
       for (int64_t x = 0; x < cell.count; ++x) {
@@ -132,7 +133,7 @@ namespace oarlock::kernels {
 namespace {
 
 HWY_EXPORT(FoldFloats);
-HWY_EXPORT(SpreadFloats);
+HWY_EXPORT(MaxPoolGradFloats);
 HWY_EXPORT(AddFloats);
 
 void Fold(bool is_max, const PoolCell<float>& cell) {
@@ -162,7 +163,7 @@ int64_t BandsOf(const Images& images) {
   return CeilDiv(images.pixels, kBandPixels);
 }
 
-// One output's share of one axis.
+// The inputs that one output covers along one axis.
 struct Cell {
   int64_t first;
   int64_t count;
@@ -230,8 +231,8 @@ void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
       });
 }
 
-void SpreadToMaxima(const CPUDeviceContext& cpu, const Pooling& pooling,
-                    const float* input, const float* grad, float* input_grad) {
+void MaxPoolGrad(const CPUDeviceContext& cpu, const Pooling& pooling,
+                 const float* input, const float* grad, float* input_grad) {
   const Window& down = pooling.windows[0];
   const Window& across = pooling.windows[1];
   const int64_t channels = pooling.channels;
@@ -249,7 +250,7 @@ void SpreadToMaxima(const CPUDeviceContext& cpu, const Pooling& pooling,
           if (y.count == 0 || x.count == 0) continue;
           const int64_t at =
               (image * size) + (y.first * line_step) + (x.first * channels);
-          HWY_DYNAMIC_DISPATCH(SpreadFloats)(
+          HWY_DYNAMIC_DISPATCH(MaxPoolGradFloats)(
               {input + at, y.count, line_step, x.count, channels, 1,
                input_grad + at},
               next);

@@ -12,28 +12,28 @@ struct Pooling {
   int64_t images;
   int64_t channels;
   Windows windows;
-  // The greatest, or else the mean.
+  // Max pooling if true, and average pooling if not.
   bool is_max;
-  // The cells divide the image evenly, whatever the windows' size and stride.
+  // Adaptive pooling divides the image evenly, and ignores size and stride.
   bool is_adaptive;
-  // Whether the mean counts padding.
+  // Whether an average's divisor includes the padding.
   bool counts_padding;
-  // If not, the padding after the image counts as being as wide as that before.
+  // Whether that divisor uses `pad_after`. If not, it uses `pad_before` twice.
   bool has_exact_padding = false;
 };
 
-// Channels-last, for float and double. NaN wins a maximum. A cell that is all
-// padding has the least finite number as its maximum.
+// Pools channels-last images of float or double. A window with a NaN has NaN as
+// its maximum, and one that is all padding has the lowest finite number.
 template <typename T>
 void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
           T* output);
 
-// The gradient of maxima: each of `grad` goes to the first place that has its.
-void SpreadToMaxima(const CPUDeviceContext& cpu, const Pooling& pooling,
-                    const float* input, const float* grad, float* input_grad);
+// Sends each element of `grad` to the first maximum of its window in `input`.
+void MaxPoolGrad(const CPUDeviceContext& cpu, const Pooling& pooling,
+                 const float* input, const float* grad, float* input_grad);
 
-// The mean of whole images has a form of its own, which threads can share. Its
-// scratch memory is counted in elements.
+// Global average pooling has its own kernel, in which threads can share one
+// image. Its scratch memory is counted in elements.
 struct Images {
   int64_t count;
   int64_t pixels;

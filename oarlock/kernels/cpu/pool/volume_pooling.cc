@@ -62,7 +62,7 @@ T PoolCell(const VolumePooling& pooling, const T* volume, const Cells& cells) {
     });
     return static_cast<T>(std::pow(sum, 1 / pooling.exponent));
   }
-  // Without branches, for all but the rare window that is empty or not finite.
+  // A branch-free loop serves every window but an empty or non-finite one.
   T greatest = -std::numeric_limits<T>::infinity();
   ForEachTap(pooling, volume, cells, [&](T value, auto... /*place*/) {
     greatest = std::max(greatest, value);
@@ -118,9 +118,8 @@ void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
 }
 
 template <typename T>
-void PassThroughPooling(const CPUDeviceContext& cpu,
-                        const VolumePooling& pooling, const T* input,
-                        bool is_backward, const T* from, T* to) {
+void ApplyPoolingMap(const CPUDeviceContext& cpu, const VolumePooling& pooling,
+                     const T* input, bool is_backward, const T* from, T* to) {
   VolumePooling by_offsets = pooling;
   by_offsets.index_steps = pooling.input_steps;
   const VolumePooling::Steps& steps = pooling.input_steps;
@@ -169,10 +168,10 @@ void PassThroughPooling(const CPUDeviceContext& cpu,
       });
 }
 
-template void PassThroughPooling(const CPUDeviceContext&, const VolumePooling&,
-                                 const float*, bool, const float*, float*);
-template void PassThroughPooling(const CPUDeviceContext&, const VolumePooling&,
-                                 const double*, bool, const double*, double*);
+template void ApplyPoolingMap(const CPUDeviceContext&, const VolumePooling&,
+                              const float*, bool, const float*, float*);
+template void ApplyPoolingMap(const CPUDeviceContext&, const VolumePooling&,
+                              const double*, bool, const double*, double*);
 template void PoolVolumes(const CPUDeviceContext&, const VolumePooling&,
                           const float*, float*, int32_t*);
 template void PoolVolumes(const CPUDeviceContext&, const VolumePooling&,

@@ -17,12 +17,12 @@ template <typename T>
 void PoolVolumes(const CPUDeviceContext& cpu, const VolumePooling& pooling,
                  const T* input, T* output, int32_t* indices);
 
-// Maxima or means as a linear map, with the maxima where `input` has them. It
-// pools `from` or, if `is_backward`, spreads it back over the input's shape.
+// Applies max or average pooling as a linear map, with the maxima's positions
+// taken from `input`. It pools `from`, or if `is_backward`, scatters it back to
+// the input's shape.
 template <typename T>
-void PassThroughPooling(const CPUDeviceContext& cpu,
-                        const VolumePooling& pooling, const T* input,
-                        bool is_backward, const T* from, T* to);
+void ApplyPoolingMap(const CPUDeviceContext& cpu, const VolumePooling& pooling,
+                     const T* input, bool is_backward, const T* from, T* to);
 
 }  // namespace oarlock::kernels
 

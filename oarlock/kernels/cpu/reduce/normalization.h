@@ -12,7 +12,7 @@ double RowSum(const double* x, int64_t count);
 // The sum of (x - centre) squared.
 double RowSquares(const float* x, int64_t count, double centre);
 double RowSquares(const double* x, int64_t count, double centre);
-// Of at least one element. It may miss a NaN.
+// `count` must be at least 1. A NaN in `x` may be ignored.
 float RowMax(const float* x, int64_t count);
 double RowMax(const double* x, int64_t count);
 
@@ -38,7 +38,7 @@ struct Moments {
   double variance;
 };
 
-// Of `runs` rows of `length` elements, `stride` apart.
+// Computes the moments of `runs` rows of `length` elements, `stride` apart.
 template <typename T>
 Moments MomentsOf(const T* x, int64_t length, int64_t runs = 1,
                   int64_t stride = 0) {

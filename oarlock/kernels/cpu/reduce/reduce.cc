@@ -15,14 +15,14 @@ namespace {
 constexpr int64_t kMostColumns = 256;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// A reducer Lift()s each element into a State, Join()s those from Start() on,
-// and Finish()es the result.
+// A reducer Lift()s each element into a State, Combine()s those from Start()
+// on, and Finish()es the result.
 template <typename T>
 struct Sum {
   using State = Accumulator<T>;
   static State Start(double /*order*/) { return 0; }
   static State Lift(T x, double /*order*/) { return static_cast<State>(x); }
-  static State Join(State a, State b, double /*order*/) { return a + b; }
+  static State Combine(State a, State b, double /*order*/) { return a + b; }
   static T Finish(State a, int64_t /*count*/, double /*order*/) {
     return static_cast<T>(a);
   }
@@ -44,7 +44,7 @@ template <typename T>
 struct Product : Sum<T> {
   using State = Accumulator<T>;
   static State Start(double /*order*/) { return 1; }
-  static State Join(State a, State b, double /*order*/) { return a * b; }
+  static State Combine(State a, State b, double /*order*/) { return a * b; }
 };
 
 template <typename T, bool kIsMax>
@@ -55,7 +55,7 @@ struct Extreme {
     return Cast<T>(kIsMax ? -kInfinity : kInfinity);
   }
   static T Lift(T x, double /*order*/) { return x; }
-  static T Join(T a, T b, double /*order*/) {
+  static T Combine(T a, T b, double /*order*/) {
     // NOLINTNEXTLINE(misc-redundant-expression): NaN.
     return (kIsMax ? a < b : b < a) || b != b ? b : a;
   }
@@ -81,9 +81,10 @@ struct Norm {
     return order == 1 || std::isinf(order) ? std::abs(x)
                                            : std::pow(std::abs(x), order);
   }
-  static double Join(double a, double b, double order) {
-    if (order == kInfinity) return Extreme<double, true>::Join(a, b, order);
-    if (order == -kInfinity) return Extreme<double, false>::Join(a, b, order);
+  static double Combine(double a, double b, double order) {
+    if (order == kInfinity) return Extreme<double, true>::Combine(a, b, order);
+    if (order == -kInfinity)
+      return Extreme<double, false>::Combine(a, b, order);
     return a + b;
   }
   static T Finish(double a, int64_t /*count*/, double order) {
@@ -101,7 +102,7 @@ struct LogSumExp {
   };
   static State Start(double /*order*/) { return {-kInfinity, 0}; }
   static State Lift(double x, double /*order*/) { return {x, 1}; }
-  static State Join(State a, State b, double /*order*/) {
+  static State Combine(State a, State b, double /*order*/) {
     if (a.peak < b.peak) std::swap(a, b);
     return {
         a.peak,
@@ -126,7 +127,7 @@ void ReduceLanes(const void* erased, int64_t size, int64_t stride,
       states;  // NOLINT(*-member-init)
   const auto add = [&](int64_t state, T x) {
     states[state] =
-        Reducer::Join(states[state], Reducer::Lift(x, order), order);
+        Reducer::Combine(states[state], Reducer::Lift(x, order), order);
   };
   std::fill_n(states.begin(), std::max<int64_t>(columns, kBlock),
               Reducer::Start(order));
@@ -137,7 +138,7 @@ void ReduceLanes(const void* erased, int64_t size, int64_t stride,
     }
     for (; i < size; ++i) add(0, from[i]);
     for (int j = 1; j < kBlock; ++j) {
-      states[0] = Reducer::Join(states[0], states[j], order);
+      states[0] = Reducer::Combine(states[0], states[j], order);
     }
   } else {
     for (int64_t i = 0; i < size; ++i) {

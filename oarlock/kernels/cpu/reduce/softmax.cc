@@ -12,7 +12,7 @@ namespace oarlock::kernels {
 namespace {
 
 constexpr int64_t kColumns = 256;
-// In elements of simple arithmetic.
+// An exp() costs about as much as this many simple operations.
 constexpr int64_t kCostOfExp = 8;
 
 void Exp(float shift, const float* x, float* out, int64_t count) {
@@ -33,7 +33,8 @@ void SoftmaxRow(const double* x, int64_t size, double* out) {
   MapRow({.factor = 1 / RowSum(out, size)}, out, size, out);
 }
 
-// The 1 that the greatest adds to the sum would swallow terms that are small.
+// The maximum's term of 1 is kept out of the sum, where it would swamp small
+// ones.
 template <typename T>
 void LogSoftmaxRow(const T* x, int64_t size, T* out) {
   const T greatest = RowMax(x, size);

@@ -11,7 +11,7 @@ namespace oarlock::kernels {
 template <typename T>
 void Softmax(const CPUDeviceContext& cpu, int64_t outer, int64_t size,
              int64_t inner, const T* input, T* output);
-// Its logarithm, which does not underflow.
+// log(softmax(x)), computed so that it does not underflow.
 template <typename T>
 void LogSoftmax(const CPUDeviceContext& cpu, int64_t outer, int64_t size,
                 int64_t inner, const T* input, T* output);

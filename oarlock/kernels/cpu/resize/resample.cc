@@ -69,7 +69,7 @@ void AxisTaps::AddFiltered(double position, const ResamplingFilter& filter) {
                               ? CubicWeight(distance, filter.cubic_a)
                               : 1 - std::abs(distance);
     const int64_t source = std::clamp<int64_t>(i, 0, inputs_ - 1);
-    // Without its weightless taps, an output is exact next to an infinity.
+    // Dropping taps of weight 0 avoids 0 * infinity, which is NaN.
     if (weight == 0 || (filter.excludes_outside && source != i)) continue;
     total += weight;
     if (taps_.size() > first && taps_.back().source == source) {
@@ -96,7 +96,8 @@ Resampler::Resampler(const DDim& dims, bool channels_last,
     return channels_last && axis == 1 ? kMaxRank : axis;
   };
   DDim now = dims;
-  // Axes that shrink go first, so nothing in between outgrows both ends.
+  // Shrinking first keeps every intermediate within the input's or output's
+  // size.
   for (const bool shrinks : {true, false}) {
     for (const AxisTaps& taps : axes) {
       const int axis = taps.axis();

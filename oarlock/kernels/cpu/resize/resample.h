@@ -20,7 +20,7 @@ double CubicWeight(double distance, double a);
 struct ResamplingFilter {
   bool is_cubic = false;
   double cubic_a = -0.75;
-  // Above 1, it smooths an image that shrinks by that much.
+  // A width above 1 antialiases an image that shrinks by that factor.
   double width = 1;
   // Whether taps beyond the ends are dropped. If not, the ends repeat.
   bool excludes_outside = false;
@@ -39,7 +39,7 @@ class AxisTaps {
   // Each adds an output. Sources are clamped to the axis.
   void AddCopy(double source);
   void AddFiltered(double position, const ResamplingFilter& filter);
-  // One without taps, which gets the fill value.
+  // Adds an output without taps, which gets the fill value.
   void AddOutside() { ends_.push_back(taps_.size()); }
 
   int axis() const { return axis_; }
@@ -49,7 +49,7 @@ class AxisTaps {
     return {taps_.data() + ends_[output], taps_.data() + ends_[output + 1]};
   }
   bool IsIdentity() const;
-  // From the outputs back to the inputs, with the same weights.
+  // Returns the map from outputs back to inputs, for the gradient.
   AxisTaps Transposed() const;
 
  private:
@@ -66,7 +66,7 @@ class Resampler {
   Resampler(const DDim& dims, bool channels_last,
             const std::vector<AxisTaps>& axes, double fill);
 
-  // In elements.
+  // Counts elements, not bytes.
   int64_t scratch_size() const { return 2 * largest_between_; }
   // For float and double.
   template <typename T>

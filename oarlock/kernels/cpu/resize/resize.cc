@@ -24,7 +24,7 @@ void ForEachLine(const CPUDeviceContext& cpu, const Resizing& resizing,
       });
 }
 
-// Exact where nothing is mixed, even next to an infinity.
+// A fraction of 0 gives the first value exactly, even next to an infinity.
 template <typename T>
 T Mix(T low, T high, T fraction) {
   return fraction == 0 ? low : (low * (1 - fraction)) + (high * fraction);

@@ -26,11 +26,11 @@ struct Resizing {
   int64_t depth;
   std::vector<Sample> lines;
   std::vector<Sample> columns;
-  // From one output pixel to the next.
+  // The distance between output pixels, in elements.
   int64_t pitch = depth;
 };
 
-// For float and double. The first takes each sample's `low`.
+// Both take float and double. The nearest form reads each sample's `low`.
 template <typename T>
 void ResizeNearest(const CPUDeviceContext& cpu, const Resizing& resizing,
                    const T* input, T* output);
