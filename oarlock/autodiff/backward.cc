@@ -8,7 +8,6 @@
 #include "oarlock/autodiff/differentiation.h"
 #include "oarlock/autodiff/training_step.h"
 #include "oarlock/framework/ir/graph.h"
-#include "oarlock/framework/ir/tensor_access.h"
 
 namespace oarlock {
 namespace {
@@ -55,8 +54,9 @@ class BackwardPass final : public internal::Tracer {
     for (const auto& [slot, input] : inputs) {
       if (input) op.inputs[std::string(slot)].push_back(NameOf(input));
     }
-    const auto names =
-        internal::NameResults(slots, [this] { return NewName(); }, &op);
+    const auto names = internal::NameResults(
+        internal::SlotsOrFirst(op.type, slots), [this] { return NewName(); },
+        &op);
     graph_.AddOp(op);
     std::vector<Expr> results;
     for (const std::string& name : names) {
@@ -117,14 +117,9 @@ class BackwardPass final : public internal::Tracer {
     }
   }
 
-  Expr ExprOf(ValueId id) const {
-    const Tensor& value = graph_.values()[id].tensor;
-    Expr expr(internal::TensorAccess::Describe(value.dtype(), value.dims()));
-    ExprState::Of(expr).index = id;
-    return expr;
-  }
+  Expr ExprOf(ValueId id) const { return internal::ExprOf(graph_, id); }
 
-  // One with elements becomes a constant.
+  // An Expr that was made from a tensor is added as a constant.
   std::string NameOf(const Expr& expr) {
     const ExprState& state = ExprState::Of(expr);
     if (!state.tensor.IsInitialized()) {

@@ -153,7 +153,8 @@ class CompiledCall {
                       tensor.dtype(), tensor.dims(),
                       static_cast<int>(tensor.lod().size())});
     }
-    const auto names = internal::NameResults(call.slots, new_name, &op);
+    const auto names = internal::NameResults(
+        internal::SlotsOrFirst(op.type, call.slots), new_name, &op);
     if (call.may_record) internal::NameSpareResults(new_name, &op);
     node_ = std::make_shared<Node>(graph.AddOp(op));
     for (const ValueId id : node_->Outputs()) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "oarlock/autodiff/expr_state.h"
+#include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/platform/same_size.h"
 
 namespace oarlock {
@@ -34,20 +35,35 @@ ExprState& ExprState::Of(const Expr& expr) {
   return *expr.state_;
 }
 
-Tracer::Tracer() : outer_(std::exchange(current_tracer, this)) {}
-Tracer::~Tracer() { current_tracer = outer_; }
+Tracer* CurrentTracer() { return current_tracer; }
+
+TracerScope::TracerScope(Tracer* tracer)
+    : outer_(std::exchange(current_tracer, tracer)) {}
+TracerScope::~TracerScope() { current_tracer = outer_; }
+
+Expr ExprOf(const Graph& graph, ValueId id) {
+  const Tensor& value = graph.values()[id].tensor;
+  Expr expr(TensorAccess::Describe(value.dtype(), value.dims()));
+  ExprState::Of(expr).index = id;
+  return expr;
+}
+
+std::vector<std::string> SlotsOrFirst(const std::string& type,
+                                      OutputSlots slots) {
+  if (!slots.empty()) return {slots.begin(), slots.end()};
+  const auto schema = GetOp(type)->schema;
+  OARLOCK_ENFORCE(!schema->outputs.empty(),
+                  errors::InvalidArgument("%s has no outputs", type));
+  return {schema->outputs.front().name};
+}
 
 std::vector<std::string> NameResults(
-    OutputSlots slots, const std::function<std::string()>& new_name,
-    OpDesc* op) {
+    const std::vector<std::string>& slots,
+    const std::function<std::string()>& new_name, OpDesc* op) {
   const auto schema = GetOp(op->type)->schema;
-  OARLOCK_ENFORCE(!schema->outputs.empty(),
-                  errors::InvalidArgument("%s has no outputs", op->type));
-  const std::string_view first = schema->outputs.front().name;
   std::vector<std::string> names;
-  for (const std::string_view slot :
-       slots.empty() ? OutputSlots(&first, 1) : slots) {
-    names.push_back(op->outputs[std::string(slot)].emplace_back(new_name()));
+  for (const std::string& slot : slots) {
+    names.push_back(op->outputs[slot].emplace_back(new_name()));
   }
   for (const SlotSchema& slot : schema->outputs) {
     if (!slot.dispensable && !op->outputs.contains(slot.name)) {
@@ -69,7 +85,8 @@ void NameSpareResults(const std::function<std::string()>& new_name,
 }
 
 Expr CastTo(const Expr& x, DataType dtype) {
-  return x.dtype() == dtype ? x : Apply("cast", x, {{"out_dtype", dtype}});
+  return !x || x.dtype() == dtype ? x
+                                  : Apply("cast", x, {{"out_dtype", dtype}});
 }
 
 Expr FullLike(const Expr& like, Scalar value) {
@@ -87,7 +104,7 @@ Expr StartingAt(const Expr& x, int axis, int rank) {
   const int missing = rank - axis - own;
   std::vector<int64_t> axes(std::abs(missing));
   std::iota(axes.begin(), axes.end(), own + std::min(missing, 0));
-  // Sizes of 1 may hang over the end.
+  // Trailing axes of size 1 that reach beyond `rank` are dropped.
   return missing >= 0
              ? Unsqueeze(x, axes)
              : Apply("squeeze2", x, {{"axes", axes}, {"strict", true}});

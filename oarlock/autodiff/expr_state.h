@@ -1,7 +1,7 @@
 #ifndef OARLOCK_AUTODIFF_EXPR_STATE_H_
 #define OARLOCK_AUTODIFF_EXPR_STATE_H_
 
-// What is behind an Expr, and where calls go.
+// The state behind an Expr, and the tracers that can take its calls.
 
 #include <cstdint>
 #include <memory>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "oarlock/autodiff/expr.h"
-#include "oarlock/framework/ir/node.h"
+#include "oarlock/framework/ir/graph.h"
 
 namespace oarlock::internal {
 
@@ -23,29 +23,43 @@ struct ExprState {
     return expr.state_.use_count() == 1;
   }
 
-  // In a program it has no memory.
+  // Under a Tracer it has only a dtype and a shape, unless it is a constant.
   Tensor tensor = {};
-  // Its value in the program, or its place among the results of `entry`.
+  // Its ValueId under a Tracer, or else its index among the results of `entry`.
   int index = -1;
 
   // The call that gave it, if that was recorded.
   std::shared_ptr<TapeEntry> entry = {};
   bool stop_gradient = true;
   Expr grad = {};
-  // By the tape's clock.
+  // When it was last assigned to, by the counter that orders the tape.
   uint64_t assigned_at = 0;
 };
 
-// No slots stand for the operator's first.
+// The outputs that a call asks for. An empty list asks for the first.
 using OutputSlots = std::span<const std::string_view>;
 
-// While one lives, it takes its thread's calls, which would otherwise run.
+class Tracer;
+
+// Null if this thread's calls run eagerly.
+Tracer* CurrentTracer();
+
+// Sets CurrentTracer() for as long as it lives.
+class TracerScope {
+ public:
+  explicit TracerScope(Tracer* tracer);
+  TracerScope(const TracerScope&) = delete;
+  TracerScope& operator=(const TracerScope&) = delete;
+  ~TracerScope();
+
+ private:
+  Tracer* outer_;
+};
+
+// While a Tracer lives, its thread's calls go to Call() instead of running.
 class Tracer {
  public:
-  Tracer();
-  Tracer(const Tracer&) = delete;
-  Tracer& operator=(const Tracer&) = delete;
-  virtual ~Tracer();
+  virtual ~Tracer() = default;
 
   virtual std::vector<Expr> Call(std::string_view type,
                                  const ExprInputs& inputs,
@@ -53,25 +67,33 @@ class Tracer {
                                  OutputSlots slots) = 0;
 
  private:
-  Tracer* outer_;
+  TracerScope scope_{this};
 };
+
+// The Expr that stands for a value of the graph that a Tracer builds.
+Expr ExprOf(const Graph& graph, ValueId id);
 
 std::vector<Expr> CallEagerly(std::string_view type, const ExprInputs& inputs,
                               const AttributeMap& attrs, OutputSlots slots);
 
+std::vector<std::string> SlotsOrFirst(const std::string& type,
+                                      OutputSlots slots);
+
 // Gives `op` a result named by `new_name()` for each of `slots`, and for each
 // other output that it requires. Returns the former.
 std::vector<std::string> NameResults(
-    OutputSlots slots, const std::function<std::string()>& new_name,
-    OpDesc* op);
+    const std::vector<std::string>& slots,
+    const std::function<std::string()>& new_name, OpDesc* op);
 // Likewise for the optional ones, if its grad maker might read them.
 void NameSpareResults(const std::function<std::string()>& new_name, OpDesc* op);
 
+// Returns `x` itself if it has that dtype, or is empty.
 Expr CastTo(const Expr& x, DataType dtype);
 Expr FullLike(const Expr& like, Scalar value);
 // `axes` count in the result.
 Expr Unsqueeze(const Expr& x, const std::vector<int64_t>& axes);
-// With axes of size 1 after its own, so that they start at `axis` of `rank`.
+// Appends axes of size 1, so that when `x` is broadcast to `rank` axes, its own
+// start at `axis`.
 Expr StartingAt(const Expr& x, int axis, int rank);
 
 }  // namespace oarlock::internal

@@ -9,8 +9,6 @@
 #include <utility>
 
 #include "oarlock/autodiff/training_step.h"
-#include "oarlock/formats/ownership.h"
-#include "oarlock/formats/tensor_files/safetensors.h"
 #include "oarlock/framework/runtime/feeds.h"
 #include "oarlock/platform/random_stream.h"
 
@@ -59,15 +57,6 @@ void SwitchToTestMode(OpDesc* op, Block* block) {
       return std::ranges::count(mask->second, var.name) > 0;
     });
   }
-}
-
-std::vector<VarDesc> AsConstants(const Scope& state) {
-  std::vector<VarDesc> vars;
-  for (const std::string& name : state.VarNames()) {
-    vars.push_back(
-        VarDesc::Constant(name, state.FindVar(name)->CopyTo(CPUPlace())));
-  }
-  return vars;
 }
 
 std::optional<uint64_t> CounterIn(const Scope& state, std::string_view name) {
@@ -145,37 +134,6 @@ void Trainer::set_learning_rate(double rate) {
       errors::InvalidArgument(
           "a learning rate must be finite and not negative, got %s", rate));
   state_.Var(internal::kLearningRate) = Tensor::FromVector<double>({1}, {rate});
-}
-
-void Trainer::SaveCheckpoint(const std::filesystem::path& path) const {
-  formats::CheckCheckpointMayBeReplaced(path);
-  const std::vector<VarDesc> vars = AsConstants(state());
-  std::vector<const VarDesc*> stored;
-  for (const VarDesc& var : vars) stored.push_back(&var);
-  formats::StagedFiles files;
-  formats::StageSafetensors(stored, path, &files);
-  files.Commit();
-}
-
-void Trainer::LoadCheckpoint(const std::filesystem::path& path) {
-  formats::SafetensorsReader file(path);
-  for (const std::string& name : file.Names()) {
-    OARLOCK_ENFORCE(state_.FindVar(name) != nullptr,
-                    errors::InvalidArgument(
-                        "%s has '%s', so it is of another program or optimizer",
-                        path.string(), name));
-  }
-  Scope loaded;
-  for (const std::string& name : state().VarNames()) {
-    const Tensor& now = *state_.FindVar(name);
-    // The checkpoints of release 0.2 lack these.
-    const bool is_optional =
-        name == internal::kStepCount || name == internal::kStepSeed;
-    loaded.Var(name) = is_optional && !file.Has(name)
-                           ? now
-                           : file.Read({name, now.dtype(), now.dims()});
-  }
-  state_ = std::move(loaded);
 }
 
 Program Trainer::Export(const std::vector<std::string>& outputs) const {

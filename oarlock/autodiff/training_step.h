@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "oarlock/autodiff/trainer.h"
-#include "oarlock/formats/tensor_files/safetensors.h"
 
 namespace oarlock::internal {
 
-inline constexpr std::string_view kLearningRate = formats::kCheckpointMark;
+inline constexpr std::string_view kLearningRate = "@LearningRate";
 // In the state only if random operators follow them: how many steps have been
 // taken, and the seed of those that have none.
 inline constexpr std::string_view kStepCount = "@Step";

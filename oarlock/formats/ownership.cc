@@ -5,6 +5,7 @@
 #include <string>
 #include <system_error>
 
+#include "oarlock/autodiff/training_step.h"
 #include "oarlock/formats/files/folder_lock.h"
 #include "oarlock/formats/files/paths.h"
 #include "oarlock/formats/paddle/weights.h"
@@ -32,7 +33,7 @@ const char* WeightsExtensionOf(const fs::path& program) {
 
 bool IsCheckpoint(const fs::path& path) {
   try {
-    return SafetensorsReader(path).Has(kCheckpointMark);
+    return SafetensorsReader(path).Has(internal::kLearningRate);
   } catch (const Error&) {
     return false;
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "oarlock/autodiff/backward.h"
+#include "oarlock/autodiff/expr_state.h"
 #include "oarlock/framework/ir/graph.h"
 
 namespace oarlock {
@@ -109,28 +110,16 @@ Var ProgramBuilder::Find(const std::string& name) const {
 
 Var ProgramBuilder::Op(const std::string& type, const Inputs& inputs,
                        const AttributeMap& attrs) {
-  const auto op = GetOp(type);
-  const std::vector<SlotSchema>& outputs = op->schema->outputs;
-  OARLOCK_ENFORCE(!outputs.empty(),
-                  errors::InvalidArgument("%s has no outputs", type));
-  return OpWithResults(type, inputs, attrs, {outputs.front().name}).front();
+  return OpWithResults(type, inputs, attrs, internal::SlotsOrFirst(type, {}))
+      .front();
 }
 
 std::vector<Var> ProgramBuilder::OpWithResults(
     const std::string& type, const Inputs& inputs, const AttributeMap& attrs,
     const std::vector<std::string>& output_slots) {
   OpDesc op = Describe(type, inputs, attrs);
-  std::vector<std::string> names;
-  for (const std::string& slot : output_slots) {
-    names.push_back(op.outputs[slot].emplace_back(state().NewName(type)));
-  }
-  // The operator may insist on outputs that the caller has no use for.
-  const auto info = GetOp(type);
-  for (const SlotSchema& slot : info->schema->outputs) {
-    if (!slot.dispensable && !op.outputs.contains(slot.name)) {
-      op.outputs[slot.name] = {state().NewName(type)};
-    }
-  }
+  const auto names = internal::NameResults(
+      output_slots, [&] { return state().NewName(type); }, &op);
   state().graph.AddOp(op);
   std::vector<Var> results;
   for (const std::string& name : names) results.push_back(Find(name));

@@ -23,7 +23,9 @@
 
 namespace oarlock {
 
-// A value of the program that a ProgramBuilder is building, with its type.
+// A value of the program that a ProgramBuilder is building, with its type. It
+// is not an Expr because it has a name, and several builders can be open at
+// once.
 class Var {
  public:
   const std::string& name() const { return name_; }

@@ -4,185 +4,161 @@
 #include <numeric>
 
 #include "oarlock/formats/import/ranks.h"
+#include "oarlock/framework/registry/registry.h"
 
 namespace oarlock::formats {
 
-namespace {
-
-Importer& ImporterOf(const Operand& operand) {
-  OARLOCK_ENFORCE(operand,
-                  errors::InvalidArgument("a required input is left out"));
-  return *operand.importer;
+Expr IntList(const Int64s& values) {
+  return Expr(Tensor::FromVector({values.size()}, values));
 }
 
-}  // namespace
-
-Operand Op(const std::string& type, const SlotInputs& inputs,
-           const AttributeMap& attrs) {
-  Operand given;
-  for (const auto& [slot, input] : inputs) {
-    if (input) given = input;
-  }
-  return ImporterOf(given).Op(type, inputs, attrs);
+Expr Choose(const Expr& condition, const Expr& x, const Expr& y) {
+  return Apply("where", {{"Condition", condition}, {"X", x}, {"Y", y}});
 }
 
-Operand Unary(const std::string& type, const Operand& x,
-              const AttributeMap& attrs) {
-  return Op(type, {{"X", x}}, attrs);
+Expr CountTo(const Expr& end) {
+  return Apply("range", {{"Start", NumberLike(end, 0)},
+                         {"End", end},
+                         {"Step", NumberLike(end, 1)}});
 }
 
-Operand Binary(const std::string& type, const Operand& x, const Operand& y,
-               const AttributeMap& attrs) {
-  return Op(type, {{"X", x}, {"Y", y}}, attrs);
+Expr Filled(const Expr& shape, DataType dtype, Scalar value) {
+  return Apply("fill_constant", {{"ShapeTensor", shape}},
+               {{"dtype", dtype}, {"value", value}});
 }
 
-Operand NumberLike(const Operand& like, Scalar value) {
-  Importer& importer = ImporterOf(like);
-  return importer.Constant(Tensor::FromValues(like.dtype, {}, {value}));
+Expr Gather(const Expr& x, const Expr& index, int64_t axis) {
+  return Apply("gather", {{"X", x}, {"Index", index}},
+               {{"axis", axis}, {"keep_index_shape", true}});
 }
 
-Operand IntsBeside(const Operand& beside, const Int64s& values) {
-  return ImporterOf(beside).Constant(
-      Tensor::FromVector({values.size()}, values));
+Expr WithRank(const Expr& x, int64_t rank) {
+  return !x || x.dims().has_rank() ? x
+                                   : Apply("ensure_rank", x, {{"rank", rank}});
 }
 
-Operand operator+(const Operand& x, const Operand& y) {
-  return Binary("elementwise_add", x, y);
-}
-Operand operator-(const Operand& x, const Operand& y) {
-  return Binary("elementwise_sub", x, y);
-}
-Operand operator*(const Operand& x, const Operand& y) {
-  return Binary("elementwise_mul", x, y);
-}
-Operand operator/(const Operand& x, const Operand& y) {
-  return Binary("elementwise_div", x, y);
-}
-Operand operator+(const Operand& x, Scalar y) { return x + NumberLike(x, y); }
-Operand operator-(const Operand& x, Scalar y) { return x - NumberLike(x, y); }
-Operand operator*(const Operand& x, Scalar y) { return x * NumberLike(x, y); }
-Operand operator/(const Operand& x, Scalar y) { return x / NumberLike(x, y); }
-
-Operand Choose(const Operand& condition, const Operand& x, const Operand& y) {
-  return Op("where", {{"Condition", condition}, {"X", x}, {"Y", y}});
+Expr Widened(const Expr& x) {
+  const bool is_half = x && kTypes<float16, bfloat16>.contains(x.dtype());
+  return is_half ? CastTo(x, DataType::kFloat32) : x;
 }
 
-Operand CountTo(const Operand& end) {
-  return Op("range", {{"Start", NumberLike(end, 0)},
-                      {"End", end},
-                      {"Step", NumberLike(end, 1)}});
-}
-
-Operand Filled(const Operand& shape, DataType dtype, Scalar value) {
-  return Op("fill_constant", {{"ShapeTensor", shape}},
-            {{"dtype", dtype}, {"value", value}});
-}
-
-Operand Gather(const Operand& x, const Operand& index, int64_t axis) {
-  return Op("gather", {{"X", x}, {"Index", index}},
-            {{"axis", axis}, {"keep_index_shape", true}});
-}
-
-Operand WithRank(const Operand& x, int64_t rank) {
-  return !x || x.dims.has_rank() ? x
-                                 : Unary("ensure_rank", x, {{"rank", rank}});
-}
-
-Operand CastTo(const Operand& x, DataType dtype) {
-  return !x || x.dtype == dtype ? x : Unary("cast", x, {{"out_dtype", dtype}});
-}
-
-Operand Transpose(const Operand& x, const Int64s& order) {
+Expr Transpose(const Expr& x, const Int64s& order) {
   Int64s same(order.size());
   std::iota(same.begin(), same.end(), 0);
-  if (order == same && x.dims.size() == std::ssize(order)) return x;
-  return Unary("transpose2", WithRank(x, std::ssize(order)), {{"axis", order}});
+  if (order == same && x.dims().size() == std::ssize(order)) return x;
+  return Apply("transpose2", WithRank(x, std::ssize(order)), {{"axis", order}});
 }
 
-Operand MoveAxis(const Operand& x, int64_t from, int64_t to) {
+Expr MoveAxis(const Expr& x, int64_t from, int64_t to) {
   if (from == to) return x;
-  const auto move = [&](const Operand& ranked) {
-    Int64s order(ranked.rank());
+  const auto move = [&](const Expr& ranked) {
+    Int64s order(Rank(ranked));
     std::iota(order.begin(), order.end(), 0);
-    const int moved = ranked.Axis(from);
+    const int moved = Axis(ranked, from);
     order.erase(order.begin() + moved);
-    order.insert(order.begin() + ranked.Axis(to), moved);
-    return Operands{Transpose(ranked, order)};
+    order.insert(order.begin() + Axis(ranked, to), moved);
+    return Exprs{Transpose(ranked, order)};
   };
   return ForEachRank(x, move).front();
 }
 
-Operand Reshape(const Operand& x, const Int64s& shape) {
-  return Unary("reshape2", x, {{"shape", shape}});
+Expr Reshape(const Expr& x, const Int64s& shape) {
+  return Apply("reshape2", x, {{"shape", shape}});
 }
 
-Operand ReshapeTo(const Operand& x, const Operand& shape) {
-  if (const auto known = shape.Ints()) return Reshape(x, *known);
-  return Op("reshape2", {{"X", x}, {"Shape", shape}});
+Expr ReshapeTo(const Expr& x, const Expr& shape) {
+  if (const auto known = ConstantInts(shape)) return Reshape(x, *known);
+  return Apply("reshape2", {{"X", x}, {"Shape", shape}});
 }
 
-Operand ReshapeExactly(const Operand& x, const Operand& shape) {
-  return Op("reshape2", {{"X", x}, {"Shape", shape}}, {{"allow_zero", true}});
+Expr ReshapeExactly(const Expr& x, const Expr& shape) {
+  return Apply("reshape2", {{"X", x}, {"Shape", shape}},
+               {{"allow_zero", true}});
 }
 
-Operand Unsqueeze(const Operand& x, int64_t axis) {
-  return Unary("unsqueeze2", x, {{"axes", axis}});
+Expr Unsqueeze(const Expr& x, int64_t axis) {
+  return Apply("unsqueeze2", x, {{"axes", axis}});
 }
 
 // Unlike squeeze2, this has a rank even while the size is unknown.
-Operand Squeeze(const Operand& x, int64_t axis) {
-  return Op("slice", {{"Input", x}},
-            {{"axes", axis},
-             {"starts", 0},
-             {"ends", Dim::kUnbounded},
-             {"decrease_axis", axis}});
+Expr Squeeze(const Expr& x, int64_t axis) {
+  return Apply("slice", {{"Input", x}},
+               {{"axes", axis},
+                {"starts", 0},
+                {"ends", Dim::kUnbounded},
+                {"decrease_axis", axis}});
 }
 
-Operand Slice(const Operand& x, int64_t axis, int64_t begin, int64_t end) {
-  return Op("slice", {{"Input", x}},
-            {{"axes", axis}, {"starts", begin}, {"ends", end}});
+Expr Slice(const Expr& x, int64_t axis, int64_t begin, int64_t end) {
+  return Apply("slice", {{"Input", x}},
+               {{"axes", axis}, {"starts", begin}, {"ends", end}});
 }
 
-Operand Concat(const Operands& parts, int64_t axis) {
-  return Op("concat", InSlot("X", parts), {{"axis", axis}});
+Expr Concat(const Exprs& parts, int64_t axis) {
+  return Apply("concat", InSlot("X", parts), {{"axis", axis}});
 }
 
-Operand ShapeOf(const Operand& x) { return Op("shape64", {{"Input", x}}); }
+Expr ShapeOf(const Expr& x) { return Apply("shape64", {{"Input", x}}); }
 
-Operand SizeAlong(const Operand& x, int64_t axis) {
-  const Operand size =
+Expr SizeAlong(const Expr& x, int64_t axis) {
+  const Expr size =
       Slice(ShapeOf(x), 0, axis,
             axis == -1 || axis == Dim::kUnbounded ? Dim::kUnbounded : axis + 1);
-  return x.dims.has_rank() ? size : Reshape(size, {1});
+  return x.dims().has_rank() ? size : Reshape(size, {1});
 }
 
-Operand RankOf(const Operand& x) { return Op("size", {{"Input", ShapeOf(x)}}); }
+Expr RankOf(const Expr& x) { return Apply("size", {{"Input", ShapeOf(x)}}); }
 
-Operands ScanRows(Operands state, const Operands& sequences,
-                  const std::function<Operands(const Operands&)>& step) {
-  const Operand length = Reshape(SizeAlong(sequences.front(), 0), {});
+Exprs ScanRows(Exprs state, const Exprs& sequences,
+               const std::function<Exprs(const Exprs&)>& step) {
+  const Expr length = Reshape(SizeAlong(sequences.front(), 0), {});
   state.insert(state.begin(), NumberLike(length, 0));
-  const Operands results = length.importer->While(
-      Binary("less_than", state[0], length), state, [&](const Operands& now) {
-        const Operand count = now[0] + 1;
-        Operands arguments(now.begin() + 1, now.end());
-        for (const Operand& sequence : sequences) {
-          arguments.push_back(Op("slice",
-                                 {{"Input", sequence},
-                                  {"StartsTensor", now[0]},
-                                  {"EndsTensor", count}},
-                                 {{"axes", 0}, {"decrease_axis", 0}}));
+  const Exprs results = Importer::Current().While(
+      Apply("less_than", state[0], length), state, [&](const Exprs& now) {
+        const Expr count = now[0] + 1;
+        Exprs arguments(now.begin() + 1, now.end());
+        for (const Expr& sequence : sequences) {
+          arguments.push_back(Apply("slice",
+                                    {{"Input", sequence},
+                                     {"StartsTensor", now[0]},
+                                     {"EndsTensor", count}},
+                                    {{"axes", 0}, {"decrease_axis", 0}}));
         }
-        Operands next = step(arguments);
-        next.insert(next.begin(), {Binary("less_than", count, length), count});
+        Exprs next = step(arguments);
+        next.insert(next.begin(), {Apply("less_than", count, length), count});
         return next;
       });
   return {results.begin() + 1, results.end()};
 }
 
-SlotInputs InSlot(const std::string& slot, const Operands& operands) {
-  SlotInputs inputs;
-  for (const Operand& operand : operands) inputs.emplace_back(slot, operand);
+Exprs ApplyByPosition(const std::string& type, const Exprs& inputs,
+                      const AttributeMap& attrs, size_t result_count) {
+  const auto schema = GetOp(type)->schema;
+  const auto fill = [&](const std::vector<SlotSchema>& slots, size_t count,
+                        const char* role) {
+    std::vector<std::string_view> names;
+    for (size_t next = 0; names.size() < count;) {
+      OARLOCK_ENFORCE_LT(
+          next, slots.size(),
+          errors::InvalidArgument("it has %d %s, but the operator declares %d",
+                                  count, role, slots.size()));
+      names.push_back(slots[next].name);
+      if (!slots[next].duplicable) ++next;
+    }
+    return names;
+  };
+  ExprInputs named;
+  for (const std::string_view slot :
+       fill(schema->inputs, inputs.size(), "inputs")) {
+    named.emplace_back(slot, inputs[named.size()]);
+  }
+  return Importer::Current().Call(
+      type, named, attrs, fill(schema->outputs, result_count, "outputs"));
+}
+
+ExprInputs InSlot(std::string_view slot, const Exprs& operands) {
+  ExprInputs inputs;
+  for (const Expr& operand : operands) inputs.emplace_back(slot, operand);
   return inputs;
 }
 

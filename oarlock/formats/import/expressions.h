@@ -1,4 +1,5 @@
-// Shorthand for what translations add most often.
+// Shorthand for the operators that rules add most often, beyond
+// autodiff/expr.h.
 
 #ifndef OARLOCK_FORMATS_IMPORT_EXPRESSIONS_H_
 #define OARLOCK_FORMATS_IMPORT_EXPRESSIONS_H_
@@ -6,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "oarlock/formats/import/importer.h"  // IWYU pragma: export
@@ -14,69 +16,60 @@ namespace oarlock::formats {
 
 using Int64s = std::vector<int64_t>;
 
-// Importer::Op(), on the importer of the inputs.
-Operand Op(const std::string& type, const SlotInputs& inputs,
-           const AttributeMap& attrs = {});
-// For operators of X, and of X and Y.
-Operand Unary(const std::string& type, const Operand& x,
-              const AttributeMap& attrs = {});
-Operand Binary(const std::string& type, const Operand& x, const Operand& y,
-               const AttributeMap& attrs = {});
+using internal::CastTo;
 
-// A 0-D constant in the dtype of `like`.
-Operand NumberLike(const Operand& like, Scalar value);
-// A 1-D int64 constant in the program of `beside`.
-Operand IntsBeside(const Operand& beside, const Int64s& values);
+// A 1-D int64 constant.
+Expr IntList(const Int64s& values);
 
-Operand operator+(const Operand& x, const Operand& y);
-Operand operator-(const Operand& x, const Operand& y);
-Operand operator*(const Operand& x, const Operand& y);
-Operand operator/(const Operand& x, const Operand& y);
-Operand operator+(const Operand& x, Scalar y);
-Operand operator-(const Operand& x, Scalar y);
-Operand operator*(const Operand& x, Scalar y);
-Operand operator/(const Operand& x, Scalar y);
-
-Operand Choose(const Operand& condition, const Operand& x, const Operand& y);
-// 0, 1 and so on, below the one element of `end`.
-Operand CountTo(const Operand& end);
-Operand Filled(const Operand& shape, DataType dtype, Scalar value);
+// `condition ? x : y`, element by element.
+Expr Choose(const Expr& condition, const Expr& x, const Expr& y);
+// The list 0, 1, ..., end - 1. `end` has one element.
+Expr CountTo(const Expr& end);
+Expr Filled(const Expr& shape, DataType dtype, Scalar value);
 // The axes of `index` take the place of `axis`.
-Operand Gather(const Operand& x, const Operand& index, int64_t axis);
+Expr Gather(const Expr& x, const Expr& index, int64_t axis);
 
-// These add nothing where nothing would change.
-Operand WithRank(const Operand& x, int64_t rank);
-Operand CastTo(const Operand& x, DataType dtype);
-Operand Transpose(const Operand& x, const Int64s& order);
-Operand MoveAxis(const Operand& x, int64_t from, int64_t to);
+// These return `x` itself if nothing would change. Like CastTo(), the first two
+// also pass on an input that is left out.
+Expr WithRank(const Expr& x, int64_t rank);
+// Casts float16 and bfloat16 to float32, so that a formula of several operators
+// rounds only once.
+Expr Widened(const Expr& x);
+Expr Transpose(const Expr& x, const Int64s& order);
+Expr MoveAxis(const Expr& x, int64_t from, int64_t to);
 
 // In the shape, 0 keeps the size of that axis and -1 takes the rest.
-Operand Reshape(const Operand& x, const Int64s& shape);
-Operand ReshapeTo(const Operand& x, const Operand& shape);
+Expr Reshape(const Expr& x, const Int64s& shape);
+Expr ReshapeTo(const Expr& x, const Expr& shape);
 // Here 0 is a size like any other.
-Operand ReshapeExactly(const Operand& x, const Operand& shape);
-Operand Unsqueeze(const Operand& x, int64_t axis);
+Expr ReshapeExactly(const Expr& x, const Expr& shape);
+// Unlike internal::Unsqueeze(), this needs no attribute that Paddle lacks.
+Expr Unsqueeze(const Expr& x, int64_t axis);
 // The axis must have size 1.
-Operand Squeeze(const Operand& x, int64_t axis);
-Operand Slice(const Operand& x, int64_t axis, int64_t begin,
-              int64_t end = Dim::kUnbounded);
-Operand Concat(const Operands& parts, int64_t axis = 0);
+Expr Squeeze(const Expr& x, int64_t axis);
+Expr Slice(const Expr& x, int64_t axis, int64_t begin,
+           int64_t end = Dim::kUnbounded);
+Expr Concat(const Exprs& parts, int64_t axis = 0);
 
 // Both are 1-D and int64.
-Operand ShapeOf(const Operand& x);
-Operand SizeAlong(const Operand& x, int64_t axis);
+Expr ShapeOf(const Expr& x);
+Expr SizeAlong(const Expr& x, int64_t axis);
 
 // 0-D and int64.
-Operand RankOf(const Operand& x);
+Expr RankOf(const Expr& x);
 
 // A loop over axis 0 of `sequences`. `step` takes the state and then one row of
 // each, and returns the next state and then any values to stack. The result is
 // the last state, and then the stacks.
-Operands ScanRows(Operands state, const Operands& sequences,
-                  const std::function<Operands(const Operands&)>& step);
+Exprs ScanRows(Exprs state, const Exprs& sequences,
+               const std::function<Exprs(const Exprs&)>& step);
 
-// Each of `operands` in list slot `slot`.
-SlotInputs InSlot(const std::string& slot, const Operands& operands);
+// Like Apply(), but fills the slots in their order. A list slot takes the rest.
+Exprs ApplyByPosition(const std::string& type, const Exprs& inputs,
+                      const AttributeMap& attrs, size_t result_count);
+
+// Puts each of `operands` in list slot `slot`.
+ExprInputs InSlot(std::string_view slot, const Exprs& operands);
 
 }  // namespace oarlock::formats
 

@@ -17,17 +17,8 @@ namespace oarlock::formats {
 
 namespace {
 
-// Functions that call each other can double a file's size with each level.
+// A small file can expand exponentially through functions that call each other.
 constexpr int64_t kMostValues = 2'000'000;
-
-Names NamesOf(const Operands& operands) {
-  Names names;
-  for (const Operand& operand : operands) {
-    OARLOCK_ENFORCE(operand, errors::InvalidArgument("a value is left out"));
-    names.push_back(operand.name);
-  }
-  return names;
-}
 
 DDim WithoutSizes(const DDim& dims) {
   return dims.has_rank() ? DDim::Unknown(dims.size()) : dims;
@@ -49,8 +40,8 @@ DataType Wider(DataType dtype, DataTypeSet allowed) {
   throw errors::Unimplemented("dtype %s", dtype);
 }
 
-// What is computed from weights is left for the compiler to fold. Folded here,
-// shared weights would come apart, and training would update the results.
+// The compiler folds what is computed from weights. If the importer did, shared
+// weights would become separate copies, and training would update the results.
 bool DerivesWeights(const Graph& graph, const Node& node) {
   const auto may_be_weights = [&](ValueId id) {
     return graph.values()[id].MayBeWeights();
@@ -60,12 +51,13 @@ bool DerivesWeights(const Graph& graph, const Node& node) {
          std::ranges::any_of(node.Outputs(), may_be_weights);
 }
 
-// Gives the made-up names the file's, each to the first that asks for it.
+// Replaces generated names by those of the file. If several values ask for one
+// name, the first gets it.
 class Renaming {
  public:
-  bool Claim(const std::string& made_up, const std::string& name) {
-    if (names_.contains(made_up) || !taken_.insert(name).second) return false;
-    names_[made_up] = name;
+  bool Claim(const std::string& generated, const std::string& name) {
+    if (names_.contains(generated) || !taken_.insert(name).second) return false;
+    names_[generated] = name;
     return true;
   }
 
@@ -80,8 +72,8 @@ class Renaming {
     for (std::string& name : *names) Apply(&name);
   }
 
-  bool Has(const std::string& made_up, const std::string& name) const {
-    return names_.contains(made_up) && names_.at(made_up) == name;
+  bool Has(const std::string& generated, const std::string& name) const {
+    return names_.contains(generated) && names_.at(generated) == name;
   }
 
  private:
@@ -91,38 +83,43 @@ class Renaming {
 
 }  // namespace
 
-int Operand::rank() const {
-  OARLOCK_ENFORCE(*this,
-                  errors::InvalidArgument("a required input is left out"));
-  OARLOCK_ENFORCE(dims.has_rank(), UnknownRank(name));
-  return dims.size();
+int IdOf(const Expr& x) { return x ? internal::ExprState::Of(x).index : -1; }
+
+int Rank(const Expr& x) {
+  OARLOCK_ENFORCE(x, errors::InvalidArgument("a required input is left out"));
+  OARLOCK_ENFORCE(x.dims().has_rank(), UnknownRank(IdOf(x)));
+  return x.dims().size();
 }
 
-int Operand::Axis(int64_t axis) const {
-  rank();
-  return dims.Axis(axis);
+int Axis(const Expr& x, int64_t axis) {
+  Rank(x);
+  return x.dims().Axis(axis);
 }
 
-int64_t Operand::Size(int64_t axis) const {
-  const Dim size = dims[Axis(axis)];
+int64_t FixedSize(const Expr& x, int64_t axis) {
+  const Dim size = x.dims()[Axis(x, axis)];
   OARLOCK_ENFORCE(size.is_known(),
                   errors::Unimplemented(
                       "an input whose size on axis %d is not fixed", axis));
   return size;
 }
 
-const Tensor* Operand::Contents() const {
-  if (importer == nullptr) return nullptr;
-  const Tensor* contents =
-      importer->graph_->Contents(importer->graph_->Find(name));
-  // The graph's own moves as the graph grows.
-  return contents == nullptr
-             ? nullptr
-             : &importer->contents_.try_emplace(name, *contents).first->second;
+const Tensor* Contents(const Expr& x) {
+  if (!x) return nullptr;
+  // The Expr keeps them, since the graph's tensors move as the graph grows.
+  Tensor& tensor = internal::ExprState::Of(x).tensor;
+  if (!tensor.IsInitialized()) {
+    Graph& graph = *Importer::Current().graph_;
+    const internal::TracerScope eager(nullptr);
+    const Tensor* contents = graph.Contents(IdOf(x));
+    if (contents == nullptr) return nullptr;
+    tensor = *contents;
+  }
+  return &tensor;
 }
 
-std::optional<std::vector<int64_t>> Operand::Ints() const {
-  const Tensor* contents = Contents();
+std::optional<std::vector<int64_t>> ConstantInts(const Expr& x) {
+  const Tensor* contents = Contents(x);
   if (contents == nullptr) return std::nullopt;
   std::vector<int64_t> ints(contents->numel());
   for (int64_t i = 0; i < std::ssize(ints); ++i) {
@@ -134,6 +131,13 @@ std::optional<std::vector<int64_t>> Operand::Ints() const {
 Importer::Importer() : graph_(std::make_unique<Graph>()) {}
 Importer::~Importer() = default;
 
+Importer& Importer::Current() {
+  auto* const importer = dynamic_cast<Importer*>(internal::CurrentTracer());
+  OARLOCK_ENFORCE_NOT_NULL(
+      importer, errors::PreconditionNotMet("no file is being imported"));
+  return *importer;
+}
+
 std::string Importer::NewName() {
   OARLOCK_ENFORCE_LT(
       name_count_, kMostValues,
@@ -141,12 +145,29 @@ std::string Importer::NewName() {
   return absl::StrCat("@", name_count_++);
 }
 
-Operand Importer::Find(const std::string& name) {
-  const Tensor& type = graph_->values()[graph_->Find(name)].tensor;
-  return {this, name, type.dtype(), type.dims()};
+Expr Importer::Find(const std::string& name) const {
+  return internal::ExprOf(*graph_, graph_->Find(name));
 }
 
-Operand Importer::Declare(const VarDesc& var) {
+// An Expr that was made from a tensor becomes a constant when it is first used.
+std::string Importer::NameOf(const Expr& x) {
+  OARLOCK_ENFORCE(x, errors::InvalidArgument("a value is left out"));
+  internal::ExprState& state = internal::ExprState::Of(x);
+  if (state.index < 0) {
+    VarDesc var = VarDesc::Constant("", state.tensor);
+    var.stop_gradient = kFloatTypes.contains(var.dtype);
+    state.index = IdOf(Declare(var));
+  }
+  return graph_->values()[state.index].name;
+}
+
+Names Importer::NamesOf(const Exprs& values) {
+  Names names;
+  for (const Expr& value : values) names.push_back(NameOf(value));
+  return names;
+}
+
+Expr Importer::Declare(const VarDesc& var) {
   VarDesc own = var;
   own.name = NewName();
   VarDesc loose = own;
@@ -165,13 +186,7 @@ Operand Importer::Declare(const VarDesc& var) {
   return Find(program_.main().vars.emplace_back(std::move(own)).name);
 }
 
-Operand Importer::Constant(const Tensor& value) {
-  VarDesc var = VarDesc::Constant("", value);
-  var.stop_gradient = kFloatTypes.contains(value.dtype());
-  return Declare(var);
-}
-
-Operand Importer::Placeholder(DataType dtype, const DDim& dims) {
+Expr Importer::Placeholder(DataType dtype, const DDim& dims) {
   const std::string name = NewName();
   graph_->AddParameter({name, dtype, WithoutSizes(dims)});
   if (!dims.has_rank()) varying_.insert(name);
@@ -179,103 +194,64 @@ Operand Importer::Placeholder(DataType dtype, const DDim& dims) {
 }
 
 // Returns the dtype that each type variable had before, if it was widened.
-std::vector<DataType> Importer::Widen(const OpInfo& op, SlotInputs* inputs) {
+std::vector<DataType> Importer::Widen(const OpInfo& op, ExprInputs* inputs) {
   const OpSchema& schema = *op.schema;
   std::vector<DataType> narrow(schema.type_vars.size(), DataType::kUndefined);
   for (auto& [name, input] : *inputs) {
     const SlotSchema& slot = schema.inputs[schema.GetInput(name)];
     const int var = schema.FindTypeVar(slot.type_var);
     const DataTypeSet allowed = var < 0 ? slot.dtypes : op.AllowedTypes(var);
-    if (allowed.contains(input.dtype)) continue;
-    if (var >= 0) narrow[var] = input.dtype;
-    input = Op("cast", {{"X", input}},
-               {{"out_dtype", Wider(input.dtype, allowed)}});
+    if (allowed.contains(input.dtype())) continue;
+    if (var >= 0) narrow[var] = input.dtype();
+    input = CastTo(input, Wider(input.dtype(), allowed));
   }
   return narrow;
 }
 
-Operands Importer::Op(const std::string& type, SlotInputs inputs,
-                      const AttributeMap& attrs, const Names& output_slots) {
-  const auto info = GetOp(type);
+Exprs Importer::Call(std::string_view type, const ExprInputs& given,
+                     const AttributeMap& attrs, internal::OutputSlots asked) {
+  OpDesc op{.type = std::string(type), .attrs = attrs};
+  const auto info = GetOp(op.type);
   const OpSchema& schema = *info->schema;
   try {
     schema.CheckAttrs(attrs);
   } catch (const Error& error) {
     throw Refusal(error.what());
   }
+  ExprInputs inputs = given;
   std::erase_if(inputs, [](const auto& input) { return !input.second; });
   const std::vector<DataType> narrow = Widen(*info, &inputs);
 
-  OpDesc op{.type = type, .attrs = attrs};
   for (const auto& [slot, input] : inputs) {
-    op.inputs[slot].push_back(input.name);
+    op.inputs[std::string(slot)].push_back(NameOf(input));
   }
-  Names names;
-  for (const std::string& slot : output_slots) {
-    names.push_back(op.outputs[slot].emplace_back(NewName()));
-  }
-  for (const SlotSchema& slot : schema.outputs) {
-    if (!slot.dispensable && !op.outputs.contains(slot.name)) {
-      op.outputs[slot.name] = {NewName()};
-    }
-  }
+  const auto slots = internal::SlotsOrFirst(op.type, asked);
+  const Names names =
+      internal::NameResults(slots, [this] { return NewName(); }, &op);
 
   const std::vector<std::optional<int>> ranks = RecoverRanks(names, &op);
-  Operands results = Add(std::move(op), names);
+  Exprs results = Add(std::move(op), names);
   for (size_t i = 0; i < results.size(); ++i) {
     if (ranks[i]) results[i] = WithRank(results[i], *ranks[i]);
-    const int var = schema.FindTypeVar(
-        schema.outputs[schema.GetOutput(output_slots[i])].type_var);
+    const int var =
+        schema.FindTypeVar(schema.outputs[schema.GetOutput(slots[i])].type_var);
     if (var >= 0 && narrow[var] != DataType::kUndefined) {
-      results[i] =
-          Op("cast", {{"X", results[i]}}, {{"out_dtype", narrow[var]}});
+      results[i] = Apply("cast", results[i], {{"out_dtype", narrow[var]}});
     }
   }
   return results;
 }
 
-Operand Importer::Op(const std::string& type, SlotInputs inputs,
-                     const AttributeMap& attrs) {
-  return Op(type, std::move(inputs), attrs,
-            {GetOp(type)->schema->outputs.at(0).name})
-      .front();
-}
-
-Operands Importer::OpByPosition(const std::string& type, const Operands& inputs,
-                                const AttributeMap& attrs,
-                                size_t result_count) {
-  const auto schema = GetOp(type)->schema;
-  const auto fill = [&](const std::vector<SlotSchema>& slots, size_t count,
-                        const char* role) {
-    Names names;
-    for (size_t next = 0; names.size() < count;) {
-      OARLOCK_ENFORCE_LT(
-          next, slots.size(),
-          errors::InvalidArgument("it has %d %s, but the operator declares %d",
-                                  count, role, slots.size()));
-      names.push_back(slots[next].name);
-      if (!slots[next].duplicable) ++next;
-    }
-    return names;
-  };
-  SlotInputs named;
-  for (const std::string& slot :
-       fill(schema->inputs, inputs.size(), "inputs")) {
-    named.emplace_back(slot, inputs[named.size()]);
-  }
-  return Op(type, std::move(named), attrs,
-            fill(schema->outputs, result_count, "outputs"));
-}
-
-// Gives an input the only rank that `op` takes, and returns the ranks that
-// `results` have whichever it is.
+// If an input has no rank and `op` accepts only one, gives it that rank.
+// Returns the rank of each result that is the same for every accepted input
+// rank.
 std::vector<std::optional<int>> Importer::RecoverRanks(const Names& results,
                                                        OpDesc* op) {
   ImpliedRanks implied = FindImpliedRanks(*graph_, *op, results);
   if (implied.input_rank) {
-    const Operand ranked = WithRank(Find(implied.input), *implied.input_rank);
+    const Expr ranked = WithRank(Find(implied.input), *implied.input_rank);
     for (auto& [slot, names] : op->inputs) {
-      std::ranges::replace(names, implied.input, ranked.name);
+      std::ranges::replace(names, implied.input, NameOf(ranked));
     }
   }
   return std::move(implied.result_ranks);
@@ -297,22 +273,25 @@ void Importer::NoteVaryingRanks(const Node& node) {
   }
 }
 
-Operand Importer::WithStatedRank(const Operand& x, const DDim& stated) {
-  return stated.has_rank() && !varying_.contains(x.name)
+Expr Importer::WithStatedRank(const Expr& x, const DDim& stated) {
+  return x && !x.dims().has_rank() && stated.has_rank() &&
+                 !varying_.contains(NameOf(x))
              ? WithRank(x, stated.size())
              : x;
 }
 
-Operands Importer::Add(OpDesc op, const Names& results) {
+Exprs Importer::Add(OpDesc op, const Names& results) {
+  // The shape rule or kernel of a plugin may itself call operators.
+  const internal::TracerScope eager(nullptr);
   op.origin = origin_;
   NoteVaryingRanks(graph_->AddOp(op));
   if (!Fold(op)) ops_->push_back(std::move(op));
-  Operands operands;
+  Exprs operands;
   for (const std::string& name : results) operands.push_back(Find(name));
   return operands;
 }
 
-// `op` is the graph's last.
+// Replaces `op`, the graph's newest operator, by constants if it can.
 bool Importer::Fold(const OpDesc& op) {
   const Node& node = graph_->nodes().back();
   if (DerivesWeights(*graph_, node) || !graph_->TryFold(node)) return false;
@@ -328,7 +307,7 @@ bool Importer::Fold(const OpDesc& op) {
   return true;
 }
 
-Program Importer::Record(const std::function<Operands()>& body) {
+Program Importer::Record(const std::function<Exprs()>& body) {
   OARLOCK_ENFORCE_LT(
       depth_, kDeepestBody,
       errors::OutOfRange("bodies nest at most %d deep", kDeepestBody));
@@ -347,24 +326,25 @@ Program Importer::Record(const std::function<Operands()>& body) {
 
 // A body that throws `error`, with outputs in the dtypes of `like`.
 Program Importer::Failing(const Names& like, const Error& error) {
-  const Operand never = Constant(Tensor::FromVector<bool>({}, {false}));
+  const Expr never(Tensor::FromVector<bool>({}, {false}));
   Program body;
   for (const std::string& name : like) {
-    const Operand nothing = Constant(Tensor(Find(name).dtype, {0}));
+    const Expr nothing(Tensor(Find(name).dtype(), {0}));
     body.main().ops.push_back(
         {.type = "ensure",
-         .inputs = {{"X", {nothing.name}}, {"Cond", {never.name}}},
+         .inputs = {{"X", {NameOf(nothing)}}, {"Cond", {NameOf(never)}}},
          .outputs = {{"Out", {body.outputs.emplace_back(NewName())}}},
          .attrs = {{"message", error.what()}}});
   }
   return body;
 }
 
-Operands Importer::If(const Operand& condition,
-                      const std::function<Operands()>& then_body,
-                      const std::function<Operands()>& else_body) {
-  // The other branch need not suit the shapes that decided against it.
-  const Tensor* known = condition.Contents();
+Exprs Importer::If(const Expr& condition,
+                   const std::function<Exprs()>& then_body,
+                   const std::function<Exprs()>& else_body) {
+  // With a constant condition, the other branch may be invalid for these
+  // shapes.
+  const Tensor* known = Contents(condition);
   if (known != nullptr && known->numel() == 1) {
     return known->at(0).To<bool>() ? then_body() : else_body();
   }
@@ -380,29 +360,30 @@ Operands Importer::If(const Operand& condition,
   Names results(first.outputs.size());
   if (results.empty()) return {};
   std::ranges::generate(results, [&] { return NewName(); });
-  return Add(IfOp(condition.name, std::move(first), std::move(second), results),
-             results);
+  return Add(
+      IfOp(NameOf(condition), std::move(first), std::move(second), results),
+      results);
 }
 
-Operands Importer::While(const Operand& condition, const Operands& state,
-                         const std::function<Operands(const Operands&)>& body) {
+Exprs Importer::While(const Expr& condition, const Exprs& state,
+                      const std::function<Exprs(const Exprs&)>& body) {
   const Names initial = NamesOf(state);
-  Operands arguments;
-  for (const Operand& first : state) {
-    arguments.push_back(Placeholder(first.dtype, first.dims));
+  Exprs arguments;
+  for (const Expr& first : state) {
+    arguments.push_back(Placeholder(first.dtype(), first.dims()));
   }
-  // Rules and folding count on the ranks, so each must hold in every pass.
+  // Rules rely on ranks, so a state whose rank changes is retraced without one.
   bool ranks_hold = false;
   const auto record = [&] {
-    Operands next = body(arguments);
+    Exprs next = body(arguments);
     OARLOCK_ENFORCE_GT(next.size(), state.size(),
                        errors::InvalidArgument("the body has too few outputs"));
     ranks_hold = true;
     for (size_t i = 0; i < state.size(); ++i) {
-      if (!arguments[i].dims.has_rank()) continue;
-      if (!next[i + 1].dims.has_rank() ||
-          next[i + 1].rank() != arguments[i].rank()) {
-        arguments[i] = Placeholder(state[i].dtype, DDim::UnknownRank());
+      if (!arguments[i].dims().has_rank()) continue;
+      if (!next[i + 1].dims().has_rank() ||
+          Rank(next[i + 1]) != Rank(arguments[i])) {
+        arguments[i] = Placeholder(state[i].dtype(), DDim::UnknownRank());
         ranks_hold = false;
       }
     }
@@ -415,9 +396,9 @@ Operands Importer::While(const Operand& condition, const Operands& state,
     } while (!ranks_hold);
   };
   if (CatchShapeMismatch(settle)) {
-    // The first state need not suit the body if there is no pass.
-    for (Operand& argument : arguments) {
-      argument = Placeholder(argument.dtype, DDim::UnknownRank());
+    // The loop may never run, so the body need not accept the initial shapes.
+    for (Expr& argument : arguments) {
+      argument = Placeholder(argument.dtype(), DDim::UnknownRank());
     }
     settle();
   }
@@ -425,24 +406,24 @@ Operands Importer::While(const Operand& condition, const Operands& state,
   Names results(pass.outputs.size() - 1);
   std::ranges::generate(results, [&] { return NewName(); });
   const auto stacks = results.begin() + std::ssize(state);
-  return Add(WhileOp(condition.name, initial, std::move(pass),
+  return Add(WhileOp(NameOf(condition), initial, std::move(pass),
                      {results.begin(), stacks}, {stacks, results.end()}),
              results);
 }
 
-void Importer::SuggestName(const Operand& operand, const std::string& name) {
-  suggested_names_.emplace_back(operand.name, name);
+void Importer::SuggestName(const Expr& operand, const std::string& name) {
+  suggested_names_.emplace_back(NameOf(operand), name);
 }
 
 Program Importer::Finish(
-    const std::vector<std::pair<std::string, Operand>>& outputs) && {
+    const std::vector<std::pair<std::string, Expr>>& outputs) && {
   Renaming renaming;
-  for (const auto& [made_up, name] : declared_names_) {
-    OARLOCK_ENFORCE(renaming.Claim(made_up, name),
+  for (const auto& [generated, name] : declared_names_) {
+    OARLOCK_ENFORCE(renaming.Claim(generated, name),
                     errors::AlreadyExists("'%s' is declared twice", name));
   }
   for (const auto& [name, operand] : outputs) {
-    std::string result = NamesOf({operand}).front();
+    std::string result = NameOf(operand);
     if (!renaming.Has(result, name) && !renaming.Claim(result, name)) {
       const std::string source = std::exchange(result, NewName());
       ops_->push_back({"assign", {{"X", {source}}}, {{"Out", {result}}}});
@@ -451,8 +432,8 @@ Program Importer::Finish(
     program_.outputs.push_back(result);
   }
   RemoveUnused(&program_);
-  for (const auto& [made_up, name] : suggested_names_) {
-    renaming.Claim(made_up, name);
+  for (const auto& [generated, name] : suggested_names_) {
+    renaming.Claim(generated, name);
   }
 
   for (VarDesc& var : program_.main().vars) renaming.Apply(&var.name);

@@ -1,10 +1,18 @@
-// Builds the program that a foreign file is translated into.
+// The Importer builds our Program while a reader walks an ONNX or PIR file.
+// While it lives, Apply() and Expr's arithmetic on its thread add operators to
+// that program instead of running them:
+//
+//   Importer importer;
+//   const Expr x = importer.Declare({"x", DataType::kFloat32, {2, 3}});
+//   const Expr y = Apply("relu", x) * 2;  // y.dims() is {2, 3} already.
+//   Program program = std::move(importer).Finish({{"y", y}});
+//
+// Expr(tensor) is a constant, and Expr() is an input that is left out.
 
 #ifndef OARLOCK_FORMATS_IMPORT_IMPORTER_H_
 #define OARLOCK_FORMATS_IMPORT_IMPORTER_H_
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -12,149 +20,123 @@
 #include <utility>
 #include <vector>
 
+#include "oarlock/autodiff/expr_state.h"         // IWYU pragma: export
 #include "oarlock/formats/import/unsupported.h"  // IWYU pragma: export
 #include "oarlock/framework/program.h"
 
-namespace oarlock {
+namespace oarlock::formats {
 
-class Graph;
-struct Node;
-struct OpInfo;
+using Exprs = std::vector<Expr>;
 
-namespace formats {
-
-class Importer;
-
-// Thrown when a rule asks for the rank of a value that has one only in a run.
+// Thrown when a rule asks for a rank that is known only at run time. The ONNX
+// reader then runs the rule again through ForEachRank().
 class UnknownRank : public Error {
  public:
-  explicit UnknownRank(std::string name)
-      : Error(ErrorCode::kUnimplemented, "an input of unknown rank"),
-        name_(std::move(name)) {}
+  explicit UnknownRank(int id)
+      : Error(ErrorCode::kUnimplemented, "an input of unknown rank"), id_(id) {}
 
-  const std::string& name() const { return name_; }
+  int id() const { return id_; }
 
  private:
-  std::string name_;
+  int id_;
 };
 
-// A value of that program, with what is known of its type in every run. One
-// that is default-constructed stands for an input that is left out.
-struct Operand {
-  explicit operator bool() const { return importer != nullptr; }
+// The value's index in the importer's graph, or -1 if it is not in it.
+int IdOf(const Expr& x);
 
-  // These throw UnknownRank if the rank is not known; see ForEachRank().
-  int rank() const;
-  // `axis` counts from the end if it is negative.
-  int Axis(int64_t axis) const;
-  // Throws Unimplemented if the size is not fixed.
-  int64_t Size(int64_t axis) const;
+// These three throw UnknownRank if the rank is not known.
+int Rank(const Expr& x);
+// Returns `axis` counted from the front. A negative one counts from the end.
+int Axis(const Expr& x, int64_t axis);
+// Throws Unimplemented if the size can differ from run to run.
+int64_t FixedSize(const Expr& x, int64_t axis);
 
-  // Null or nullopt unless it follows from constants and fixed shapes.
-  const Tensor* Contents() const;
-  std::optional<std::vector<int64_t>> Ints() const;
+// The elements, if they follow from constants and fixed shapes. Otherwise, or
+// if `x` is left out, null or nullopt. The tensor lives as long as `x`.
+const Tensor* Contents(const Expr& x);
+std::optional<std::vector<int64_t>> ConstantInts(const Expr& x);
 
-  Importer* importer = nullptr;
-  std::string name = {};
-  DataType dtype = DataType::kUndefined;
-  DDim dims = {};
-};
-
-using Operands = std::vector<Operand>;
-// Each adds a tensor to an input slot: name a slot again to give it a list.
-using SlotInputs = std::vector<std::pair<std::string, Operand>>;
-
-class Importer {
+class Importer final : public internal::Tracer {
  public:
   Importer();
-  ~Importer();
+  ~Importer() override;
 
-  // Where errors will say that the next operators come from.
+  // The one that takes this thread's calls. Throws if there is none.
+  static Importer& Current();
+
+  // Sets the place in the file that errors will name for the next operators.
   void set_origin(std::string origin) { origin_ = std::move(origin); }
 
-  // An input, a parameter or a named constant. The sizes of a resizable input
-  // count as unknown, and so do the elements of an optional input.
-  Operand Declare(const VarDesc& var);
-  Operand Constant(const Tensor& value);
-  // Stands for the result of what could not be translated, so that the rest of
-  // the file can still be looked at.
-  Operand Placeholder(DataType dtype, const DDim& dims);
+  // Adds an input, a parameter or a named constant. The sizes of a resizable
+  // input count as unknown, and so do the elements of an optional input.
+  Expr Declare(const VarDesc& var);
+  // A value of which only the dtype and rank are known. It stands in for a
+  // result that could not be translated, so that the reader can go on.
+  Expr Placeholder(DataType dtype, const DDim& dims);
 
-  // Adds an operator, and returns one result for each of `output_slots`, where
-  // a slot may repeat.
-  //
-  // Inputs of a dtype that the operator lacks are widened without loss, and the
-  // results narrowed again. On constants other than weights it runs at once
-  // and gives constants, unless they would be much larger. An unknown rank that
-  // the operator leaves no choice of is known afterwards.
-  Operands Op(const std::string& type, SlotInputs inputs,
-              const AttributeMap& attrs,
-              const std::vector<std::string>& output_slots);
-  // Returns its first output.
-  Operand Op(const std::string& type, SlotInputs inputs,
-             const AttributeMap& attrs = {});
-  // Fills the slots in order; a list takes the rest.
-  Operands OpByPosition(const std::string& type, const Operands& inputs,
-                        const AttributeMap& attrs, size_t result_count);
+  // Adds an operator and infers its result types; Apply() arrives here. Inputs
+  // of a dtype that the operator lacks are cast to a wider one, and the results
+  // are cast back. If the inputs are constants other than weights, it is
+  // folded. An unknown rank becomes known if the shape rule allows only one.
+  Exprs Call(std::string_view type, const ExprInputs& given,
+             const AttributeMap& attrs, internal::OutputSlots asked) override;
 
-  // What the functions add goes into the bodies, which may read any operand
-  // from around them. A branch that does not suit their shapes becomes an error
-  // of the runs that take it.
-  Operands If(const Operand& condition,
-              const std::function<Operands()>& then_body,
-              const std::function<Operands()>& else_body);
-  // `body(state)` returns whether to go on, the next state, and any values to
-  // stack. The result is the last state, and then the stacks. It is called
-  // again if a pass turns out to change some rank.
-  Operands While(const Operand& condition, const Operands& state,
-                 const std::function<Operands(const Operands&)>& body);
+  // Adds an `if`, whose bodies get the operators that the two functions add.
+  // They may read any outer value. A branch that is invalid for these shapes
+  // throws only in the runs that take it.
+  Exprs If(const Expr& condition, const std::function<Exprs()>& then_body,
+           const std::function<Exprs()>& else_body);
+  // Adds a `while`. `body(state)` returns the next condition, the next state,
+  // and any values to stack; it is called again if it changes a state's rank.
+  // Returns the final state, followed by the stacks.
+  Exprs While(const Expr& condition, const Exprs& state,
+              const std::function<Exprs(const Exprs&)>& body);
 
-  // Calls `add`, and drops what it adds.
-  void DryRun(const std::function<Operands()>& add) { Record(add); }
+  // Calls `add` to see whether it throws, and discards the operators it adds.
+  void DryRun(const std::function<Exprs()>& add) { Record(add); }
 
-  // `x` with the rank that the file states for it. Exporters state the one that
-  // they saw, so it does not count where sizes or branches decide the rank.
-  Operand WithStatedRank(const Operand& x, const DDim& stated);
+  // Returns `x` with the rank that the file states, if inference found none.
+  // Exporters state the rank that they saw in one run, so it is ignored where
+  // sizes or branches decide the rank.
+  Expr WithStatedRank(const Expr& x, const DDim& stated);
 
-  // The name that the file has for it. It is kept if it is free.
-  void SuggestName(const Operand& operand, const std::string& name);
+  // Gives the value its name in the file, unless another value has that name.
+  void SuggestName(const Expr& operand, const std::string& name);
 
-  // Leaves out what the outputs do not need.
-  Program Finish(
-      const std::vector<std::pair<std::string, Operand>>& outputs) &&;
+  // Returns the program with these named outputs, without dead code.
+  Program Finish(const std::vector<std::pair<std::string, Expr>>& outputs) &&;
 
  private:
-  friend struct Operand;
+  friend const Tensor* Contents(const Expr& x);
 
   std::string NewName();
-  Operand Find(const std::string& name);
-  Operands Add(OpDesc op, const std::vector<std::string>& results);
+  Expr Find(const std::string& name) const;
+  std::string NameOf(const Expr& x);
+  std::vector<std::string> NamesOf(const Exprs& values);
+  Exprs Add(OpDesc op, const std::vector<std::string>& results);
   bool Fold(const OpDesc& op);
-  std::vector<DataType> Widen(const OpInfo& op, SlotInputs* inputs);
+  std::vector<DataType> Widen(const OpInfo& op, ExprInputs* inputs);
   std::vector<std::optional<int>> RecoverRanks(
       const std::vector<std::string>& results, OpDesc* op);
   void NoteVaryingRanks(const Node& node);
-  Program Record(const std::function<Operands()>& body);
+  Program Record(const std::function<Exprs()>& body);
   Program Failing(const std::vector<std::string>& like, const Error& error);
 
   // Has the operators of the bodies too, so that it knows every type.
   std::unique_ptr<Graph> graph_;
-  // Its names are made up, and replaced at the end.
+  // Its names are generated. Finish() replaces them by the file's.
   Program program_;
   std::vector<OpDesc>* ops_ = &program_.main().ops;
-  std::map<std::string, Tensor> contents_;
   // The values whose rank may differ from run to run, and their shapes.
   std::set<std::string> varying_;
   int depth_ = 0;
   int64_t name_count_ = 0;
   std::string origin_;
-  // Those of declarations have the first pick.
+  // Pairs of a generated name and the file's. Declared ones take priority.
   std::vector<std::pair<std::string, std::string>> declared_names_;
   std::vector<std::pair<std::string, std::string>> suggested_names_;
 };
 
-}  // namespace formats
-
-}  // namespace oarlock
+}  // namespace oarlock::formats
 
 #endif  // OARLOCK_FORMATS_IMPORT_IMPORTER_H_

@@ -15,13 +15,12 @@ namespace {
 
 // Halves `ranks` at each `if`, since bodies may not nest deep. The last step
 // checks the rank, which refuses those that are not listed.
-Operands BranchOnRank(const Operand& x, const Operand& rank,
-                      std::span<const int> ranks,
-                      const std::function<Operands(const Operand&)>& add) {
+Exprs BranchOnRank(const Expr& x, const Expr& rank, std::span<const int> ranks,
+                   const std::function<Exprs(const Expr&)>& add) {
   if (ranks.size() == 1) return add(WithRank(x, ranks.front()));
   const size_t half = ranks.size() / 2;
-  return x.importer->If(
-      Binary("less_than", rank, NumberLike(rank, ranks[half])),
+  return Importer::Current().If(
+      Apply("less_than", rank, NumberLike(rank, ranks[half])),
       [&] { return BranchOnRank(x, rank, ranks.first(half), add); },
       [&] { return BranchOnRank(x, rank, ranks.subspan(half), add); });
 }
@@ -31,6 +30,7 @@ Operands BranchOnRank(const Operand& x, const Operand& rank,
 std::optional<std::vector<std::optional<int>>> TryRank(
     const Graph& graph, const std::set<ValueId>& inputs, int rank,
     const OpDesc& op, const std::vector<std::string>& results) {
+  const internal::TracerScope eager(nullptr);
   Graph trial;
   for (const ValueId id : inputs) {
     const Value& value = graph.values()[id];
@@ -59,16 +59,15 @@ std::optional<std::vector<std::optional<int>>> TryRank(
 
 }  // namespace
 
-Operands ForEachRank(const Operand& x,
-                     const std::function<Operands(const Operand&)>& add) {
-  if (!x || x.dims.has_rank()) return add(x);
+Exprs ForEachRank(const Expr& x, const std::function<Exprs(const Expr&)>& add) {
+  if (!x || x.dims().has_rank()) return add(x);
   // If no rank will do, the error for this one tells why.
   constexpr int kUsualRank = 4;
   std::exception_ptr usual_error;
   std::vector<int> ranks;
   for (int rank = 0; rank <= kMaxRank; ++rank) {
     try {
-      x.importer->DryRun([&] { return add(WithRank(x, rank)); });
+      Importer::Current().DryRun([&] { return add(WithRank(x, rank)); });
       ranks.push_back(rank);
     } catch (const Error&) {
       if (rank == kUsualRank) usual_error = std::current_exception();

@@ -14,8 +14,7 @@ namespace oarlock::formats {
 
 // Calls `add(x)`. If `x` has no rank, it is called for each rank that it does
 // not throw for, and every run picks among those translations.
-Operands ForEachRank(const Operand& x,
-                     const std::function<Operands(const Operand&)>& add);
+Exprs ForEachRank(const Expr& x, const std::function<Exprs(const Expr&)>& add);
 
 // What an operator's shape rule implies if one of its inputs has no rank.
 struct ImpliedRanks {

@@ -131,11 +131,10 @@ class Scope : public Surroundings {
  public:
   Scope(Reading* reading, int opset) : reading_(reading), opset_(opset) {}
 
-  Importer& importer() const override { return reading_->importer; }
   int opset() const override { return opset_; }
 
   // Only Paddle2ONNX keeps weights in nodes, and it names its other constants.
-  Operand AddStored(const wire::Parts& tensor) const override {
+  Expr AddStored(const wire::Parts& tensor) const override {
     const wire::Tensor stored = DecodeTensor(tensor);
     return AddStored(
         stored, /*may_be_weights=*/!reading_->has_initializers &&
@@ -143,8 +142,8 @@ class Scope : public Surroundings {
                     stored.name.find("helper.constant") == std::string::npos);
   }
 
-  Operands Inline(const wire::Parts& parts,
-                  const Operands& arguments) const override {
+  Exprs Inline(const wire::Parts& parts,
+               const Exprs& arguments) const override {
     const wire::Graph graph = DecodeGraph(parts);
     Scope inner = Nested(opset_, call_attrs_);
     inner.outer_ = this;
@@ -159,7 +158,7 @@ class Scope : public Surroundings {
     return inner.AddBody(graph);
   }
 
-  Operands AddMain(const wire::Graph& graph, int64_t ir_version) {
+  Exprs AddMain(const wire::Graph& graph, int64_t ir_version) {
     reading_->has_initializers = !graph.initializers.empty();
     if (ir_version >= kFirstIrWithOptionalInputs) {
       for (const wire::ValueInfo& input : graph.inputs) {
@@ -176,6 +175,8 @@ class Scope : public Surroundings {
   }
 
  private:
+  Importer& importer() const { return reading_->importer; }
+
   Scope Nested(int opset, Attributes call_attrs) const {
     CheckDepth(depth_ + 1);
     Scope inner(reading_, opset);
@@ -185,8 +186,8 @@ class Scope : public Surroundings {
   }
 
   // `input_name` is that of an initializer, which may be an input too.
-  Operand AddStored(const wire::Tensor& stored, bool may_be_weights,
-                    const std::string& input_name = {}) const {
+  Expr AddStored(const wire::Tensor& stored, bool may_be_weights,
+                 const std::string& input_name = {}) const {
     VarDesc var = ReadStored(stored, reading_->file);
     // 0-D ones are factors and epsilons that an exporter wrote out.
     var.stop_gradient = kFloatTypes.contains(var.dtype) &&
@@ -205,7 +206,7 @@ class Scope : public Surroundings {
   }
 
   void Define(const std::string& subject, const std::string& name,
-              const std::function<Operand()>& make) {
+              const std::function<Expr()>& make) {
     if (!reading_->unsupported.Attempt(subject, subject,
                                        [&] { values_[name] = make(); })) {
       values_[name] =
@@ -225,19 +226,19 @@ class Scope : public Surroundings {
     }
   }
 
-  Operands AddBody(const wire::Graph& graph) {
+  Exprs AddBody(const wire::Graph& graph) {
     for (const auto* list : {&graph.values, &graph.outputs}) {
       for (const wire::ValueInfo& value : *list) declared_[value.name] = &value;
     }
     for (const wire::Node& node : graph.nodes) AddNode(node);
-    Operands outputs;
+    Exprs outputs;
     for (const wire::ValueInfo& output : graph.outputs) {
       outputs.push_back(Find(output.name));
     }
     return outputs;
   }
 
-  Operand Find(const std::string& name) const {
+  Expr Find(const std::string& name) const {
     if (name.empty()) return {};
     for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
       const auto value = scope->values_.find(name);
@@ -247,7 +248,7 @@ class Scope : public Surroundings {
   }
 
   // Inference loses the rank where values decide it, but the file may state it.
-  Operand FindRanked(const std::string& name) const {
+  Expr FindRanked(const std::string& name) const {
     return importer().WithStatedRank(Find(name),
                                      DeclaredDims(name, DDim::UnknownRank()));
   }
@@ -273,8 +274,8 @@ class Scope : public Surroundings {
         node.name.empty()
             ? absl::StrCat(node.type, " node ", reading_->node_count - 1)
             : absl::StrCat(node.type, " '", node.name, "'");
-    Operands inputs;
-    Operands outputs;
+    Exprs inputs;
+    Exprs outputs;
     const bool is_done =
         reading_->unsupported.Attempt(FullName(node), origin, [&] {
           importer().set_origin(origin);
@@ -286,20 +287,20 @@ class Scope : public Surroundings {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string& name = node.outputs[i];
       if (name.empty()) continue;
-      Operand& value = values_[name];
+      Expr& value = values_[name];
       if (is_done) {
         value = outputs[i];
-        importer().SuggestName(value, name);
+        if (value) importer().SuggestName(value, name);
       } else if (!inputs.empty() && inputs[0]) {
-        value = importer().Placeholder(inputs[0].dtype,
-                                       DeclaredDims(name, inputs[0].dims));
+        value = importer().Placeholder(inputs[0].dtype(),
+                                       DeclaredDims(name, inputs[0].dims()));
       } else {
         value = importer().Placeholder(DataType::kFloat32, DDim::UnknownRank());
       }
     }
   }
 
-  Operands Translate(const wire::Node& node, const Operands& inputs) const {
+  Exprs Translate(const wire::Node& node, const Exprs& inputs) const {
     Attributes attrs;
     for (const wire::Attribute& attr : node.attrs) {
       if (attr.reference.empty()) {
@@ -316,18 +317,18 @@ class Scope : public Surroundings {
     if (const Rule* rule = Reading::RuleFor(node)) {
       OARLOCK_ENFORCE_GT(opset_, 0,
                          errors::InvalidArgument("the model names no opset"));
-      translation.Apply(*rule);
+      translation.Run(*rule);
     } else {
       const std::string type = RegisteredType(node);
       OARLOCK_ENFORCE(!type.empty(), errors::NotFound("it is unknown"));
-      translation.SetAll(importer().OpByPosition(
-          type, inputs, translation.AllAttrs(), node.outputs.size()));
+      translation.SetAll(ApplyByPosition(type, inputs, translation.AllAttrs(),
+                                         node.outputs.size()));
     }
     return translation.Finish();
   }
 
-  Operands Call(const wire::Function& function, Attributes attrs,
-                const Operands& arguments, size_t result_count) const {
+  Exprs Call(const wire::Function& function, Attributes attrs,
+             const Exprs& arguments, size_t result_count) const {
     OARLOCK_ENFORCE(arguments.size() <= function.inputs.size() &&
                         result_count <= function.outputs.size(),
                     errors::InvalidArgument(
@@ -338,10 +339,10 @@ class Scope : public Surroundings {
     Scope inner = Nested(OpsetOf(function.opsets, opset_), std::move(attrs));
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       inner.values_[function.inputs[i]] =
-          i < arguments.size() ? arguments[i] : Operand();
+          i < arguments.size() ? arguments[i] : Expr();
     }
     for (const wire::Node& node : function.nodes) inner.AddNode(node);
-    Operands results;
+    Exprs results;
     for (const std::string& name : function.outputs) {
       results.push_back(inner.Find(name));
     }
@@ -354,7 +355,7 @@ class Scope : public Surroundings {
   // Null in a function, which sees only its own names.
   const Scope* outer_ = nullptr;
   Attributes call_attrs_;
-  absl::flat_hash_map<std::string, Operand> values_;
+  absl::flat_hash_map<std::string, Expr> values_;
   absl::flat_hash_map<std::string, const wire::ValueInfo*> declared_;
   // Those of the main graph that an initializer makes optional.
   absl::flat_hash_map<std::string, const wire::ValueInfo*> inputs_;
@@ -373,14 +374,14 @@ Program Read(std::string_view bytes, ModelFile* file) {
   Scope scope(&reading, OpsetOf(model->opsets, 0));
   const wire::Graph& graph = *model->graph;
   reading.FindUnknown(graph.nodes, 0);
-  const Operands results = scope.AddMain(graph, model->ir_version);
+  const Exprs results = scope.AddMain(graph, model->ir_version);
   reading.unsupported.ThrowIfAny();
   if (!reading.missing_files.empty()) {
     LogWarning(Printable("the program lacks weights: there is no " +
                          *reading.missing_files.begin()));
   }
 
-  std::vector<std::pair<std::string, Operand>> outputs;
+  std::vector<std::pair<std::string, Expr>> outputs;
   for (size_t i = 0; i < results.size(); ++i) {
     outputs.emplace_back(graph.outputs[i].name, results[i]);
   }

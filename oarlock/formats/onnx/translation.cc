@@ -36,32 +36,32 @@ const Rule* FindRule(const std::string& type) {
 }
 
 Translation::Translation(const Surroundings& around, const wire::Node& node,
-                         Attributes attrs, Operands inputs)
+                         Attributes attrs, Exprs inputs)
     : around_(around),
       node_(node),
       attrs_(std::move(attrs)),
       inputs_(std::move(inputs)),
       outputs_(node.outputs.size()) {}
 
-const Operand& Translation::In(size_t index) const {
+const Expr& Translation::In(size_t index) const {
   OARLOCK_ENFORCE(Optional(index),
                   errors::InvalidArgument("input %d is required", index));
   return inputs_[index];
 }
 
-Operand Translation::Optional(size_t index) const {
-  return index < inputs_.size() ? inputs_[index] : Operand();
+Expr Translation::Optional(size_t index) const {
+  return index < inputs_.size() ? inputs_[index] : Expr();
 }
 
 bool Translation::Wants(size_t index) const {
   return index < outputs_.size() && !node_.outputs[index].empty();
 }
 
-void Translation::Set(size_t index, const Operand& value) {
+void Translation::Set(size_t index, const Expr& value) {
   if (Wants(index)) outputs_[index] = value;
 }
 
-void Translation::SetAll(const Operands& values) {
+void Translation::SetAll(const Exprs& values) {
   for (size_t i = 0; i < values.size(); ++i) Set(i, values[i]);
 }
 
@@ -111,7 +111,7 @@ DataType Translation::Dtype(std::string_view name,
   return Has(name) || !fallback ? DataTypeOf(Int(name)) : *fallback;
 }
 
-Operand Translation::TensorAttr(std::string_view name) {
+Expr Translation::TensorAttr(std::string_view name) {
   return around_.AddStored(Find(name, Type::kTensor, true)->tensor);
 }
 
@@ -144,51 +144,49 @@ AttributeMap Translation::AllAttrs() {
   return all;
 }
 
-Operand Translation::IntsOrInput(std::string_view name, size_t index) {
-  if (!Has(name)) return Optional(index);
-  const Int64s values = Ints(name);
-  return importer().Constant(Tensor::FromVector({values.size()}, values));
+Expr Translation::IntsOrInput(std::string_view name, size_t index) {
+  return Has(name) ? IntList(Ints(name)) : Optional(index);
 }
 
-Operands Translation::Inline(std::string_view name, const Operands& arguments) {
+Exprs Translation::Inline(std::string_view name, const Exprs& arguments) {
   return around_.Inline(Find(name, Type::kGraph, true)->graph, arguments);
 }
 
-Operand Translation::As(const std::string& type, Operands inputs) {
+Expr Translation::As(const std::string& type, Exprs inputs) {
   wire::Node node;
   node.type = type;
   node.outputs = {"result"};
   Translation other(around_, node, attrs_, std::move(inputs));
-  other.Apply(Rules().at(type));
+  other.Run(Rules().at(type));
   read_.merge(other.read_);
   return other.outputs_.front();
 }
 
-void Translation::Apply(const Rule& rule) {
-  Operand unranked;
+void Translation::Run(const Rule& rule) {
+  Expr unranked;
   try {
     return rule(*this);
   } catch (const UnknownRank& unknown) {
     // The rule may have asked about something that it made of an input.
-    auto input = std::ranges::find(inputs_, unknown.name(), &Operand::name);
+    auto input = std::ranges::find(inputs_, unknown.id(), IdOf);
     if (input == inputs_.end()) {
       input = std::ranges::find_if(
-          inputs_, [](const Operand& in) { return !in.dims.has_rank(); });
+          inputs_, [](const Expr& in) { return in && !in.dims().has_rank(); });
     }
     if (input == inputs_.end()) throw;
     unranked = *input;
   }
-  ApplyForEachRank(rule, unranked);
+  RunForEachRank(rule, unranked);
 }
 
-void Translation::ApplyForEachRank(const Rule& rule, const Operand& input) {
-  const Operands results = ForEachRank(input, [&](const Operand& ranked) {
+void Translation::RunForEachRank(const Rule& rule, const Expr& input) {
+  const Exprs results = ForEachRank(input, [&](const Expr& ranked) {
     const absl::Cleanup restore = [this, given = inputs_] { inputs_ = given; };
-    for (Operand& in : inputs_) {
-      if (in.name == input.name) in = ranked;
+    for (Expr& in : inputs_) {
+      if (IdOf(in) == IdOf(input)) in = ranked;
     }
-    outputs_.assign(outputs_.size(), Operand());
-    Apply(rule);
+    outputs_.assign(outputs_.size(), Expr());
+    Run(rule);
     return WantedOutputs();
   });
   for (size_t i = 0, next = 0; i < outputs_.size(); ++i) {
@@ -196,8 +194,8 @@ void Translation::ApplyForEachRank(const Rule& rule, const Operand& input) {
   }
 }
 
-Operands Translation::WantedOutputs() const {
-  Operands wanted;
+Exprs Translation::WantedOutputs() const {
+  Exprs wanted;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (!Wants(i)) continue;
     if (!outputs_[i]) Refuse(absl::StrCat("output ", i));
@@ -206,7 +204,7 @@ Operands Translation::WantedOutputs() const {
   return wanted;
 }
 
-const Operands& Translation::Finish() const {
+const Exprs& Translation::Finish() const {
   for (const auto& [name, attr] : attrs_) {
     if (!read_.contains(name)) Refuse("attribute '" + name + "'");
   }

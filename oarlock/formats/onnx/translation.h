@@ -1,7 +1,7 @@
 // How a kind of ONNX node becomes our operators:
 //
 //   ONNX_RULE(LeakyRelu) {
-//     node.Set(Unary("leaky_relu", node.In(0),
+//     node.Set(Apply("leaky_relu", node.In(0),
 //                    {{"alpha", node.Float("alpha", 0.01F)}}));
 //   }
 //
@@ -45,34 +45,32 @@ using Attributes = std::map<std::string, const wire::Attribute*, std::less<>>;
 class Surroundings {
  public:
   virtual ~Surroundings() = default;
-  virtual Importer& importer() const = 0;
   virtual int opset() const = 0;
-  virtual Operand AddStored(const wire::Parts& tensor) const = 0;
+  virtual Expr AddStored(const wire::Parts& tensor) const = 0;
   // Translates a graph on `arguments`, and returns its outputs.
-  virtual Operands Inline(const wire::Parts& graph,
-                          const Operands& arguments) const = 0;
+  virtual Exprs Inline(const wire::Parts& graph,
+                       const Exprs& arguments) const = 0;
 };
 
 class Translation {
  public:
   Translation(const Surroundings& around, const wire::Node& node,
-              Attributes attrs, Operands inputs);
+              Attributes attrs, Exprs inputs);
 
   const std::string& type() const { return node_.type; }
   int opset() const { return around_.opset(); }
-  Importer& importer() const { return around_.importer(); }
 
   // In() throws if the node leaves it out.
-  const Operand& In(size_t index) const;
-  Operand Optional(size_t index) const;
-  const Operands& inputs() const { return inputs_; }
+  const Expr& In(size_t index) const;
+  Expr Optional(size_t index) const;
+  const Exprs& inputs() const { return inputs_; }
 
   size_t output_count() const { return outputs_.size(); }
   bool Wants(size_t index) const;
   // An output that the node leaves out may be set too.
-  void Set(size_t index, const Operand& value);
-  void Set(const Operand& value) { Set(0, value); }
-  void SetAll(const Operands& values);
+  void Set(size_t index, const Expr& value);
+  void Set(const Expr& value) { Set(0, value); }
+  void SetAll(const Exprs& values);
 
   // Without a fallback, the attribute is required.
   bool Has(std::string_view name) const { return attrs_.contains(name); }
@@ -87,7 +85,7 @@ class Translation {
   std::string OneOf(std::string_view name,
                     const std::vector<std::string>& choices);
   DataType Dtype(std::string_view name, std::optional<DataType> fallback = {});
-  Operand TensorAttr(std::string_view name);
+  Expr TensorAttr(std::string_view name);
   // These are empty, or `fallback`, if it is left out.
   Int64s Ints(std::string_view name, Int64s fallback = {});
   std::vector<float> Floats(std::string_view name);
@@ -98,36 +96,36 @@ class Translation {
   AttributeMap AllAttrs();
 
   // What was an attribute in older opsets is an input in later ones.
-  Operand IntsOrInput(std::string_view name, size_t index);
+  Expr IntsOrInput(std::string_view name, size_t index);
 
   // Translates the graph in that attribute on `arguments`.
-  Operands Inline(std::string_view name, const Operands& arguments = {});
+  Exprs Inline(std::string_view name, const Exprs& arguments = {});
 
   // The first output that a node of `type` with these attributes would have.
-  Operand As(const std::string& type, Operands inputs);
+  Expr As(const std::string& type, Exprs inputs);
 
   // `what` is such as "mode=cubic".
   [[noreturn]] static void Refuse(const std::string& what) {
     throw Refusal(what);
   }
 
-  void Apply(const Rule& rule);
+  void Run(const Rule& rule);
   // The outputs, once the rule has run.
-  const Operands& Finish() const;
+  const Exprs& Finish() const;
 
  private:
   const wire::Attribute* Find(std::string_view name, wire::Attribute::Type type,
                               bool is_required);
 
-  void ApplyForEachRank(const Rule& rule, const Operand& input);
-  Operands WantedOutputs() const;
+  void RunForEachRank(const Rule& rule, const Expr& input);
+  Exprs WantedOutputs() const;
 
   const Surroundings& around_;
   const wire::Node& node_;
   Attributes attrs_;
   std::set<std::string, std::less<>> read_;
-  Operands inputs_;
-  Operands outputs_;
+  Exprs inputs_;
+  Exprs outputs_;
 };
 
 }  // namespace oarlock::formats::onnx

@@ -10,7 +10,7 @@ PIR_MAPPINGS({"array_write_", "array_write", {"Array", "X", "I"}},
 
 PIR_RULE(create_array) {
   op.Ignore("dtype");
-  op.Set(op.importer().Constant(Tensor(DataType::kUInt8, {0})));
+  op.Set(Expr(Tensor(DataType::kUInt8, {0})));
 }
 
 PIR_RULE(assign_array) { op.Set(op.In(0)); }
@@ -29,8 +29,8 @@ PIR_RULE(array_read) {
 }
 
 PIR_RULE(slice_array_dense) {
-  op.Set(
-      Op("array_read", {{"Array", op.In(0)}, {"I", op.Ints(1)}}, ItemType(op)));
+  op.Set(Apply("array_read", {{"Array", op.In(0)}, {"I", op.Ints(1)}},
+               ItemType(op)));
 }
 
 PIR_RULE(array_to_tensor) {

@@ -35,8 +35,7 @@ PIR_RULE(full_with_tensor) {
 
 PIR_RULE(full_int_array) {
   const auto values = op.Attr<std::vector<Scalar>>("value");
-  op.Set(op.importer().Constant(
-      Tensor::FromValues(DtypeAttr(op), {values.size()}, values)));
+  op.Set(Expr(Tensor::FromValues(DtypeAttr(op), {values.size()}, values)));
 }
 
 PIR_RULE(assign_value) {
@@ -44,7 +43,7 @@ PIR_RULE(assign_value) {
   auto values = op.Attr<std::vector<Scalar>>("values");
   for (Scalar& value : values) value = AsMeant(value, dtype);
   const DDim dims(op.Attr<Int64s>("shape"));
-  op.Set(op.importer().Constant(Tensor::FromValues(dtype, dims, values)));
+  op.Set(Expr(Tensor::FromValues(dtype, dims, values)));
 }
 
 PIR_RULE(assign) { op.Set(op.In(0)); }

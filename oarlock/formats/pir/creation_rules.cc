@@ -29,9 +29,10 @@ PIR_RULE(full_like) {
     const Scalar meant =
         IntendedFillValue(value->front(), dtype).value_or(value->front());
     op.Set(
-        Unary("fill_any_like", op.In(0), {{"value", meant}, {"dtype", dtype}}));
+        Apply("fill_any_like", op.In(0), {{"value", meant}, {"dtype", dtype}}));
   } else {
-    op.Set(Op("fill_constant",
+    op.Set(
+        Apply("fill_constant",
               {{"ShapeTensor", ShapeOf(op.In(0))}, {"ValueTensor", op.In(1)}},
               {{"dtype", dtype}}));
   }
@@ -39,32 +40,33 @@ PIR_RULE(full_like) {
 
 PIR_RULE(fill) { Translate_full_like(op); }
 PIR_RULE(empty_like) {
-  op.Set(Unary("fill_any_like", op.In(0),
+  op.Set(Apply("fill_any_like", op.In(0),
                {{"value", 0}, {"dtype", ResultDtype(op)}}));
 }
 
 PIR_RULE(arange) {
   const DataType dtype = ResultDtype(op);
   // Bounds of another dtype decide the length before they are rounded.
-  DataType common = op.In(0).dtype;
-  if (op.In(1).dtype != common || op.In(2).dtype != common) {
-    const DataTypeSet given = {common, op.In(1).dtype, op.In(2).dtype};
+  DataType common = op.In(0).dtype();
+  if (op.In(1).dtype() != common || op.In(2).dtype() != common) {
+    const DataTypeSet given = {common, op.In(1).dtype(), op.In(2).dtype()};
     common =
         (given - kIntegerTypes).empty() ? DataType::kInt64 : DataType::kFloat64;
   }
-  op.Set(CastTo(Op("range", {{"Start", CastTo(op.In(0), common)},
-                             {"End", CastTo(op.In(1), common)},
-                             {"Step", CastTo(op.In(2), common)}}),
+  op.Set(CastTo(Apply("range", {{"Start", CastTo(op.In(0), common)},
+                                {"End", CastTo(op.In(1), common)},
+                                {"Step", CastTo(op.In(2), common)}}),
                 dtype));
 }
 
 PIR_RULE(eye) {
-  const Operand rows = op.Ints(0);
-  const Operand columns = op.Ints(1).Ints() == Int64s{-1} ? rows : op.Ints(1);
-  Operand eye = Op("fill_constant", {{"ShapeTensor", Concat({rows, columns})}},
+  const Expr rows = op.Ints(0);
+  const Expr columns =
+      ConstantInts(op.Ints(1)) == Int64s{-1} ? rows : op.Ints(1);
+  Expr eye = Apply("fill_constant", {{"ShapeTensor", Concat({rows, columns})}},
                    {{"value", 1}, {"dtype", ResultDtype(op)}});
   for (const bool lower : {false, true}) {
-    eye = Unary("tril_triu", eye, {{"lower", lower}});
+    eye = Apply("tril_triu", eye, {{"lower", lower}});
   }
   op.Set(eye);
 }

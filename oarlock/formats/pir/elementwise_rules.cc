@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/pir/result_type.h"
 
 namespace oarlock::formats::pir {
@@ -49,9 +48,9 @@ bool AddPlainRules() {
                            "tan",         "tanh",
                            "tanh_shrink", "thresholded_relu"}) {
     AddRule(name, [name](Translation& op) {
-      const Operand x = Promoted(op, 0);
-      const bool is_float = kFloatTypes.contains(x.dtype);
-      op.Set(Unary(name, is_float ? x : CastTo(x, DataType::kFloat32),
+      const Expr x = Promoted(op, 0);
+      const bool is_float = kFloatTypes.contains(x.dtype());
+      op.Set(Apply(name, is_float ? x : CastTo(x, DataType::kFloat32),
                    op.TakeAttrs()));
     });
   }
@@ -60,8 +59,8 @@ bool AddPlainRules() {
   }
   for (const char* name : {"ceil", "floor", "trunc"}) {
     AddRule(name, [name](Translation& op) {
-      const Operand x = Promoted(op, 0);
-      op.Set(kFloatTypes.contains(x.dtype) ? Unary(name, x) : x);
+      const Expr x = Promoted(op, 0);
+      op.Set(kFloatTypes.contains(x.dtype()) ? Apply(name, x) : x);
     });
   }
   for (const char* name :
@@ -84,7 +83,7 @@ bool AddPlainRules() {
              {"fmin", "elementwise_fmin"},
              {"heaviside", "elementwise_heaviside"}}) {
     AddRule(name, [own = type](Translation& op) {
-      op.Set(Binary(own, Promoted(op, 0), Promoted(op, 1)));
+      op.Set(Apply(own, Promoted(op, 0), Promoted(op, 1)));
     });
   }
   return true;
@@ -96,94 +95,96 @@ bool IsExactFloat(Scalar value) {
 }
 
 PIR_RULE(atan2) {
-  op.Set(Op("atan2", {{"X1", Promoted(op, 0)}, {"X2", Promoted(op, 1)}}));
+  op.Set(Apply("atan2", {{"X1", Promoted(op, 0)}, {"X2", Promoted(op, 1)}}));
 }
 
 PIR_RULE(trunc_divide) {
-  const Operand x = Promoted(op, 0);
-  const Operand quotient = Widened(x) / Widened(Promoted(op, 1));
-  op.Set(kFloatTypes.contains(x.dtype)
-             ? CastTo(Unary("trunc", quotient), x.dtype)
+  const Expr x = Promoted(op, 0);
+  const Expr quotient = Widened(x) / Widened(Promoted(op, 1));
+  op.Set(kFloatTypes.contains(x.dtype())
+             ? CastTo(Apply("trunc", quotient), x.dtype())
              : quotient);
 }
 
 PIR_RULE(round) {
   const int decimals = op.Attr<int>("decimals", 0);
-  const Operand& x = op.In(0);
+  const Expr& x = op.In(0);
   op.Set(
-      kFloatTypes.contains(x.dtype) || decimals < 0
-          ? Unary("round", x, {{"decimals", decimals}, {"half_to_even", true}})
+      kFloatTypes.contains(x.dtype()) || decimals < 0
+          ? Apply("round", x, {{"decimals", decimals}, {"half_to_even", true}})
           : x);
 }
 
 PIR_RULE(rint) { Translate_round(op); }
 
 PIR_RULE(swiglu) {
-  Operands halves = {op.In(0), op.Optional(1)};
+  Exprs halves = {op.In(0), op.Optional(1)};
   if (!halves[1]) {
-    halves = op.importer().Op("split", {{"X", op.In(0)}},
-                              {{"num", 2}, {"axis", -1}}, {"Out", "Out"});
+    halves = ApplyForResults("split", {{"X", op.In(0)}},
+                             {{"num", 2}, {"axis", -1}}, {"Out", "Out"});
   }
-  op.Set(CastTo(Unary("silu", Widened(halves[0])) * Widened(halves[1]),
-                op.In(0).dtype));
+  op.Set(CastTo(Apply("silu", Widened(halves[0])) * Widened(halves[1]),
+                op.In(0).dtype()));
 }
 
 PIR_RULE(pow) {
   const Tensor exponent =
       Tensor::FromValues(DataType::kFloat64, {}, {op.Attr<Scalar>("y")});
-  op.Set(Op("pow", {{"X", Promoted(op, 0)},
-                    {"FactorTensor", op.importer().Constant(exponent)}}));
+  op.Set(
+      Apply("pow", {{"X", Promoted(op, 0)}, {"FactorTensor", Expr(exponent)}}));
 }
 
 PIR_RULE(scale) {
   const auto bias = op.Attr<Scalar>("bias", 0);
-  const Operand& x = op.In(0);
-  if (x.dtype == DataType::kFloat32) {
+  const Expr& x = op.In(0);
+  if (x.dtype() == DataType::kFloat32) {
     op.Map({"scale", "scale", {"X", "scale|ScaleTensor"}}, {{"bias", bias}});
   } else if (IsExactFloat(bias)) {
     op.Map({"scale", "scale", {"X", "ScaleTensor"}}, {{"bias", bias}});
   } else {
     // Our attribute is a float32.
     const bool is_after = op.Attr<bool>("bias_after_scale", true);
-    const Operand wide = Widened(x);
-    const Operand scaled = Op("scale", {{"X", is_after ? wide : wide + bias},
+    const Expr wide = Widened(x);
+    // Paddle truncates a fraction for integers, where NumberLike() would throw.
+    const Expr addend(Tensor::FromValues(wide.dtype(), {}, {bias}));
+    const Expr scaled = Apply("scale", {{"X", is_after ? wide : wide + addend},
                                         {"ScaleTensor", op.In(1)}});
-    op.Set(CastTo(is_after ? scaled + bias : scaled, x.dtype));
+    op.Set(CastTo(is_after ? scaled + addend : scaled, x.dtype()));
   }
 }
 
 PIR_RULE(clip) {
-  op.Set(Op("clip",
-            {{"X", Promoted(op, 0)}, {"Min", op.In(1)}, {"Max", op.In(2)}}));
+  op.Set(Apply("clip",
+               {{"X", Promoted(op, 0)}, {"Min", op.In(1)}, {"Max", op.In(2)}}));
 }
 
 PIR_RULE(masked_fill) {
-  op.Set(Op("where", {{"Condition", op.In(1)},
-                      {"X", CastTo(op.In(2), op.In(0).dtype)},
-                      {"Y", op.In(0)}}));
+  op.Set(Apply("where", {{"Condition", op.In(1)},
+                         {"X", CastTo(op.In(2), op.In(0).dtype())},
+                         {"Y", op.In(0)}}));
 }
 
-Operand AreClose(Translation& op) {
+Expr AreClose(Translation& op) {
   const auto wide = [&](size_t index) {
     return CastTo(op.In(index), DataType::kFloat64);
   };
-  const Operand x = wide(0);
-  const Operand y = wide(1);
-  const Operand bound =
-      Reshape(wide(3), {}) + (Reshape(wide(2), {}) * Unary("abs", y));
-  const Operand within =
-      Binary("logical_and", Binary("less_equal", Unary("abs", x - y), bound),
-             Unary("isfinite_v2", y));
-  Operand close = Binary("logical_or", within, Binary("equal", x, y));
+  const Expr x = wide(0);
+  const Expr y = wide(1);
+  const Expr bound =
+      Reshape(wide(3), {}) + (Reshape(wide(2), {}) * Apply("abs", y));
+  const Expr within =
+      Apply("logical_and", Apply("less_equal", Apply("abs", x - y), bound),
+            Apply("isfinite_v2", y));
+  Expr close = Apply("logical_or", within, Apply("equal", x, y));
   if (!op.Attr<bool>("equal_nan", false)) return close;
-  return Binary(
+  return Apply(
       "logical_or", close,
-      Binary("logical_and", Unary("isnan_v2", x), Unary("isnan_v2", y)));
+      Apply("logical_and", Apply("isnan_v2", x), Apply("isnan_v2", y)));
 }
 
 PIR_RULE(isclose) { op.Set(AreClose(op)); }
 PIR_RULE(allclose) {
-  op.Set(Unary("reduce_all", AreClose(op), {{"reduce_all", true}}));
+  op.Set(Apply("reduce_all", AreClose(op), {{"reduce_all", true}}));
 }
 
 }  // namespace

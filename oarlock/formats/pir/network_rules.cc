@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/pir/rules.h"
 
 namespace oarlock::formats::pir {
@@ -110,21 +109,21 @@ PIR_RULE(interp_antialias) {
   if (op.Attr<bool>("align_corners")) Translation::Refuse("align_corners");
   if (op.Optional(3)) Translation::Refuse("a scale that is computed in a run");
   if (!AreFloats(scale)) Translation::Refuse("a scale that is no float");
-  SlotInputs inputs = {{"X", op.In(0)}};
+  ExprInputs inputs = {{"X", op.In(0)}};
   if (!op.List(2).empty() || op.Optional(1)) {
     inputs.emplace_back("Sizes", op.Ints(op.List(2).empty() ? 1 : 2));
   } else if (scale.empty()) {
-    inputs.emplace_back("Sizes", IntsBeside(op.In(0), size));
+    inputs.emplace_back("Sizes", IntList(size));
   } else {
-    inputs.emplace_back("Scales", op.importer().Constant(Tensor::FromVector(
-                                      {scale.size()}, scale)));
+    inputs.emplace_back("Scales",
+                        Expr(Tensor::FromVector({scale.size()}, scale)));
   }
-  op.Set(Op("resize", inputs,
-            {{"axes", channels_last ? Int64s{1, 2} : Int64s{2, 3}},
-             {"mode", is_cubic ? "cubic" : "linear"},
-             {"cubic_coeff_a", -0.5},
-             {"antialias", true},
-             {"exclude_outside", true}}));
+  op.Set(Apply("resize", inputs,
+               {{"axes", channels_last ? Int64s{1, 2} : Int64s{2, 3}},
+                {"mode", is_cubic ? "cubic" : "linear"},
+                {"cubic_coeff_a", -0.5},
+                {"antialias", true},
+                {"exclude_outside", true}}));
 }
 
 // Paddle 2 breaks ties away from zero, and Paddle 3 toward the even pixel.
@@ -141,45 +140,45 @@ PIR_RULE(affine_grid) {
 
 PIR_RULE(linear_v2) {
   const bool is_transposed = op.Attr<bool>("transpose_weight", false);
-  const Operand& x = op.In(0);
-  const Operand& weights = op.In(1);
-  const Operand& bias = op.In(2);
+  const Expr& x = op.In(0);
+  const Expr& weights = op.In(1);
+  const Expr& bias = op.In(2);
   // One operator rounds the narrow floats once, and keeps a GPU's kernels.
-  if (kTypes<float16, bfloat16>.contains(x.dtype) && x.dims.size() > 1 &&
-      weights.dims.size() == 2 && bias.dims.is_known() &&
-      bias.dims == DDim{weights.dims[is_transposed ? 0 : 1]}) {
-    op.Set(Op("fc",
-              {{"Input", x},
-               {"W", is_transposed ? Transpose(weights, {1, 0}) : weights},
-               {"Bias", bias}},
-              {{"in_num_col_dims", x.rank() - 1}}));
+  if (kTypes<float16, bfloat16>.contains(x.dtype()) && x.dims().size() > 1 &&
+      weights.dims().size() == 2 && bias.dims().is_known() &&
+      bias.dims() == DDim{weights.dims()[is_transposed ? 0 : 1]}) {
+    op.Set(Apply("fc",
+                 {{"Input", x},
+                  {"W", is_transposed ? Transpose(weights, {1, 0}) : weights},
+                  {"Bias", bias}},
+                 {{"in_num_col_dims", Rank(x) - 1}}));
     return;
   }
-  op.Set(CastTo(Binary("matmul_v2", Widened(x), Widened(weights),
-                       {{"trans_y", is_transposed}}) +
+  op.Set(CastTo(Apply("matmul_v2", Widened(x), Widened(weights),
+                      {{"trans_y", is_transposed}}) +
                     Widened(bias),
-                x.dtype));
+                x.dtype()));
 }
 
 PIR_RULE(baddbmm) {
-  const Operand product = Binary("bmm", Widened(op.In(1)), Widened(op.In(2)));
+  const Expr product = Apply("bmm", Widened(op.In(1)), Widened(op.In(2)));
   op.Set(CastTo((product * op.Attr<float>("alpha")) +
                     (Widened(op.In(0)) * op.Attr<float>("beta")),
-                op.In(0).dtype));
+                op.In(0).dtype()));
 }
 
 // A half-precision X may come with float32 parameters.
 void Normalize(Translation& op, const char* type,
                const std::vector<const char*>& parameters) {
-  const Operand x = Widened(op.In(0));
-  SlotInputs inputs = {{"X", x}};
+  const Expr x = Widened(op.In(0));
+  ExprInputs inputs = {{"X", x}};
   for (const char* slot : parameters) {
-    inputs.emplace_back(slot, CastTo(op.Optional(inputs.size()), x.dtype));
+    inputs.emplace_back(slot, CastTo(op.Optional(inputs.size()), x.dtype()));
   }
-  const Operand y = op.Map(
+  const Expr y = op.Map(
       {type, type, std::vector<const char*>(inputs.size(), ""), {kLayout}}, {},
       inputs);
-  op.Set(CastTo(y, op.In(0).dtype));
+  op.Set(CastTo(y, op.In(0).dtype()));
 }
 
 PIR_RULE(batch_norm) {
@@ -200,11 +199,12 @@ PIR_RULE(fused_rms_norm_quant) {
 }
 
 void NormalizeLastAxes(Translation& op, int64_t count) {
-  const Operand x = Widened(op.In(0));
-  const Operand y = Op(
-      "rms_norm", {{"x", x}, {"norm_weight", CastTo(op.Optional(1), x.dtype)}},
+  const Expr x = Widened(op.In(0));
+  const Expr y = Apply(
+      "rms_norm",
+      {{"x", x}, {"norm_weight", CastTo(op.Optional(1), x.dtype())}},
       {{"epsilon", op.Attr<float>("epsilon")}, {"begin_norm_axis", -count}});
-  op.Set(CastTo(y, op.In(0).dtype));
+  op.Set(CastTo(y, op.In(0).dtype()));
 }
 
 // The name has passed from the fused form to a plain one.

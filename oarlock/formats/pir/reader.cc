@@ -71,7 +71,7 @@ class Reader {
     return Within(path_.string(), [&] {
       AddRegion(main, {});
       unsupported_.ThrowIfAny();
-      std::vector<std::pair<std::string, Operand>> outputs;
+      std::vector<std::pair<std::string, Expr>> outputs;
       for (const auto& [column, output] : fetches_) outputs.push_back(output);
       Program program = std::move(importer_).Finish(outputs);
       frozen_.Apply(&program);
@@ -118,8 +118,8 @@ class Reader {
     return held->second;
   }
 
-  Operands Tensors(const std::vector<Id>& ids) const {
-    Operands tensors;
+  Exprs Tensors(const std::vector<Id>& ids) const {
+    Exprs tensors;
     for (const Id id : ids) {
       const Held& held = Find(id);
       OARLOCK_ENFORCE(!held.is_list,
@@ -129,13 +129,13 @@ class Reader {
     return tensors;
   }
 
-  void Define(const Operation& op, const Result& result, Operands tensors) {
+  void Define(const Operation& op, const Result& result, Exprs tensors) {
     Held held;
     held.is_list = result.is_list;
     if (tensors.size() != result.types.size() ||
         (tensors.empty() && !result.is_list) ||
         std::ranges::any_of(tensors,
-                            [](const Operand& tensor) { return !tensor; })) {
+                            [](const Expr& tensor) { return !tensor; })) {
       held.lack = "reading a further result of " + op.name;
       tensors.clear();
     }
@@ -148,7 +148,7 @@ class Reader {
   }
 
   // Returns what it yields.
-  Operands AddRegion(const Region& region, const Operands& arguments) {
+  Exprs AddRegion(const Region& region, const Exprs& arguments) {
     OARLOCK_ENFORCE_EQ(
         region.arguments.size(), arguments.size(),
         errors::InvalidArgument("a block has %d arguments, but is passed %d",
@@ -186,12 +186,12 @@ class Reader {
     }
   }
 
-  void Assign(Id id, const Operand& tensor) {
+  void Assign(Id id, const Expr& tensor) {
     const DDim stated = values_[id].stated_dims;
     values_[id] = {{{tensor}, /*is_list=*/false, stated}};
   }
 
-  void Assign(const std::vector<Id>& ids, std::span<const Operand> tensors) {
+  void Assign(const std::vector<Id>& ids, std::span<const Expr> tensors) {
     for (size_t i = 0; i < ids.size(); ++i) Assign(ids[i], tensors[i]);
   }
 
@@ -210,50 +210,49 @@ class Reader {
           held->second.tensors.size() != 1) {
         continue;
       }
-      Operand& seen = held->second.tensors.front();
-      Operand now = written.tensors.front();
+      Expr& seen = held->second.tensors.front();
+      Expr now = written.tensors.front();
       // A cast in place gets new memory.
-      if (now.dtype != seen.dtype) continue;
+      if (now.dtype() != seen.dtype()) continue;
       if (reshaped_.contains(sharers.front())) {
         now = ReshapeExactly(now, ShapeOf(seen));
       }
-      seen = id == sharers.front() ? now : Unary("share_data", now);
+      seen = id == sharers.front() ? now : Apply("share_data", now);
     }
   }
 
   // What a region overwrites of the values around it is passed in and yielded
   // like the rest, after them.
-  Operands AddControlFlow(const Operation& op) {
-    Operands state = Tensors(op.operands);
+  Exprs AddControlFlow(const Operation& op) {
+    Exprs state = Tensors(op.operands);
     const bool is_loop = op.name == "while";
     OARLOCK_ENFORCE(!state.empty() && op.regions.size() == (is_loop ? 1 : 2),
                     errors::InvalidArgument("it lacks a condition or a block"));
-    const Operand condition = state.front();
+    const Expr condition = state.front();
     state.erase(state.begin());
     std::set<Id> found;
     FindOverwritten(op, &found);
     const std::vector<Id> overwritten(found.begin(), found.end());
-    for (const Operand& before : Tensors(overwritten)) state.push_back(before);
+    for (const Expr& before : Tensors(overwritten)) state.push_back(before);
 
-    const auto add = [&](const Region& region, const Operands& given) {
+    const auto add = [&](const Region& region, const Exprs& given) {
       const auto others = given.end() - std::ssize(overwritten);
       Assign(overwritten, {others, given.end()});
-      Operands yielded = AddRegion(region, {given.begin(), others});
+      Exprs yielded = AddRegion(region, {given.begin(), others});
       OARLOCK_ENFORCE_EQ(
           yielded.size(), op.results.size() + (is_loop ? 1 : 0),
           errors::InvalidArgument("a block yields %d values", yielded.size()));
-      for (const Operand& after : Tensors(overwritten)) {
+      for (const Expr& after : Tensors(overwritten)) {
         yielded.push_back(after);
       }
       return yielded;
     };
     ++depth_;
     const absl::Cleanup leave = [&] { --depth_; };
-    Operands results =
-        is_loop ? importer_.While(condition, state,
-                                  [&](const Operands& now) {
-                                    return add(op.regions[0], now);
-                                  })
+    Exprs results =
+        is_loop ? importer_.While(
+                      condition, state,
+                      [&](const Exprs& now) { return add(op.regions[0], now); })
                 : importer_.If(
                       condition, [&] { return add(op.regions[0], state); },
                       [&] { return add(op.regions[1], state); });
@@ -262,7 +261,7 @@ class Reader {
     return results;
   }
 
-  std::vector<Operands> AddStructure(const Operation& op) {
+  std::vector<Exprs> AddStructure(const Operation& op) {
     const auto integer = [&](const char* name) {
       OARLOCK_ENFORCE(op.attrs.contains(name),
                       errors::NotFound("attribute '%s' is required", name));
@@ -271,13 +270,13 @@ class Reader {
     if (op.name == "parameter") {
       const auto var = parameters_.find(DeclaredTensor(op).name);
       OARLOCK_ENFORCE(var != parameters_.end(), Refusal("one inside a block"));
-      Operand& declared = declared_[var->first];
+      Expr& declared = declared_[var->first];
       if (!declared) declared = importer_.Declare(var->second);
       return {{declared}};
     }
     if (op.name == "unstored_parameter") {
       // Such as a recurrent layer's dropout state, which only training fills.
-      return {{importer_.Constant(Tensor(DeclaredTensor(op).dtype, {0}))}};
+      return {{Expr(Tensor(DeclaredTensor(op).dtype, {0}))}};
     }
     if (op.name == "data" || op.name == "feed") {
       VarDesc var = DeclaredTensor(op);
@@ -286,7 +285,7 @@ class Reader {
     }
     if (op.name == "combine") return {Tensors(op.operands)};
 
-    Operands results;
+    Exprs results;
     if (op.name == "if" || op.name == "while") {
       results = AddControlFlow(op);
     } else {
@@ -310,18 +309,18 @@ class Reader {
           errors::InvalidArgument(
               "it is inside a block, or its column is taken"));
     }
-    std::vector<Operands> each;
-    for (const Operand& result : results) each.push_back({result});
+    std::vector<Exprs> each;
+    for (const Expr& result : results) each.push_back({result});
     return each;
   }
 
-  std::vector<Operands> Translate(const Operation& op) {
+  std::vector<Exprs> Translate(const Operation& op) {
     if (IsStructure(op)) return AddStructure(op);
     std::vector<Argument> operands(op.operands.size());
     for (size_t i = 0; i < operands.size(); ++i) {
       if (op.operands[i] != 0) operands[i] = Find(op.operands[i]);
     }
-    Translation translation(&importer_, op, std::move(operands));
+    Translation translation(op, std::move(operands));
     if (const Rule* rule = RuleFor(op)) {
       (*rule)(translation);
     } else {
@@ -340,7 +339,7 @@ class Reader {
   void AddOperation(const Operation& op) {
     const std::string origin =
         absl::StrCat("operator ", count_++, " (", op.name, ")");
-    std::vector<Operands> results;
+    std::vector<Exprs> results;
     const bool is_done = unsupported_.Attempt(op.name, origin, [&] {
       importer_.set_origin(origin);
       results = Translate(op);
@@ -361,8 +360,8 @@ class Reader {
   Importer importer_;
   Unsupported unsupported_;
   std::map<std::string, VarDesc> parameters_;
-  std::map<std::string, Operand> declared_;
-  std::map<int, std::pair<std::string, Operand>> fetches_;
+  std::map<std::string, Expr> declared_;
+  std::map<int, std::pair<std::string, Expr>> fetches_;
   absl::flat_hash_map<Id, Held> values_;
   // The owners of memory that some value sees in a shape of its own.
   std::set<Id> reshaped_;

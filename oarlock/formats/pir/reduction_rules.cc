@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/pir/result_type.h"
 
 namespace oarlock::formats::pir {
@@ -41,13 +40,13 @@ PIR_MAPPINGS(
 
 PIR_RULE(sum) {
   const int dtype = op.Attr<int>("dtype", -1);
-  const Operand x =
+  const Expr x =
       dtype == -1 ? Promoted(op, 0) : CastTo(op.In(0), DataTypeFromCode(dtype));
   AttributeMap attrs;
-  if (kTypes<bool, int32_t>.contains(x.dtype)) attrs["out_dtype"] = x.dtype;
+  if (kTypes<bool, int32_t>.contains(x.dtype())) attrs["out_dtype"] = x.dtype();
   op.Set(CastTo(
       op.Map({"sum", "reduce_sum", {"", kAxes}, {kKeep}}, attrs, {{"X", x}}),
-      x.dtype));
+      x.dtype()));
 }
 
 void MapTruth(Translation& op, const char* type) {
@@ -58,13 +57,13 @@ void MapTruth(Translation& op, const char* type) {
 PIR_RULE(all) { MapTruth(op, "reduce_all"); }
 PIR_RULE(any) { MapTruth(op, "reduce_any"); }
 
-Operand SumOver(const Operand& x, const Int64s& axes) {
-  return CastTo(Unary("reduce_sum", x, {{"dim", axes}}), x.dtype);
+Expr SumOver(const Expr& x, const Int64s& axes) {
+  return CastTo(Apply("reduce_sum", x, {{"dim", axes}}), x.dtype());
 }
 
 PIR_RULE(squared_l2_norm) {
-  const Operand x = Widened(op.In(0));
-  op.Set(CastTo(Reshape(SumOver(x * x, {}), {1}), op.In(0).dtype));
+  const Expr x = Widened(op.In(0));
+  op.Set(CastTo(Reshape(SumOver(x * x, {}), {1}), op.In(0).dtype()));
 }
 PIR_RULE(trace) {
   op.Set(SumOver(op.Map({"trace", "diagonal", {"Input"}}), {-1}));
@@ -79,30 +78,29 @@ PIR_RULE(cross) {
         static_cast<int>(std::ranges::find(dims, 3, &Dim::min) - dims.begin());
   }
   const auto turned = [&](size_t index, int shift) {
-    return Unary("roll", Widened(op.In(index)),
+    return Apply("roll", Widened(op.In(index)),
                  {{"shifts", -shift}, {"axis", axis}});
   };
   op.Set(CastTo((turned(0, 1) * turned(1, 2)) - (turned(0, 2) * turned(1, 1)),
-                op.In(0).dtype));
+                op.In(0).dtype()));
 }
 
 PIR_RULE(equal_all) {
-  const auto all_equal = [](const Operand& x, const Operand& y) {
-    return Unary("reduce_all", Binary("equal", x, y), {{"reduce_all", true}});
+  const auto all_equal = [](const Expr& x, const Expr& y) {
+    return Apply("reduce_all", Apply("equal", x, y), {{"reduce_all", true}});
   };
-  const Operand no =
-      op.importer().Constant(Tensor::FromVector<bool>({}, {false}));
-  const Operand& x = op.In(0);
-  const Operand& y = op.In(1);
+  const Expr no = Expr(Tensor::FromVector<bool>({}, {false}));
+  const Expr& x = op.In(0);
+  const Expr& y = op.In(1);
   // Filled up with -1, shapes of any two ranks can be compared.
-  const auto padded_shape = [](const Operand& z) {
-    return Slice(Concat({ShapeOf(z), IntsBeside(z, Int64s(kMaxRank, -1))}), 0,
-                 0, kMaxRank);
+  const auto padded_shape = [](const Expr& z) {
+    return Slice(Concat({ShapeOf(z), IntList(Int64s(kMaxRank, -1))}), 0, 0,
+                 kMaxRank);
   };
-  op.Set(0, op.importer().If(
+  op.Set(0, Importer::Current().If(
                 all_equal(padded_shape(x), padded_shape(y)),
-                [&] { return Operands{all_equal(x, y)}; },
-                [&] { return Operands{no}; }));
+                [&] { return Exprs{all_equal(x, y)}; },
+                [&] { return Exprs{no}; }));
 }
 
 }  // namespace

@@ -14,13 +14,13 @@ inline const VarDesc& ResultType(const Translation& op) {
   return types.front();
 }
 
-// Operand `index`, in the dtype of that result. A float stays one: Paddle
+// Expr `index`, in the dtype of that result. A float stays one: Paddle
 // declares log() of integers to be integers, and so whatever follows from it.
-inline Operand Promoted(const Translation& op, size_t index) {
-  const Operand& operand = op.In(index);
+inline Expr Promoted(const Translation& op, size_t index) {
+  const Expr& operand = op.In(index);
   const DataType dtype = ResultType(op).dtype;
   const bool would_truncate =
-      kFloatTypes.contains(operand.dtype) && !kFloatTypes.contains(dtype);
+      kFloatTypes.contains(operand.dtype()) && !kFloatTypes.contains(dtype);
   return would_truncate ? operand : CastTo(operand, dtype);
 }
 

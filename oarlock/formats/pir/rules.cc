@@ -58,10 +58,8 @@ const Rule* FindRule(const std::string& name) {
   return rule == Rules().end() ? nullptr : &rule->second;
 }
 
-Translation::Translation(Importer* importer, const Operation& op,
-                         std::vector<Argument> operands)
-    : importer_(importer),
-      op_(op),
+Translation::Translation(const Operation& op, std::vector<Argument> operands)
+    : op_(op),
       operands_(std::move(operands)),
       // Notes for people and for training.
       read_{"struct_name", "op_callstack", "origin_id", "stop_gradient",
@@ -70,27 +68,27 @@ Translation::Translation(Importer* importer, const Operation& op,
   if (!op.unreadable.empty()) Refuse(op.unreadable);
 }
 
-const Operand& Translation::In(size_t index) const {
+const Expr& Translation::In(size_t index) const {
   OARLOCK_ENFORCE(Optional(index),
                   errors::InvalidArgument("operand %d is required", index));
   return operands_[index].tensors.front();
 }
 
-Operand Translation::Optional(size_t index) const {
+Expr Translation::Optional(size_t index) const {
   OARLOCK_ENFORCE(!IsList(index),
                   Refusal(absl::StrCat("a list as operand ", index)));
-  const Operands list = List(index);
-  return list.empty() ? Operand() : list.front();
+  const Exprs list = List(index);
+  return list.empty() ? Expr() : list.front();
 }
 
-Operands Translation::List(size_t index) const {
-  return index < operands_.size() ? operands_[index].tensors : Operands();
+Exprs Translation::List(size_t index) const {
+  return index < operands_.size() ? operands_[index].tensors : Exprs();
 }
 
 std::optional<std::vector<Scalar>> Translation::Constants(size_t index) const {
   std::vector<Scalar> numbers;
-  for (const Operand& operand : List(index)) {
-    const Tensor* contents = operand.Contents();
+  for (const Expr& operand : List(index)) {
+    const Tensor* contents = Contents(operand);
     if (contents == nullptr || contents->numel() > kMostConstants) {
       return std::nullopt;
     }
@@ -101,12 +99,12 @@ std::optional<std::vector<Scalar>> Translation::Constants(size_t index) const {
   return numbers;
 }
 
-Operand Translation::Ints(size_t index) const {
-  Operands parts = List(index);
-  if (parts.empty()) return importer_->Constant(Tensor(DataType::kInt64, {0}));
-  for (Operand& part : parts) {
+Expr Translation::Ints(size_t index) const {
+  Exprs parts = List(index);
+  if (parts.empty()) return Expr(Tensor(DataType::kInt64, {0}));
+  for (Expr& part : parts) {
     part = CastTo(part, DataType::kInt64);
-    if (part.dims.size() != 1) part = Reshape(part, {-1});
+    if (part.dims().size() != 1) part = Reshape(part, {-1});
   }
   return parts.size() == 1 ? parts.front() : Concat(parts);
 }
@@ -137,18 +135,17 @@ const DDim& Translation::StatedDims(size_t index) const {
   return operands_[index].stated_dims;
 }
 
-void Translation::Set(size_t index, const Operands& list) {
+void Translation::Set(size_t index, const Exprs& list) {
   if (index < results_.size()) results_[index] = list;
 }
 
 void Translation::Place(size_t index, const std::string& choices,
-                        const std::string& type, SlotInputs* inputs,
+                        const OpSchema& schema, ExprInputs* inputs,
                         AttributeMap* attrs) const {
-  const auto schema = GetOp(type)->schema;
-  std::string chosen;
+  std::string_view chosen;
   for (const absl::string_view choice : absl::StrSplit(choices, '|')) {
     const std::string name(choice);
-    if (const AttrSchema* attr = schema->FindAttr(name)) {
+    if (const AttrSchema* attr = schema.FindAttr(name)) {
       const auto numbers = Constants(index);
       if (auto value =
               numbers ? AsAttribute(*numbers, attr->model) : std::nullopt) {
@@ -157,18 +154,19 @@ void Translation::Place(size_t index, const std::string& choices,
       }
       continue;
     }
-    const bool takes_list = schema->inputs[schema->GetInput(name)].duplicable;
-    if (takes_list || !IsList(index)) chosen = name;
-    if (takes_list == IsList(index)) break;
+    const SlotSchema& slot = schema.inputs[schema.GetInput(name)];
+    if (slot.duplicable || !IsList(index)) chosen = slot.name;
+    if (slot.duplicable == IsList(index)) break;
   }
   if (chosen.empty()) Refuse(choices + " that is computed in a run");
-  for (const Operand& operand : operands_[index].tensors) {
+  for (const Expr& operand : operands_[index].tensors) {
     inputs->emplace_back(chosen, operand);
   }
 }
 
-Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
-                         SlotInputs inputs) {
+Expr Translation::Map(const Mapping& mapping, AttributeMap attrs,
+                      ExprInputs inputs) {
+  const auto schema = GetOp(mapping.type)->schema;
   for (auto& [name, value] : TakeAttrs()) {
     const auto renamed = std::ranges::find_if(
         mapping.renamed,
@@ -181,17 +179,16 @@ Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
     if (operands_[i].tensors.empty()) continue;
     if (i >= mapping.operands.size()) Refuse(absl::StrCat("operand ", i));
     if (*mapping.operands[i] != '\0') {
-      Place(i, mapping.operands[i], mapping.type, &inputs, &attrs);
+      Place(i, mapping.operands[i], *schema, &inputs, &attrs);
     }
   }
 
   std::vector<std::string> wanted(mapping.results.begin(),
                                   mapping.results.end());
   if (wanted.empty()) {
-    const auto schema = GetOp(mapping.type)->schema;
     for (const SlotSchema& slot : schema->outputs) wanted.push_back(slot.name);
   }
-  std::vector<std::string> slots;
+  std::vector<std::string_view> slots;
   std::vector<size_t> owners;
   for (size_t i = 0; i < std::min(wanted.size(), results_.size()); ++i) {
     if (wanted[i].empty()) continue;
@@ -199,15 +196,15 @@ Operand Translation::Map(const Mapping& mapping, AttributeMap attrs,
     slots.insert(slots.end(), op_.results[i].types.size(), wanted[i]);
     owners.resize(slots.size(), i);
   }
-  const Operands made =
-      importer_->Op(mapping.type, std::move(inputs), attrs, slots);
-  for (size_t i = 0; i < made.size(); ++i) {
+  const Exprs made =
+      Importer::Current().Call(mapping.type, inputs, attrs, slots);
+  for (size_t i = 0; i < slots.size(); ++i) {
     results_[owners[i]].push_back(made[i]);
   }
-  return made.empty() ? Operand() : made.front();
+  return made.front();
 }
 
-const std::vector<Operands>& Translation::Finish() {
+const std::vector<Exprs>& Translation::Finish() {
   for (const auto& [name, value] : TakeAttrs()) {
     Refuse(absl::StrCat(name, "=", value.ToString()));
   }

@@ -10,7 +10,7 @@
 //
 // A rule serves the in-place form, with its "_", too. An operator is refused if
 // its rule leaves an attribute unread, or unset a result that is used. Inputs
-// may be fed other sizes than they were exported with, so of an Operand only
+// may be fed other sizes than they were exported with, so of an Expr only
 // the sizes that hold in every run are known.
 
 #ifndef OARLOCK_FORMATS_PIR_RULES_H_
@@ -25,6 +25,7 @@
 #include "oarlock/formats/import/expressions.h"  // IWYU pragma: export
 #include "oarlock/formats/pir/operation.h"
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/framework/registry/op_schema.h"
 
 #define PIR_RULE(name)                                                        \
   void Translate_##name(Translation& op);                                     \
@@ -52,7 +53,7 @@ struct Mapping {
 
 // What an id stands for. One that is left out has no tensors.
 struct Argument {
-  Operands tensors = {};
+  Exprs tensors = {};
   bool is_list = false;
   // What the file declares for a tensor.
   DDim stated_dims = DDim::UnknownRank();
@@ -60,25 +61,23 @@ struct Argument {
 
 class Translation {
  public:
-  Translation(Importer* importer, const Operation& op,
-              std::vector<Argument> operands);
+  Translation(const Operation& op, std::vector<Argument> operands);
 
   const std::string& name() const { return op_.name; }
-  Importer& importer() const { return *importer_; }
 
   size_t operand_count() const { return operands_.size(); }
   // In() throws if it is left out.
-  const Operand& In(size_t index) const;
-  Operand Optional(size_t index) const;
+  const Expr& In(size_t index) const;
+  Expr Optional(size_t index) const;
   // The tensors of a list, or the one tensor, or none.
-  Operands List(size_t index) const;
+  Exprs List(size_t index) const;
   bool IsList(size_t index) const {
     return index < operands_.size() && operands_[index].is_list;
   }
   // The elements of a small constant, or of a list of such.
   std::optional<std::vector<Scalar>> Constants(size_t index) const;
   // A list of numbers, however it is given, as one 1-D int64 tensor.
-  Operand Ints(size_t index) const;
+  Expr Ints(size_t index) const;
 
   bool Has(const std::string& name) const { return op_.attrs.contains(name); }
   // T is any type that an Attribute holds. A dtype is an int.
@@ -97,14 +96,14 @@ class Translation {
   const Result& Declared(size_t index) const;
   // Likewise, for an operand.
   const DDim& StatedDims(size_t index) const;
-  void Set(size_t index, const Operands& list);
-  void Set(size_t index, const Operand& value) { Set(index, Operands{value}); }
-  void Set(const Operand& value) { Set(0, value); }
+  void Set(size_t index, const Exprs& list);
+  void Set(size_t index, const Expr& value) { Set(index, Exprs{value}); }
+  void Set(const Expr& value) { Set(0, value); }
 
   // Adds the operator that `mapping` describes, with the attributes that have
   // not been read and with `attrs`, and sets the results. Returns the first.
-  Operand Map(const Mapping& mapping, AttributeMap attrs = {},
-              SlotInputs inputs = {});
+  Expr Map(const Mapping& mapping, AttributeMap attrs = {},
+           ExprInputs inputs = {});
 
   // `what` is such as "mode=cubic".
   [[noreturn]] static void Refuse(const std::string& what) {
@@ -114,18 +113,17 @@ class Translation {
   // Those that are not read yet, which then are.
   AttributeMap TakeAttrs();
   // The results, once the rule has run.
-  const std::vector<Operands>& Finish();
+  const std::vector<Exprs>& Finish();
 
  private:
   Attribute Read(const std::string& name, const Attribute& model);
-  void Place(size_t index, const std::string& choices, const std::string& type,
-             SlotInputs* inputs, AttributeMap* attrs) const;
+  void Place(size_t index, const std::string& choices, const OpSchema& schema,
+             ExprInputs* inputs, AttributeMap* attrs) const;
 
-  Importer* importer_;
   const Operation& op_;
   std::vector<Argument> operands_;
   std::set<std::string> read_;
-  std::vector<Operands> results_;
+  std::vector<Exprs> results_;
 };
 
 using Rule = std::function<void(Translation&)>;

@@ -57,18 +57,18 @@ bool AddCopyRules() {
 [[maybe_unused]] const bool kHasCopyRules = AddCopyRules();
 
 PIR_RULE(squeeze) {
-  const Operand axes = op.Ints(1);
+  const Expr axes = op.Ints(1);
   // An axis goes for certain only if the export fixes its size at 1. For any
   // other, the file's rank is Paddle's guess, and the run decides.
   const DDim& stated = op.StatedDims(0);
-  const Int64s listed = axes.Ints().value_or(Int64s());
-  const bool all_go = op.In(0).dims.has_rank() && !listed.empty() &&
+  const Int64s listed = ConstantInts(axes).value_or(Int64s());
+  const bool all_go = op.In(0).dims().has_rank() && !listed.empty() &&
                       std::ranges::all_of(listed, [&](int64_t axis) {
                         return axis >= -stated.size() && axis < stated.size() &&
                                stated[stated.Axis(axis)] == 1;
                       });
-  op.Set(Op("squeeze2", {{"X", op.In(0)}, {"AxesTensor", axes}},
-            {{"strict", all_go}}));
+  op.Set(Apply("squeeze2", {{"X", op.In(0)}, {"AxesTensor", axes}},
+               {{"strict", all_go}}));
 }
 
 PIR_RULE(roll) {
@@ -76,7 +76,7 @@ PIR_RULE(roll) {
 }
 PIR_RULE(pad) {
   op.Map({"pad", "pad", {"X", ""}}, {},
-         {{"PadValue", CastTo(op.In(1), op.In(0).dtype)}});
+         {{"PadValue", CastTo(op.In(1), op.In(0).dtype())}});
 }
 PIR_RULE(pad3d) {
   op.Map({"pad3d", "pad3d", {"X", ""}, {{"pad_value", "value"}}}, {},

@@ -19,8 +19,6 @@ namespace oarlock::formats {
 
 // The one key that cannot be a tensor's.
 inline constexpr std::string_view kSafetensorsMetadata = "__metadata__";
-// The tensor that every checkpoint has.
-inline constexpr std::string_view kCheckpointMark = "@LearningRate";
 
 class SafetensorsReader {
  public:

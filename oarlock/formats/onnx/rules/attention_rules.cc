@@ -11,64 +11,65 @@ namespace {
 
 constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
-Operand Wide(const Operand& x) {
-  return x.dtype == DataType::kFloat64 ? x : CastTo(x, DataType::kFloat32);
+Expr Wide(const Expr& x) {
+  return x.dtype() == DataType::kFloat64 ? x : CastTo(x, DataType::kFloat32);
 }
 
 // From [batch, length, heads * size] to [batch, heads, length, size].
-Operand SplitHeads(const Operand& x, int64_t heads) {
+Expr SplitHeads(const Expr& x, int64_t heads) {
   OARLOCK_ENFORCE_GT(
       heads, 0,
       errors::InvalidArgument("a 3-D input needs its number of heads"));
   return Transpose(Reshape(x, {0, 0, heads, -1}), {0, 2, 1, 3});
 }
 
-Operand JoinHeads(const Operand& x) {
+Expr JoinHeads(const Expr& x) {
   return Reshape(Transpose(x, {0, 2, 1, 3}), {0, 0, -1});
 }
 
 // Repeats each head of keys or values for its group of the queries' heads.
-Operand ForEachQueryHead(const Operand& x, const Operand& queries) {
-  if (x.dims.size() == 4 && queries.dims.size() == 4 && x.dims[1].is_known() &&
-      x.dims[1] == queries.dims[1]) {
+Expr ForEachQueryHead(const Expr& x, const Expr& queries) {
+  if (x.dims().size() == 4 && queries.dims().size() == 4 &&
+      x.dims()[1].is_known() && x.dims()[1] == queries.dims()[1]) {
     return x;
   }
-  const Operand heads = SizeAlong(queries, 1);
-  return Op("gather",
-            {{"X", x}, {"Index", CountTo(heads) / (heads / SizeAlong(x, 1))}},
-            {{"axis", 1}});
+  const Expr heads = SizeAlong(queries, 1);
+  return Apply(
+      "gather",
+      {{"X", x}, {"Index", CountTo(heads) / (heads / SizeAlong(x, 1))}},
+      {{"axis", 1}});
 }
 
 // What `mask` adds to `scores`. Keys past its last are masked.
-Operand BiasOf(const Operand& mask, const Operand& scores) {
-  Operand bias =
-      mask.dtype == DataType::kBool
+Expr BiasOf(const Expr& mask, const Expr& scores) {
+  Expr bias =
+      mask.dtype() == DataType::kBool
           ? Choose(mask, NumberLike(scores, 0), NumberLike(scores, kMasked))
-          : CastTo(mask, scores.dtype);
-  const Operand missing = SizeAlong(scores, -1) - SizeAlong(mask, -1);
-  if (missing.Ints() == Int64s{0}) return bias;
-  const Operand rest = Filled(Concat({Slice(ShapeOf(mask), 0, 0, -1), missing}),
-                              scores.dtype, kMasked);
+          : CastTo(mask, scores.dtype());
+  const Expr missing = SizeAlong(scores, -1) - SizeAlong(mask, -1);
+  if (ConstantInts(missing) == Int64s{0}) return bias;
+  const Expr rest = Filled(Concat({Slice(ShapeOf(mask), 0, 0, -1), missing}),
+                           scores.dtype(), kMasked);
   return Concat({bias, rest}, -1);
 }
 
 // Which keys each query may see by their positions, or nothing if all.
-Operand VisibleKeys(Translation& node, const Operand& scores) {
-  const Operand lengths =
-      node.Optional(6) ? Reshape(node.In(6), {-1, 1, 1, 1}) : Operand();
-  const Operand keys = CountTo(SizeAlong(scores, 3));
-  Operand queries = Unsqueeze(CountTo(SizeAlong(scores, 2)), 1);
+Expr VisibleKeys(Translation& node, const Expr& scores) {
+  const Expr lengths =
+      node.Optional(6) ? Reshape(node.In(6), {-1, 1, 1, 1}) : Expr();
+  const Expr keys = CountTo(SizeAlong(scores, 3));
+  Expr queries = Unsqueeze(CountTo(SizeAlong(scores, 2)), 1);
   // The queries come after the past, or end where a padded cache does.
   if (node.Optional(4)) {
     queries = queries + SizeAlong(node.In(4), 2);
   } else if (lengths) {
     queries = queries + (lengths - SizeAlong(scores, 2));
   }
-  Operand visible;
-  const auto require = [&](const char* comparison, const Operand& x,
-                           const Operand& y) {
-    const Operand holds = Binary(comparison, x, y);
-    visible = visible ? Binary("logical_and", visible, holds) : holds;
+  Expr visible;
+  const auto require = [&](const char* comparison, const Expr& x,
+                           const Expr& y) {
+    const Expr holds = Apply(comparison, x, y);
+    visible = visible ? Apply("logical_and", visible, holds) : holds;
   };
   if (node.Flag("is_causal")) require("less_equal", keys, queries);
   if (const int64_t left = node.Int("left_window_size", -1); left >= 0) {
@@ -83,14 +84,14 @@ Operand VisibleKeys(Translation& node, const Operand& scores) {
 
 // Whether each query has no key left. It looks at the masks and not at the
 // scores, so that the compiler is free never to store those.
-Operand SeesNothing(const Operand& bias, const Operand& visible) {
-  Operand open = visible;
+Expr SeesNothing(const Expr& bias, const Expr& visible) {
+  Expr open = visible;
   if (bias) {
-    open = Binary("not_equal", bias, NumberLike(bias, kMasked));
-    if (visible) open = Binary("logical_and", open, visible);
+    open = Apply("not_equal", bias, NumberLike(bias, kMasked));
+    if (visible) open = Apply("logical_and", open, visible);
   }
-  return Unary("logical_not",
-               Unary("reduce_any", open, {{"dim", -1}, {"keep_dim", true}}));
+  return Apply("logical_not",
+               Apply("reduce_any", open, {{"dim", -1}, {"keep_dim", true}}));
 }
 
 ONNX_RULE(Attention) {
@@ -100,37 +101,35 @@ ONNX_RULE(Attention) {
   const float cap = node.Float("softcap", 0);
   const bool wants_double =
       node.Dtype("softmax_precision", DataType::kFloat32) == DataType::kFloat64;
-  const DataType dtype = node.In(0).dtype;
-  const bool is_flat = node.In(0).rank() == 3;
+  const DataType dtype = node.In(0).dtype();
+  const bool is_flat = Rank(node.In(0)) == 3;
 
-  const Operand queries =
+  const Expr queries =
       Wide(is_flat ? SplitHeads(node.In(0), query_heads) : node.In(0));
   const auto with_past = [&](size_t input) {
-    Operand all =
-        is_flat ? SplitHeads(node.In(input), key_heads) : node.In(input);
+    Expr all = is_flat ? SplitHeads(node.In(input), key_heads) : node.In(input);
     if (node.Optional(input + 3)) all = Concat({node.In(input + 3), all}, 2);
     node.Set(input, all);
-    return ForEachQueryHead(CastTo(all, queries.dtype), queries);
+    return ForEachQueryHead(CastTo(all, queries.dtype()), queries);
   };
-  const Operand keys = with_past(1);
-  const Operand values = with_past(2);
-  const auto show = [&](int64_t stage, const Operand& x) {
+  const Expr keys = with_past(1);
+  const Expr values = with_past(2);
+  const auto show = [&](int64_t stage, const Expr& x) {
     if (stage == shown && node.Wants(3)) node.Set(3, CastTo(x, dtype));
   };
 
-  const Operand scaled =
+  const Expr scaled =
       node.Has("scale")
           ? queries * node.Float("scale")
           : queries /
-                Unary("sqrt", CastTo(SizeAlong(queries, 3), queries.dtype));
-  Operand scores = Binary("matmul_v2", scaled, keys, {{"trans_y", true}});
+                Apply("sqrt", CastTo(SizeAlong(queries, 3), queries.dtype()));
+  Expr scores = Apply("matmul_v2", scaled, keys, {{"trans_y", true}});
   show(0, scores);
-  if (cap > 0) scores = Unary("tanh", scores / cap) * cap;
+  if (cap > 0) scores = Apply("tanh", scores / cap) * cap;
   show(1, scores);
 
-  const Operand bias =
-      node.Optional(3) ? BiasOf(node.In(3), scores) : Operand();
-  const Operand visible = VisibleKeys(node, scores);
+  const Expr bias = node.Optional(3) ? BiasOf(node.In(3), scores) : Expr();
+  const Expr visible = VisibleKeys(node, scores);
   if (bias) scores = scores + bias;
   if (visible) scores = Choose(visible, scores, NumberLike(scores, kMasked));
   show(2, scores);
@@ -138,26 +137,25 @@ ONNX_RULE(Attention) {
   // Such a query gives zeros. Otherwise each sees the first key at least.
   const bool may_see_nothing =
       bias || node.Optional(6) || node.Int("left_window_size", -1) >= 0;
-  const auto guarded = [&](const Operand& x) {
+  const auto guarded = [&](const Expr& x) {
     return may_see_nothing
                ? Choose(SeesNothing(bias, visible), NumberLike(x, 0), x)
                : x;
   };
-  const Operand weights =
-      CastTo(Unary("softmax",
+  const Expr weights =
+      CastTo(Apply("softmax",
                    wants_double ? CastTo(scores, DataType::kFloat64) : scores),
-             scores.dtype);
+             scores.dtype());
   show(3, guarded(weights));
-  const Operand mixed = guarded(Binary("matmul_v2", weights, values));
+  const Expr mixed = guarded(Apply("matmul_v2", weights, values));
   node.Set(CastTo(is_flat ? JoinHeads(mixed) : mixed, dtype));
 }
 
 // From [batch, length, heads * size] to [length, batch, heads, size].
-Operand HeadsByToken(const Operand& packed, int64_t heads) {
-  const Operand x = Transpose(Wide(packed), {1, 0, 2});
-  return ReshapeExactly(
-      x, Concat({Slice(ShapeOf(x), 0, 0, 2), IntsBeside(x, {heads}),
-                 SizeAlong(x, 2) / heads}));
+Expr HeadsByToken(const Expr& packed, int64_t heads) {
+  const Expr x = Transpose(Wide(packed), {1, 0, 2});
+  return ReshapeExactly(x, Concat({Slice(ShapeOf(x), 0, 0, 2), IntList({heads}),
+                                   SizeAlong(x, 2) / heads}));
 }
 
 // The recurrence, a token at a time. Each head's state is a matrix.
@@ -180,56 +178,53 @@ ONNX_RULE(LinearAttention) {
 
   // Rows of the state's width, for each of its heads.
   const auto rows = [&](size_t input, int64_t count) {
-    const Operand x = HeadsByToken(node.In(input), count);
-    Operand grouped =
-        ReshapeExactly(x, Concat({Slice(ShapeOf(x), 0, 0, 2),
-                                  IntsBeside(x, {key_heads, count / key_heads}),
-                                  SizeAlong(x, 3)}));
+    const Expr x = HeadsByToken(node.In(input), count);
+    Expr grouped = ReshapeExactly(
+        x, Concat({Slice(ShapeOf(x), 0, 0, 2),
+                   IntList({key_heads, count / key_heads}), SizeAlong(x, 3)}));
     if (heads == key_heads) return grouped;
-    return Gather(grouped,
-                  CountTo(IntsBeside(x, {heads})) / (heads / key_heads), 2);
+    return Gather(grouped, CountTo(IntList({heads})) / (heads / key_heads), 2);
   };
-  const Operand queries = rows(0, query_heads);
-  const Operand values = Unsqueeze(HeadsByToken(node.In(2), heads), 3);
-  Operands sequences = {queries, rows(1, key_heads), values};
+  const Expr queries = rows(0, query_heads);
+  const Expr values = Unsqueeze(HeadsByToken(node.In(2), heads), 3);
+  Exprs sequences = {queries, rows(1, key_heads), values};
   if (is_gated) {
     sequences.push_back(
-        Unsqueeze(Unary("exp", HeadsByToken(node.In(4), heads)), 4));
+        Unsqueeze(Apply("exp", HeadsByToken(node.In(4), heads)), 4));
   }
   if (is_delta) {
     sequences.push_back(
         Unsqueeze(Unsqueeze(Transpose(Wide(node.In(5)), {1, 0, 2}), 3), 4));
   }
-  const Operand first =
+  const Expr first =
       node.Optional(3)
-          ? CastTo(WithRank(node.In(3), 4), queries.dtype)
+          ? CastTo(WithRank(node.In(3), 4), queries.dtype())
           : Filled(Concat({Slice(ShapeOf(values), 0, 1, 3),
                            SizeAlong(queries, 4), SizeAlong(values, 4)}),
-                   queries.dtype, 0);
+                   queries.dtype(), 0);
 
-  const Operands results =
-      ScanRows({first}, sequences, [&](const Operands& now) {
-        const Operand& key = now[2];
-        const Operand decayed = is_gated ? now[0] * now[4] : now[0];
-        const Operand update =
-            is_delta ? now.back() * (now[3] - Binary("matmul_v2", key, decayed))
-                     : now[3];
-        const Operand state =
-            decayed + Binary("matmul_v2", key, update, {{"trans_x", true}});
-        Operands next = {state, Binary("matmul_v2", now[1], state)};
-        if (node.Wants(2)) next.push_back(state);
-        return next;
-      });
+  const Exprs results = ScanRows({first}, sequences, [&](const Exprs& now) {
+    const Expr& key = now[2];
+    const Expr decayed = is_gated ? now[0] * now[4] : now[0];
+    const Expr update =
+        is_delta ? now.back() * (now[3] - Apply("matmul_v2", key, decayed))
+                 : now[3];
+    const Expr state =
+        decayed + Apply("matmul_v2", key, update, {{"trans_x", true}});
+    Exprs next = {state, Apply("matmul_v2", now[1], state)};
+    if (node.Wants(2)) next.push_back(state);
+    return next;
+  });
 
-  const Operand read = MoveAxis(results[1], 0, 1);
-  const Operand scaled =
+  const Expr read = MoveAxis(results[1], 0, 1);
+  const Expr scaled =
       scale != 0
           ? read * scale
-          : read / Unary("sqrt", CastTo(SizeAlong(queries, 4), read.dtype));
-  node.Set(CastTo(Unary("flatten_contiguous_range", scaled,
+          : read / Apply("sqrt", CastTo(SizeAlong(queries, 4), read.dtype()));
+  node.Set(CastTo(Apply("flatten_contiguous_range", scaled,
                         {{"start_axis", 2}, {"stop_axis", 4}}),
-                  node.In(0).dtype));
-  const DataType state_dtype = node.In(node.Optional(3) ? 3 : 0).dtype;
+                  node.In(0).dtype()));
+  const DataType state_dtype = node.In(node.Optional(3) ? 3 : 0).dtype();
   node.Set(1, CastTo(results[0], state_dtype));
   if (node.Wants(2)) {
     node.Set(2, CastTo(MoveAxis(results[2], 0, 1), state_dtype));
@@ -240,32 +235,31 @@ ONNX_RULE(RotaryEmbedding) {
   const bool is_interleaved = node.Flag("interleaved");
   const int64_t heads = node.Int("num_heads", 0);
   const int64_t rotated = node.Int("rotary_embedding_dim", 0);
-  const bool is_flat = node.In(0).rank() == 3;
-  const Operand x = Wide(is_flat ? SplitHeads(node.In(0), heads) : node.In(0));
+  const bool is_flat = Rank(node.In(0)) == 3;
+  const Expr x = Wide(is_flat ? SplitHeads(node.In(0), heads) : node.In(0));
   const auto angles = [&](size_t input) {
-    Operand table = CastTo(node.In(input), x.dtype);
+    Expr table = CastTo(node.In(input), x.dtype());
     if (node.Optional(3)) {
-      table = Op("lookup_table_v2", {{"W", table}, {"Ids", node.In(3)}});
+      table = Apply("lookup_table_v2", {{"W", table}, {"Ids", node.In(3)}});
     }
     return Unsqueeze(rotated > 0 ? Slice(table, -1, 0, rotated / 2) : table, 1);
   };
-  const Operand cos = angles(1);
-  const Operand sin = angles(2);
+  const Expr cos = angles(1);
+  const Expr sin = angles(2);
 
   // The two halves of each pair get an axis of their own.
   const int axis = is_interleaved ? 4 : 3;
-  const Operand pairs =
+  const Expr pairs =
       Reshape(rotated > 0 ? Slice(x, 3, 0, rotated) : x,
               is_interleaved ? Int64s{0, 0, 0, -1, 2} : Int64s{0, 0, 0, 2, -1});
-  const Operand real = Squeeze(Slice(pairs, axis, 0, 1), axis);
-  const Operand imaginary = Squeeze(Slice(pairs, axis, 1), axis);
-  Operand out =
-      Reshape(Concat({Unsqueeze((cos * real) - (sin * imaginary), axis),
-                      Unsqueeze((sin * real) + (cos * imaginary), axis)},
-                     axis),
-              {0, 0, 0, -1});
+  const Expr real = Squeeze(Slice(pairs, axis, 0, 1), axis);
+  const Expr imaginary = Squeeze(Slice(pairs, axis, 1), axis);
+  Expr out = Reshape(Concat({Unsqueeze((cos * real) - (sin * imaginary), axis),
+                             Unsqueeze((sin * real) + (cos * imaginary), axis)},
+                            axis),
+                     {0, 0, 0, -1});
   if (rotated > 0) out = Concat({out, Slice(x, 3, rotated)}, 3);
-  node.Set(CastTo(is_flat ? JoinHeads(out) : out, node.In(0).dtype));
+  node.Set(CastTo(is_flat ? JoinHeads(out) : out, node.In(0).dtype()));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -11,33 +10,33 @@ namespace {
 ONNX_RULE(ConstantOfShape) {
   AttributeMap attrs;
   if (node.Has("value")) {
-    const Operand value = node.TensorAttr("value");
-    const Tensor* contents = value.Contents();
+    const Expr value = node.TensorAttr("value");
+    const Tensor* contents = Contents(value);
     OARLOCK_ENFORCE(contents != nullptr && contents->numel() == 1,
                     errors::InvalidArgument("value must have one element"));
-    attrs = {{"value", contents->at(0)}, {"dtype", value.dtype}};
+    attrs = {{"value", contents->at(0)}, {"dtype", value.dtype()}};
   }
-  OARLOCK_ENFORCE(node.In(0).dtype == DataType::kInt64,
+  OARLOCK_ENFORCE(node.In(0).dtype() == DataType::kInt64,
                   errors::InvalidArgument("the shape is %s, but must be int64",
-                                          node.In(0).dtype));
-  node.Set(Op("constant_of_shape", {{"Shape", node.In(0)}}, attrs));
+                                          node.In(0).dtype()));
+  node.Set(Apply("constant_of_shape", {{"Shape", node.In(0)}}, attrs));
 }
 
 ONNX_RULE(Range) {
   // Each value is worked out in float64, which is as wide as it can ask for.
   node.Ignore("stash_type");
-  node.Set(
-      Op("range",
-         {{"Start", node.In(0)}, {"End", node.In(1)}, {"Step", node.In(2)}}));
+  node.Set(Apply(
+      "range",
+      {{"Start", node.In(0)}, {"End", node.In(1)}, {"Step", node.In(2)}}));
 }
 
 ONNX_RULE(EyeLike) {
   const int64_t diagonal = node.Int("k", 0);
-  Operand eye =
-      Unary("fill_any_like", node.In(0),
-            {{"value", 1}, {"dtype", node.Dtype("dtype", node.In(0).dtype)}});
+  Expr eye =
+      Apply("fill_any_like", node.In(0),
+            {{"value", 1}, {"dtype", node.Dtype("dtype", node.In(0).dtype())}});
   for (const bool lower : {false, true}) {
-    eye = Unary("tril_triu", eye, {{"diagonal", diagonal}, {"lower", lower}});
+    eye = Apply("tril_triu", eye, {{"diagonal", diagonal}, {"lower", lower}});
   }
   node.Set(eye);
 }
@@ -53,11 +52,10 @@ void SetRandom(Translation& node, const char* type, AttributeMap attrs) {
   const bool is_like = node.type().ends_with("Like");
   attrs["seed"] = SeedOf(node);
   attrs["dtype"] =
-      node.Dtype("dtype", is_like ? node.In(0).dtype : DataType::kFloat32);
+      node.Dtype("dtype", is_like ? node.In(0).dtype() : DataType::kFloat32);
   if (!is_like) attrs["shape"] = node.Ints("shape");
-  node.Set(node.importer().Op(
-      type, {{"ShapeTensor", is_like ? ShapeOf(node.In(0)) : Operand()}},
-      attrs));
+  node.Set(Apply(
+      type, {{"ShapeTensor", is_like ? ShapeOf(node.In(0)) : Expr()}}, attrs));
 }
 
 ONNX_RULE(RandomUniform) {
@@ -72,17 +70,16 @@ ONNX_RULE(RandomNormal) {
 ONNX_RULE(RandomNormalLike) { TranslateRandomNormal(node); }
 
 ONNX_RULE(Bernoulli) {
-  const Operand& x = node.In(0);
-  node.Set(CastTo(Unary("bernoulli", x, {{"seed", SeedOf(node)}}),
-                  node.Dtype("dtype", x.dtype)));
+  const Expr& x = node.In(0);
+  node.Set(CastTo(Apply("bernoulli", x, {{"seed", SeedOf(node)}}),
+                  node.Dtype("dtype", x.dtype())));
 }
 
 ONNX_RULE(Multinomial) {
-  const Operand drawn =
-      Unary("multinomial", Unary("softmax", Widened(node.In(0))),
-            {{"num_samples", node.Int("sample_size", 1)},
-             {"replacement", true},
-             {"seed", SeedOf(node)}});
+  const Expr drawn = Apply("multinomial", Apply("softmax", Widened(node.In(0))),
+                           {{"num_samples", node.Int("sample_size", 1)},
+                            {"replacement", true},
+                            {"seed", SeedOf(node)}});
   node.Set(CastTo(drawn, node.Dtype("dtype", DataType::kInt32)));
 }
 

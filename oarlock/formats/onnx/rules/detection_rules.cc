@@ -4,13 +4,13 @@ namespace oarlock::formats::onnx {
 namespace {
 
 ONNX_RULE(NonMaxSuppression) {
-  node.Set(Op("batched_nms",
-              {{"Boxes", node.In(0)},
-               {"Scores", node.In(1)},
-               {"MaxPerClass", node.Optional(2)},
-               {"IouThreshold", node.Optional(3)},
-               {"ScoreThreshold", node.Optional(4)}},
-              {{"center_point_box", node.Flag("center_point_box")}}));
+  node.Set(Apply("batched_nms",
+                 {{"Boxes", node.In(0)},
+                  {"Scores", node.In(1)},
+                  {"MaxPerClass", node.Optional(2)},
+                  {"IouThreshold", node.Optional(3)},
+                  {"ScoreThreshold", node.Optional(4)}},
+                 {{"center_point_box", node.Flag("center_point_box")}}));
 }
 
 ONNX_RULE(RoiAlign) {
@@ -18,7 +18,7 @@ ONNX_RULE(RoiAlign) {
       node.opset() >= 16 &&
       node.OneOf("coordinate_transformation_mode",
                  {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  node.Set(Op(
+  node.Set(Apply(
       "roi_align",
       {{"X", node.In(0)}, {"ROIs", node.In(1)}, {"BatchIndices", node.In(2)}},
       {{"aligned", is_aligned},

@@ -3,7 +3,6 @@
 #include <limits>
 #include <utility>
 
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -11,10 +10,10 @@ namespace {
 
 using Names = std::initializer_list<std::pair<const char*, const char*>>;
 
-Operand Folded(const Translation& node, const char* type) {
-  Operand result = node.In(0);
+Expr Folded(const Translation& node, const char* type) {
+  Expr result = node.In(0);
   for (size_t i = 1; i < node.inputs().size(); ++i) {
-    result = Binary(type, result, node.In(i));
+    result = Apply(type, result, node.In(i));
   }
   return result;
 }
@@ -37,7 +36,7 @@ bool AddPlainRules() {
              {"Softsign", "softsign"}, {"Sqrt", "sqrt"},
              {"Tan", "tan"},           {"Tanh", "tanh"}}) {
     AddRule(name, [own = type](Translation& node) {
-      node.Set(Unary(own, node.In(0)));
+      node.Set(Apply(own, node.In(0)));
     });
   }
   for (const auto& [name, type] : Names{{"Add", "elementwise_add"},
@@ -56,24 +55,21 @@ bool AddPlainRules() {
                                         {"Sub", "elementwise_sub"},
                                         {"Xor", "logical_xor"}}) {
     AddRule(name, [own = type](Translation& node) {
-      node.Set(Binary(own, node.In(0), node.In(1)));
+      node.Set(Apply(own, node.In(0), node.In(1)));
     });
   }
   return true;
 }
 [[maybe_unused]] const bool kHasPlainRules = AddPlainRules();
 
-Operand Where(const Operand& condition, const Operand& x, const Operand& y) {
-  return Op("where", {{"Condition", condition}, {"X", x}, {"Y", y}});
-}
-
 // The value of a constant that has one element, and broadcasts to nothing more
 // than `x`.
-std::optional<double> NumberBeside(const Operand& constant, const Operand& x) {
-  if (constant.dims.numel() != 1 || constant.dims.size() > x.dims.size()) {
+std::optional<double> NumberBeside(const Expr& constant, const Expr& x) {
+  if (!constant || constant.dims().numel() != 1 ||
+      constant.dims().size() > x.dims().size()) {
     return std::nullopt;
   }
-  const Tensor* contents = constant.Contents();
+  const Tensor* contents = Contents(constant);
   if (contents == nullptr) return std::nullopt;
   return contents->at(0).To<double>();
 }
@@ -81,203 +77,201 @@ std::optional<double> NumberBeside(const Operand& constant, const Operand& x) {
 ONNX_RULE(Max) { node.Set(Folded(node, "elementwise_max")); }
 ONNX_RULE(Min) { node.Set(Folded(node, "elementwise_min")); }
 
-Operand WideSum(const Translation& node) {
-  Operand sum = Widened(node.In(0));
+Expr WideSum(const Translation& node) {
+  Expr sum = Widened(node.In(0));
   for (size_t i = 1; i < node.inputs().size(); ++i) {
     sum = sum + Widened(node.In(i));
   }
   return sum;
 }
 
-ONNX_RULE(Sum) { node.Set(CastTo(WideSum(node), node.In(0).dtype)); }
+ONNX_RULE(Sum) { node.Set(CastTo(WideSum(node), node.In(0).dtype())); }
 ONNX_RULE(Mean) {
-  node.Set(CastTo(WideSum(node) / node.inputs().size(), node.In(0).dtype));
+  node.Set(CastTo(WideSum(node) / node.inputs().size(), node.In(0).dtype()));
 }
 ONNX_RULE(Neg) { node.Set(node.In(0) * -1); }
 ONNX_RULE(Round) {
-  node.Set(Unary("round", node.In(0), {{"half_to_even", true}}));
+  node.Set(Apply("round", node.In(0), {{"half_to_even", true}}));
 }
-ONNX_RULE(Where) { node.Set(Where(node.In(0), node.In(1), node.In(2))); }
+ONNX_RULE(Where) { node.Set(Choose(node.In(0), node.In(1), node.In(2))); }
 
 ONNX_RULE(Mod) {
   const bool truncates = node.Flag("fmod");
-  const Operand& y = node.In(1);
-  Operand rest =
-      Binary(truncates ? "elementwise_fmod" : "elementwise_mod", node.In(0), y);
-  if (!truncates && kFloatTypes.contains(y.dtype)) {
+  const Expr& y = node.In(1);
+  Expr rest =
+      Apply(truncates ? "elementwise_fmod" : "elementwise_mod", node.In(0), y);
+  if (!truncates && kFloatTypes.contains(y.dtype())) {
     // Even a zero has the sign of the divisor.
-    const Operand zero = NumberLike(y, 0);
-    rest = Where(Binary("equal", rest, zero), Unary("sign", y) * zero, rest);
+    const Expr zero = NumberLike(y, 0);
+    rest = Choose(Apply("equal", rest, zero), Apply("sign", y) * zero, rest);
   }
   node.Set(rest);
 }
 
 ONNX_RULE(BitShift) {
   const bool is_left = node.OneOf("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  node.Set(Binary(is_left ? "bitwise_left_shift" : "bitwise_right_shift",
-                  node.In(0), node.In(1)));
+  node.Set(Apply(is_left ? "bitwise_left_shift" : "bitwise_right_shift",
+                 node.In(0), node.In(1)));
 }
 
 ONNX_RULE(Pow) {
-  const Operand& x = node.In(0);
-  const Operand& y = node.In(1);
+  const Expr& x = node.In(0);
+  const Expr& y = node.In(1);
   const std::optional<double> exponent = NumberBeside(y, x);
-  if (exponent && kFloatTypes.contains(x.dtype) &&
+  if (exponent && kFloatTypes.contains(x.dtype()) &&
       Cast<float>(*exponent) == *exponent) {
-    node.Set(Unary("pow", x, {{"factor", *exponent}}));
+    node.Set(Apply("pow", x, {{"factor", *exponent}}));
     return;
   }
-  DataType common = x.dtype;
-  if (x.dtype != y.dtype) {
+  DataType common = x.dtype();
+  if (x.dtype() != y.dtype()) {
     const bool are_integers =
-        kIntegerTypes.contains(x.dtype) && kIntegerTypes.contains(y.dtype);
+        kIntegerTypes.contains(x.dtype()) && kIntegerTypes.contains(y.dtype());
     common = are_integers ? DataType::kInt64 : DataType::kFloat64;
   }
   node.Set(
-      CastTo(Binary("elementwise_pow", CastTo(x, common), CastTo(y, common)),
-             x.dtype));
+      CastTo(Apply("elementwise_pow", CastTo(x, common), CastTo(y, common)),
+             x.dtype()));
 }
 
 ONNX_RULE(IsInf) {
-  const Operand& x = node.In(0);
-  Operand found = Unary("isinf_v2", x);
+  const Expr& x = node.In(0);
+  Expr found = Apply("isinf_v2", x);
   for (const auto& [flag, other] : Names{{"detect_negative", "greater_than"},
                                          {"detect_positive", "less_than"}}) {
     if (!node.Flag(flag, true)) {
-      found = Binary("logical_and", found, Binary(other, x, NumberLike(x, 0)));
+      found = Apply("logical_and", found, Apply(other, x, NumberLike(x, 0)));
     }
   }
   node.Set(found);
 }
 
 ONNX_RULE(Clip) {
-  Operand x = node.In(0);
-  Operand low = node.Optional(1);
-  Operand high = node.Optional(2);
+  Expr x = node.In(0);
+  Expr low = node.Optional(1);
+  Expr high = node.Optional(2);
   if (node.opset() < 11) {
     constexpr float kMost = std::numeric_limits<float>::max();
     const auto bound = [&](float value) {
-      return CastTo(
-          node.importer().Constant(Tensor::FromVector<float>({}, {value})),
-          x.dtype);
+      return CastTo(Expr(Tensor::FromVector<float>({}, {value})), x.dtype());
     };
     low = bound(node.Float("min", -kMost));
     high = bound(node.Float("max", kMost));
   }
   const std::optional<double> least = NumberBeside(low, x);
   const std::optional<double> most = NumberBeside(high, x);
-  if (x.dtype == DataType::kFloat32 && least && most && *least <= *most) {
+  if (x.dtype() == DataType::kFloat32 && least && most && *least <= *most) {
     // A convolution can absorb relu6.
     node.Set(least == 0.0
-                 ? Unary("relu6", x, {{"threshold", *most}})
-                 : Unary("clip", x, {{"min", *least}, {"max", *most}}));
+                 ? Apply("relu6", x, {{"threshold", *most}})
+                 : Apply("clip", x, {{"min", *least}, {"max", *most}}));
     return;
   }
   // Unlike clip, this takes bounds that cross: the upper one wins.
-  if (low) x = Binary("elementwise_max", x, low);
-  node.Set(high ? Binary("elementwise_min", x, high) : x);
+  if (low) x = Apply("elementwise_max", x, low);
+  node.Set(high ? Apply("elementwise_min", x, high) : x);
 }
 
 ONNX_RULE(Relu) {
-  const Operand& x = node.In(0);
-  node.Set(kFloatTypes.contains(x.dtype)
-               ? Unary("relu", x)
-               : Binary("elementwise_max", x, NumberLike(x, 0)));
+  const Expr& x = node.In(0);
+  node.Set(kFloatTypes.contains(x.dtype())
+               ? Apply("relu", x)
+               : Apply("elementwise_max", x, NumberLike(x, 0)));
 }
 
 ONNX_RULE(LeakyRelu) {
   node.Set(
-      Unary("leaky_relu", node.In(0), {{"alpha", node.Float("alpha", 0.01F)}}));
+      Apply("leaky_relu", node.In(0), {{"alpha", node.Float("alpha", 0.01F)}}));
 }
 ONNX_RULE(Elu) {
-  node.Set(Unary("elu", node.In(0), {{"alpha", node.Float("alpha", 1)}}));
+  node.Set(Apply("elu", node.In(0), {{"alpha", node.Float("alpha", 1)}}));
 }
 ONNX_RULE(Celu) {
-  node.Set(Unary("celu", node.In(0), {{"alpha", node.Float("alpha", 1)}}));
+  node.Set(Apply("celu", node.In(0), {{"alpha", node.Float("alpha", 1)}}));
 }
 ONNX_RULE(Swish) {
-  node.Set(Unary("swish", node.In(0), {{"beta", node.Float("alpha", 1)}}));
+  node.Set(Apply("swish", node.In(0), {{"beta", node.Float("alpha", 1)}}));
 }
 ONNX_RULE(ThresholdedRelu) {
-  node.Set(Unary("thresholded_relu", node.In(0),
+  node.Set(Apply("thresholded_relu", node.In(0),
                  {{"threshold", node.Float("alpha", 1)}}));
 }
 
 ONNX_RULE(Selu) {
-  node.Set(Unary("selu", node.In(0),
+  node.Set(Apply("selu", node.In(0),
                  {{"alpha", node.Float("alpha", 1.67326319F)},
                   {"scale", node.Float("gamma", 1.05070102F)}}));
 }
 
 ONNX_RULE(HardSigmoid) {
-  node.Set(Unary("hard_sigmoid", node.In(0),
+  node.Set(Apply("hard_sigmoid", node.In(0),
                  {{"slope", node.Float("alpha", 0.2F)},
                   {"offset", node.Float("beta", 0.5F)}}));
 }
 
 // From 40 on, even a float64 cannot tell it from X.
 ONNX_RULE(Softplus) {
-  node.Set(Unary("softplus", node.In(0), {{"threshold", 40}}));
+  node.Set(Apply("softplus", node.In(0), {{"threshold", 40}}));
 }
 
-Operand Gelu(Translation& node, const Operand& x) {
-  return Unary(
+Expr Gelu(Translation& node, const Expr& x) {
+  return Apply(
       "gelu", x,
       {{"approximate", node.OneOf("approximate", {"none", "tanh"}) == "tanh"}});
 }
 
 ONNX_RULE(Gelu) { node.Set(Gelu(node, node.In(0))); }
 
-void SetGated(Translation& node, const Operand& gate) {
-  node.Set(CastTo(gate * Widened(node.In(1)), node.In(0).dtype));
+void SetGated(Translation& node, const Expr& gate) {
+  node.Set(CastTo(gate * Widened(node.In(1)), node.In(0).dtype()));
 }
 
 // The float32 gelu is quick, but loses the digits of a gate far below 0.
 ONNX_RULE(GeGLU) {
-  const Operand gate = Gelu(node, CastTo(node.In(0), DataType::kFloat64));
-  SetGated(node, CastTo(gate, Widened(node.In(1)).dtype));
+  const Expr gate = Gelu(node, CastTo(node.In(0), DataType::kFloat64));
+  SetGated(node, CastTo(gate, Widened(node.In(1)).dtype()));
 }
 ONNX_RULE(SwiGLU) {
-  SetGated(node, Unary("swish", Widened(node.In(0)),
+  SetGated(node, Apply("swish", Widened(node.In(0)),
                        {{"beta", node.Float("alpha", 1)}}));
 }
 
 ONNX_RULE(Shrink) {
   const float bias = node.Float("bias", 0);
   const float lambda = node.Float("lambd", 0.5F);
-  const DataType dtype = node.In(0).dtype;
-  const Operand x = CastTo(
+  const DataType dtype = node.In(0).dtype();
+  const Expr x = CastTo(
       node.In(0), dtype == DataType::kFloat32 ? dtype : DataType::kFloat64);
-  const Operand upper = Where(Binary("greater_than", x, NumberLike(x, lambda)),
-                              x - bias, NumberLike(x, 0));
+  const Expr upper = Choose(Apply("greater_than", x, NumberLike(x, lambda)),
+                            x - bias, NumberLike(x, 0));
   node.Set(CastTo(
-      Where(Binary("less_than", x, NumberLike(x, -lambda)), x + bias, upper),
+      Choose(Apply("less_than", x, NumberLike(x, -lambda)), x + bias, upper),
       dtype));
 }
 
 void SetCast(Translation& node, DataType dtype) {
-  Operand x = node.In(0);
+  Expr x = node.In(0);
   const bool saturates = node.Flag("saturate", true);
   // It is for a dtype that we lack.
   node.Ignore("round_mode");
-  if (dtype == DataType::kFloat8E4M3Fn && x.dtype != dtype) {
+  if (dtype == DataType::kFloat8E4M3Fn && x.dtype() != dtype) {
     constexpr double kGreatest = 448;
     constexpr double kGreatestThatRoundsDown = 464;
     x = CastTo(x, DataType::kFloat64);
-    const Operand clipped =
-        Unary("clip", x, {{"min", -kGreatest}, {"max", kGreatest}});
+    const Expr clipped =
+        Apply("clip", x, {{"min", -kGreatest}, {"max", kGreatest}});
     x = saturates
             ? clipped
-            : Where(Binary("greater_than", Unary("abs", x),
+            : Choose(Apply("greater_than", Apply("abs", x),
                            NumberLike(x, kGreatestThatRoundsDown)),
-                    NumberLike(x, std::numeric_limits<double>::quiet_NaN()),
-                    clipped);
+                     NumberLike(x, std::numeric_limits<double>::quiet_NaN()),
+                     clipped);
   }
   node.Set(CastTo(x, dtype));
 }
 
 ONNX_RULE(Cast) { SetCast(node, node.Dtype("to")); }
-ONNX_RULE(CastLike) { SetCast(node, node.In(1).dtype); }
+ONNX_RULE(CastLike) { SetCast(node, node.In(1).dtype()); }
 
 }  // namespace
 }  // namespace oarlock::formats::onnx

@@ -1,6 +1,5 @@
 // Normalisations. Our kernels sum in double, whatever `stash_type` asks for.
 
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -11,10 +10,10 @@ AttributeMap Epsilon(Translation& node) {
 }
 
 // X, and inputs 1 and 2 as Scale and Bias in its dtype.
-SlotInputs WithScaleAndBias(const Translation& node, const Operand& x) {
+ExprInputs WithScaleAndBias(const Translation& node, const Expr& x) {
   return {{"X", x},
-          {"Scale", CastTo(node.In(1), x.dtype)},
-          {"Bias", CastTo(node.In(2), x.dtype)}};
+          {"Scale", CastTo(node.In(1), x.dtype())},
+          {"Bias", CastTo(node.In(2), x.dtype())}};
 }
 
 ONNX_RULE(BatchNormalization) {
@@ -25,59 +24,60 @@ ONNX_RULE(BatchNormalization) {
   if (node.opset() >= 14) trains = node.Flag("training_mode");
   attrs["is_test"] = !trains;
   const bool is_spatial = node.Flag("spatial", true);
-  const Operand& given = node.In(0);
+  const Expr& given = node.In(0);
   // Otherwise each element of an item is a channel.
-  const bool has_channels = is_spatial && given.rank() != 1;
-  const Operand x = Widened(has_channels ? given : Reshape(given, {0, -1}));
-  SlotInputs inputs = {{"X", x}};
+  const bool has_channels = is_spatial && Rank(given) != 1;
+  const Expr x = Widened(has_channels ? given : Reshape(given, {0, -1}));
+  ExprInputs inputs = {{"X", x}};
   for (const char* slot : {"Scale", "Bias", "Mean", "Variance"}) {
-    const Operand values = CastTo(node.In(inputs.size()), x.dtype);
+    const Expr values = CastTo(node.In(inputs.size()), x.dtype());
     inputs.emplace_back(slot, has_channels ? values : Reshape(values, {-1}));
   }
-  const Operands results = node.importer().Op("batch_norm", inputs, attrs,
-                                              {"Y", "MeanOut", "VarianceOut"});
+  const Exprs results = ApplyForResults("batch_norm", inputs, attrs,
+                                        {"Y", "MeanOut", "VarianceOut"});
   for (size_t i = 0; i < results.size(); ++i) {
     if (!node.Wants(i)) continue;
-    const Operand& like = node.In(i == 0 ? 0 : i + 2);
+    const Expr& like = node.In(i == 0 ? 0 : i + 2);
     node.Set(i, CastTo(has_channels ? results[i]
                                     : ReshapeTo(results[i], ShapeOf(like)),
-                       like.dtype));
+                       like.dtype()));
   }
 }
 
 ONNX_RULE(InstanceNormalization) {
-  node.Set(
-      Op("instance_norm", WithScaleAndBias(node, node.In(0)), Epsilon(node)));
+  node.Set(Apply("instance_norm", WithScaleAndBias(node, node.In(0)),
+                 Epsilon(node)));
 }
 
 ONNX_RULE(GroupNormalization) {
   AttributeMap attrs = Epsilon(node);
   node.Ignore("stash_type");
   const int64_t groups = node.Int("num_groups");
-  const Operand& x = node.In(0);
+  const Expr& x = node.In(0);
   if (node.opset() >= 21) {
     attrs["groups"] = groups;
-    node.Set(Op("group_norm", WithScaleAndBias(node, x), attrs));
+    node.Set(Apply("group_norm", WithScaleAndBias(node, x), attrs));
     return;
   }
   // It had a scale and a bias for each group.
-  node.Set(
-      ReshapeTo(Op("instance_norm",
-                   WithScaleAndBias(node, Reshape(x, {0, groups, -1})), attrs),
-                ShapeOf(x)));
+  node.Set(ReshapeTo(
+      Apply("instance_norm",
+            WithScaleAndBias(node, Reshape(x, {0, groups, -1})), attrs),
+      ShapeOf(x)));
 }
 
 // Whether `values` has one element for each of a row's, and so needs no
 // broadcasting. A size of X that is unknown is then checked in the run.
-bool FillsARow(const Operand& values, const Operand& x, int64_t axis) {
-  if (!values || !values.dims.is_known() || (axis >= 0 && !x.dims.has_rank())) {
+bool FillsARow(const Expr& values, const Expr& x, int64_t axis) {
+  if (!values || !values.dims().is_known() ||
+      (axis >= 0 && !x.dims().has_rank())) {
     return false;
   }
-  const int64_t rank = axis < 0 ? -axis : x.rank() - axis;
-  if (values.rank() != rank) return false;
+  const int64_t rank = axis < 0 ? -axis : Rank(x) - axis;
+  if (Rank(values) != rank) return false;
   for (int i = 0; i < rank; ++i) {
-    if (values.dims[i] == 1 &&
-        (!x.dims.has_rank() || x.dims[x.Axis(i - rank)] != 1)) {
+    if (values.dims()[i] == 1 &&
+        (!x.dims().has_rank() || x.dims()[Axis(x, i - rank)] != 1)) {
       return false;
     }
   }
@@ -95,24 +95,23 @@ ONNX_RULE(LayerNormalization) {
   const float epsilon = node.Float("epsilon", 1e-5F);
   const DataType stash = node.Dtype("stash_type", DataType::kFloat32);
   const int64_t axis = RowAxis(node);
-  const Operand x = Widened(node.In(0));
-  const Operand scale = CastTo(node.In(1), x.dtype);
-  const Operand bias = CastTo(node.Optional(2), x.dtype);
+  const Expr x = Widened(node.In(0));
+  const Expr scale = CastTo(node.In(1), x.dtype());
+  const Expr bias = CastTo(node.Optional(2), x.dtype());
   const bool is_whole =
       FillsARow(scale, x, axis) && (!bias || FillsARow(bias, x, axis));
-  SlotInputs inputs = {{"X", x}};
+  ExprInputs inputs = {{"X", x}};
   if (is_whole) inputs.insert(inputs.end(), {{"Scale", scale}, {"Bias", bias}});
-  const Operands results = node.importer().Op(
+  const Exprs results = ApplyForResults(
       "layer_norm", inputs, {{"epsilon", epsilon}, {"begin_norm_axis", axis}},
       {"Y", "Mean", "Variance"});
-  Operand y = results[0];
+  Expr y = results[0];
   if (!is_whole) y = bias ? (y * scale) + bias : y * scale;
-  node.Set(CastTo(y, node.In(0).dtype));
+  node.Set(CastTo(y, node.In(0).dtype()));
   for (const size_t i : {1, 2}) {
     if (!node.Wants(i)) continue;
-    Operand statistic =
-        i == 1 ? results[1] : Unary("rsqrt", results[2] + epsilon);
-    for (int kept = x.Axis(axis); kept < x.rank(); ++kept) {
+    Expr statistic = i == 1 ? results[1] : Apply("rsqrt", results[2] + epsilon);
+    for (int kept = Axis(x, axis); kept < Rank(x); ++kept) {
       statistic = Unsqueeze(statistic, kept);
     }
     node.Set(i, CastTo(statistic, stash));
@@ -124,42 +123,42 @@ ONNX_RULE(RMSNormalization) {
   node.Ignore("stash_type");
   const int64_t axis = RowAxis(node);
   attrs["begin_norm_axis"] = axis;
-  const Operand x = Widened(node.In(0));
-  const Operand scale = CastTo(node.In(1), x.dtype);
-  const Operand y =
+  const Expr x = Widened(node.In(0));
+  const Expr scale = CastTo(node.In(1), x.dtype());
+  const Expr y =
       FillsARow(scale, x, axis)
-          ? Op("rms_norm", {{"x", x}, {"norm_weight", scale}}, attrs)
-          : Op("rms_norm", {{"x", x}}, attrs) * scale;
-  node.Set(CastTo(y, node.In(1).dtype));
+          ? Apply("rms_norm", {{"x", x}, {"norm_weight", scale}}, attrs)
+          : Apply("rms_norm", {{"x", x}}, attrs) * scale;
+  node.Set(CastTo(y, node.In(1).dtype()));
 }
 
 ONNX_RULE(LpNormalization) {
   const AttributeMap attrs = {{"axis", node.Int("axis", -1)},
                               {"porder", node.Int("p", 2)},
                               {"keepdim", true}};
-  const Operand x = Widened(node.In(0));
-  const Operand norm = Unary("p_norm", x, attrs);
+  const Expr x = Widened(node.In(0));
+  const Expr norm = Apply("p_norm", x, attrs);
   // A line of zeros stays as it is.
-  const Operand is_zero =
-      CastTo(Binary("equal", norm, NumberLike(x, 0)), x.dtype);
-  node.Set(CastTo(x / (norm + is_zero), node.In(0).dtype));
+  const Expr is_zero =
+      CastTo(Apply("equal", norm, NumberLike(x, 0)), x.dtype());
+  node.Set(CastTo(x / (norm + is_zero), node.In(0).dtype()));
 }
 
 ONNX_RULE(MeanVarianceNormalization) {
   const AttributeMap attrs = {{"dim", node.Ints("axes", {0, 2, 3})},
                               {"keep_dim", true}};
-  const Operand x = Widened(node.In(0));
-  const Operand centred = x - Unary("reduce_mean", x, attrs);
-  const Operand deviation =
-      Unary("sqrt", Unary("reduce_mean", centred * centred, attrs));
+  const Expr x = Widened(node.In(0));
+  const Expr centred = x - Apply("reduce_mean", x, attrs);
+  const Expr deviation =
+      Apply("sqrt", Apply("reduce_mean", centred * centred, attrs));
   node.Set(CastTo(centred / (deviation + node.Float("epsilon", 1e-9F)),
-                  node.In(0).dtype));
+                  node.In(0).dtype()));
 }
 
 ONNX_RULE(LRN) {
   const int64_t size = node.Int("size");
   node.Set(
-      Unary("lrn", node.In(0),
+      Apply("lrn", node.In(0),
             {{"n", size},
              {"k", node.Float("bias", 1)},
              {"alpha", node.Float("alpha", 1e-4F) / static_cast<float>(size)},

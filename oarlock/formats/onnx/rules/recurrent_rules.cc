@@ -51,28 +51,28 @@ void ReadActivations(Translation& node, size_t count, AttributeMap* attrs) {
                  {"activation_beta", betas}});
 }
 
-Operands Split(const Operand& x, int64_t axis, size_t count) {
-  return x.importer->Op("split", {{"X", x}},
-                        {{"axis", axis}, {"num", static_cast<int>(count)}},
-                        std::vector<std::string>(count, "Out"));
+Exprs Split(const Expr& x, int64_t axis, size_t count) {
+  return ApplyForResults("split", {{"X", x}},
+                         {{"axis", axis}, {"num", static_cast<int>(count)}},
+                         std::vector<std::string_view>(count, "Out"));
 }
 
 // Rearranges the equal parts that axis 1 consists of.
-Operand Reordered(const Operand& x, const Int64s& order) {
+Expr Reordered(const Expr& x, const Int64s& order) {
   if (!x || order.size() == 1) return x;
-  const Operands parts = Split(x, 1, order.size());
-  Operands reordered;
+  const Exprs parts = Split(x, 1, order.size());
+  Exprs reordered;
   for (const int64_t index : order) reordered.push_back(parts[index]);
   return Concat(reordered, 1);
 }
 
 // `gates` says which of ONNX's each of ours is.
-Operands WeightList(const Translation& node, int64_t directions,
-                    const Int64s& gates) {
-  Operands list;
-  const auto add = [&](const Operands& pair) {
-    const Operands of_input = Split(Reordered(pair[0], gates), 0, directions);
-    const Operands of_state = Split(Reordered(pair[1], gates), 0, directions);
+Exprs WeightList(const Translation& node, int64_t directions,
+                 const Int64s& gates) {
+  Exprs list;
+  const auto add = [&](const Exprs& pair) {
+    const Exprs of_input = Split(Reordered(pair[0], gates), 0, directions);
+    const Exprs of_state = Split(Reordered(pair[1], gates), 0, directions);
     for (int64_t i = 0; i < directions; ++i) {
       list.insert(list.end(),
                   {Squeeze(of_input[i], 0), Squeeze(of_state[i], 0)});
@@ -94,28 +94,28 @@ void Recur(Translation& node, AttributeMap attrs, const Int64s& gates,
                 {"is_reverse", direction == "reverse"},
                 {"clip", node.Float("clip", 0)},
                 {"is_test", true}});
-  const int64_t hidden =
-      node.Has("hidden_size") ? node.Int("hidden_size") : node.In(2).Size(2);
+  const int64_t hidden = node.Has("hidden_size") ? node.Int("hidden_size")
+                                                 : FixedSize(node.In(2), 2);
   attrs["hidden_size"] = hidden;
-  const auto swapped = [&](const Operand& x) {
+  const auto swapped = [&](const Expr& x) {
     return batch_first ? Transpose(x, {1, 0, 2}) : WithRank(x, 3);
   };
 
-  SlotInputs inputs = InSlot("WeightList", WeightList(node, directions, gates));
+  ExprInputs inputs = InSlot("WeightList", WeightList(node, directions, gates));
   inputs.insert(inputs.end(),
                 {{"Input", swapped(node.In(0))},
                  {"SequenceLength", node.Optional(4)},
                  {"Peepholes", Reordered(node.Optional(7), {0, 2, 1})}});
-  std::vector<std::string> outputs = {"Out", "State"};
+  std::vector<std::string_view> outputs = {"Out", "State"};
   if (node.type() == "LSTM") outputs.emplace_back("State");
-  const Operand any_state = node.Optional(5) ? node.In(5) : node.Optional(6);
+  const Expr any_state = node.Optional(5) ? node.In(5) : node.Optional(6);
   for (size_t i = 5; any_state && i < 4 + outputs.size(); ++i) {
     inputs.emplace_back(
         "PreState", swapped(node.Optional(i) ? node.In(i)
-                                             : Unary("fill_any_like", any_state,
+                                             : Apply("fill_any_like", any_state,
                                                      {{"value", 0}})));
   }
-  const Operands results = node.importer().Op("rnn", inputs, attrs, outputs);
+  const Exprs results = ApplyForResults("rnn", inputs, attrs, outputs);
   node.Set(Transpose(Reshape(results[0], {0, 0, directions, hidden}),
                      batch_first ? Int64s{1, 0, 2, 3} : Int64s{0, 2, 1, 3}));
   for (size_t i = 1; i < results.size(); ++i) node.Set(i, swapped(results[i]));

@@ -9,51 +9,51 @@ namespace {
 
 // Reduces `x` as the node says, by an operator whose attributes have these
 // names.
-Operand Reduced(Translation& node, const std::string& type, Operand x,
-                const char* axes_name = "dim",
-                const char* keep_name = "keep_dim") {
-  Operand axes = node.IntsOrInput("axes", 1);
+Expr Reduced(Translation& node, const std::string& type, Expr x,
+             const char* axes_name = "dim",
+             const char* keep_name = "keep_dim") {
+  Expr axes = node.IntsOrInput("axes", 1);
   const bool keeps = node.Flag("keepdims", true);
   const bool may_be_noop = node.Flag("noop_with_empty_axes") &&
-                           (!axes || axes.dims.numel().min() == 0);
+                           (!axes || axes.dims().numel().min() == 0);
   if (may_be_noop) {
     // With a new axis among them, each element is at least reduced by itself.
     x = Unsqueeze(x, 0);
-    const Operand first = IntsBeside(x, {0});
-    const auto shifted = [&](const Operand& old) {
-      return Choose(Binary("less_than", old, first), old, old + 1);
+    const Expr first = IntList({0});
+    const auto shifted = [&](const Expr& old) {
+      return Choose(Apply("less_than", old, first), old, old + 1);
     };
-    axes = axes && axes.dims.numel() != 0
+    axes = axes && axes.dims().numel() != 0
                ? Concat({first, shifted(CastTo(axes, DataType::kInt64))})
                : first;
   }
-  const std::optional<Int64s> known = axes ? axes.Ints() : Int64s();
+  const std::optional<Int64s> known = axes ? ConstantInts(axes) : Int64s();
   AttributeMap attrs = {{axes_name, known.value_or(Int64s())},
                         {keep_name, keeps}};
-  if (type == "reduce_sum" && x.dtype == DataType::kInt32) {
-    attrs["out_dtype"] = x.dtype;
+  if (type == "reduce_sum" && x.dtype() == DataType::kInt32) {
+    attrs["out_dtype"] = x.dtype();
   }
-  const Operand result = CastTo(
-      Op(type, {{"X", x}, {"AxisTensor", known ? Operand() : axes}}, attrs),
-      x.dtype);
+  const Expr result = CastTo(
+      Apply(type, {{"X", x}, {"AxisTensor", known ? Expr() : axes}}, attrs),
+      x.dtype());
   return may_be_noop && keeps ? Squeeze(result, 0) : result;
 }
 
 // The input as a float in which steps can follow each other without loss.
-Operand WideFloat(const Translation& node) {
-  const Operand& x = node.In(0);
-  const bool fits_float = (kFloatTypes - kTypes<double>).contains(x.dtype);
+Expr WideFloat(const Translation& node) {
+  const Expr& x = node.In(0);
+  const bool fits_float = (kFloatTypes - kTypes<double>).contains(x.dtype());
   return CastTo(x, fits_float ? DataType::kFloat32 : DataType::kFloat64);
 }
 
-void SetLikeInput(Translation& node, const Operand& result) {
-  node.Set(CastTo(result, node.In(0).dtype));
+void SetLikeInput(Translation& node, const Expr& result) {
+  node.Set(CastTo(result, node.In(0).dtype()));
 }
 
 void SetExtreme(Translation& node, const char* type) {
   // Where there is no element, an infinity saturates and an int32 would wrap.
   const bool is_narrow =
-      (kIntegerTypes - kIndexTypes).contains(node.In(0).dtype);
+      (kIntegerTypes - kIndexTypes).contains(node.In(0).dtype());
   SetLikeInput(node,
                Reduced(node, type, is_narrow ? WideFloat(node) : node.In(0)));
 }
@@ -64,14 +64,14 @@ ONNX_RULE(ReduceSum) { node.Set(Reduced(node, "reduce_sum", node.In(0))); }
 ONNX_RULE(ReduceMean) { node.Set(Reduced(node, "reduce_mean", node.In(0))); }
 ONNX_RULE(ReduceProd) { node.Set(Reduced(node, "reduce_prod", node.In(0))); }
 ONNX_RULE(ReduceL1) {
-  node.Set(Reduced(node, "reduce_sum", Unary("abs", node.In(0))));
+  node.Set(Reduced(node, "reduce_sum", Apply("abs", node.In(0))));
 }
 ONNX_RULE(ReduceL2) {
   SetLikeInput(node, Reduced(node, "frobenius_norm", WideFloat(node)));
 }
 ONNX_RULE(ReduceLogSum) {
   SetLikeInput(node,
-               Unary("log", Reduced(node, "reduce_sum", WideFloat(node))));
+               Apply("log", Reduced(node, "reduce_sum", WideFloat(node))));
 }
 ONNX_RULE(ReduceLogSumExp) {
   SetLikeInput(node,
@@ -79,13 +79,13 @@ ONNX_RULE(ReduceLogSumExp) {
 }
 
 ONNX_RULE(ReduceSumSquare) {
-  const Operand x =
-      kFloatTypes.contains(node.In(0).dtype) ? WideFloat(node) : node.In(0);
+  const Expr x =
+      kFloatTypes.contains(node.In(0).dtype()) ? WideFloat(node) : node.In(0);
   SetLikeInput(node, Reduced(node, "reduce_sum", x * x));
 }
 
 void SetPosition(Translation& node, const char* type) {
-  node.Set(Unary(type, node.In(0),
+  node.Set(Apply(type, node.In(0),
                  {{"axis", node.Int("axis", 0)},
                   {"keepdims", node.Flag("keepdims", true)},
                   {"select_last_index", node.Flag("select_last_index")}}));
@@ -97,35 +97,34 @@ ONNX_RULE(ArgMin) { SetPosition(node, "arg_min"); }
 ONNX_RULE(Hardmax) {
   const bool merges_axes = node.opset() < 13;
   const int64_t given = node.Int("axis", merges_axes ? 1 : -1);
-  const Operand& x = node.In(0);
-  const int axis = x.Axis(given);
-  const Operand rows = merges_axes ? Unary("flatten2", x, {{"axis", axis}})
-                                   : MoveAxis(x, axis, -1);
-  const Operand hot = Op("one_hot_v2",
-                         {{"X", Unary("arg_max", rows, {{"axis", -1}})},
+  const Expr& x = node.In(0);
+  const int axis = Axis(x, given);
+  const Expr rows = merges_axes ? Apply("flatten2", x, {{"axis", axis}})
+                                : MoveAxis(x, axis, -1);
+  const Expr hot = Apply("one_hot_v2",
+                         {{"X", Apply("arg_max", rows, {{"axis", -1}})},
                           {"depth_tensor", SizeAlong(rows, -1)}},
-                         {{"dtype", x.dtype}});
+                         {{"dtype", x.dtype()}});
   node.Set(merges_axes ? ReshapeTo(hot, ShapeOf(x)) : MoveAxis(hot, -1, axis));
 }
 
 void SetRunning(Translation& node, const char* type) {
-  node.Set(Op(type, {{"X", node.In(0)}, {"AxisTensor", node.In(1)}},
-              {{"exclusive", node.Flag("exclusive")},
-               {"reverse", node.Flag("reverse")}}));
+  node.Set(Apply(type, {{"X", node.In(0)}, {"AxisTensor", node.In(1)}},
+                 {{"exclusive", node.Flag("exclusive")},
+                  {"reverse", node.Flag("reverse")}}));
 }
 
 ONNX_RULE(CumSum) { SetRunning(node, "cumsum"); }
 ONNX_RULE(CumProd) { SetRunning(node, "cumprod"); }
 ONNX_RULE(LogCumSumExp) {
-  node.Set(Unary("logcumsumexp", node.In(0), {{"axis", node.Int("axis", 0)}}));
+  node.Set(Apply("logcumsumexp", node.In(0), {{"axis", node.Int("axis", 0)}}));
 }
 
 ONNX_RULE(TopK) {
   // Sorted results are as good where any order would do.
   node.Ignore("sorted");
-  const Operand k =
-      node.opset() < 10 ? IntsBeside(node.In(0), {node.Int("k")}) : node.In(1);
-  node.SetAll(node.importer().Op(
+  const Expr k = node.opset() < 10 ? IntList({node.Int("k")}) : node.In(1);
+  node.SetAll(ApplyForResults(
       "top_k_v2", {{"X", node.In(0)}, {"K", k}},
       {{"axis", node.Int("axis", -1)}, {"largest", node.Flag("largest", true)}},
       {"Out", "Indices"}));
@@ -133,7 +132,7 @@ ONNX_RULE(TopK) {
 
 ONNX_RULE(Unique) {
   const Int64s axes = node.Has("axis") ? Int64s{node.Int("axis")} : Int64s();
-  const Operands results = node.importer().Op(
+  const Exprs results = ApplyForResults(
       "unique", {{"X", node.In(0)}},
       {{"axis", axes}, {"is_sorted", node.Flag("sorted", true)}},
       {"Out", "Indices", "Index", "Counts"});
@@ -141,10 +140,10 @@ ONNX_RULE(Unique) {
 }
 
 ONNX_RULE(Einsum) {
-  node.Set(Op("einsum", InSlot("Operands", node.inputs()),
-              {{"equation", node.String("equation")}}));
+  node.Set(Apply("einsum", InSlot("Operands", node.inputs()),
+                 {{"equation", node.String("equation")}}));
 }
-ONNX_RULE(Det) { node.Set(Op("determinant", {{"Input", node.In(0)}})); }
+ONNX_RULE(Det) { node.Set(Apply("determinant", {{"Input", node.In(0)}})); }
 
 }  // namespace
 }  // namespace oarlock::formats::onnx

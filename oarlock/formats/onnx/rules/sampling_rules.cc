@@ -3,27 +3,26 @@
 #include <string>
 #include <vector>
 
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
 namespace {
 
 // Upsample, and Resize in opset 10.
-void Upsample(Translation& node, const Operand& scales) {
+void Upsample(Translation& node, const Expr& scales) {
   const bool is_nearest =
       node.OneOf("mode", {"nearest", "linear", "bilinear"}) == "nearest";
-  node.Set(Op("resize", {{"X", node.In(0)}, {"Scales", scales}},
-              {{"mode", is_nearest ? "nearest" : "linear"},
-               {"coordinate_transformation_mode", "asymmetric"},
-               {"nearest_mode", "by_scale"}}));
+  node.Set(Apply("resize", {{"X", node.In(0)}, {"Scales", scales}},
+                 {{"mode", is_nearest ? "nearest" : "linear"},
+                  {"coordinate_transformation_mode", "asymmetric"},
+                  {"nearest_mode", "by_scale"}}));
 }
 
 ONNX_RULE(Upsample) {
   const std::vector<float> scales = node.Floats("scales");
-  Upsample(node, scales.empty() ? node.In(1)
-                                : node.importer().Constant(Tensor::FromVector(
-                                      {scales.size()}, scales)));
+  Upsample(node, scales.empty()
+                     ? node.In(1)
+                     : Expr(Tensor::FromVector({scales.size()}, scales)));
 }
 
 ONNX_RULE(Resize) {
@@ -33,12 +32,12 @@ ONNX_RULE(Resize) {
   }
   AttributeMap attrs = node.AllAttrs();
   attrs["whole_lengths"] = true;
-  node.Set(Op("resize",
-              {{"X", node.In(0)},
-               {"Roi", node.Optional(1)},
-               {"Scales", node.Optional(2)},
-               {"Sizes", node.Optional(3)}},
-              attrs));
+  node.Set(Apply("resize",
+                 {{"X", node.In(0)},
+                  {"Roi", node.Optional(1)},
+                  {"Scales", node.Optional(2)},
+                  {"Sizes", node.Optional(3)}},
+                 attrs));
 }
 
 ONNX_RULE(GridSample) {
@@ -50,19 +49,20 @@ ONNX_RULE(GridSample) {
       {"mode", mode},
       {"padding_mode", node.String("padding_mode", "zeros")},
       {"align_corners", node.Flag("align_corners")}};
-  const Operand x = Widened(node.In(0));
-  const Operand grid = Widened(node.In(1));
-  const DataType common = x.dtype == grid.dtype ? x.dtype : DataType::kFloat64;
+  const Expr x = Widened(node.In(0));
+  const Expr grid = Widened(node.In(1));
+  const DataType common =
+      x.dtype() == grid.dtype() ? x.dtype() : DataType::kFloat64;
   node.Set(CastTo(
-      Op("grid_sampler",
-         {{"X", CastTo(x, common)}, {"Grid", CastTo(grid, common)}}, attrs),
-      node.In(0).dtype));
+      Apply("grid_sampler",
+            {{"X", CastTo(x, common)}, {"Grid", CastTo(grid, common)}}, attrs),
+      node.In(0).dtype()));
 }
 
 ONNX_RULE(AffineGrid) {
-  node.Set(Op("affine_grid",
-              {{"Theta", node.In(0)}, {"OutputShape", node.In(1)}},
-              {{"align_corners", node.Flag("align_corners")}}));
+  node.Set(Apply("affine_grid",
+                 {{"Theta", node.In(0)}, {"OutputShape", node.In(1)}},
+                 {{"align_corners", node.Flag("align_corners")}}));
 }
 
 }  // namespace

@@ -8,20 +8,20 @@ namespace oarlock::formats::onnx {
 namespace {
 
 ONNX_RULE(Shape) {
-  const Operand shape = ShapeOf(node.In(0));
+  const Expr shape = ShapeOf(node.In(0));
   const bool is_cut = node.Has("start") || node.Has("end");
   node.Set(is_cut ? Slice(shape, 0, node.Int("start", 0),
                           node.Int("end", Dim::kUnbounded))
                   : shape);
 }
 
-ONNX_RULE(Size) { node.Set(Op("size", {{"Input", node.In(0)}})); }
+ONNX_RULE(Size) { node.Set(Apply("size", {{"Input", node.In(0)}})); }
 ONNX_RULE(Concat) { node.Set(Concat(node.inputs(), node.Int("axis"))); }
 ONNX_RULE(Expand) {
-  node.Set(Op("expand_v2", {{"X", node.In(0)}, {"Shape", node.In(1)}}));
+  node.Set(Apply("expand_v2", {{"X", node.In(0)}, {"Shape", node.In(1)}}));
 }
 ONNX_RULE(Tile) {
-  node.Set(Op("tile", {{"X", node.In(0)}, {"RepeatTimes", node.In(1)}}));
+  node.Set(Apply("tile", {{"X", node.In(0)}, {"RepeatTimes", node.In(1)}}));
 }
 
 ONNX_RULE(Reshape) {
@@ -31,43 +31,44 @@ ONNX_RULE(Reshape) {
 
 ONNX_RULE(Flatten) {
   const int64_t axis = node.Int("axis", 1);
-  node.Set(Unary("flatten2", node.In(0),
-                 {{"axis", axis < 0 ? node.In(0).Axis(axis) : axis}}));
+  node.Set(Apply("flatten2", node.In(0),
+                 {{"axis", axis < 0 ? Axis(node.In(0), axis) : axis}}));
 }
 
 ONNX_RULE(Squeeze) {
-  node.Set(Op("squeeze2",
-              {{"X", node.In(0)}, {"AxesTensor", node.IntsOrInput("axes", 1)}},
-              {{"strict", true}}));
+  node.Set(
+      Apply("squeeze2",
+            {{"X", node.In(0)}, {"AxesTensor", node.IntsOrInput("axes", 1)}},
+            {{"strict", true}}));
 }
 
 ONNX_RULE(Unsqueeze) {
-  const Operand axes = node.IntsOrInput("axes", 1);
+  const Expr axes = node.IntsOrInput("axes", 1);
   OARLOCK_ENFORCE(axes, errors::NotFound("axes is required"));
-  node.Set(Op("unsqueeze2", {{"X", node.In(0)}, {"AxesTensor", axes}},
-              {{"all_at_once", true}}));
+  node.Set(Apply("unsqueeze2", {{"X", node.In(0)}, {"AxesTensor", axes}},
+                 {{"all_at_once", true}}));
 }
 
 ONNX_RULE(Transpose) {
   Int64s order = node.Ints("perm");
   if (order.empty()) {
-    order.resize(node.In(0).rank());
+    order.resize(Rank(node.In(0)));
     std::iota(order.rbegin(), order.rend(), 0);
   }
   node.Set(Transpose(node.In(0), order));
 }
 
 ONNX_RULE(Split) {
-  const Operand sizes = node.IntsOrInput("split", 1);
+  const Expr sizes = node.IntsOrInput("split", 1);
   const auto count = static_cast<int64_t>(node.output_count());
   AttributeMap attrs = {{"axis", node.Int("axis", 0)}};
   if (!sizes) {
     attrs["uneven"] = node.Has("num_outputs");
     attrs["num"] = node.Int("num_outputs", count);
   }
-  node.SetAll(node.importer().Op(
-      "split", {{"X", node.In(0)}, {"SectionsTensor", sizes}}, attrs,
-      std::vector<std::string>(count, "Out")));
+  node.SetAll(
+      ApplyForResults("split", {{"X", node.In(0)}, {"SectionsTensor", sizes}},
+                      attrs, std::vector<std::string_view>(count, "Out")));
 }
 
 ONNX_RULE(Pad) {
@@ -77,56 +78,55 @@ ONNX_RULE(Pad) {
                         {"mode", mode == "wrap" ? "circular" : mode}};
   if (node.opset() < 11) attrs["pad_value"] = node.Float("value", 0);
   // Some exporters write an empty tensor for a value that they leave out.
-  const Operand value =
-      node.Optional(2).dims.numel() == 0 ? Operand() : node.Optional(2);
-  node.Set(Op("pad",
-              {{"X", node.In(0)},
-               {"Paddings", node.IntsOrInput("pads", 1)},
-               {"PadValue", value},
-               {"AxesTensor", node.Optional(3)}},
-              attrs));
+  Expr value = node.Optional(2);
+  if (value && value.dims().numel() == 0) value = Expr();
+  node.Set(Apply("pad",
+                 {{"X", node.In(0)},
+                  {"Paddings", node.IntsOrInput("pads", 1)},
+                  {"PadValue", value},
+                  {"AxesTensor", node.Optional(3)}},
+                 attrs));
 }
 
 ONNX_RULE(CenterCropPad) {
-  const Operand& x = node.In(0);
+  const Expr& x = node.In(0);
   const Int64s axes = node.Ints("axes");
-  Operand sizes = ShapeOf(x);
+  Expr sizes = ShapeOf(x);
   if (!axes.empty()) {
-    sizes = Op("gather", {{"X", sizes}, {"Index", IntsBeside(x, axes)}});
+    sizes = Apply("gather", {{"X", sizes}, {"Index", IntList(axes)}});
   }
-  const Operand growth = CastTo(node.In(1), DataType::kInt64) - sizes;
+  const Expr growth = CastTo(node.In(1), DataType::kInt64) - sizes;
   // Division truncates, so the odd element is at the end either way.
-  const Operand before = growth / 2;
-  node.Set(Op("pad",
-              {{"X", x}, {"Paddings", Concat({before, growth - before})}},
-              {{"befores_first", true}, {"axes", axes}}));
+  const Expr before = growth / 2;
+  node.Set(Apply("pad",
+                 {{"X", x}, {"Paddings", Concat({before, growth - before})}},
+                 {{"befores_first", true}, {"axes", axes}}));
 }
 
 // The sizes of a batch of images, and the side of the blocks in them.
 struct Blocks {
-  explicit Blocks(Translation& node)
-      : side(IntsBeside(node.In(0), {node.Int("blocksize")})) {
+  explicit Blocks(Translation& node) : side(IntList({node.Int("blocksize")})) {
     OARLOCK_ENFORCE_GT(node.Int("blocksize"), 0,
                        errors::InvalidArgument("blocksize must be positive"));
-    const Operand& x = node.In(0);
+    const Expr& x = node.In(0);
     batch = SizeAlong(x, 0);
     channels = SizeAlong(x, 1);
     height = SizeAlong(x, 2);
     width = SizeAlong(x, 3);
   }
 
-  Operand side;
-  Operand batch;
-  Operand channels;
-  Operand height;
-  Operand width;
+  Expr side;
+  Expr batch;
+  Expr channels;
+  Expr height;
+  Expr width;
 };
 
 ONNX_RULE(DepthToSpace) {
   const bool is_depth_first = node.OneOf("mode", {"DCR", "CRD"}) == "DCR";
   const auto [side, batch, channels, height, width] = Blocks(node);
-  const Operand depth = channels / side / side;
-  const Operand parts = ReshapeExactly(
+  const Expr depth = channels / side / side;
+  const Expr parts = ReshapeExactly(
       node.In(0), is_depth_first
                       ? Concat({batch, side, side, depth, height, width})
                       : Concat({batch, depth, side, side, height, width}));
@@ -139,9 +139,9 @@ ONNX_RULE(DepthToSpace) {
 ONNX_RULE(SpaceToDepth) {
   const bool is_depth_first = node.OneOf("mode", {"DCR", "CRD"}) == "DCR";
   const auto [side, batch, channels, height, width] = Blocks(node);
-  const Operand rows = height / side;
-  const Operand columns = width / side;
-  const Operand parts = ReshapeExactly(
+  const Expr rows = height / side;
+  const Expr columns = width / side;
+  const Expr parts = ReshapeExactly(
       node.In(0), Concat({batch, channels, rows, side, columns, side}));
   node.Set(ReshapeExactly(
       Transpose(parts, is_depth_first ? Int64s{0, 3, 5, 1, 2, 4}

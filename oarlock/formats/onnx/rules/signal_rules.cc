@@ -11,14 +11,14 @@ namespace {
 // weights[0] + weights[1] cos(t) + weights[2] cos(2t), with t once around.
 void SumOfCosines(Translation& node, std::initializer_list<double> weights) {
   const DataType dtype = node.Dtype("output_datatype", DataType::kFloat32);
-  const Operand period = CastTo(node.In(0), DataType::kFloat64) -
-                         (node.Flag("periodic", true) ? 0 : 1);
-  const Operand angles = CastTo(CountTo(node.In(0)), DataType::kFloat64) *
-                         (2 * std::numbers::pi) / period;
-  Operand sum = NumberLike(angles, 0);
+  const Expr period = CastTo(node.In(0), DataType::kFloat64) -
+                      (node.Flag("periodic", true) ? 0 : 1);
+  const Expr angles = CastTo(CountTo(node.In(0)), DataType::kFloat64) *
+                      (2 * std::numbers::pi) / period;
+  Expr sum = NumberLike(angles, 0);
   int turns = 0;
   for (const double weight : weights) {
-    sum = sum + (Unary("cos", angles * turns++) * weight);
+    sum = sum + (Apply("cos", angles * turns++) * weight);
   }
   node.Set(CastTo(sum, dtype));
 }

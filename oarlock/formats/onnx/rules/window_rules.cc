@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "oarlock/formats/import/widened.h"
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {
@@ -25,12 +24,12 @@ class Sliding {
   }
 
   // `weights` may tell the rank.
-  void FindAxes(const Operand& weights = {}) {
+  void FindAxes(const Expr& weights = {}) {
     if (!kernel_.empty()) {
       axes_ = std::ssize(kernel_);
     } else {
       axes_ =
-          (weights && weights.dims.has_rank() ? weights : node_.In(0)).rank() -
+          Rank(weights && weights.dims().has_rank() ? weights : node_.In(0)) -
           2;
     }
     if (axes_ < 1 || axes_ > 3) {
@@ -41,13 +40,11 @@ class Sliding {
   int64_t axes() const { return axes_; }
   // "2d" or "3d".
   std::string suffix() const { return axes_ == 3 ? "3d" : "2d"; }
-  Operand Lift(const Operand& x) const {
-    const Operand ranked = WithRank(x, axes_ + 2);
+  Expr Lift(const Expr& x) const {
+    const Expr ranked = WithRank(x, axes_ + 2);
     return axes_ == 1 ? Unsqueeze(ranked, 2) : ranked;
   }
-  Operand Lower(const Operand& x) const {
-    return axes_ == 1 ? Squeeze(x, 2) : x;
-  }
+  Expr Lower(const Expr& x) const { return axes_ == 1 ? Squeeze(x, 2) : x; }
 
   Int64s PerAxis(Int64s values, int64_t neutral) const {
     if (values.empty()) values.assign(axes_, neutral);
@@ -90,8 +87,8 @@ class Sliding {
 };
 
 // As a separate step, which Paddle runs too and fuse_conv folds.
-Operand WithBias(const Operand& images, const Operand& bias) {
-  return bias ? Binary("elementwise_add", images, bias, {{"axis", 1}}) : images;
+Expr WithBias(const Expr& images, const Expr& bias) {
+  return bias ? Apply("elementwise_add", images, bias, {{"axis", 1}}) : images;
 }
 
 void Convolve(Translation& node, bool is_transposed) {
@@ -113,14 +110,14 @@ void Convolve(Translation& node, bool is_transposed) {
     }
   }
   // A separate step would round the narrow floats twice.
-  const bool is_narrow = kTypes<float16, bfloat16>.contains(node.In(0).dtype);
-  const Operand bias = node.Optional(2);
-  const Operand result =
-      Op("conv" + window.suffix() + (is_transposed ? "_transpose" : ""),
-         {{"Input", window.Lift(node.In(0))},
-          {"Filter", window.Lift(node.In(1))},
-          {"Bias", is_narrow ? bias : Operand()}},
-         attrs);
+  const bool is_narrow = kTypes<float16, bfloat16>.contains(node.In(0).dtype());
+  const Expr bias = node.Optional(2);
+  const Expr result =
+      Apply("conv" + window.suffix() + (is_transposed ? "_transpose" : ""),
+            {{"Input", window.Lift(node.In(0))},
+             {"Filter", window.Lift(node.In(1))},
+             {"Bias", is_narrow ? bias : Expr()}},
+            attrs);
   node.Set(window.Lower(is_narrow ? result : WithBias(result, bias)));
 }
 
@@ -136,15 +133,15 @@ ONNX_RULE(DeformConv) {
     Translation::Refuse(absl::StrCat(window.axes(), " spatial axes"));
   }
   attrs.merge(window.Attrs());
-  const Operand result =
-      Op(node.Optional(4) ? "deformable_conv" : "deformable_conv_v1",
-         {{"Input", Widened(node.In(0))},
-          {"Filter", Widened(node.In(1))},
-          {"Offset", Widened(node.In(2))},
-          {"Mask", Widened(node.Optional(4))}},
-         attrs);
+  const Expr result =
+      Apply(node.Optional(4) ? "deformable_conv" : "deformable_conv_v1",
+            {{"Input", Widened(node.In(0))},
+             {"Filter", Widened(node.In(1))},
+             {"Offset", Widened(node.In(2))},
+             {"Mask", Widened(node.Optional(4))}},
+            attrs);
   node.Set(
-      CastTo(WithBias(result, Widened(node.Optional(3))), node.In(0).dtype));
+      CastTo(WithBias(result, Widened(node.Optional(3))), node.In(0).dtype()));
 }
 
 ONNX_RULE(CausalConvWithState) {
@@ -153,37 +150,37 @@ ONNX_RULE(CausalConvWithState) {
   const int64_t dilation = node.Int("dilation", 1);
   OARLOCK_ENFORCE_GT(dilation, 0,
                      errors::InvalidArgument("dilation must be positive"));
-  const Operand x = WithRank(node.In(0), 3);
-  const Operand weights = WithRank(node.In(1), 3);
-  const Operand length = SizeAlong(x, 2);
-  const Operand taps = SizeAlong(weights, 2);
-  const Operand past =
+  const Expr x = WithRank(node.In(0), 3);
+  const Expr weights = WithRank(node.In(1), 3);
+  const Expr length = SizeAlong(x, 2);
+  const Expr taps = SizeAlong(weights, 2);
+  const Expr past =
       node.Optional(3)
           ? node.In(3)
           : Filled(Concat({Slice(ShapeOf(x), 0, 0, 2), (taps - 1) * dilation}),
-                   x.dtype, 0);
-  const Operand all = Concat({past, x}, 2);
-  node.Set(1, Op("slice", {{"Input", all}, {"StartsTensor", length}},
-                 {{"axes", 2}, {"ends", Dim::kUnbounded}}));
+                   x.dtype(), 0);
+  const Expr all = Concat({past, x}, 2);
+  node.Set(1, Apply("slice", {{"Input", all}, {"StartsTensor", length}},
+                    {{"axes", 2}, {"ends", Dim::kUnbounded}}));
 
   // Unlike conv2d, this needs neither a fixed number of channels nor any input.
-  const Operand windows =
+  const Expr windows =
       Gather(Widened(all),
              Unsqueeze(CountTo(length), 1) + (CountTo(taps) * dilation), 2);
-  const Operand sums =
-      WithBias(Unary("reduce_sum", windows * Widened(weights), {{"dim", 3}}),
+  const Expr sums =
+      WithBias(Apply("reduce_sum", windows * Widened(weights), {{"dim", 3}}),
                Widened(node.Optional(2)));
-  node.Set(CastTo(is_linear ? sums : Unary("silu", sums), x.dtype));
+  node.Set(CastTo(is_linear ? sums : Apply("silu", sums), x.dtype()));
 }
 
 ONNX_RULE(Col2Im) {
-  node.Set(Op("fold",
-              {{"X", node.In(0)},
-               {"OutputSizes", node.In(1)},
-               {"KernelSizes", node.In(2)}},
-              {{"strides", node.Ints("strides")},
-               {"paddings", node.Ints("pads")},
-               {"dilations", node.Ints("dilations")}}));
+  node.Set(Apply("fold",
+                 {{"X", node.In(0)},
+                  {"OutputSizes", node.In(1)},
+                  {"KernelSizes", node.In(2)}},
+                 {{"strides", node.Ints("strides")},
+                  {"paddings", node.Ints("pads")},
+                  {"dilations", node.Ints("dilations")}}));
 }
 
 struct Pooling : Sliding {
@@ -196,8 +193,8 @@ struct Pooling : Sliding {
     attrs.merge(Attrs());
   }
 
-  Operand Apply(const std::string& kind, const Operand& x) const {
-    return Lower(Unary(kind + suffix(), Lift(x), attrs));
+  Expr Add(const std::string& kind, const Expr& x) const {
+    return Lower(Apply(kind + suffix(), Lift(x), attrs));
   }
 
   AttributeMap attrs;
@@ -206,24 +203,23 @@ struct Pooling : Sliding {
 ONNX_RULE(AveragePool) {
   const Pooling pooling(node, {{"pooling_type", "avg"},
                                {"exclusive", !node.Flag("count_include_pad")}});
-  node.Set(pooling.Apply("pool", node.In(0)));
+  node.Set(pooling.Add("pool", node.In(0)));
 }
 
 ONNX_RULE(LpPool) {
   const Pooling pooling(node, {{"norm_type", node.Int("p", 2)}});
-  node.Set(pooling.Apply("lp_pool", Unary("abs", node.In(0))));
+  node.Set(pooling.Add("lp_pool", Apply("abs", node.In(0))));
 }
 
 ONNX_RULE(MaxPool) {
   const bool by_columns = node.Flag("storage_order");
   if (!node.Wants(1)) {
-    node.Set(
-        Pooling(node, {{"pooling_type", "max"}}).Apply("pool", node.In(0)));
+    node.Set(Pooling(node, {{"pooling_type", "max"}}).Add("pool", node.In(0)));
     return;
   }
   const Pooling pooling(
       node, {{"indexing", by_columns ? "tensor_by_columns" : "tensor"}});
-  const Operands results = node.importer().Op(
+  const Exprs results = ApplyForResults(
       "max_pool" + pooling.suffix() + "_with_index",
       {{"X", pooling.Lift(node.In(0))}}, pooling.attrs, {"Out", "Mask"});
   node.Set(0, pooling.Lower(results[0]));
@@ -239,34 +235,32 @@ ONNX_RULE(MaxUnpool) {
   OARLOCK_ENFORCE(
       axes > 0 && strides.size() == axes && pads.size() == 2 * axes,
       errors::InvalidArgument("kernel_shape, strides and pads do not agree"));
-  const Operand x = WithRank(node.In(0), std::ssize(kernel) + 2);
-  Operand shape = node.Optional(2);
+  const Expr x = WithRank(node.In(0), std::ssize(kernel) + 2);
+  Expr shape = node.Optional(2);
   if (!shape) {
-    const Operand both = IntsBeside(x, pads);
-    const Operand sizes =
-        ((Slice(ShapeOf(x), 0, 2) - 1) * IntsBeside(x, strides)) +
-        IntsBeside(x, kernel) - Slice(both, 0, 0, std::ssize(kernel)) -
-        Slice(both, 0, std::ssize(kernel));
+    const Expr both = IntList(pads);
+    const Expr sizes = ((Slice(ShapeOf(x), 0, 2) - 1) * IntList(strides)) +
+                       IntList(kernel) - Slice(both, 0, 0, std::ssize(kernel)) -
+                       Slice(both, 0, std::ssize(kernel));
     shape = Concat({Slice(ShapeOf(x), 0, 0, 2), sizes});
   }
-  const Operand flat =
-      Op("scatter", {{"X", Reshape(Filled(shape, x.dtype, 0), {-1})},
-                     {"Ids", Reshape(node.In(1), {-1})},
-                     {"Updates", Reshape(x, {-1})}});
+  const Expr flat =
+      Apply("scatter", {{"X", Reshape(Filled(shape, x.dtype(), 0), {-1})},
+                        {"Ids", Reshape(node.In(1), {-1})},
+                        {"Updates", Reshape(x, {-1})}});
   node.Set(ReshapeExactly(flat, shape));
 }
 
-Operand ReduceImages(const char* type, const Operand& x) {
+Expr ReduceImages(const char* type, const Expr& x) {
   Int64s axes;
-  for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
-  return axes.empty() ? x : Unary(type, x, {{"dim", axes}, {"keep_dim", true}});
+  for (int axis = 2; axis < Rank(x); ++axis) axes.push_back(axis);
+  return axes.empty() ? x : Apply(type, x, {{"dim", axes}, {"keep_dim", true}});
 }
 
-Operand PoolGlobally(const Operand& x, const char* kind,
-                     const char* reduction) {
+Expr PoolGlobally(const Expr& x, const char* kind, const char* reduction) {
   // Images stay channels-last in pool2d.
-  if (x.rank() != 4) return ReduceImages(reduction, x);
-  return Unary("pool2d", x, {{"pooling_type", kind}, {"global_pooling", true}});
+  if (Rank(x) != 4) return ReduceImages(reduction, x);
+  return Apply("pool2d", x, {{"pooling_type", kind}, {"global_pooling", true}});
 }
 
 ONNX_RULE(GlobalAveragePool) {
@@ -278,13 +272,13 @@ ONNX_RULE(GlobalMaxPool) {
 
 ONNX_RULE(GlobalLpPool) {
   const auto p = static_cast<double>(node.Int("p", 2));
-  const auto power = [](const Operand& x, double exponent) {
-    return Binary("elementwise_pow", x, NumberLike(x, exponent));
+  const auto power = [](const Expr& x, double exponent) {
+    return Apply("elementwise_pow", x, NumberLike(x, exponent));
   };
-  const Operand x = Widened(node.In(0));
+  const Expr x = Widened(node.In(0));
   node.Set(CastTo(
-      power(ReduceImages("reduce_sum", power(Unary("abs", x), p)), 1 / p),
-      node.In(0).dtype));
+      power(ReduceImages("reduce_sum", power(Apply("abs", x), p)), 1 / p),
+      node.In(0).dtype()));
 }
 
 }  // namespace
