@@ -208,17 +208,14 @@ std::string PrintText(const Program& program,
       program.blocks.size(), 1,
       errors::Unimplemented("a text program has one block, but this has %d",
                             program.blocks.size()));
-  const bool has_bodies = std::ranges::any_of(
-      program.main().ops, [](const OpDesc& op) { return !op.bodies.empty(); });
   std::vector<std::string> stopped;
   for (const VarDesc& var : program.main().vars) {
     if (var.stop_gradient) stopped.push_back(var.name);
   }
-  int version = has_bodies || !stopped.empty() ? 2 : 1;
   const bool has_optional_inputs = std::ranges::any_of(
       program.main().vars,
       [](const VarDesc& var) { return var.feed_dims.has_value(); });
-  if (!weights_file.empty() || has_optional_inputs) version = 3;
+  const int version = !weights_file.empty() || has_optional_inputs ? 3 : 2;
   std::string text =
       absl::StrCat("oarlock ", version, "\n", VersionsText(OpTypesOf(program)));
   if (!weights_file.empty()) {

@@ -15,7 +15,7 @@
 namespace oarlock::formats {
 
 // Version 2 added bodies, and version 3 the weights' fingerprint and optional
-// inputs. A text has the first version that can express it.
+// inputs. We write version 2 unless a text needs 3, and only read version 1.
 inline constexpr int kTextFormatVersion = 3;
 // Larger constants are no use to a reader.
 inline constexpr int64_t kMostInlineElements = 16;

@@ -48,7 +48,7 @@ TEST(Text, ReadsAlikeHoweverItWasSavedOrTyped) {
 }
 
 TEST(Text, PrintsWhatItParses) {
-  constexpr std::string_view kText = R"(oarlock 1
+  constexpr std::string_view kText = R"(oarlock 2
 versions concat=0, pool2d=0, reshape2=0, split=0
 
 input x: float32[batch(1..64), 4, ?, 2] lod 1 resizable
