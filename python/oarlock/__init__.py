@@ -5,8 +5,9 @@ from oarlock._core import Tensor
 from oarlock._creation import constant_of_shape, full, full_like, linspace
 from oarlock._eager import gradients, no_grad, set_threads, to_tensor
 from oarlock._model import Executor, Model, VarInfo, load
+from oarlock._op_function import Var
 from oarlock._plugins import cmake_dir, load_op_library
-from oarlock._program import Program, Var
+from oarlock._program import Program
 from oarlock._training import Trainer, append_backward
 
 __version__ = _core.version

@@ -13,8 +13,8 @@ from oarlock import _dtypes
 from oarlock._core import Builder, Tensor
 from oarlock._eager import to_tensor
 from oarlock._model import Executor
-from oarlock._op_function import op_function
-from oarlock._program import Program, Var, as_shape, program_for, unwrap
+from oarlock._op_function import OpenProgram, Var, op_function, program_for, unwrap
+from oarlock._program import Program, as_shape
 
 # A number, or a Var or a Tensor with one element.
 Operand = float | np.generic | Var | Tensor
@@ -95,8 +95,15 @@ def _is_on_tape(operand: Operand) -> bool:
 
 
 def _create(add: Callable[..., Any], *arguments: object) -> Var | Tensor:
-    joined = program_for(*arguments)
-    program = joined or Program()
+    program = program_for(*arguments)
+    if program is None:
+        alone = Program()
+        alone.output(_add_to(alone, add, *arguments))
+        return to_tensor(Executor(optimize=False).run(alone)[0])
+    return _add_to(program, add, *arguments)
+
+
+def _add_to(program: OpenProgram, add: Callable[..., Any], *arguments: object) -> Var:
 
     def convert(argument: object) -> object:
         if isinstance(argument, Tensor):
@@ -105,8 +112,4 @@ def _create(add: Callable[..., Any], *arguments: object) -> Var | Tensor:
             return unwrap(argument)
         return _dtypes.to_plain(argument)
 
-    result = Var(program, add(program._builder(), *map(convert, arguments)))
-    if joined:
-        return result
-    program.output(result)
-    return to_tensor(Executor(optimize=False).run(program)[0])
+    return Var(program, add(program._builder(), *map(convert, arguments)))

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oarlock import _core
-from oarlock._program import Program, Shape, built
+from oarlock._op_function import Shape
+from oarlock._program import Program, built
 
 Feeds = Mapping[str, object]
 Lods = Mapping[str, Sequence[Sequence[int]]]
@@ -29,7 +30,7 @@ class VarInfo(NamedTuple):
 class Executor:
     """Where and how programs run. By default they have one thread per core.
 
-    `allow_tf32` lets a GPU round the factors of float32 products to 10 bits. With
+    `allow_tf32` lets a GPU round the factors of float32 matmuls to 10 bits. With
     `outputs_on_device`, a GPU's outputs are objects for `from_dlpack`.
     """
 

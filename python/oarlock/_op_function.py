@@ -1,19 +1,113 @@
-"""Turns an operator's schema into the function that runs it or adds it to a program."""
+"""Turns an operator's schema into the function that runs it or adds it to a program.
+
+Var is here because those functions return it, and its arithmetic calls them.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from oarlock import _core, _dtypes
 from oarlock._eager import to_tensor
-from oarlock._program import Program, Var, program_for, unwrap
 from oarlock._schema import Attr, Schema, Slot, identifier
 
+Shape = tuple[int | str | None, ...]
 _Inputs = list[tuple[str, Any]]
+
+
+class OpenProgram(Protocol):
+    """What operators need of the Program that they are added to."""
+
+    def constant(self, value: Any) -> "Var": ...
+
+    def _builder(self) -> _core.Builder: ...
+
+
+open_programs: ContextVar[tuple[OpenProgram, ...]] = ContextVar("programs", default=())
+
+
+def _operator(op: str, is_reflected: bool = False) -> Callable[["Var", Any], "Var"]:
+    def apply(self: "Var", other: Any) -> "Var":
+        x, y = (other, self) if is_reflected else (self, other)
+        return cast(Var, arithmetic(op, x, y))
+
+    return apply
+
+
+class Var:
+    """A value of a program that is being built. Operators return these."""
+
+    # Not an Expr: it keeps its Program alive, so operators need no `with` block.
+    def __init__(self, program: OpenProgram, var: _core.Var) -> None:
+        self._program = program
+        self._var = var
+
+    @property
+    def name(self) -> str:
+        return self._var.name
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._var.dtype)
+
+    @property
+    def shape(self) -> Shape | None:
+        """Each size is a number, a name or None. None is an unknown rank."""
+        return self._var.shape
+
+    @property
+    def stop_gradient(self) -> bool:
+        """Whether append_backward passes nothing back through it."""
+        return self._program._builder().stops_gradient(self._var)
+
+    @stop_gradient.setter
+    def stop_gradient(self, stops: bool) -> None:
+        self._program._builder().set_stop_gradient(self._var, stops)
+
+    __add__ = _operator("elementwise_add")
+    __radd__ = _operator("elementwise_add", is_reflected=True)
+    __sub__ = _operator("elementwise_sub")
+    __rsub__ = _operator("elementwise_sub", is_reflected=True)
+    __mul__ = _operator("elementwise_mul")
+    __rmul__ = _operator("elementwise_mul", is_reflected=True)
+    __truediv__ = _operator("elementwise_div")
+    __rtruediv__ = _operator("elementwise_div", is_reflected=True)
+    __pow__ = _operator("elementwise_pow")
+    __rpow__ = _operator("elementwise_pow", is_reflected=True)
+    __matmul__ = _operator("matmul_v2")
+    __rmatmul__ = _operator("matmul_v2", is_reflected=True)
+    # So that NumPy leaves `array * var` to us.
+    __array_ufunc__ = None
+
+    def __neg__(self) -> "Var":
+        return self * -1
+
+    def __repr__(self) -> str:
+        return f"Var(name={self.name!r}, dtype={self.dtype}, shape={self.shape})"
+
+
 _OPERANDS = (Var, _core.Tensor, np.ndarray, np.generic, int, float, list, tuple)
+
+
+def program_for(*arguments: object) -> OpenProgram | None:
+    """The program that an operator with these arguments joins, if it is not to run
+    at once."""
+    for argument in arguments:
+        if isinstance(argument, Var):
+            return argument._program
+    if any(isinstance(argument, _core.Tensor) for argument in arguments):
+        return None
+    return next(reversed(open_programs.get()), None)
+
+
+def unwrap(var: Var) -> _core.Var:
+    if not isinstance(var, Var):
+        raise TypeError(f"expected a Var, got {type(var).__name__}")
+    return var._var
 
 
 @cache
@@ -89,7 +183,9 @@ def tensors_in(slot: Slot, value: object) -> Sequence[object]:
     return value if slot.is_list and isinstance(value, list | tuple) else [value]
 
 
-def _as_inputs(program: Program | None, operands: list[tuple[Slot, Any]]) -> _Inputs:
+def _as_inputs(
+    program: OpenProgram | None, operands: list[tuple[Slot, Any]]
+) -> _Inputs:
     """Python's numbers get the dtype that their slot must have."""
     bound = {
         slot.type_var: value.dtype.name
@@ -121,7 +217,7 @@ def _attribute(attr: Attr, value: Any) -> object:
 
 
 def _results(
-    program: Program | None,
+    program: OpenProgram | None,
     schema: Schema,
     inputs: _Inputs,
     attrs: dict[str, object],

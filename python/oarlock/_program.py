@@ -1,80 +1,15 @@
-"""Programs, and the variables of one that is being built."""
+"""Programs: building, loading, saving and pickling."""
 
 import operator
 import os
-from collections.abc import Callable, Iterable
-from contextvars import ContextVar
-from typing import Any, Self, cast
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from oarlock import _core, _dtypes, _plugins
-
-Shape = tuple[int | str | None, ...]
-
-_open_programs: ContextVar[tuple["Program", ...]] = ContextVar("programs", default=())
-
-
-def _operator(op: str, is_reflected: bool = False) -> Callable[["Var", Any], "Var"]:
-    def apply(self: "Var", other: Any) -> "Var":
-        from oarlock._op_function import arithmetic
-
-        x, y = (other, self) if is_reflected else (self, other)
-        return cast(Var, arithmetic(op, x, y))
-
-    return apply
-
-
-class Var:
-    """A value of a program that is being built. Operators return these."""
-
-    def __init__(self, program: "Program", var: _core.Var) -> None:
-        self._program = program
-        self._var = var
-
-    @property
-    def name(self) -> str:
-        return self._var.name
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._var.dtype)
-
-    @property
-    def shape(self) -> Shape | None:
-        """Each size is a number, a name or None. None is an unknown rank."""
-        return self._var.shape
-
-    @property
-    def stop_gradient(self) -> bool:
-        """Whether append_backward passes nothing back through it."""
-        return self._program._builder().stops_gradient(self._var)
-
-    @stop_gradient.setter
-    def stop_gradient(self, stops: bool) -> None:
-        self._program._builder().set_stop_gradient(self._var, stops)
-
-    __add__ = _operator("elementwise_add")
-    __radd__ = _operator("elementwise_add", is_reflected=True)
-    __sub__ = _operator("elementwise_sub")
-    __rsub__ = _operator("elementwise_sub", is_reflected=True)
-    __mul__ = _operator("elementwise_mul")
-    __rmul__ = _operator("elementwise_mul", is_reflected=True)
-    __truediv__ = _operator("elementwise_div")
-    __rtruediv__ = _operator("elementwise_div", is_reflected=True)
-    __pow__ = _operator("elementwise_pow")
-    __rpow__ = _operator("elementwise_pow", is_reflected=True)
-    __matmul__ = _operator("matmul_v2")
-    __rmatmul__ = _operator("matmul_v2", is_reflected=True)
-    # So that NumPy leaves `array * var` to us.
-    __array_ufunc__ = None
-
-    def __neg__(self) -> "Var":
-        return self * -1
-
-    def __repr__(self) -> str:
-        return f"Var(name={self.name!r}, dtype={self.dtype}, shape={self.shape})"
+from oarlock._op_function import Shape, Var, open_programs, unwrap
 
 
 class Program:
@@ -152,11 +87,11 @@ class Program:
         return str(self._built())
 
     def __enter__(self) -> Self:
-        _open_programs.set((*_open_programs.get(), self))
+        open_programs.set((*open_programs.get(), self))
         return self
 
     def __exit__(self, *_: object) -> None:
-        _open_programs.set(_open_programs.get()[:-1])
+        open_programs.set(open_programs.get()[:-1])
 
     def __getstate__(self) -> dict[str, Any]:
         if isinstance(self._source, dict):
@@ -188,27 +123,10 @@ class Program:
         return source.build() if isinstance(source, _core.Builder) else source
 
 
-def program_for(*arguments: object) -> Program | None:
-    """The program that an operator with these arguments joins, if it is not to run
-    at once."""
-    for argument in arguments:
-        if isinstance(argument, Var):
-            return argument._program
-    if any(isinstance(argument, _core.Tensor) for argument in arguments):
-        return None
-    return next(reversed(_open_programs.get()), None)
-
-
 def built(program: Program) -> _core.Program:
     if not isinstance(program, Program):
         raise TypeError(f"expected a Program, got {type(program).__name__}")
     return program._built()
-
-
-def unwrap(var: Var) -> _core.Var:
-    if not isinstance(var, Var):
-        raise TypeError(f"expected a Var, got {type(var).__name__}")
-    return var._var
 
 
 def as_shape(sizes: Iterable[int | str | None]) -> Shape:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from oarlock import _core, _dtypes
 from oarlock._model import Executor, Feeds, Lods, by_name
-from oarlock._program import Program, Var, built, unwrap
+from oarlock._op_function import Var, unwrap
+from oarlock._program import Program, built
 
 # A variable, or its name.
 Named = Var | str

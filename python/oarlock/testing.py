@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from oarlock import _core, _dtypes
-from oarlock._op_function import op_function, tensors_in
-from oarlock._program import Program, Var
+from oarlock._op_function import Var, op_function, tensors_in
+from oarlock._program import Program
 from oarlock._schema import Schema, Slot, identifier
 
 __all__ = ["check_op", "kernel_dtypes"]
