@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "oarlock/autodiff/eager.h"
+#include "oarlock/framework/op_registry.h"
 #include "tests/support/files.h"
 #include "tests/support/programs.h"
 
@@ -248,6 +250,45 @@ TEST_F(Pir, NamesWhatIsWrongWithTheWeights) {
   scratch.Write("m.pdiparams", "version https://git-lfs.github.com/spec/v1\n");
   EXPECT_THAT([&] { Load(ops); },
               ThrowsError("m.pdiparams", "Git LFS pointer"));
+}
+
+class EagerSquareMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kTypes<int64_t>);
+    AddInput("X", "One number.").OfType("T");
+    AddOutput("Out", "Its square.").OfType("T");
+    AddComment("Squares X by an eager call.");
+  }
+};
+
+class EagerSquareOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    ctx->SetOutputDim("Out", {1});
+  }
+};
+
+template <typename T>
+class EagerSquareKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const Expr x(*ctx.Input("X"));
+    *ctx.Output("Out")->data<T>() = *eager::Value(x * x).data<T>();
+  }
+};
+
+REGISTER_OPERATOR(eager_square, EagerSquareOp, EagerSquareMaker);
+REGISTER_OP_KERNELS(eager_square, EagerSquareKernel, kTypes<int64_t>);
+
+TEST_F(Pir, AKernelThatIsFoldedCanMakeEagerCalls) {
+  SaveWeights("const w: int64[1] = [5]");
+  const Program program =
+      Load({R"({"#":"p","A":[0,1,1,"w"],"O":)" + Result(2, "i64") + "}",
+            PirOp("1.eager_square", {2}, {Result(3, "i64")}), PirFetch(3)});
+  EXPECT_THAT(program.main().ops, testing::IsEmpty());
+  EXPECT_THAT(Executor().Run(program, {})[0].ToVector<int64_t>(),
+              ElementsAre(25));
 }
 
 TEST_F(Pir, RefusesOtherJson) {
