@@ -31,7 +31,7 @@ class BackwardPass final : public internal::Tracer {
                                 graph_.values()[loss].name));
     const size_t count = graph_.nodes().size();
     grads_[loss] = internal::FullLike(ExprOf(loss), 1);
-    // Each is copied, since the graph grows meanwhile.
+    // Each node is copied, since adding gradient operators moves the nodes.
     for (size_t i = count; i-- > 0;) PassThrough(Node(graph_.nodes()[i]));
   }
 
@@ -136,7 +136,7 @@ class BackwardPass final : public internal::Tracer {
   }
 
   Graph& graph_;
-  // By value: whether it is, or depends on, a parameter.
+  // For each value, whether it is a parameter or depends on one.
   std::vector<bool> is_wanted_;
   std::vector<Expr> grads_;
   std::string origin_ = "the loss";
@@ -152,8 +152,8 @@ ValueId FindFloats(const Graph& graph, const std::string& name) {
   return id;
 }
 
-// By value: whether anything reads it as other than a batch norm's statistics
-// or a shape's sizes, which have gradients but are no weights.
+// For each value, whether it could be a weight. Batch norm statistics and the
+// sizes in a shape have gradients too, but are not trained.
 std::vector<bool> FindOperands(const Graph& graph, ValueId loss) {
   const std::set<std::string_view> copiers = {"assign", "cast", "reshape2",
                                               "squeeze2", "unsqueeze2"};
@@ -191,7 +191,7 @@ std::vector<ValueId> FindParameters(const Program& program, const Graph& graph,
   if (!names.empty()) return ids;
   const std::vector<bool> is_operand = FindOperands(graph, loss);
   for (ValueId id = 0; id < std::ssize(graph.values()); ++id) {
-    // Inputs come first.
+    // The graph's first values are the program's inputs.
     const bool is_persistable =
         id >= std::ssize(program.inputs) && graph.values()[id].producer < 0;
     if (is_persistable && is_operand[id] && graph.values()[id].MayBeWeights()) {
@@ -201,7 +201,7 @@ std::vector<ValueId> FindParameters(const Program& program, const Graph& graph,
   return ids;
 }
 
-// Resizable inputs stay so, unless some rank depends on their sizes.
+// Keeps resizable inputs resizable, unless some rank depends on their sizes.
 void LoosenOrFixSizes(Program* program) {
   std::vector<VarDesc>& vars = program->main().vars;
   if (std::ranges::none_of(vars, &VarDesc::resizable)) return;
@@ -224,7 +224,7 @@ std::vector<ParamGrad> AppendBackward(
   Program forward = *program;
   LoosenOrFixSizes(&forward);
   for (OpDesc& op : forward.main().ops) {
-    // Inference makes the names up.
+    // The graph generates a name for each result that has an empty one.
     internal::NameSpareResults([] { return ""; }, &op);
   }
   Graph graph(forward);

@@ -30,14 +30,14 @@ void ForEachArgument(const Node& node, const Visitor& visit) {
   }
 }
 
-// Either may be nothing.
+// Returns the sum. An empty Expr counts as zero.
 Expr AddGradients(const Expr& a, const Expr& b);
 
 class Differentiation {
  public:
   struct Argument {
     Expr value;
-    // Given for outputs, and found for inputs. Nothing stands for zeros.
+    // The caller sets it for outputs, and the maker for inputs. Empty is zero.
     Expr grad = {};
     // Whether the maker has yet to set, or to read, `grad`.
     bool is_due = false;

@@ -1,5 +1,5 @@
-// An eager call is a run of a program of one operator. Each thread keeps those
-// that it has compiled, by all that they depend on.
+// An eager call runs a program of one operator. Each thread caches the compiled
+// programs by operator, attributes, dtypes, shapes and place.
 
 #include <algorithm>
 #include <atomic>
@@ -76,7 +76,7 @@ class CallKey {
     words_.push_back(word);
   }
   void Add(std::string_view text) {
-    // Seven bytes to a word, under a 1 in the last and a 2 in the others.
+    // Each word holds 7 bytes under a marker: 1 in the last word, or else 2.
     uint64_t word = 1;
     for (const char byte : text) {
       if (word >> 56 != 0) Add(std::exchange(word, 1) + (uint64_t{1} << 56));
@@ -109,7 +109,7 @@ class CompiledCall {
   size_t bytes() const { return bytes_; }
 
   std::vector<Expr> Run(const CallRequest& call) {
-    // The key has settled all but these, and the caller keeps them alive.
+    // The cache key fixes the types, so only memory and LoD must be bound.
     auto feed = feeds_.begin();
     for (const auto& [slot, input] : call.inputs) {
       if (!input) continue;
@@ -170,18 +170,18 @@ class CompiledCall {
   }
 
   std::shared_ptr<const Node> node_;
-  // Among the node's results.
+  // The indices of the requested results among the node's.
   std::vector<int> asked_;
   size_t bytes_ = 0;
   std::vector<Tensor> feeds_;
   std::vector<Tensor> results_;
-  // Last, since compiling sets the others.
+  // It is declared last, because Compile() sets the other members.
   Runner runner_;
 };
 
 class CallCache {
  public:
-  // Shared, in case a kernel makes calls of its own.
+  // The pointer is shared, since a kernel's own calls may clear the cache.
   std::shared_ptr<CompiledCall> Find(const CallRequest& call) {
     constexpr size_t kMostCalls = 4096;
     constexpr size_t kMostBytes = size_t{1} << 30;
@@ -230,7 +230,7 @@ std::vector<Expr> internal::CallEagerly(std::string_view type,
 }
 
 void eager::SetThreads(int threads) {
-  // Refuses a bad number.
+  // The constructor throws for an invalid number.
   const CPUDeviceContext probe(threads);
   eager_threads = threads;
 }

@@ -38,7 +38,7 @@ void CheckSuits(const Expr& x, const Expr& grad) {
 // Goes back over the entries that a loss depends on, latest first.
 class Rewind {
  public:
-  // Only the gradients of leaves and of `kept` stay.
+  // Gradients are freed after use, except those of leaves and of `kept`.
   Rewind(const Expr& loss, const Expr& seed,
          const std::vector<Expr>& kept = {}) {
     OARLOCK_ENFORCE(
@@ -119,7 +119,7 @@ class Rewind {
 
 namespace internal {
 
-// A list, not recursion: a tape may be longer than the stack is deep.
+// This uses a work list, since recursion could overflow on a long tape.
 TapeEntry::~TapeEntry() {
   while (!inputs.empty()) {
     const Expr input = std::move(inputs.back());
@@ -214,7 +214,7 @@ void Backward(const Expr& loss, const Expr& seed) {
   Rewind rewind(loss, seed);
   std::vector<Expr> totals;
   for (const Expr& leaf : rewind.leaves()) {
-    // An Expr of its own, as two leaves may have been handed the same.
+    // Each leaf gets a new Expr, since two may have received the same one.
     totals.emplace_back(
         Value(internal::AddGradients(Grad(leaf), rewind.GradOf(leaf))));
   }

@@ -19,12 +19,12 @@ struct TapeEntry {
 
   std::shared_ptr<const Node> node;
   std::vector<Expr> inputs;
-  // Not as Exprs, which would own the entry in turn.
+  // These are not Exprs, which would form an ownership cycle with the entry.
   std::vector<Tensor> results;
   uint64_t made_at = 0;
 };
 
-// Of the calling thread.
+// Whether the calling thread records its calls on the tape.
 bool IsRecording();
 void SetRecording(bool is_recording);
 

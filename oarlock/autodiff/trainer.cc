@@ -50,7 +50,7 @@ void SwitchToTestMode(OpDesc* op, Block* block) {
   } else if (op->type == "dropout") {
     op->attrs["is_test"] = true;
     op->inputs.erase("Seed");
-    // Its shape changes.
+    // Mask has another shape in test mode, so its declaration is dropped.
     const auto mask = op->outputs.find("Mask");
     if (mask == op->outputs.end()) return;
     std::erase_if(block->vars, [&](const VarDesc& var) {

@@ -26,7 +26,7 @@ class StepBuilder {
     }
   }
 
-  // By variable, the result that is its next value.
+  // Maps each state variable to the result that is its next value.
   const std::map<std::string, std::string>& updates() const { return updates_; }
 
   const std::vector<std::string>& unseeded() const { return unseeded_; }
@@ -42,13 +42,13 @@ class StepBuilder {
       const std::string name = op.inputs.at(slot).front();
       if (!persistables_.contains(name)) continue;
       MoveToState(name);
-      // A layer that is used again goes on from its last use.
+      // A layer that is used twice reads the statistics from its last use.
       if (updates_.contains(name)) op.inputs[slot] = {updates_[name]};
       updates_[name] = op.outputs.at(slot + "Out").front();
     }
   }
 
-  // So that a resumed run draws what an unbroken one would.
+  // The seed is state, so a resumed run draws the same random numbers.
   void CountDraws(size_t index) {
     OpDesc& op = block_.ops[index];
     if (op.attrs.at("is_test") == true || op.attrs.at("fix_seed") == true ||
@@ -152,7 +152,7 @@ class StepBuilder {
     OARLOCK_ENFORCE(
         var.value.IsInitialized(),
         errors::NotFound("parameter '%s' has no value to start from", name));
-    // Steps write into the memory of the state before last.
+    // It is copied, since later steps reuse this memory for their outputs.
     state_.Var(name) = std::exchange(var.value, {}).CopyTo(CPUPlace());
     return var;
   }
@@ -170,7 +170,7 @@ class StepBuilder {
 
 }  // namespace
 
-// Fresh keys differ in their low bits, which here must be free to count steps.
+// Rotates a fresh key, whose low bits vary, since the step count goes there.
 Tensor FreshSeedState() {
   return CounterFrom(static_cast<int64_t>(std::rotl(FreshKey(), 32) >> 2));
 }

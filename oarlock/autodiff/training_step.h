@@ -10,19 +10,19 @@
 namespace oarlock::internal {
 
 inline constexpr std::string_view kLearningRate = "@LearningRate";
-// In the state only if random operators follow them: how many steps have been
-// taken, and the seed of those that have none.
+// The step count, and the seed for random operators that have none. They are in
+// the state only if the program has random operators that use them.
 inline constexpr std::string_view kStepCount = "@Step";
 inline constexpr std::string_view kStepSeed = "@Seed";
 
-// A first value for the state from which an operator without a seed draws.
+// A random initial state for an operator that has no seed.
 Tensor FreshSeedState();
 
 bool IsBatchNorm(const OpDesc& op);
 
-// A program that gives the loss, the outputs of `program`, and the next value
-// of each variable that this adds to `updated`. It is fed `state`, whose first
-// values this sets. Those that it chooses at random it adds to `unseeded`.
+// Returns the program for one step. Its outputs are the loss, the outputs of
+// `program`, and the next value of each variable listed in `updated`. Fills
+// `state` with initial values, and lists the random ones in `unseeded`.
 Program MakeTrainingStep(Program program, const std::string& loss,
                          const Optimizer& optimizer,
                          const std::vector<std::string>& parameters,

@@ -36,7 +36,7 @@ class TensorFiles {
     }
   }
 
-  // These are empty if there is none.
+  // These return an empty path if there is no such file.
   fs::path Input(size_t index) const { return Find({"input"}, index); }
   fs::path Expected(size_t index) const {
     return Find({"expected", "crosscheck", "output"}, index);

@@ -123,7 +123,7 @@ Tensor RandomTensor(DataType dtype, const DDim& dims, std::mt19937& random) {
       if constexpr (std::is_same_v<T, bool>) {
         return random() % 2 == 0;
       } else if constexpr (std::is_integral_v<T>) {
-        // Fit to be a size, a divisor, a mask or an index into two rows.
+        // 1 is valid as a size, a divisor, a mask or an index into two rows.
         return T{1};
       } else {
         return static_cast<T>((static_cast<double>(random()) * 0x1p-31) - 1);

@@ -40,7 +40,7 @@ class InspectCommand : public Command {
   void Run(std::ostream& out) override {
     const Program program = LoadProgram(options_.path);
     out << formats::PrintShortText(InferTypes(program));
-    // Only the steps depend on the other two.
+    // --place and --no-optimize affect only the steps, so they imply --kernels.
     if (kernels_ || options_.place || options_.no_optimize) {
       PrintSteps(options_.MakeExecutor().Explain(program), out);
     }

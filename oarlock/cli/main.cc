@@ -52,7 +52,8 @@ void AddOption(const Option& option, CLI::App* app) {
               ->type_name(option.value_name)
               ->required(std::is_same_v<T, std::string> ||
                          (is_positional && is_list))
-              // Or a repeated option would swallow the positional arguments.
+              // Without this, a repeated option would take positional
+              // arguments.
               ->allow_extra_args(is_positional && is_list);
         }
       },

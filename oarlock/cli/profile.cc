@@ -25,7 +25,7 @@ struct Cost {
     bytes += other.bytes;
     return *this;
   }
-  // In billions a second.
+  // The rate, in billions per second.
   double Rate(double amount) const {
     return microseconds > 0 ? amount / microseconds / 1000 : 0;
   }

@@ -19,7 +19,7 @@ std::string OutputFileName(size_t index) {
   return absl::StrCat("output_", index, ".npy");
 }
 
-// Those that an earlier run with more outputs has left.
+// Removes the files left by an earlier run that had more outputs.
 void RemoveOutputsFrom(size_t first, const std::filesystem::path& folder,
                        formats::StagedFiles* files) {
   for (const std::filesystem::path& path : formats::FilesIn(folder)) {

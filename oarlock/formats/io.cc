@@ -88,7 +88,7 @@ Program LoadProgram(const fs::path& path) {
     try {
       return ReadInItsFormat(file);
     } catch (const Error&) {
-      // If a save has come in between, the new model is there to read.
+      // If a save replaced the model meanwhile, the new one is read instead.
       if (file.IsCurrent() || attempt == kMostAttempts) throw;
     }
   }

@@ -56,12 +56,12 @@ bool ReadsWeights(const fs::path& program, const fs::path& weights) {
                                  return LeadToOneFile(path, weights);
                                });
   } catch (const Error&) {
-    // What cannot be read is no model that could be spoilt.
+    // An unreadable file is not a model that a save could damage.
     return false;
   }
 }
 
-// Empty if there is none in the folders that the two paths lead through.
+// Another program in those folders that reads `weights`, or an empty path.
 fs::path OtherReader(const fs::path& program, const fs::path& weights) {
   for (const fs::path& folder :
        std::set{FolderOf(program), FolderOf(LinkTarget(program)),
@@ -91,7 +91,7 @@ void CheckIsNoLinkToBlob(const fs::path& saved, const fs::path& file) {
                          "models may share"));
 }
 
-// Beside the program itself, unless a link has them beside it.
+// Weights go beside a link's target, unless they are already beside the link.
 fs::path WeightsPathFor(const fs::path& program) {
   const char* extension = WeightsExtensionOf(program);
   fs::path beside_link = Sibling(program, extension);

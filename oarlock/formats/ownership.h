@@ -11,9 +11,8 @@ namespace oarlock::formats {
 // Throws if `program` is a link to a model in another format.
 void CheckProgramMayBeReplaced(const std::filesystem::path& program);
 
-// Where the weights go of a .oar or .pdmodel that is saved at `program`. Throws
-// if that would change another model, or replace a file that is not of the one
-// at `program`.
+// The weights path for a .oar or .pdmodel that is saved at `program`. Throws if
+// writing there would change another model or replace an unrelated file.
 std::filesystem::path ClaimWeightsPath(const std::filesystem::path& program);
 
 // For a save at `program` that needs no weights file: the one to remove, along

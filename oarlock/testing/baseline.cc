@@ -12,9 +12,9 @@ namespace {
 
 // Neither side is the true result, and either may round more than once.
 constexpr double kTolerances = 4;
-// More than one, and not a power of two.
+// An odd count, so that work is split unevenly.
 constexpr int kSeveralThreads = 3;
-// Back to back, so that the helpers are awake.
+// The runs are back to back, so that the pool's threads are awake.
 constexpr int kRacingRuns = 20;
 
 ExecutorOptions On(Place place, int threads = 1) {

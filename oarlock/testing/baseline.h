@@ -7,11 +7,11 @@
 
 namespace oarlock {
 
-// What a trial gives when it is fed, on one thread. Each check works that out
-// in another way, and throws, naming the first difference, unless they agree.
+// The results of a trial with its inputs fed, on one thread. Each check
+// computes them in another way, and throws at the first difference.
 //
-// Integers agree if they are equal. Floats may be four tolerances apart,
-// relative to the largest of 1, the element and its tensor's median magnitude.
+// Integers must be equal. Floats may be four tolerances apart, relative to the
+// largest of 1, the element and its tensor's median magnitude.
 class Baseline {
  public:
   // Throws as RunOnSuitableValues() does.
@@ -19,13 +19,13 @@ class Baseline {
 
   void CheckInference() const;
   void CheckAsConstants() const;
-  // Compiled for any sizes, and run on those of `earlier` first.
+  // Compiles for unknown sizes, and runs on the sizes of `earlier` first.
   void CheckAfter(const Trial& earlier) const;
-  // A race takes many runs to show.
+  // `look_for_races` repeats the run, since a race seldom shows at once.
   void CheckOnThreads(bool look_for_races) const;
-  // On the very same values.
+  // Runs the same input values in a wider dtype.
   void CheckAgainstWider(DataType dtype) const;
-  // Of a random operator, only that it runs there.
+  // For a random operator, it checks only that it runs on the device.
   void CheckOn(Place device) const;
 
  private:

@@ -17,7 +17,7 @@ namespace {
 using internal::TensorAccess;
 using enum KernelFault::Kind;
 
-// A result can equal one of them, but not both. As floats, the first is NaN.
+// A result can equal one fill byte, but not both. As a float, the first is NaN.
 constexpr std::array<uint8_t, 2> kPoisons = {0xFF, 0xA5};
 
 constexpr size_t kScratchBytes = 32768;
@@ -191,7 +191,7 @@ class StepCheck {
   Tensor* workspace_;
   // Workspace() hands out the start of it, unless the kernel needs more.
   Tensor scratch_;
-  // Not so on threads and devices, which may add up in any order.
+  // False on threads and devices, which may sum in any order.
   bool must_repeat_;
   Launch launch_;
   std::map<ValueId, Input> inputs_;

@@ -64,7 +64,7 @@ struct CheckedFunction {
     for (size_t i = 0; i < feeds.size(); ++i) {
       const SlotSchema& slot =
           schema->inputs[schema->GetInput(use.inputs[i].first)];
-      // One that decides a shape is an operand too only if it gives a dtype.
+      // A shape input is differentiated only if it has a type variable.
       if (internal::CarriesGradient(slot, feeds[i].dtype()) &&
           (slot.use != InputUse::kDecidesShape || !slot.type_var.empty())) {
         variables.push_back(i);
@@ -133,12 +133,12 @@ struct CheckedFunction {
 
   Program program;
   std::vector<Tensor> feeds;
-  // Among the use's inputs, and among its outputs.
+  // Indices into the operator's inputs, and into its outputs.
   std::vector<size_t> variables;
   std::vector<size_t> results;
 };
 
-// Of the weighted sum of a function's outputs.
+// Estimates the slopes of the weighted sum of a function's outputs.
 class FiniteDifferences {
  public:
   struct Slope {

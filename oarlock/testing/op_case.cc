@@ -12,7 +12,7 @@
 namespace oarlock {
 namespace {
 
-// More than one, and not a power of two.
+// An odd count, so that work is split unevenly.
 constexpr int kCaseThreads = 3;
 
 ExecutorOptions OptionsFor(const OpCase& op_case, int threads = 1) {

@@ -14,7 +14,7 @@
 namespace oarlock {
 namespace {
 
-// Indices of the results. Those of the devices follow.
+// Indices into the list of check results. One for each device follows.
 enum Claim : uint8_t {
   kDeclaredRun,
   kOthersRefused,
@@ -63,7 +63,7 @@ Claim ClaimOf(KernelFault::Kind kind) {
   return kNoStrayRead;
 }
 
-// Whether an error from a kernel is a fair way to refuse a trial.
+// Whether a kernel's error is a legitimate refusal of the trial's values.
 using Excuse = bool (*)(const Trial& trial, const Error& error);
 
 bool Never(const Trial& /*trial*/, const Error& /*error*/) { return false; }
@@ -152,8 +152,8 @@ class Checker {
     }
   }
 
-  // Returns whether `check` threw nothing. A kernel's fault goes against the
-  // claim of its kind, and any other error against `claim`.
+  // Returns whether `check` threw nothing. A KernelFault fails the claim for
+  // its kind of fault, and any other error fails `claim`.
   bool Try(size_t claim, const Trial& trial, const std::string& how,
            Excuse excuse, const std::function<void()>& check) {
     const auto fail = [&](size_t broken, const Error& error) {
@@ -306,8 +306,8 @@ class Checker {
   DataTypeSet broken_;
 };
 
-// A plugin widens an operator's dtypes by adding a kernel. In the operator's
-// own file, that is an oversight.
+// A plugin may add a kernel for a dtype that the maker does not declare. In the
+// operator's own file, such a kernel is a mistake.
 std::string UndeclaredKernel(const OpInfo& op) {
   for (const KernelInfo& kernel : op.kernels) {
     if (!op.schema->type_vars.empty() &&

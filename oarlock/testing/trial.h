@@ -38,18 +38,18 @@ struct Trial {
   SingleOp WithValues() const;
   // Such as "softmax(X=float32[4, 5], axis=1)".
   std::string ToString() const;
-  // `error`, as befalling this trial. `how` is such as ", on 3 threads".
+  // Adds this trial to the error's message. `how` is such as ", on 3 threads".
   Error Blame(const Error& error, const std::string& how = "") const;
 
   std::shared_ptr<const OpInfo> op;
-  // The kernel's.
+  // The dtype of the kernel under test.
   DataType dtype = DataType::kUndefined;
   std::vector<Input> inputs = {};
   AttributeMap attrs = {};
   std::vector<std::string> output_slots = {};
   // Whether axis 0 of each data input is cut into sequences.
   bool has_lod = false;
-  // Each next one suits more operators: any sign, positive, and below one.
+  // 0 is any sign, 1 positive, and 2 below one. Later ones suit more operators.
   int value_range = 0;
 };
 

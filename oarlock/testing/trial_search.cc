@@ -265,7 +265,7 @@ class Search {
     is_over_ = true;
   }
 
-  // The most telling objection is the first of those that got furthest.
+  // Report the first error among the guesses that got furthest.
   void Object(Stage stage, const Error& error) {
     objections_.emplace(stage, error);
   }

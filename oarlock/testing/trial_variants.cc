@@ -10,11 +10,11 @@
 namespace oarlock {
 namespace {
 
-// Past the least that ParallelFor() shares out.
+// Enough elements for ParallelFor() to use several threads.
 constexpr double kLargeCount = 40'000;
 constexpr double kMediumCount = 2'000;
 
-// A size of 1 seldom stands for any other.
+// The sizes to vary. A size of 1 usually has to stay 1.
 std::set<int64_t> SizesIn(const Trial& trial) {
   std::set<int64_t> sizes;
   for (const Trial::Input& input : trial.inputs) {
@@ -34,7 +34,7 @@ Trial Resized(Trial trial, int64_t from, int64_t to) {
   return trial;
 }
 
-// As an outer product of large inputs has.
+// True of an outer product of large inputs, for example.
 bool HasHugeOutput(const Trial& trial) {
   try {
     const Program typed =

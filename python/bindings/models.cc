@@ -95,8 +95,8 @@ class Model {
     std::vector<Tensor> outputs = {};
   };
 
-  // The model that takes the optional inputs among `arrays`, or null if there
-  // are none.
+  // The model that takes the optional inputs among `arrays`, or null. A Runner
+  // chooses so for a Scope, but here compiling must release the GIL first.
   std::shared_ptr<Model> ModelFeeding(const nb::dict& arrays) {
     std::vector<std::string> names;
     for (const VarDesc& input : compiled_.optional_inputs()) {
@@ -126,7 +126,7 @@ class Model {
   CompiledProgram compiled_;
   FeedReader reader_;
   nb::list inputs_;
-  // As many as have run at once. The GIL guards the list.
+  // One session for each run that has overlapped. The GIL guards the list.
   std::vector<std::unique_ptr<Session>> idle_;
   // The optional inputs that were last fed, and the model for them.
   std::vector<std::string> fed_names_;

@@ -34,7 +34,7 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
     const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
         what.data(), static_cast<Py_ssize_t>(what.size()), "backslashreplace"));
     if (error.cause()) {
-      // From the number, OSError makes its subclass.
+      // OSError picks its subclass from the errno.
       PyErr_SetObject(PyExc_OSError,
                       nb::make_tuple(error.cause().value(), message).ptr());
     } else {

@@ -1,5 +1,5 @@
-// For the slots of a type. Python calls those in a fraction of the time that a
-// bound method takes, which counts in a small eager call.
+// Helpers for CPython's type slots. Python calls a slot much faster than a
+// bound method, which matters in a small eager call.
 
 #ifndef PYTHON_BINDINGS_SLOTS_H_
 #define PYTHON_BINDINGS_SLOTS_H_

@@ -26,8 +26,8 @@ Tensor CopyTo(std::optional<Place> place, nb::handle array,
   return source.tensor.CopyTo(place.value_or(source.tensor.place()));
 }
 
-// None stands for nothing. No call changes a tensor's elements, so those of a
-// Tensor are shared.
+// None becomes an empty Expr. A Tensor's elements are shared, since no call
+// changes them.
 Expr ExprLike(const Expr& like, nb::handle value) {
   if (value.is_none()) return {};
   if (nb::isinstance<Expr>(value)) return nb::cast<Expr>(value);

@@ -1,5 +1,5 @@
-// What ties a saved program to its weights. Saved files hold these, so they can
-// never be computed in another way.
+// The hash that ties a saved program to its weights. Saved files contain it, so
+// the algorithm must never change.
 
 #ifndef OARLOCK_FORMATS_FILES_FINGERPRINT_H_
 #define OARLOCK_FORMATS_FILES_FINGERPRINT_H_
@@ -14,7 +14,7 @@ namespace oarlock::formats {
 
 // XXH3's 64 bits, as 16 hexadecimal digits.
 std::string FingerprintOf(std::string_view bytes);
-// Of their names, types and elements.
+// Hashes the names, types and elements of the variables.
 std::string FingerprintOf(std::vector<const VarDesc*> constants);
 
 bool IsFingerprint(std::string_view text);

@@ -10,15 +10,15 @@
 
 namespace oarlock::formats {
 
-// While it lives, no other save renames files in that folder. A folder that is
-// missing, or cannot be locked, is not.
+// While it lives, no other save renames files in that folder. It does nothing
+// if the folder is missing or cannot be locked.
 class FolderLock {
  public:
   explicit FolderLock(const std::filesystem::path& folder)
       : folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     TEMP_FAILURE_RETRY(flock(folder_.get(), LOCK_EX));
   }
-  // Closing would not do, if another thread has forked meanwhile.
+  // Unlocks explicitly, since a forked child may hold the descriptor too.
   ~FolderLock() { flock(folder_.get(), LOCK_UN); }
 
   // Makes the renames so far outlast a power cut.

@@ -13,7 +13,7 @@ namespace oarlock::formats {
 static_assert(std::endian::native == std::endian::little,
               "files are read and written as they lie in memory");
 
-// A program's or a tensor's file, which is no Git LFS pointer.
+// An open program or tensor file. A Git LFS pointer is refused.
 class InputFile : public FileReader {
  public:
   explicit InputFile(const std::filesystem::path& path);

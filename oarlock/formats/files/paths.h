@@ -10,13 +10,13 @@
 
 namespace oarlock::formats {
 
-// In lower case.
+// Returns the extension in lower case.
 std::string ExtensionOf(const std::filesystem::path& path);
 
-// "." for a bare name.
+// Returns "." for a path without a folder.
 std::filesystem::path FolderOf(const std::filesystem::path& path);
 
-// In no order. A folder that cannot be listed has none.
+// The order is arbitrary. The list is empty if the folder cannot be read.
 std::vector<std::filesystem::path> FilesIn(const std::filesystem::path& folder);
 
 // A broken link counts, so that it is reported rather than passed over.

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kWaitingMark = ".oarlock-";
 
-// Beside it, since a rename cannot cross file systems.
+// It is in the same folder, since a rename cannot cross file systems.
 fs::path TemporaryFor(const fs::path& path) {
   return StagedFiles::WaitingPath(path,
                                   absl::StrCat("new", absl::Hex(FreshKey())));
@@ -43,7 +43,7 @@ Descriptor OpenToRead(const fs::path& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
 
-// Renames, and takes them all back unless Keep() is reached.
+// Renames files, and undoes all the renames unless Keep() is called.
 class Renames {
  public:
   Renames() = default;
@@ -116,7 +116,7 @@ void StagedFiles::Begin(const fs::path& path, std::string_view tag) {
   files_.push_back({LinkTarget(path), std::string(tag)});
   File& file = files_.back();
   constexpr int kWriting = O_WRONLY | O_CLOEXEC;
-  // Naming a nameless file takes /proc, and NFS has no such files.
+  // Linking an O_TMPFILE file needs /proc, and NFS does not support them.
   if (IsThere("/proc/self/fd")) {
     file.descriptor = Descriptor(
         open(FolderOf(file.path).c_str(), O_TMPFILE | kWriting, DEFFILEMODE));
@@ -187,7 +187,7 @@ void StagedFiles::Name(File* file) {
 }
 
 void StagedFiles::Replace() {
-  // Commits take turns, or two could each place half of their files.
+  // The lock keeps two commits from each placing half of their files.
   const FolderLock folder(
       FolderOf(files_.empty() ? removed_.front() : files_.back().path));
   Renames renames;

@@ -31,7 +31,7 @@ class StagedFiles {
   ~StagedFiles();
 
   // Starts the file that the writes go to, and creates its folder. With a
-  // `tag`, it waits under that, where a reader can find it.
+  // `tag`, it is staged at WaitingPath(path, tag), where a reader can find it.
   void Begin(const std::filesystem::path& path, std::string_view tag = {});
 
   void Write(std::string_view bytes);

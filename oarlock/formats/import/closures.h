@@ -1,5 +1,5 @@
-// Paddle's and ONNX's blocks read the names around them, and our bodies do not.
-// These pass in whatever a body reads without having it.
+// Paddle's and ONNX's blocks may read outer variables, but our bodies may not.
+// These functions pass each such variable in as an input.
 
 #ifndef OARLOCK_FORMATS_IMPORT_CLOSURES_H_
 #define OARLOCK_FORMATS_IMPORT_CLOSURES_H_

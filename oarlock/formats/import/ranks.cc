@@ -13,8 +13,8 @@ namespace oarlock::formats {
 
 namespace {
 
-// Halves `ranks` at each `if`, since bodies may not nest deep. The last step
-// checks the rank, which refuses those that are not listed.
+// A binary search over `ranks`, which keeps the `if`s shallow. Each leaf checks
+// the rank, so a run with an unlisted rank fails.
 Exprs BranchOnRank(const Expr& x, const Expr& rank, std::span<const int> ranks,
                    const std::function<Exprs(const Expr&)>& add) {
   if (ranks.size() == 1) return add(WithRank(x, ranks.front()));
@@ -61,7 +61,7 @@ std::optional<std::vector<std::optional<int>>> TryRank(
 
 Exprs ForEachRank(const Expr& x, const std::function<Exprs(const Expr&)>& add) {
   if (!x || x.dims().has_rank()) return add(x);
-  // If no rank will do, the error for this one tells why.
+  // If every rank fails, the error for this one is reported.
   constexpr int kUsualRank = 4;
   std::exception_ptr usual_error;
   std::vector<int> ranks;

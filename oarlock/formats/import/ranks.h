@@ -1,4 +1,4 @@
-// Values whose rank only a run knows.
+// Handles values whose rank is known only at run time.
 
 #ifndef OARLOCK_FORMATS_IMPORT_RANKS_H_
 #define OARLOCK_FORMATS_IMPORT_RANKS_H_
@@ -12,16 +12,16 @@
 
 namespace oarlock::formats {
 
-// Calls `add(x)`. If `x` has no rank, it is called for each rank that it does
-// not throw for, and every run picks among those translations.
+// Returns `add(x)`. If the rank of `x` is unknown, `add` is called for every
+// rank, and each run picks among the translations that did not throw.
 Exprs ForEachRank(const Expr& x, const std::function<Exprs(const Expr&)>& add);
 
 // What an operator's shape rule implies if one of its inputs has no rank.
 struct ImpliedRanks {
   std::string input = {};
-  // Set if it takes no other.
+  // Set if the operator accepts only this rank.
   std::optional<int> input_rank = {};
-  // Each is set if it is the same for all that it takes.
+  // Each is set if it is the same for every accepted input rank.
   std::vector<std::optional<int>> result_ranks = {};
 };
 

@@ -9,22 +9,22 @@
 
 namespace oarlock::formats {
 
-// Something in a file that has no translation, whatever came before it.
+// Thrown for a feature that we lack. It is reported even after other errors.
 class Refusal : public Error {
  public:
   explicit Refusal(const std::string& what)
       : Error(ErrorCode::kUnimplemented, what) {}
 };
 
-// Collects all that a program needs and we lack, to say it once.
+// Collects everything unsupported in a file, to report it in one error.
 class Unsupported {
  public:
   void AddOperator(const std::string& type) { operators_.insert(type); }
   void AddUse(const std::string& subject, const std::string& reason);
 
-  // Returns whether `translate()` succeeds, and notes why not if something is
-  // unsupported. Other errors are thrown as befalling `where`, unless they may
-  // follow from what was noted before.
+  // Returns whether `translate()` succeeds, and records what is unsupported.
+  // Other errors are rethrown with `where`, unless something was recorded
+  // before, since a placeholder may have caused them.
   bool Attempt(const std::string& subject, const std::string& where,
                const std::function<void()>& translate);
 

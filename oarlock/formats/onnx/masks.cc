@@ -25,7 +25,7 @@ struct Roles {
   }
 
   bool is_layer_weight = false;
-  // As an embedding is, and the weights of a recurrent layer.
+  // Embeddings and recurrent weights are read in this way.
   bool is_rearranged = false;
   bool is_added = false;
   bool is_subtracted = false;
@@ -58,7 +58,7 @@ bool FitsToSize(const std::string& type) {
 
 absl::flat_hash_map<std::string, Roles> FindRoles(const Block& block) {
   absl::flat_hash_map<std::string, Roles> roles;
-  // Backward, so that what only moves elements hands its results' roles on.
+  // Goes backward, so an operator that only moves data gets its readers' roles.
   for (auto op = block.ops.rbegin(); op != block.ops.rend(); ++op) {
     Roles handed;
     if (OnlyMovesElements(op->type) || FitsToSize(op->type)) {
@@ -88,8 +88,8 @@ struct Contents {
   }
 
   void Note(float value, bool is_subtracted) {
-    // Models shut a position out with -100 at the mildest, and most with -1e4
-    // or less, which no trained weight comes near.
+    // Masks hide a position with -100 or less, and usually -1e4 or less. No
+    // trained weight comes near that.
     const float penalty = is_subtracted ? std::abs(value) : -value;
     const bool is_penalty = penalty >= 100 || value >= 1e4F;
     has_huge |= !std::isfinite(value) || penalty >= 1e4F;

@@ -52,12 +52,12 @@ ModelFile::Part ModelFile::PartIn(Part message, uint32_t field) {
 
 void ModelFile::CopyPart(Part part, std::string_view rest, int depth) {
   constexpr int kDeepestSearch = 32;
-  // A key and a length.
+  // The most bytes that a field's key and length can take.
   constexpr size_t kLongestHead = 20;
   if (part == Part::kRawData && MayLack(rest)) return;
   while (part != Part::kOther && depth < kDeepestSearch && MayLack(rest)) {
     Copy(rest.substr(0, kLongestHead));
-    // Decoding reports what is malformed, and skips groups, once all is there.
+    // Malformed fields and groups are left for the decoder to handle.
     std::string_view after = rest;
     protobuf::Field field{};
     try {

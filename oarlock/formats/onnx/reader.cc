@@ -25,9 +25,9 @@ namespace oarlock::formats::onnx {
 namespace {
 
 constexpr int kNewestOpset = 29;
-// Before it, a file had to list its weights among the inputs.
+// Before this IR version, a file had to list its weights among the inputs.
 constexpr int64_t kFirstIrWithOptionalInputs = 4;
-// Of graphs and of calls together.
+// The limit on nested graphs and function calls together.
 constexpr int kDeepestScope = 64;
 constexpr int64_t kMostNodes = 1'000'000;
 
@@ -39,8 +39,8 @@ std::string FullName(const wire::Node& node) {
   return IsStandard(node.domain) ? node.type : node.domain + "." + node.type;
 }
 
-// The operator for a node without a rule, or "". A built-in namesake would be
-// mistaken for the operator of a plugin that someone forgot to load.
+// The plugin operator for a node without a rule, or "". Built-in operators do
+// not match by name, since that would hide a plugin that was not loaded.
 std::string RegisteredType(const wire::Node& node) {
   if (node.domain == "oarlock") return HasOp(node.type) ? node.type : "";
   for (const std::string& type :
@@ -68,7 +68,7 @@ wire::Graph DecodeGraph(const wire::Parts& parts) {
   return *std::move(graph);
 }
 
-// Those of the initializer, if the input's own type does not admit it.
+// The input's declared dims, or the initializer's if the two conflict.
 DDim FeedDims(const wire::ValueInfo& input, const VarDesc& initializer) {
   const std::optional<wire::TensorType>& type = input.type.tensor;
   if (!type || type->dtype == 0) return initializer.dims;
@@ -94,7 +94,7 @@ struct Reading {
     return IsStandard(node.domain) ? FindRule(node.type) : nullptr;
   }
 
-  // Also looks where a translation that has failed would not get to.
+  // Lists unknown operators, even in bodies that translation may not reach.
   void FindUnknown(const std::vector<wire::Node>& nodes, int depth) {
     CheckDepth(depth);
     for (const wire::Node& node : nodes) {
@@ -133,7 +133,8 @@ class Scope : public Surroundings {
 
   int opset() const override { return opset_; }
 
-  // Only Paddle2ONNX keeps weights in nodes, and it names its other constants.
+  // Only Paddle2ONNX stores weights in Constant nodes. It names its other
+  // constants "helper.constant".
   Expr AddStored(const wire::Parts& tensor) const override {
     const wire::Tensor stored = DecodeTensor(tensor);
     return AddStored(

@@ -167,7 +167,7 @@ void Translation::Run(const Rule& rule) {
   try {
     return rule(*this);
   } catch (const UnknownRank& unknown) {
-    // The rule may have asked about something that it made of an input.
+    // If the value is derived from an input, take any input without a rank.
     auto input = std::ranges::find(inputs_, unknown.id(), IdOf);
     if (input == inputs_.end()) {
       input = std::ranges::find_if(

@@ -5,10 +5,10 @@
 //                    {{"alpha", node.Float("alpha", 0.01F)}}));
 //   }
 //
-// A node is refused if its rule leaves an attribute unread, or unset an output
-// that it names. So that all of a model's troubles are told at once, a rule
-// should look at its attributes before it asks for ranks. If it asks for one
-// that only a run knows, it is applied again for each rank there can be.
+// A node is refused if its rule leaves an attribute unread or a named output
+// unset. A rule should read its attributes before it asks for ranks, so that
+// one error can list all that is unsupported. If it asks for a rank that is
+// known only at run time, it is run again for each possible rank.
 
 #ifndef OARLOCK_FORMATS_ONNX_TRANSLATION_H_
 #define OARLOCK_FORMATS_ONNX_TRANSLATION_H_
@@ -90,12 +90,12 @@ class Translation {
   Int64s Ints(std::string_view name, Int64s fallback = {});
   std::vector<float> Floats(std::string_view name);
   std::vector<std::string> Strings(std::string_view name);
-  // For one that cannot change the result.
+  // Marks an attribute as read. Use it if it cannot change the result.
   void Ignore(std::string_view name) { read_.emplace(name); }
-  // All of them, for an operator that declares its own.
+  // Reads all attributes, to pass them on to a plugin's operator.
   AttributeMap AllAttrs();
 
-  // What was an attribute in older opsets is an input in later ones.
+  // Reads a list that is an attribute in old opsets and an input in new ones.
   Expr IntsOrInput(std::string_view name, size_t index);
 
   // Translates the graph in that attribute on `arguments`.

@@ -12,10 +12,10 @@
 namespace oarlock::formats {
 
 bool IsArrayOp(const std::string& type);
-// Also true of any other that reads an array, but for `assign`.
+// True of array operators, and of any other but `assign` that reads an array.
 bool WorksOnAnArray(const wire::Op& saved, const PaddleVars& vars);
 
-// Appends what stands for it.
+// Appends our operators for such an operator.
 void ReadArrayOp(const wire::Op& saved, const PaddleVars& vars,
                  std::vector<OpDesc>* ops);
 

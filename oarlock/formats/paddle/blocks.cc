@@ -21,7 +21,7 @@ namespace {
 
 using Ops = std::vector<OpDesc>;
 
-// Before it, what has no axis left had shape [1].
+// Before Paddle 2.5, a result with no axes had shape [1].
 constexpr int64_t kFirstReleaseWithScalars = 2'005'000;
 
 bool MayDropEveryAxis(const std::string& type) {
@@ -51,8 +51,8 @@ Program Giving(Names outputs, Ops ops = {}) {
   return body;
 }
 
-// Paddle gives a Python variable that a loop is the first to assign this
-// float32, whatever its type turns out to be.
+// Paddle declares a variable that is first assigned in a loop as float32,
+// whatever its real type is.
 bool MarksUndefined(const wire::Op& op) {
   static constexpr float kMark = 1.77113e27F;
   return (op.type == "assign_value" || op.type == "fill_constant") &&
@@ -69,7 +69,7 @@ class BlockReader {
     for (const wire::OpVersion& entry : saved.op_versions.entries) {
       versions_[entry.op_type] = entry.version.number;
     }
-    // Paddle lists no version for it, and we list one for each operator.
+    // Only files that we wrote list a version for share_data.
     sets_values_in_place_ = !versions_.contains("share_data");
     for (const wire::Block& block : saved.blocks) {
       for (const wire::Var& var : block.vars) {
@@ -336,7 +336,7 @@ class BlockReader {
 
   struct Share {
     std::string owner;
-    // Of the block that it lasts for.
+    // The depth of the block in which it is valid.
     int depth;
   };
 

@@ -12,7 +12,7 @@ namespace oarlock::formats {
 
 namespace {
 
-// A part of the operators' names, and what those have more.
+// Pairs of a part of an operator's name, and what ours has beyond Paddle's.
 constexpr auto kExtensions =
     std::to_array<std::pair<const char*, const char*>>({
         {"_interp", "double_scale"},
@@ -103,9 +103,9 @@ bool GoesBeyondPaddle(const OpDesc& op) {
       if (Uses(op, std::string(name))) return true;
     }
   }
-  // The reader refuses it under Paddle's own name.
+  // Our reader refuses a training dropout under Paddle's own name.
   if (op.type == "dropout" && op.attrs.at("is_test") == false) return true;
-  // Their relatives have these in Paddle too.
+  // Paddle has these arguments too, but only on related operators.
   if (op.type == "pad" && (Uses(op, "mode") || Uses(op, "Paddings"))) {
     return true;
   }

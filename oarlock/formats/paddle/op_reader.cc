@@ -155,7 +155,7 @@ OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
                               name, value));
     return true;
   });
-  // Paddle's predictor would override it, and its executor would not.
+  // Paddle's predictor would force is_test, but its executor would not.
   OARLOCK_ENFORCE(
       saved.type != "dropout" || op.attrs["is_test"] == true,
       errors::Unimplemented(

@@ -20,7 +20,7 @@ namespace {
 // The variables of the feed, or of the fetch, operators.
 class Columns {
  public:
-  // `slots` are the side of `op` that does not face Paddle's holder.
+  // `slots` are the outputs of a feed operator, or the inputs of a fetch.
   void Add(const wire::Op& op, const std::vector<wire::Slot>& slots) {
     OARLOCK_ENFORCE(slots.size() == 1 && slots[0].vars.size() == 1,
                     errors::InvalidArgument("it must have one variable"));
@@ -129,7 +129,7 @@ class Reader {
     }
   }
 
-  // Paddle's types of results hold only at the exported size, so are left out.
+  // Result types are dropped, since they hold only for the exported sizes.
   void ReadVars() {
     std::vector<VarDesc>& vars = program_.main().vars;
     // `stored` points into it.

@@ -85,7 +85,7 @@ void ReadRecords(WeightsFile weights, const std::vector<VarDesc*>& vars) {
   });
 }
 
-// As opposed to Fluid's, which only their folder names.
+// False for Fluid's programs, which are named only by their folder.
 bool HasOwnName(const fs::path& program_path) {
   return ExtensionOf(program_path) == ".pdmodel" ||
          ExtensionOf(program_path) == ".json";

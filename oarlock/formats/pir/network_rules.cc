@@ -1,4 +1,4 @@
-// Convolutions, pooling, products, normalisations, sampling and recurrence.
+// Convolutions, pooling, matmuls, normalisations, sampling and recurrence.
 
 #include <algorithm>
 #include <string>
@@ -207,7 +207,7 @@ void NormalizeLastAxes(Translation& op, int64_t count) {
   op.Set(CastTo(y, op.In(0).dtype()));
 }
 
-// The name has passed from the fused form to a plain one.
+// rms_norm named a fused operator in earlier files, and a plain one now.
 PIR_RULE(rms_norm) {
   if (op.Has("begin_norm_axis")) {
     Translate_fused_rms_norm_quant(op);

@@ -64,7 +64,7 @@ VarDesc ReadTensorType(const Json& type) {
   if (TagOf(type) != "t_dtensor") return {};
   const Json& fields = type.at("D");
   VarDesc var{.dtype = ReadElementType(fields.at(0))};
-  // The shapes that reshapes hand on for gradients have an axis more.
+  // A reshape's XShape output has one more axis, and may exceed our limit.
   if (fields.at(1).size() > kMaxRank) return var;
   var.dims = {};
   for (const Json& size : fields.at(1)) var.dims.push_back(ReadInteger(size));

@@ -27,7 +27,7 @@ bool Is(const Operation& op, Operation::Dialect dialect,
   return op.dialect == dialect && op.name == name;
 }
 
-// Those that the reader itself knows.
+// Whether the reader handles the operator itself, without a rule.
 bool IsStructure(const Operation& op) {
   for (const char* name : {"parameter", "unstored_parameter", "combine",
                            "split", "slice", "shadow_output"}) {
@@ -43,7 +43,7 @@ const Rule* RuleFor(const Operation& op) {
   return op.dialect == Operation::kOperators ? FindRule(op.name) : nullptr;
 }
 
-// A built-in namesake without a rule may order its operands otherwise.
+// A built-in operator does not match by name: its operands may differ in order.
 bool HasPlugin(const Operation& op) {
   return HasOp(op.name) && !GetOp(op.name)->is_built_in;
 }
@@ -172,7 +172,7 @@ class Reader {
     return {};
   }
 
-  // Of the values that are defined by now.
+  // Collects the values defined so far that `op` overwrites in place.
   void FindOverwritten(const Operation& op, std::set<Id>* found) const {
     if (const auto id = Overwritten(op)) {
       for (const Id sharer : aliases_.Sharers(*id)) {
@@ -195,7 +195,7 @@ class Reader {
     for (size_t i = 0; i < ids.size(); ++i) Assign(ids[i], tensors[i]);
   }
 
-  // Shows the result of an in-place operator in each value that has its memory.
+  // Updates every value that shares memory with an in-place operator's result.
   void WriteThrough(const Operation& op, Id overwritten) {
     const Id original = aliases_.Original(overwritten);
     if (!values_.contains(original)) return;

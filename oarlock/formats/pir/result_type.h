@@ -14,8 +14,8 @@ inline const VarDesc& ResultType(const Translation& op) {
   return types.front();
 }
 
-// Expr `index`, in the dtype of that result. A float stays one: Paddle
-// declares log() of integers to be integers, and so whatever follows from it.
+// Input `index`, cast to the dtype of that result. A float is never cast to an
+// integer, since Paddle wrongly declares log() of integers to be integers.
 inline Expr Promoted(const Translation& op, size_t index) {
   const Expr& operand = op.In(index);
   const DataType dtype = ResultType(op).dtype;

@@ -61,7 +61,7 @@ const Rule* FindRule(const std::string& name) {
 Translation::Translation(const Operation& op, std::vector<Argument> operands)
     : op_(op),
       operands_(std::move(operands)),
-      // Notes for people and for training.
+      // These are for debugging and training, and do not affect results.
       read_{"struct_name", "op_callstack", "origin_id", "stop_gradient",
             "persistable", "trainable",    "op_role",   "chunk_id"},
       results_(op.results.size()) {

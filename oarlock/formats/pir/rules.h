@@ -89,7 +89,7 @@ class Translation {
   T Attr(const std::string& name, const T& fallback) {
     return Has(name) ? Attr<T>(name) : fallback;
   }
-  // For one that cannot change the result.
+  // Marks an attribute as read. Use it if it cannot change the result.
   void Ignore(const std::string& name) { read_.insert(name); }
 
   // What the file declares. The sizes hold only for the exported inputs.
@@ -110,7 +110,7 @@ class Translation {
     throw Refusal(what);
   }
 
-  // Those that are not read yet, which then are.
+  // Returns the attributes that are still unread, and marks them as read.
   AttributeMap TakeAttrs();
   // The results, once the rule has run.
   const std::vector<Exprs>& Finish();

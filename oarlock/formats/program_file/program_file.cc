@@ -41,7 +41,7 @@ bool IsExport(const fs::path& path) {
   return ExtensionOf(path) == ".onnx" || IsPirProgram(path);
 }
 
-// Its reader can then say what is wrong with it.
+// Such a file is tried last, so that the reader can say what is wrong with it.
 bool MayBeDamagedExport(const fs::path& path) {
   return ExtensionOf(path) == ".json" &&
          (path.stem() == "inference" || IsThere(Sibling(path, ".pdiparams")));
@@ -63,8 +63,8 @@ fs::path FindInFolder(const fs::path& folder) {
       damaged.insert(name);
     }
   }
-  // Exports often lie beside what they were made from, and yield to it. But of
-  // two programs with one weights file, only the later is sure to match it.
+  // A program wins over an export beside it. But if both use one weights file,
+  // only the newer is sure to match it, so the user must choose.
   if (programs.size() == 1) {
     const fs::path program = *programs.begin();
     for (const fs::path name : exports) {

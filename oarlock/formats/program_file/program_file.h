@@ -27,10 +27,10 @@ struct ProgramFile {
   InputFile file;
 };
 
-// Of those that can be saved, by the extension in any letter case.
+// The savable format that the extension names, in any letter case.
 std::optional<ProgramFormat> FormatByName(const std::filesystem::path& path);
 
-// In any of its formats.
+// True for each of Paddle's formats: .pdmodel, Fluid's and JSON.
 bool IsPaddleProgram(const std::filesystem::path& path);
 
 // Reads a file, or the one program in a folder. Throws for what is

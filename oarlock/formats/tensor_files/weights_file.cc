@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// It does not look first, since a save could rename the file in between.
+// Opens without checking first, since a save could rename the file in between.
 std::optional<WeightsFile> OpenIfThere(const fs::path& path) {
   try {
     return WeightsFile{path, InputFile(path)};

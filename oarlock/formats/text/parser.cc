@@ -64,7 +64,7 @@ class Parser {
     Program program = {};
     absl::flat_hash_set<std::string> defined = {};
     absl::flat_hash_map<std::string, size_t> var_index = {};
-    // They name final values, so they are looked up last.
+    // Outputs name the last value assigned, so they are looked up at the end.
     std::vector<Token> outputs = {};
     int depth = 0;
   };

@@ -71,8 +71,8 @@ std::string ArgumentsText(const OpSchema& schema, const OpDesc& op) {
     const auto given = op.attrs.find(attr.name);
     if (given == op.attrs.end()) continue;
     const Attribute value = given->second.ConvertedLike(attr.model);
-    // The text states the operator's version, so should the default change,
-    // that checkpoint gives this one back.
+    // Defaults are left out. The text states the operator's version, so an
+    // upgrade can restore this value if the default changes.
     if (attr.has_default && value == attr.model) continue;
     arguments.push_back(NameText(attr.name) + "=" + AttributeText(value, attr));
   }

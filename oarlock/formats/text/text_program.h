@@ -17,7 +17,7 @@ namespace oarlock::formats {
 // Version 2 added bodies, and version 3 the weights' fingerprint and optional
 // inputs. We write version 2 unless a text needs 3, and only read version 1.
 inline constexpr int kTextFormatVersion = 3;
-// Larger constants are no use to a reader.
+// Larger constants go into the weights file, since nobody would read them.
 inline constexpr int64_t kMostInlineElements = 16;
 
 // `file` holds the text. If it is null, there can be no weights file.

@@ -82,8 +82,8 @@ Expr VisibleKeys(Translation& node, const Expr& scores) {
   return visible;
 }
 
-// Whether each query has no key left. It looks at the masks and not at the
-// scores, so that the compiler is free never to store those.
+// Whether all of a query's keys are masked. It reads the masks and not the
+// scores, so that fused attention need not store the scores.
 Expr SeesNothing(const Expr& bias, const Expr& visible) {
   Expr open = visible;
   if (bias) {
@@ -134,7 +134,7 @@ ONNX_RULE(Attention) {
   if (visible) scores = Choose(visible, scores, NumberLike(scores, kMasked));
   show(2, scores);
 
-  // Such a query gives zeros. Otherwise each sees the first key at least.
+  // A query whose keys are all masked gives zeros. Only these can cause that.
   const bool may_see_nothing =
       bias || node.Optional(6) || node.Int("left_window_size", -1) >= 0;
   const auto guarded = [&](const Expr& x) {

@@ -23,7 +23,7 @@ ONNX_RULE(ConstantOfShape) {
 }
 
 ONNX_RULE(Range) {
-  // Each value is worked out in float64, which is as wide as it can ask for.
+  // We compute in float64, which is at least as wide as any stash_type.
   node.Ignore("stash_type");
   node.Set(Apply(
       "range",
@@ -41,7 +41,7 @@ ONNX_RULE(EyeLike) {
   node.Set(eye);
 }
 
-// Ours is an integer, and 0 where there is none.
+// ONNX's seed is a float. Ours is an integer, where 0 means no seed.
 int64_t SeedOf(Translation& node) {
   return node.Has("seed")
              ? int64_t{std::bit_cast<uint32_t>(node.Float("seed"))} + 1

@@ -101,7 +101,7 @@ ONNX_RULE(Mod) {
   Expr rest =
       Apply(truncates ? "elementwise_fmod" : "elementwise_mod", node.In(0), y);
   if (!truncates && kFloatTypes.contains(y.dtype())) {
-    // Even a zero has the sign of the divisor.
+    // The result has the sign of the divisor, even if it is zero.
     const Expr zero = NumberLike(y, 0);
     rest = Choose(Apply("equal", rest, zero), Apply("sign", y) * zero, rest);
   }
@@ -209,7 +209,7 @@ ONNX_RULE(HardSigmoid) {
                   {"offset", node.Float("beta", 0.5F)}}));
 }
 
-// From 40 on, even a float64 cannot tell it from X.
+// From 40 on, softplus(x) equals x even in float64.
 ONNX_RULE(Softplus) {
   node.Set(Apply("softplus", node.In(0), {{"threshold", 40}}));
 }
@@ -252,7 +252,7 @@ ONNX_RULE(Shrink) {
 void SetCast(Translation& node, DataType dtype) {
   Expr x = node.In(0);
   const bool saturates = node.Flag("saturate", true);
-  // It is for a dtype that we lack.
+  // round_mode applies only to a dtype that we lack.
   node.Ignore("round_mode");
   if (dtype == DataType::kFloat8E4M3Fn && x.dtype() != dtype) {
     constexpr double kGreatest = 448;

@@ -1,4 +1,4 @@
-// Matrix products, softmax, dropout and PRelu.
+// Matmuls, softmax, dropout and PRelu.
 
 #include <cmath>
 
@@ -32,7 +32,7 @@ ONNX_RULE(Gemm) {
   node.Set(CastTo(sum, node.In(0).dtype()));
 }
 
-// One product for each group that is selected, of the rows that select it.
+// Runs one matmul for each selected group, on the rows that select it.
 ONNX_RULE(GroupedMatMul) {
   const AttributeMap attrs = {{"trans_y", node.Flag("transB")}};
   const Expr x = Widened(WithRank(node.In(0), 2));
@@ -84,7 +84,7 @@ ONNX_RULE(Dropout) {
   if (node.opset() < 7 && !node.Flag("is_test")) {
     Translation::Refuse("is_test=0");
   }
-  // Ours is 0 where there is none.
+  // Our seed of 0 means that there is none.
   int64_t seed = node.Int("seed", 0) % INT32_MAX;
   if (seed == 0 && node.Has("seed")) seed = INT32_MAX;
   const Expr& x = node.In(0);
@@ -129,7 +129,7 @@ const char* PreluMode(const Expr& x, const DDim& slopes) {
 ONNX_RULE(PRelu) {
   const Expr& x = node.In(0);
   const Expr& slopes = node.In(1);
-  // Before broadcasting came, a list of slopes was by channel.
+  // Before opset 7, a 1-D slope has one element for each channel.
   const bool is_list =
       node.opset() < 7 && Rank(slopes) == 1 && slopes.dims()[0] != 1;
   if (const char* mode = is_list ? "channel" : PreluMode(x, slopes.dims())) {

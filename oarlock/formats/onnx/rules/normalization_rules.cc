@@ -59,15 +59,15 @@ ONNX_RULE(GroupNormalization) {
     node.Set(Apply("group_norm", WithScaleAndBias(node, x), attrs));
     return;
   }
-  // It had a scale and a bias for each group.
+  // The older form has a scale and a bias for each group, not each channel.
   node.Set(ReshapeTo(
       Apply("instance_norm",
             WithScaleAndBias(node, Reshape(x, {0, groups, -1})), attrs),
       ShapeOf(x)));
 }
 
-// Whether `values` has one element for each of a row's, and so needs no
-// broadcasting. A size of X that is unknown is then checked in the run.
+// Whether `values` has the shape of the normalised axes, and so needs no
+// broadcasting. Sizes of X that are unknown are checked at run time.
 bool FillsARow(const Expr& values, const Expr& x, int64_t axis) {
   if (!values || !values.dims().is_known() ||
       (axis >= 0 && !x.dims().has_rank())) {

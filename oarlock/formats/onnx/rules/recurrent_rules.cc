@@ -17,7 +17,7 @@ struct Parameters {
   std::optional<float> beta;
 };
 
-// The activations that have any, with their defaults.
+// The activations that take an alpha or a beta, with their defaults.
 constexpr std::array<Parameters, 6> kParameters = {
     {{"Affine", 1, 0},
      {"Elu", 1, {}},
@@ -66,7 +66,7 @@ Expr Reordered(const Expr& x, const Int64s& order) {
   return Concat(reordered, 1);
 }
 
-// `gates` says which of ONNX's each of ours is.
+// `gates` gives the ONNX index of each gate, in our order.
 Exprs WeightList(const Translation& node, int64_t directions,
                  const Int64s& gates) {
   Exprs list;

@@ -17,7 +17,7 @@ Expr Reduced(Translation& node, const std::string& type, Expr x,
   const bool may_be_noop = node.Flag("noop_with_empty_axes") &&
                            (!axes || axes.dims().numel().min() == 0);
   if (may_be_noop) {
-    // With a new axis among them, each element is at least reduced by itself.
+    // An empty list would reduce all axes, so add an axis of size 1 to reduce.
     x = Unsqueeze(x, 0);
     const Expr first = IntList({0});
     const auto shifted = [&](const Expr& old) {

@@ -9,7 +9,7 @@
 namespace oarlock::formats::onnx {
 namespace {
 
-// A node's window attributes. A line counts as an image of height 1.
+// A node's window attributes. A 1-D input is treated as an image of height 1.
 class Sliding {
  public:
   explicit Sliding(Translation& node)
@@ -86,7 +86,7 @@ class Sliding {
   int64_t axes_ = 0;
 };
 
-// As a separate step, which Paddle runs too and fuse_conv folds.
+// Adds the bias as a separate operator, which Paddle can run and a pass fuses.
 Expr WithBias(const Expr& images, const Expr& bias) {
   return bias ? Apply("elementwise_add", images, bias, {{"axis", 1}}) : images;
 }
