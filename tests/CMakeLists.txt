@@ -24,7 +24,7 @@ set_source_files_properties(operators/instruction_set.cc PROPERTIES
 foreach(skipped 1 2 3)
   add_test(NAME operator_tests_narrower_${skipped} COMMAND operator_tests --gtest_brief=1)
   set_tests_properties(operator_tests_narrower_${skipped} PROPERTIES
-    ENVIRONMENT OARLOCK_TEST_NARROWER=${skipped})
+    ENVIRONMENT OARLOCK_TEST_NARROWER=${skipped} SKIP_RETURN_CODE 77)
 endforeach()
 
 add_test_program(framework_tests docs framework layout platform)
@@ -71,7 +71,12 @@ if(OARLOCK_CUDA)
     set_tests_properties(${name}_on_a_simulated_gpu PROPERTIES COST 200 ENVIRONMENT
       "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simulated_gpu>;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/../cache")
   endfunction()
-  add_simulated_test(operators operator_tests --gtest_brief=1 --gtest_filter=*/cuda_*)
+  # The first run compiles hundreds of generated kernels, which stay in the cache.
+  foreach(shard 0 1 2 3)
+    add_simulated_test(operators_${shard} operator_tests --gtest_brief=1 --gtest_filter=*/cuda_*)
+    set_property(TEST operators_${shard}_on_a_simulated_gpu APPEND PROPERTY
+      ENVIRONMENT GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
+  endforeach()
   add_simulated_test(models format_tests --gtest_brief=1 --gtest_filter=*Cuda*)
   add_simulated_test(runs cuda_tests --gtest_brief=1)
 endif()

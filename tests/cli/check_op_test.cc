@@ -18,7 +18,7 @@ std::ostream& operator<<(std::ostream& out, const PlantedFault& fault) {
 
 const PlantedFault kFaults[] = {
     {"misnames_a_slot", "no use of it", "no input 'X'"},
-    {"lacks_a_kernel", "declared dtypes run", "no kernel for cpu/float16"},
+    {"lacks_a_kernel", "declared dtypes run", "no kernel for cpu/float64"},
     {"hides_a_kernel", "other dtypes are refused", "cpu/bfloat16"},
     {"needs_an_axis", "0-D and zero-size", "X=float16[]"},
     {"needs_an_element", "0-D and zero-size", "X=float16[0, 5]"},

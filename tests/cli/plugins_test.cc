@@ -117,9 +117,9 @@ TEST_F(Plugins, HaveTheirReplacementOfAKernelRunWhereOursIsFused) {
 TEST_F(Plugins, ReplaceAPassOnPurpose) {
   folder.Write("c.oar", "const x: float32[] = 1\ny = exp(X=x)\noutput y");
   EXPECT_THAT(Output("inspect --kernels c.oar"),
-              testing::Not(HasSubstr("exp(")));
+              testing::Not(HasSubstr("= exp(x)")));
   EXPECT_THAT(Output("inspect --kernels c.oar" + WithPlugin("replacing")),
-              HasSubstr("exp("));
+              HasSubstr("= exp(x)"));
 }
 
 TEST_F(Plugins, HaveTheirElementwiseOperatorsFused) {

@@ -14,10 +14,10 @@ bool LeaveOutWidestTargets() {
   int count = 0;
   if (text == nullptr || !absl::SimpleAtoi(text, &count)) return false;
   int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
-  // The widest is the lowest bit. The last one always stays.
-  for (; count > 0 && (targets & (targets - 1)) != 0; --count) {
-    targets &= targets - 1;
-  }
+  // The widest is the lowest bit.
+  for (; count > 0; --count) targets &= targets - 1;
+  constexpr int kSkipped = 77;
+  if (targets == 0) std::_Exit(kSkipped);
   hwy::SetSupportedTargetsForTest(targets);
   hwy::GetChosenTarget().Update(targets);
   return true;

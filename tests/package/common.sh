@@ -5,6 +5,11 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
+# Most edits leave the installed headers, and so these objects, as they were.
+if command -v ccache >/dev/null; then
+  export CCACHE_BASEDIR=$scratch CMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache
+fi
+
 # build_and_test SOURCE_DIR [CMAKE_ARGUMENT]...
 build_and_test() {
   local build=$scratch/build/${1##*/}

@@ -231,7 +231,7 @@ REGISTER_RUNNING_SUM(writes_to_its_input);
 
 REGISTER_OP_CPU_KERNEL(hides_a_kernel, Kernel<bfloat16>);
 REGISTER_OPERATOR(lacks_a_kernel, Op, Maker);
-REGISTER_OP_KERNELS(lacks_a_kernel, Kernel, kWideFloatTypes);
+REGISTER_OP_KERNELS(lacks_a_kernel, Kernel, kDeclared - kTypes<double>);
 
 }  // namespace
 }  // namespace oarlock

@@ -38,23 +38,29 @@ namespace {
 constexpr size_t kMemoryBytes = size_t{4} << 30;
 constexpr size_t kAlignment = 256;
 
+std::byte* MapMemory() {
+  void* memory = mmap(nullptr, kMemoryBytes, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  // Opening and closing it takes time for each page that has been touched.
+  madvise(memory, kMemoryBytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(memory);
+}
+
 struct Machine {
   // Runs the work up to `position`, and only meanwhile opens the memory.
   void RunUpTo(int64_t position) {
     RequireNoRecording();
     if (done >= position) return;
-    mprotect(memory, used, PROT_READ | PROT_WRITE);
+    mprotect(memory, kMemoryBytes, PROT_READ | PROT_WRITE);
     for (; done < position; ++done) {
       waiting.front()();
       waiting.pop_front();
     }
-    mprotect(memory, used, PROT_NONE);
+    mprotect(memory, kMemoryBytes, PROT_NONE);
   }
   int64_t end() const { return done + std::ssize(waiting); }
 
-  std::byte* memory = static_cast<std::byte*>(
-      mmap(nullptr, kMemoryBytes, PROT_NONE,
-           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  std::byte* memory = MapMemory();
   size_t used = 0;
   std::map<void*, size_t> sizes;
   std::map<size_t, std::vector<void*>> free_blocks;
