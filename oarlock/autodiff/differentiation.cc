@@ -1,15 +1,6 @@
 #include "oarlock/autodiff/differentiation.h"
 
 namespace oarlock {
-namespace {
-
-Expr Widened(const Expr& x) {
-  return kTypes<float16, bfloat16>.contains(x.dtype())
-             ? internal::CastTo(x, DataType::kFloat32)
-             : x;
-}
-
-}  // namespace
 
 namespace internal {
 
@@ -84,19 +75,19 @@ Differentiation::Argument* Differentiation::Among(
 
 Expr GradContext::Input(std::string_view slot, size_t index) const {
   const auto* input = state_->Input(slot, index);
-  return input == nullptr ? Expr() : Widened(input->value);
+  return input == nullptr ? Expr() : internal::Widened(input->value);
 }
 
 Expr GradContext::Output(std::string_view slot, size_t index) const {
   const auto* output = state_->Output(slot, index);
-  return output == nullptr ? Expr() : Widened(output->value);
+  return output == nullptr ? Expr() : internal::Widened(output->value);
 }
 
 ExprInputs GradContext::Inputs() const {
   ExprInputs inputs;
   call().node->ForEachInput([&](const SlotSchema& slot, ValueId /*id*/) {
-    inputs.emplace_back(slot.name,
-                        Widened(state_->arguments_[inputs.size()].value));
+    inputs.emplace_back(
+        slot.name, internal::Widened(state_->arguments_[inputs.size()].value));
   });
   return inputs;
 }
@@ -113,8 +104,8 @@ Expr GradContext::OutputGrad(std::string_view slot, size_t index) const {
   OARLOCK_ENFORCE_NOT_NULL(
       output, errors::NotFound("output %s has no tensor %d", slot, index));
   output->is_due = false;
-  return Widened(output->grad ? output->grad
-                              : internal::FullLike(output->value, 0));
+  return internal::Widened(output->grad ? output->grad
+                                        : internal::FullLike(output->value, 0));
 }
 
 bool GradContext::NeedsGrad(std::string_view slot, size_t index) const {

@@ -5,7 +5,6 @@
 
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "oarlock/autodiff/expr_state.h"
 #include "oarlock/autodiff/gradient.h"

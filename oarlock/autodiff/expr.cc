@@ -89,6 +89,11 @@ Expr CastTo(const Expr& x, DataType dtype) {
                                   : Apply("cast", x, {{"out_dtype", dtype}});
 }
 
+Expr Widened(const Expr& x) {
+  const bool is_half = x && kTypes<float16, bfloat16>.contains(x.dtype());
+  return is_half ? CastTo(x, DataType::kFloat32) : x;
+}
+
 Expr FullLike(const Expr& like, Scalar value) {
   return Apply("fill_any_like", like, {{"value", value}});
 }

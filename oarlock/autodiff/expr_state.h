@@ -89,6 +89,9 @@ void NameSpareResults(const std::function<std::string()>& new_name, OpDesc* op);
 
 // Returns `x` itself if it has that dtype, or is empty.
 Expr CastTo(const Expr& x, DataType dtype);
+// Casts float16 and bfloat16 to float32, so that a formula of several operators
+// rounds only once.
+Expr Widened(const Expr& x);
 Expr FullLike(const Expr& like, Scalar value);
 // `axes` count in the result.
 Expr Unsqueeze(const Expr& x, const std::vector<int64_t>& axes);

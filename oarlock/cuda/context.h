@@ -1,6 +1,8 @@
 #ifndef OARLOCK_CUDA_CONTEXT_H_
 #define OARLOCK_CUDA_CONTEXT_H_
 
+#include <array>
+#include <cstddef>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -9,11 +11,33 @@
 #include <unordered_map>
 #include <vector>
 
-#include "oarlock/cuda/staging.h"
 #include "oarlock/cuda/status.h"
 #include "oarlock/kernels/cuda/gpu.h"
 
 namespace oarlock::cuda {
+
+// Copies across the bus through pinned memory. An upload returns as soon as its
+// source has been read, and waits only if the GPU is half the buffer behind.
+class Staging {
+ public:
+  explicit Staging(cudaStream_t stream);
+
+  void Upload(const void* from, void* to, size_t bytes);
+  void Download(const void* from, void* to, size_t bytes);
+
+ private:
+  static constexpr size_t kHalfBytes = 8 << 20;
+
+  // Returns room that the GPU no longer reads, of at most half the buffer.
+  std::byte* Take(size_t bytes);
+
+  cudaStream_t stream_;
+  Owned<void*> buffer_;
+  // For each half, when the copies that used it are over.
+  std::array<Owned<cudaEvent_t>, 2> left_;
+  size_t half_ = 0;
+  size_t used_ = 0;
+};
 
 // One GPU. It is never destroyed, so what it hands out may point back to it.
 class Context final : public Gpu {

@@ -6,8 +6,8 @@
 #include <system_error>
 
 #include "oarlock/autodiff/training_step.h"
-#include "oarlock/formats/files/folder_lock.h"
 #include "oarlock/formats/files/paths.h"
+#include "oarlock/formats/files/staged_files.h"
 #include "oarlock/formats/paddle/weights.h"
 #include "oarlock/formats/program_file/program_file.h"
 #include "oarlock/formats/tensor_files/safetensors.h"

@@ -1,7 +1,6 @@
 #include "oarlock/operators/elementwise.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "oarlock/operators/shape_rules.h"
 

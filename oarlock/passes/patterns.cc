@@ -1,6 +1,5 @@
 #include "oarlock/passes/patterns.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace oarlock {

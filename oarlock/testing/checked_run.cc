@@ -5,17 +5,97 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "oarlock/framework/compile/plan.h"
 #include "oarlock/framework/ir/tensor_access.h"
-#include "oarlock/testing/guarded_tensor.h"
+#include "oarlock/framework/registry/devices.h"
+#include "oarlock/framework/tensor.h"
 
 namespace oarlock {
 namespace {
 
 using internal::TensorAccess;
 using enum KernelFault::Kind;
+
+using Bytes = std::vector<uint8_t>;
+
+// Lends a tensor memory with a band of poison on each side.
+class GuardedTensor {
+ public:
+  // `name` is such as "output Out".
+  GuardedTensor(Tensor* tensor, std::string name);
+
+  const std::string& name() const { return name_; }
+  Tensor& tensor() const { return *tensor_; }
+
+  // Moves it to new memory. Without `contents`, its elements are poison too.
+  void Arm(uint8_t poison, const Bytes& contents = {});
+  // Whether it still has that memory.
+  bool IsArmed() const;
+  // Its elements now. Throws a KernelFault if a band has been written to.
+  Bytes Inspect() const;
+
+ private:
+  Tensor* tensor_;
+  std::string name_;
+  uint8_t poison_ = 0;
+  // The old ones stay, in case a kernel has kept a pointer.
+  std::vector<Tensor> blocks_;
+};
+
+constexpr int64_t kBandBytes = 64 * DeviceContext::kAlignment;
+
+// The elements of a tensor on any device.
+Bytes BytesOf(const Tensor& tensor) {
+  Bytes bytes(tensor.byte_size());
+  if (bytes.empty()) return bytes;
+  GetDeviceContext(tensor.place())
+      .CopyToHost(tensor.raw_data(), bytes.data(), bytes.size());
+  return bytes;
+}
+
+void Overwrite(const Bytes& bytes, Tensor* tensor) {
+  if (bytes.empty()) return;
+  GetDeviceContext(tensor->place())
+      .CopyFromHost(bytes.data(), tensor->raw_data(), bytes.size());
+}
+
+GuardedTensor::GuardedTensor(Tensor* tensor, std::string name)
+    : tensor_(tensor), name_(std::move(name)) {}
+
+void GuardedTensor::Arm(uint8_t poison, const Bytes& contents) {
+  poison_ = poison;
+  const size_t size = tensor_->byte_size();
+  Bytes bytes(size + (2 * kBandBytes), poison);
+  std::copy_n(contents.data(), contents.size(), &bytes[kBandBytes]);
+  Tensor& block = blocks_.emplace_back(DataType::kUInt8, DDim{bytes.size()},
+                                       tensor_->place());
+  Overwrite(bytes, &block);
+  internal::TensorAccess::BorrowMemory(block.data<uint8_t>() + kBandBytes, size,
+                                       tensor_);
+}
+
+bool GuardedTensor::IsArmed() const {
+  return tensor_->IsInitialized() &&
+         tensor_->raw_data() == blocks_.back().data<uint8_t>() + kBandBytes;
+}
+
+Bytes GuardedTensor::Inspect() const {
+  const Bytes bytes = BytesOf(blocks_.back());
+  const Bytes band(kBandBytes, poison_);
+  const auto check = [&](Bytes::const_iterator start, const char* where) {
+    OARLOCK_ENFORCE(std::equal(band.begin(), band.end(), start),
+                    KernelFault(KernelFault::Kind::kStrayWrite,
+                                errors::OutOfRange("the kernel wrote %s %s",
+                                                   where, name_)));
+  };
+  check(bytes.begin(), "before");
+  check(bytes.end() - kBandBytes, "past the end of");
+  // A kernel that sizes an output may have given it other memory.
+  return BytesOf(*tensor_);
+}
 
 // A result can equal one fill byte, but not both. As a float, the first is NaN.
 constexpr std::array<uint8_t, 2> kPoisons = {0xFF, 0xA5};

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "oarlock/kernels/boxes.h"
-#include "oarlock/kernels/cpu/sort/cancellable_order.h"
+#include "oarlock/kernels/cpu/sort/order_keys.h"
 #include "oarlock/platform/device_context.h"
 #include "tests/support/programs.h"
 

@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <filesystem>
-#include <string_view>
 
 #include "oarlock/framework/tensor.h"
 #include "oarlock/platform/system/file_reader.h"

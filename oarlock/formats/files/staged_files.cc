@@ -1,7 +1,5 @@
 #include "oarlock/formats/files/staged_files.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/files/fingerprint.h"
-#include "oarlock/formats/files/folder_lock.h"
 #include "oarlock/formats/files/paths.h"
 #include "oarlock/platform/random_stream.h"
 

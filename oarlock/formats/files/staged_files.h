@@ -1,6 +1,9 @@
 #ifndef OARLOCK_FORMATS_FILES_STAGED_FILES_H_
 #define OARLOCK_FORMATS_FILES_STAGED_FILES_H_
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -65,6 +68,24 @@ class StagedFiles {
   std::vector<File> files_;
   std::vector<std::filesystem::path> removed_;
   std::vector<std::filesystem::path> new_folders_;
+};
+
+// While it lives, no other save renames files in that folder. It does nothing
+// if the folder is missing or cannot be locked.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder)
+      : folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    TEMP_FAILURE_RETRY(flock(folder_.get(), LOCK_EX));
+  }
+  // Unlocks explicitly, since a forked child may hold the descriptor too.
+  ~FolderLock() { flock(folder_.get(), LOCK_UN); }
+
+  // Makes the renames so far outlast a power cut.
+  void Sync() const { fsync(folder_.get()); }
+
+ private:
+  Descriptor folder_;
 };
 
 }  // namespace oarlock::formats

@@ -1,6 +1,5 @@
 #include "oarlock/formats/import/expressions.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "oarlock/formats/import/ranks.h"
@@ -35,11 +34,6 @@ Expr Gather(const Expr& x, const Expr& index, int64_t axis) {
 Expr WithRank(const Expr& x, int64_t rank) {
   return !x || x.dims().has_rank() ? x
                                    : Apply("ensure_rank", x, {{"rank", rank}});
-}
-
-Expr Widened(const Expr& x) {
-  const bool is_half = x && kTypes<float16, bfloat16>.contains(x.dtype());
-  return is_half ? CastTo(x, DataType::kFloat32) : x;
 }
 
 Expr Transpose(const Expr& x, const Int64s& order) {

@@ -17,6 +17,7 @@ namespace oarlock::formats {
 using Int64s = std::vector<int64_t>;
 
 using internal::CastTo;
+using internal::Widened;
 
 // A 1-D int64 constant.
 Expr IntList(const Int64s& values);
@@ -29,12 +30,9 @@ Expr Filled(const Expr& shape, DataType dtype, Scalar value);
 // The axes of `index` take the place of `axis`.
 Expr Gather(const Expr& x, const Expr& index, int64_t axis);
 
-// These return `x` itself if nothing would change. Like CastTo(), the first two
-// also pass on an input that is left out.
+// These return `x` itself if nothing would change. Like CastTo(), the first
+// also passes on an input that is left out.
 Expr WithRank(const Expr& x, int64_t rank);
-// Casts float16 and bfloat16 to float32, so that a formula of several operators
-// rounds only once.
-Expr Widened(const Expr& x);
 Expr Transpose(const Expr& x, const Int64s& order);
 Expr MoveAxis(const Expr& x, int64_t from, int64_t to);
 

@@ -2,7 +2,6 @@
 
 #include "oarlock/formats/onnx/reader.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 #include <tuple>
@@ -10,7 +9,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/onnx/masks.h"

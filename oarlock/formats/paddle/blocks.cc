@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/import/closures.h"
 #include "oarlock/formats/import/unsupported.h"
-#include "oarlock/formats/paddle/arrays.h"
 #include "oarlock/formats/paddle/extensions.h"
 #include "oarlock/formats/paddle/op_reader.h"
 #include "oarlock/framework/compile/bodies.h"

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "oarlock/formats/paddle/messages.h"
 #include "oarlock/framework/program.h"
@@ -27,6 +28,17 @@ std::string OwnType(const std::string& saved_type);
 // leaving out the rest would change its meaning.
 OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
                     const PaddleVars& vars);
+
+// Paddle's tensor arrays are tensors of bytes here.
+bool IsArrayOp(const std::string& type);
+// True of array operators, and of any other but `assign` that reads an array.
+bool WorksOnAnArray(const wire::Op& saved, const PaddleVars& vars);
+
+// Appends our operators for such an operator.
+void ReadArrayOp(const wire::Op& saved, const PaddleVars& vars,
+                 std::vector<OpDesc>* ops);
+
+OpDesc EmptyArray(const std::string& name);
 
 }  // namespace oarlock::formats
 

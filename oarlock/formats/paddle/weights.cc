@@ -1,9 +1,7 @@
 #include "oarlock/formats/paddle/weights.h"
 
 #include <algorithm>
-#include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_replace.h"

@@ -1,7 +1,7 @@
 // Tensors that follow another's shape, ranges and random numbers.
 
 #include "oarlock/formats/paddle/op_reader.h"
-#include "oarlock/formats/pir/result_type.h"
+#include "oarlock/formats/pir/rules.h"
 
 namespace oarlock::formats::pir {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "oarlock/formats/pir/result_type.h"
+#include "oarlock/formats/pir/rules.h"
 
 namespace oarlock::formats::pir {
 namespace {

@@ -1,8 +1,6 @@
 #include "oarlock/formats/pir/operation.h"
 
-#include <algorithm>
 #include <map>
-#include <utility>
 
 #include "nlohmann/json.hpp"
 #include "oarlock/formats/import/unsupported.h"

@@ -4,8 +4,6 @@
 #define OARLOCK_FORMATS_PIR_OPERATION_H_
 
 #include <cstdint>
-#include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>

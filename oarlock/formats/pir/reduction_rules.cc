@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "oarlock/formats/pir/result_type.h"
+#include "oarlock/formats/pir/rules.h"
 
 namespace oarlock::formats::pir {
 namespace {

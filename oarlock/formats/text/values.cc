@@ -1,7 +1,6 @@
 #include "oarlock/formats/text/values.h"
 
 #include <cmath>
-#include <utility>
 #include <variant>
 #include <vector>
 

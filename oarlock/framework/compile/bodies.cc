@@ -1,7 +1,5 @@
 #include "oarlock/framework/compile/bodies.h"
 
-#include <string>
-
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "oarlock/framework/compile/plan.h"

@@ -1,7 +1,6 @@
 #include "oarlock/framework/attribute.h"
 
 #include <array>
-#include <cmath>
 
 #include "absl/strings/escaping.h"
 #include "oarlock/platform/text.h"

@@ -1,8 +1,6 @@
 #ifndef OARLOCK_FRAMEWORK_IR_TENSOR_ACCESS_H_
 #define OARLOCK_FRAMEWORK_IR_TENSOR_ACCESS_H_
 
-#include <utility>
-
 #include "oarlock/framework/tensor.h"
 
 namespace oarlock::internal {

@@ -4,7 +4,6 @@
 #define OARLOCK_FRAMEWORK_REGISTRY_OP_SCHEMA_H_
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -2,7 +2,6 @@
 #define OARLOCK_KERNELS_CUDA_MAP_SOURCE_H_
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -127,12 +127,7 @@ REGISTER_OP_SOURCE(cuda, leaky_relu, PiecewiseSource);
 REGISTER_OP_SOURCE(cuda, hard_sigmoid, PiecewiseSource);
 REGISTER_OP_SOURCE(cuda, hard_swish, HardSwishSource);
 
-struct PositivePart {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return x > 0 ? y : 0;
-  }
-};
+using PositivePart = decltype([](auto x, auto y) { return x > 0 ? y : 0; });
 
 REGISTER_ELEMENTWISE_OP(
     where_positive, PositivePart,

@@ -1,4 +1,3 @@
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/reduce/softmax.h"
 #include "oarlock/kernels/cuda/rows.h"
 #include "oarlock/operators/common/gradients.h"

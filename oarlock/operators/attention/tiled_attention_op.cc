@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "oarlock/framework/operator.h"
 #include "oarlock/kernels/cpu/attention/attention.h"
 #include "oarlock/kernels/cuda/attention.h"
 #include "oarlock/operators/common/optional_data.h"

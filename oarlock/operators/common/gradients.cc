@@ -1,7 +1,6 @@
 #include "oarlock/operators/common/gradients.h"
 
 #include <algorithm>
-#include <vector>
 
 namespace oarlock {
 

@@ -24,6 +24,12 @@ void AddAnyRankFormatAttr(OpProtoAndCheckerMaker& maker,
       .InEnum({"NCHW", "NHWC", "AnyLayout", "NCW", "NWC", "NCDHW", "NDHWC"});
 }
 
+int ChannelAxis(const OpContext& ctx, std::string_view attr, const DDim& x) {
+  OARLOCK_ENFORCE_GE(
+      x.size(), 2, errors::InvalidArgument("X of shape %s has no channels", x));
+  return HasChannelsLast(ctx, attr) ? x.size() - 1 : 1;
+}
+
 bool HasChannelsLast(const OpContext& ctx, std::string_view attr) {
   return ctx.HasAttr(attr) && ctx.Attr<std::string>(attr).ends_with('C');
 }

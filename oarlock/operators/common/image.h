@@ -6,7 +6,6 @@
 
 #include <array>
 #include <string_view>
-#include <vector>
 
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/window.h"
@@ -18,6 +17,8 @@ void AddDataFormatAttr(OpProtoAndCheckerMaker& maker, std::string_view name);
 // The same, with the names for every rank, such as NCW and NDHWC.
 void AddAnyRankFormatAttr(OpProtoAndCheckerMaker& maker, std::string_view name);
 bool HasChannelsLast(const OpContext& ctx, std::string_view attr);
+// Where that attribute has the channels of `x`. Throws if it has none.
+int ChannelAxis(const OpContext& ctx, std::string_view attr, const DDim& x);
 
 struct ImageDims {
   // Throws unless `dims` has rank `axes` + 2.

@@ -25,6 +25,14 @@ IntList FromAttribute(const OpContext& ctx, std::string_view name) {
 
 }  // namespace
 
+SlotBuilder AddShapeInput(OpProtoAndCheckerMaker* maker, std::string_view slot,
+                          std::string_view comment) {
+  return maker->AddInput(slot, comment)
+      .OfType(kIndexTypes)
+      .AsDispensable()
+      .DecidesShape();
+}
+
 void IntListArgument::Declare(OpProtoAndCheckerMaker* maker,
                               std::string_view meaning,
                               const std::vector<int64_t>& by_default) const {
@@ -35,19 +43,13 @@ void IntListArgument::Declare(OpProtoAndCheckerMaker* maker,
     return text + "`" + std::string(attribute) + "`.";
   };
   if (!tensor.empty()) {
-    maker->AddInput(tensor, gives + ahead_of(list, !list_comes_first))
-        .OfType(kIndexTypes)
-        .AsDispensable()
-        .DecidesShape();
+    AddShapeInput(maker, tensor, gives + ahead_of(list, !list_comes_first));
   }
   if (!list.empty()) {
-    maker
-        ->AddInput(list, gives + ", one element to a tensor" +
-                             ahead_of(tensor, list_comes_first))
-        .OfType(kIndexTypes)
-        .AsDuplicable()
-        .AsDispensable()
-        .DecidesShape();
+    AddShapeInput(maker, list,
+                  gives + ", one element to a tensor" +
+                      ahead_of(tensor, list_comes_first))
+        .AsDuplicable();
   }
   maker->AddAttr<std::vector<int64_t>>(attribute, gives + ".")
       .SetDefault(by_default);
@@ -81,10 +83,7 @@ IntList IntListArgument::Read(const ExecutionContext& ctx) const {
 }
 
 void DeclareAxis(OpProtoAndCheckerMaker* maker, std::string_view comment) {
-  maker->AddInput("AxisTensor", "One element; overrides `axis`.")
-      .OfType(kIndexTypes)
-      .AsDispensable()
-      .DecidesShape();
+  DeclareIntInput(maker, "AxisTensor", "axis");
   maker->AddAttr<int>("axis", comment).SetDefault(0);
 }
 
@@ -115,12 +114,8 @@ int64_t IntArgument(const ExecutionContext& ctx, std::string_view slot,
 
 void DeclareIntInput(OpProtoAndCheckerMaker* maker, std::string_view slot,
                      std::string_view attribute) {
-  maker
-      ->AddInput(slot,
-                 "One element; overrides `" + std::string(attribute) + "`.")
-      .OfType(kIndexTypes)
-      .AsDispensable()
-      .DecidesShape();
+  AddShapeInput(maker, slot,
+                "One element; overrides `" + std::string(attribute) + "`.");
 }
 
 bool AllKnown(const std::optional<IntList>& list) {

@@ -15,6 +15,10 @@ namespace oarlock {
 
 using IntList = std::vector<SymbolicInt>;
 
+// Declares an optional input of integers on which an output's shape depends.
+SlotBuilder AddShapeInput(OpProtoAndCheckerMaker* maker, std::string_view slot,
+                          std::string_view comment);
+
 // A list given as one tensor, else as a list of one-element tensors, else as an
 // attribute.
 struct IntListArgument {

@@ -6,7 +6,6 @@
 #include <string>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "oarlock/kernels/cpu/conv/fast_convolution.h"
 #include "oarlock/kernels/cpu/conv/filter_gradient.h"

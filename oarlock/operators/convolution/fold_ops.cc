@@ -1,12 +1,11 @@
 // From images to a column for each position of a window, and back.
 
 #include <algorithm>
-#include <string>
 #include <vector>
 
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/common/image.h"
-#include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 namespace {
@@ -28,14 +27,8 @@ class FoldMaker : public OpProtoAndCheckerMaker {
         .GreaterThan(0);
     if (kFolds) {
       AddList("output_sizes", "The images' size.").GreaterThan(0);
-      AddInput("OutputSizes", "Overrides `output_sizes`.")
-          .OfType(kIndexTypes)
-          .AsDispensable()
-          .DecidesShape();
-      AddInput("KernelSizes", "Overrides `kernel_sizes`.")
-          .OfType(kIndexTypes)
-          .AsDispensable()
-          .DecidesShape();
+      AddShapeInput(this, "OutputSizes", "Overrides `output_sizes`.");
+      AddShapeInput(this, "KernelSizes", "Overrides `kernel_sizes`.");
       AddSample({{"X", {2, 8, 6}}},
                 {{"kernel_sizes", {2, 2}}, {"output_sizes", {3, 4}}});
       AddComment("Adds columns into images, each where its window is.");

@@ -1,9 +1,6 @@
-#include <array>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "oarlock/framework/operator.h"
 #include "oarlock/kernels/cpu/conv/depthwise.h"
 #include "oarlock/kernels/cpu/conv/fast_convolution.h"
 #include "oarlock/operators/convolution/conv.h"

@@ -5,7 +5,6 @@
 
 #include <string_view>
 
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/creation/fill.h"
 #include "oarlock/platform/random_stream.h"

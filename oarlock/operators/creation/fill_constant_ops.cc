@@ -135,5 +135,65 @@ REGISTER_OP_WITHOUT_GRADIENT(fill_constant_batch_size_like, BatchSizeLikeOp,
 REGISTER_OP_KERNELS(fill_constant_batch_size_like, FillConstantKernel,
                     kAllTypes);
 
+class ConstantOfShapeOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddInput("Shape", "1-D: the size of each axis.")
+        .OfType(kTypes<int64_t>)
+        .DecidesShape();
+    DeclareTypedOutput(this, kAllTypes, "The filled tensor.");
+    AddAttr<Scalar>("value", "The value, which must fit in the dtype.")
+        .SetDefault(0);
+    AddComment(
+        "Makes a tensor filled with one value, whose shape is the contents of "
+        "another.");
+  }
+};
+
+class ConstantOfShapeOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    CheckFitsDtype(*ctx, "the value", ctx->Attr<Scalar>("value"));
+    MatchInputDim(*ctx, "Shape", {Dim()});
+    ctx->SetOutputDim("Out", ShapeOf(ctx->GetInputInts("Shape")));
+  }
+};
+
+template <typename Device, typename T>
+class ConstantOfShapeKernel : public PreparedKernel<T> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return PrepareFill<Device>(ctx, ctx.Attr<Scalar>("value").To<T>());
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(constant_of_shape, ConstantOfShapeOp,
+                             ConstantOfShapeOpMaker);
+REGISTER_OP_KERNELS(constant_of_shape, ConstantOfShapeKernel, kAllTypes);
+
+class FillZerosLikeOpMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kAllTypes);
+    AddInput("X", "Gives the shape, the dtype and the LoD.")
+        .OfType("T")
+        .ShapeOnly();
+    AddOutput("Out", "The zeros.").OfType("T");
+    AddComment("Makes a tensor like X, filled with zeros.");
+  }
+};
+
+template <typename Device, typename T>
+class FillZerosLikeKernel : public PreparedKernel<T> {
+ public:
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    return PrepareFill<Device>(ctx, Cast<T>(0));
+  }
+};
+
+REGISTER_OP_WITHOUT_GRADIENT(fill_zeros_like, UnchangedShapeOp,
+                             FillZerosLikeOpMaker);
+REGISTER_OP_KERNELS(fill_zeros_like, FillZerosLikeKernel, kAllTypes);
+
 }  // namespace
 }  // namespace oarlock

@@ -5,7 +5,7 @@
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/kernels/cpu/simd/vector_math.h"
 #include "oarlock/operators/common/gradients.h"
-#include "oarlock/operators/elementwise.h"
+#include "oarlock/operators/elementwise/paddle_broadcast.h"
 
 namespace oarlock {
 namespace {
@@ -18,93 +18,30 @@ T Divisor(T y) {
   return y;
 }
 
-struct PaddleBroadcast {
-  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
-    maker
-        .AddAttr<int>("axis",
-                      "Where the operand of lower rank starts in the other's "
-                      "shape. -1 lines up their last axes.")
-        .SetDefault(-1);
-  }
-};
-
 // Runs float32 through a Highway loop.
-template <auto kLoop>
-struct Vectorized : PaddleBroadcast {
+template <auto kLoop, typename Functor>
+struct Vectorized : PaddleBroadcast<Functor> {
   static void Loop(const float* x, const float* y, float* out, int64_t count) {
     kLoop(x, y, out, count);
   }
 };
 
-struct Add : Vectorized<kernels::VectorAdd> {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Plus(x, y);
-  }
-};
+// The functor for a call on x and y of a function in kernels/arithmetic.h.
+#define OARLOCK_FORMULA(call) \
+  decltype([](auto x, auto y) { return kernels::call; })
 
-struct Sub : Vectorized<kernels::VectorSub> {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Minus(x, y);
-  }
-};
-
-struct Mul : Vectorized<kernels::VectorMul> {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Times(x, y);
-  }
-};
-
-struct Div : Vectorized<kernels::VectorDiv> {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Quotient(x, Divisor(y));
-  }
-};
-
-struct Mod : PaddleBroadcast {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Modulo(x, Divisor(y));
-  }
-};
-
-struct FloorDiv : PaddleBroadcast {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::FlooredQuotient(x, Divisor(y));
-  }
-};
-
-struct Max : Vectorized<kernels::VectorMax> {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Greatest(x, y);
-  }
-};
-
-struct Min : Vectorized<kernels::VectorMin> {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Least(x, y);
-  }
-};
-
-struct Pow : PaddleBroadcast {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return kernels::Raised(x, y);
-  }
-};
-
-struct Abs {
-  template <typename T>
-  T operator()(T x) const {
-    return kernels::Magnitude(x);
-  }
-};
+using Add = Vectorized<kernels::VectorAdd, OARLOCK_FORMULA(Plus(x, y))>;
+using Sub = Vectorized<kernels::VectorSub, OARLOCK_FORMULA(Minus(x, y))>;
+using Mul = Vectorized<kernels::VectorMul, OARLOCK_FORMULA(Times(x, y))>;
+using Div =
+    Vectorized<kernels::VectorDiv, OARLOCK_FORMULA(Quotient(x, Divisor(y)))>;
+using Max = Vectorized<kernels::VectorMax, OARLOCK_FORMULA(Greatest(x, y))>;
+using Min = Vectorized<kernels::VectorMin, OARLOCK_FORMULA(Least(x, y))>;
+using Mod = PaddleBroadcast<OARLOCK_FORMULA(Modulo(x, Divisor(y)))>;
+using FloorDiv =
+    PaddleBroadcast<OARLOCK_FORMULA(FlooredQuotient(x, Divisor(y)))>;
+using Pow = PaddleBroadcast<OARLOCK_FORMULA(Raised(x, y))>;
+using Abs = decltype([](auto x) { return kernels::Magnitude(x); });
 
 REGISTER_ELEMENTWISE_OP(abs, Abs, "The magnitude of X. Integers wrap.",
                         kFloatTypes | kIndexTypes);

@@ -19,26 +19,9 @@ struct Exp {
   }
 };
 
-struct Sqrt {
-  template <typename T>
-  T operator()(T x) const {
-    return std::sqrt(x);
-  }
-};
-
-struct Rsqrt {
-  template <typename T>
-  T operator()(T x) const {
-    return 1 / std::sqrt(x);
-  }
-};
-
-struct Log {
-  template <typename T>
-  T operator()(T x) const {
-    return std::log(x);
-  }
-};
+using Sqrt = decltype([](auto x) { return std::sqrt(x); });
+using Rsqrt = decltype([](auto x) { return 1 / std::sqrt(x); });
+using Log = decltype([](auto x) { return std::log(x); });
 
 REGISTER_ELEMENTWISE_OP(rsqrt, Rsqrt, "1 / sqrt(X).", kFloatTypes);
 REGISTER_ELEMENTWISE_OP(log, Log, "The natural logarithm of X.", kFloatTypes);

@@ -1,11 +1,7 @@
 // The unary functions of mathematics that have no parameters.
 
-#include <array>
-#include <cmath>
 #include <numbers>
-#include <string>
 
-#include "oarlock/operators/common/call_site.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
 
@@ -19,63 +15,41 @@ T LogGamma(T x) {
   return static_cast<T>(lgamma_r(x, &sign));
 }
 
-template <float (*kOfFloat)(float), double (*kOfDouble)(double)>
-struct LibmFunctor {
-  float operator()(float x) const { return kOfFloat(x); }
-  double operator()(double x) const { return kOfDouble(x); }
-};
+// For a function that C++ and CUDA both have under `name`.
+#define OARLOCK_LIBM_OP(op_type, name, comment)                          \
+  REGISTER_ELEMENTWISE_OP(op_type,                                       \
+                          decltype([](auto x) { return std::name(x); }), \
+                          comment, kWideFloatTypes);                     \
+  REGISTER_OP_SOURCE(cuda, op_type, #name "(x)")
 
-// Registers a function that both C and CUDA have under the operator's name.
-template <float (*kOfFloat)(float), double (*kOfDouble)(double)>
-bool RegisterLibm(const std::string& type, const char* comment,
-                  std::source_location call = std::source_location::current()) {
-  internal::AddSource(
-      type, "cuda", [type](SourceContext& /*ctx*/) { return type + "(x)"; },
-      &internal::CreateGeneratedKernel, LineOf(call));
-  return internal::RegisterElementwise<LibmFunctor<kOfFloat, kOfDouble>,
-                                       kWideFloatTypes.bits>(
-      type, comment, internal::DeviceList<CPUDeviceContext>(), LineOf(call));
-}
-
-[[maybe_unused]] const std::array kLibmOps = {
-    RegisterLibm<floorf, floor>("floor", "X, rounded down."),
-    RegisterLibm<ceilf, ceil>("ceil", "X, rounded up."),
-    RegisterLibm<truncf, trunc>("trunc", "X, rounded toward zero."),
-    RegisterLibm<log2f, log2>("log2", "The logarithm of X to base 2."),
-    RegisterLibm<log10f, log10>("log10", "The logarithm of X to base 10."),
-    RegisterLibm<log1pf, log1p>("log1p", "log(1 + X)."),
-    RegisterLibm<expm1f, expm1>("expm1", "exp(X) - 1."),
-    RegisterLibm<sinf, sin>("sin", "The sine of X."),
-    RegisterLibm<cosf, cos>("cos", "The cosine of X."),
-    RegisterLibm<tanf, tan>("tan", "The tangent of X."),
-    RegisterLibm<asinf, asin>("asin", "The inverse sine of X."),
-    RegisterLibm<acosf, acos>("acos", "The inverse cosine of X."),
-    RegisterLibm<atanf, atan>("atan", "The inverse tangent of X."),
-    RegisterLibm<sinhf, sinh>("sinh", "The hyperbolic sine of X."),
-    RegisterLibm<coshf, cosh>("cosh", "The hyperbolic cosine of X."),
-    RegisterLibm<asinhf, asinh>("asinh", "The inverse of sinh at X."),
-    RegisterLibm<acoshf, acosh>("acosh", "The inverse of cosh at X."),
-    RegisterLibm<atanhf, atanh>("atanh", "The inverse of tanh at X."),
-};
+OARLOCK_LIBM_OP(floor, floor, "X, rounded down.");
+OARLOCK_LIBM_OP(ceil, ceil, "X, rounded up.");
+OARLOCK_LIBM_OP(trunc, trunc, "X, rounded toward zero.");
+OARLOCK_LIBM_OP(log2, log2, "The logarithm of X to base 2.");
+OARLOCK_LIBM_OP(log10, log10, "The logarithm of X to base 10.");
+OARLOCK_LIBM_OP(log1p, log1p, "log(1 + X).");
+OARLOCK_LIBM_OP(expm1, expm1, "exp(X) - 1.");
+OARLOCK_LIBM_OP(sin, sin, "The sine of X.");
+OARLOCK_LIBM_OP(cos, cos, "The cosine of X.");
+OARLOCK_LIBM_OP(tan, tan, "The tangent of X.");
+OARLOCK_LIBM_OP(asin, asin, "The inverse sine of X.");
+OARLOCK_LIBM_OP(acos, acos, "The inverse cosine of X.");
+OARLOCK_LIBM_OP(atan, atan, "The inverse tangent of X.");
+OARLOCK_LIBM_OP(sinh, sinh, "The hyperbolic sine of X.");
+OARLOCK_LIBM_OP(cosh, cosh, "The hyperbolic cosine of X.");
+OARLOCK_LIBM_OP(asinh, asinh, "The inverse of sinh at X.");
+OARLOCK_LIBM_OP(acosh, acosh, "The inverse of cosh at X.");
+OARLOCK_LIBM_OP(atanh, atanh, "The inverse of tanh at X.");
+OARLOCK_LIBM_OP(isnan_v2, isnan, "Whether X is NaN.");
+OARLOCK_LIBM_OP(isinf_v2, isinf, "Whether X is infinite.");
+OARLOCK_LIBM_OP(isfinite_v2, isfinite,
+                "Whether X is neither infinite nor NaN.");
 
 REGISTER_ELEMENTWISE_OP(reciprocal, decltype([](auto x) { return 1 / x; }),
                         "1 / X.", kWideFloatTypes);
 REGISTER_OP_SOURCE(cuda, reciprocal, "1 / x");
 REGISTER_ELEMENTWISE_OP(lgamma, decltype([](auto x) { return LogGamma(x); }),
                         "log(abs(gamma(X))).", kWideFloatTypes);
-REGISTER_ELEMENTWISE_OP(isnan_v2,
-                        decltype([](auto x) { return std::isnan(x); }),
-                        "Whether X is NaN.", kWideFloatTypes);
-REGISTER_OP_SOURCE(cuda, isnan_v2, "isnan(x)");
-REGISTER_ELEMENTWISE_OP(isinf_v2,
-                        decltype([](auto x) { return std::isinf(x); }),
-                        "Whether X is infinite.", kWideFloatTypes);
-REGISTER_OP_SOURCE(cuda, isinf_v2, "isinf(x)");
-REGISTER_ELEMENTWISE_OP(isfinite_v2,
-                        decltype([](auto x) { return std::isfinite(x); }),
-                        "Whether X is neither infinite nor NaN.",
-                        kWideFloatTypes);
-REGISTER_OP_SOURCE(cuda, isfinite_v2, "isfinite(x)");
 
 REGISTER_ELEMENTWISE_GRADIENT(floor, Expr());
 REGISTER_ELEMENTWISE_GRADIENT(ceil, Expr());

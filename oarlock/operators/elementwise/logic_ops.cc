@@ -1,62 +1,23 @@
 // The operators that give truth values.
 
-#include "oarlock/operators/elementwise.h"
+#include <functional>
+
+#include "oarlock/operators/elementwise/paddle_broadcast.h"
 
 namespace oarlock {
 namespace {
 
-#define DEFINE_COMPARISON(Name, op)   \
-  struct Name : Comparison {          \
-    template <typename T>             \
-    bool operator()(T x, T y) const { \
-      return x op y;                  \
-    }                                 \
-  }
+using Equal = PaddleBroadcast<std::equal_to<>>;
+using NotEqual = PaddleBroadcast<std::not_equal_to<>>;
+using Less = PaddleBroadcast<std::less<>>;
+using LessEqual = PaddleBroadcast<std::less_equal<>>;
+using Greater = PaddleBroadcast<std::greater<>>;
+using GreaterEqual = PaddleBroadcast<std::greater_equal<>>;
 
-struct Comparison {
-  static void AddAttrs(OpProtoAndCheckerMaker& maker) {
-    maker
-        .AddAttr<int>("axis",
-                      "Where the operand of lower rank starts in the other's "
-                      "shape. -1 lines up their last axes.")
-        .SetDefault(-1);
-  }
-};
-
-DEFINE_COMPARISON(Equal, ==);
-DEFINE_COMPARISON(NotEqual, !=);
-DEFINE_COMPARISON(Less, <);
-DEFINE_COMPARISON(LessEqual, <=);
-DEFINE_COMPARISON(Greater, >);
-DEFINE_COMPARISON(GreaterEqual, >=);
-
-struct And {
-  template <typename T>
-  bool operator()(T x, T y) const {
-    return static_cast<bool>(x) && static_cast<bool>(y);
-  }
-};
-
-struct Or {
-  template <typename T>
-  bool operator()(T x, T y) const {
-    return static_cast<bool>(x) || static_cast<bool>(y);
-  }
-};
-
-struct Xor {
-  template <typename T>
-  bool operator()(T x, T y) const {
-    return static_cast<bool>(x) != static_cast<bool>(y);
-  }
-};
-
-struct Not {
-  template <typename T>
-  bool operator()(T x) const {
-    return !static_cast<bool>(x);
-  }
-};
+using And = std::logical_and<>;
+using Or = std::logical_or<>;
+using Xor = decltype([](auto x, auto y) { return !x != !y; });
+using Not = std::logical_not<>;
 
 constexpr DataTypeSet kLogicTypes =
     kWideFloatTypes | kIndexTypes | kTypes<bool>;

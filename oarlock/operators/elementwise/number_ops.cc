@@ -18,12 +18,7 @@ struct Sign {
   }
 };
 
-struct Square {
-  template <typename T>
-  T operator()(T x) const {
-    return kernels::Times(x, x);
-  }
-};
+using Square = decltype([](auto x) { return kernels::Times(x, x); });
 
 struct Increment {
   static void AddAttrs(OpProtoAndCheckerMaker& maker) {
@@ -84,19 +79,10 @@ struct Fmod {
   }
 };
 
-struct Fmax {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return x < y || std::isnan(x) ? y : x;
-  }
-};
-
-struct Fmin {
-  template <typename T>
-  T operator()(T x, T y) const {
-    return x > y || std::isnan(x) ? y : x;
-  }
-};
+using Fmax =
+    decltype([](auto x, auto y) { return x < y || std::isnan(x) ? y : x; });
+using Fmin =
+    decltype([](auto x, auto y) { return x > y || std::isnan(x) ? y : x; });
 
 struct Heaviside {
   template <typename T>

@@ -1,6 +1,5 @@
 // Unary operators with scalar parameters, which tensors may give at run time.
 
-#include <cmath>
 #include <limits>
 #include <memory>
 #include <string>
@@ -80,15 +79,20 @@ struct Affine {
   C after;
 };
 
+void AddOverridingInput(OpProtoAndCheckerMaker* maker, const char* slot,
+                        const std::string& attribute) {
+  maker->AddInput(slot, "One element, which overrides `" + attribute + "`.")
+      .OfType(kNumberTypes)
+      .OnHost()
+      .AsDispensable();
+}
+
 class ScaleMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     AddTypeVar("T", kNumberTypes);
     AddInput("X", "The operand.").OfType("T");
-    AddInput("ScaleTensor", "One element, which overrides `scale`.")
-        .OfType(kNumberTypes)
-        .OnHost()
-        .AsDispensable();
+    AddOverridingInput(this, "ScaleTensor", "scale");
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("scale", "The factor.").SetDefault(1);
     AddAttr<float>("bias", "The addend.").SetDefault(0);
@@ -140,14 +144,8 @@ class ClipMaker : public OpProtoAndCheckerMaker {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
     AddTypeVar("T", kFloatTypes | kIndexTypes);
     AddInput("X", "The operand.").OfType("T");
-    AddInput("Min", "One element, which overrides `min`.")
-        .OfType(kNumberTypes)
-        .OnHost()
-        .AsDispensable();
-    AddInput("Max", "One element, which overrides `max`.")
-        .OfType(kNumberTypes)
-        .OnHost()
-        .AsDispensable();
+    AddOverridingInput(this, "Min", "min");
+    AddOverridingInput(this, "Max", "max");
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("min", "The least result.").SetDefault(-kInfinity);
     AddAttr<float>("max", "The greatest result.").SetDefault(kInfinity);
@@ -218,10 +216,7 @@ class PowMaker : public OpProtoAndCheckerMaker {
   void Make() override {
     AddTypeVar("T", kFloatTypes | kIndexTypes);
     AddInput("X", "The base.").OfType("T");
-    AddInput("FactorTensor", "One element, which overrides `factor`.")
-        .OfType(kNumberTypes)
-        .OnHost()
-        .AsDispensable();
+    AddOverridingInput(this, "FactorTensor", "factor");
     AddOutput("Out", "The result for each element.").OfType("T");
     AddAttr<float>("factor", "The exponent.").SetDefault(1);
     AddComment(

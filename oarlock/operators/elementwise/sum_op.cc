@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/arithmetic.h"
 #include "oarlock/operators/common/gradients.h"
 

@@ -6,7 +6,6 @@
 // recorded.
 
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "oarlock/framework/registry/registry.h"

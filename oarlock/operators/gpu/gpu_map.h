@@ -3,7 +3,6 @@
 
 // Generated kernels over tensors.
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -3,7 +3,6 @@
 
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "oarlock/kernels/cpu/movement/strided_rows.h"
 #include "oarlock/kernels/lanes.h"

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstring>
 
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/gpu/gpu_gather.h"
 

@@ -1,7 +1,6 @@
 #ifndef OARLOCK_OPERATORS_INDEXING_SCATTERER_H_
 #define OARLOCK_OPERATORS_INDEXING_SCATTERER_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>

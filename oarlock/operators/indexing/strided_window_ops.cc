@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
 #include <vector>
 
 #include "oarlock/kernels/cpu/movement/strided_rows.h"

@@ -8,7 +8,7 @@
 
 #include "oarlock/kernels/cpu/resize/resample.h"
 #include "oarlock/operators/common/image.h"
-#include "oarlock/operators/shape_rules.h"
+#include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {
 namespace {
@@ -186,10 +186,8 @@ class AffineGridMaker : public OpProtoAndCheckerMaker {
   void Make() override {
     AddTypeVar("T", kWideFloatTypes);
     AddInput("Theta", "[batch, 2, 3] or [batch, 3, 4].").OfType("T");
-    AddInput("OutputShape", "Stands in for an empty `output_shape`.")
-        .OfType(kIndexTypes)
-        .AsDispensable()
-        .DecidesShape();
+    AddShapeInput(this, "OutputShape",
+                  "Stands in for an empty `output_shape`.");
     AddOutput("Output", "[batch, size..., 2 or 3]").OfType("T");
     AddAttr<std::vector<int>>("output_shape", "[batch, channels, size...]")
         .SetDefault({});

@@ -3,14 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <string>
 #include <vector>
 
-#include "oarlock/framework/op_registry.h"
-#include "oarlock/operators/common/call_site.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/common/image.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/interpolation/resampling.h"
 
@@ -43,15 +41,10 @@ class InterpMaker : public OpProtoAndCheckerMaker {
   void Make() override {
     const std::string method = kMethodNames[static_cast<int>(kMethod)];
     DeclareResampled(*this, kIsGradient, "A batch of images.");
-    AddInput("SizeTensor", "The size along each axis, one element each.")
-        .OfType(kIndexTypes)
-        .AsDuplicable()
-        .AsDispensable()
-        .DecidesShape();
-    AddInput("OutSize", "The size along each axis.")
-        .OfType(kIndexTypes)
-        .AsDispensable()
-        .DecidesShape();
+    AddShapeInput(this, "SizeTensor",
+                  "The size along each axis, one element each.")
+        .AsDuplicable();
+    AddShapeInput(this, "OutSize", "The size along each axis.");
     AddInput("Scale", "One factor, or one for each axis.")
         .OfType(kWideFloatTypes)
         .AsDispensable()
@@ -273,27 +266,22 @@ void InterpGradient(const GradContext& ctx) {
                : "interp" + version + "_grad");
 }
 
-// Registers `type` and its _v2 form, with their kernels and gradients.
-template <Method kMethod, bool kIsV2 = false>
-bool RegisterInterp(
-    const std::string& type,
-    std::source_location call = std::source_location::current()) {
-  using Kernel = InterpKernel<kIsV2>;
-  const internal::SourceLine line = LineOf(call);
-  internal::RegisterOperator<InterpOp, InterpMaker<kMethod, kIsV2>>(type, line);
-  internal::RegisterKernelSet<Kernel, kWideFloatTypes.bits>(type, CPUPlace(),
-                                                            line);
-  internal::AddGpuKernels<Kernel>(type, cuda::kGpuFloatTypes, line);
-  if constexpr (!kIsV2) RegisterInterp<kMethod, true>(type + "_v2", call);
-  return internal::AddGradient(type, InterpGradient, line);
-}
+// Registers `op_type` and its _v2 form, with their kernels and gradients.
+#define OARLOCK_INTERP_OPS(op_type, method)                                 \
+  REGISTER_OPERATOR(op_type, InterpOp, InterpMaker<method, false>);         \
+  REGISTER_OP_KERNELS(op_type, InterpKernel<false>, kWideFloatTypes);       \
+  REGISTER_GPU_KERNELS(op_type, InterpKernel<false>, cuda::kGpuFloatTypes); \
+  REGISTER_OP_GRADIENT(op_type, InterpGradient);                            \
+  REGISTER_OP_GRADIENT(op_type##_v2, InterpGradient);                       \
+  REGISTER_OPERATOR(op_type##_v2, InterpOp, InterpMaker<method, true>);     \
+  REGISTER_OP_KERNELS(op_type##_v2, InterpKernel<true>, kWideFloatTypes);   \
+  REGISTER_GPU_KERNELS(op_type##_v2, InterpKernel<true>, cuda::kGpuFloatTypes)
 
-[[maybe_unused]] const std::array kInterpOps = {
-    RegisterInterp<Method::kNearest>("nearest_interp"),
-    RegisterInterp<Method::kLinear>("linear_interp"),
-    RegisterInterp<Method::kBilinear>("bilinear_interp"),
-    RegisterInterp<Method::kTrilinear>("trilinear_interp"),
-    RegisterInterp<Method::kBicubic>("bicubic_interp")};
+OARLOCK_INTERP_OPS(nearest_interp, Method::kNearest);
+OARLOCK_INTERP_OPS(linear_interp, Method::kLinear);
+OARLOCK_INTERP_OPS(bilinear_interp, Method::kBilinear);
+OARLOCK_INTERP_OPS(trilinear_interp, Method::kTrilinear);
+OARLOCK_INTERP_OPS(bicubic_interp, Method::kBicubic);
 
 REGISTER_OPERATOR(interp_grad, InterpOp,
                   InterpMaker<Method::kBilinear, false, true>);

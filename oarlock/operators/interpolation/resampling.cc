@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "oarlock/kernels/cpu/resize/resize.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/shape_rules.h"
 

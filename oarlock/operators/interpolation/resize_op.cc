@@ -6,9 +6,9 @@
 
 #include "oarlock/kernels/cuda/resample.h"
 #include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/interpolation/resampling.h"
-#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {
@@ -18,10 +18,7 @@ class ResizeMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     DeclareResampled(*this, kIsGradient, "The operand.");
-    AddInput("Sizes", "The size along each of `axes`.")
-        .OfType(kIndexTypes)
-        .AsDispensable()
-        .DecidesShape();
+    AddShapeInput(this, "Sizes", "The size along each of `axes`.");
     AddInput("Scales",
              "A factor for each of `axes`, if Sizes is left out or empty.")
         .OfType(kWideFloatTypes)

@@ -1,4 +1,3 @@
-#include "oarlock/framework/operator.h"
 #include "oarlock/operators/elementwise/epilogue.h"
 #include "oarlock/operators/elementwise/gpu_epilogue.h"
 #include "oarlock/operators/gpu/gpu_matmul.h"

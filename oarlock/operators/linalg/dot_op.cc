@@ -1,6 +1,5 @@
 #include <type_traits>
 
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/shape_rules.h"
 

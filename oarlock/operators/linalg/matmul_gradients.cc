@@ -1,7 +1,5 @@
 // The gradients of the matmul operators.
 
-#include <algorithm>
-
 #include "oarlock/operators/common/gradients.h"
 
 namespace oarlock {

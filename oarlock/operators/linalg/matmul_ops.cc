@@ -4,8 +4,6 @@
 #include <string>
 #include <type_traits>
 
-#include "oarlock/framework/op_registry.h"
-#include "oarlock/framework/operator.h"
 #include "oarlock/kernels/cpu/gemm/matmul.h"
 #include "oarlock/operators/gpu/gpu_matmul.h"
 #include "oarlock/operators/linalg/packed_matmul.h"

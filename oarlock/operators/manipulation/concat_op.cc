@@ -1,7 +1,6 @@
 #include <span>
 #include <utility>
 
-#include "oarlock/framework/operator.h"
 #include "oarlock/kernels/cpu/movement/concatenate.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/common/integer_arguments.h"

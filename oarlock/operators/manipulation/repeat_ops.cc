@@ -116,11 +116,8 @@ class RepeatInterleaveOpMaker : public RepeatingOpMaker {
  public:
   void Make() override {
     DeclareSlots();
-    AddInput("RepeatsTensor",
-             "One count, or one for each slice; overrides `Repeats`.")
-        .OfType(kIndexTypes)
-        .AsDispensable()
-        .DecidesShape();
+    AddShapeInput(this, "RepeatsTensor",
+                  "One count, or one for each slice; overrides `Repeats`.");
     AddAttr<int>("Repeats", "How often to repeat each slice.")
         .SetDefault(0)
         .EqualGreaterThan(0);

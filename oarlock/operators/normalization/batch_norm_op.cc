@@ -68,12 +68,6 @@ class BatchNormMaker : public OpProtoAndCheckerMaker {
   }
 };
 
-int ChannelAxis(const OpContext& ctx, const DDim& x) {
-  OARLOCK_ENFORCE_GE(
-      x.size(), 2, errors::InvalidArgument("X of shape %s has no channels", x));
-  return HasChannelsLast(ctx, "data_layout") ? x.size() - 1 : 1;
-}
-
 bool UsesBatch(const OpContext& ctx) {
   return !ctx.Attr<bool>("use_global_stats") &&
          (!ctx.Attr<bool>("is_test") || ctx.Attr<bool>("trainable_statistics"));
@@ -83,7 +77,7 @@ class BatchNormOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     DDim x = ctx->GetInputDim("X");
-    Dim& channels = x[ChannelAxis(*ctx, x)];
+    Dim& channels = x[ChannelAxis(*ctx, "data_layout", x)];
     for (const char* slot : kParameters) {
       if (!ctx->HasInput(slot)) continue;
       channels = MatchInputDim(*ctx, slot, {channels})[0];
@@ -121,7 +115,7 @@ class ChannelFactors {
  public:
   explicit ChannelFactors(const ExecutionContext& ctx)
       : x_(ctx.Input("X")),
-        axis_(ChannelAxis(ctx, x_->dims())),
+        axis_(ChannelAxis(ctx, "data_layout", x_->dims())),
         channels_(x_->dims()[axis_]),
         epsilon_(ctx.Attr<float>("epsilon")),
         momentum_(ctx.Attr<float>("momentum")),
@@ -269,7 +263,7 @@ class GpuBatchNormKernel : public PreparedKernel<> {
 
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor& x = *ctx.Input("X");
-    int axis = ChannelAxis(ctx, x.dims());
+    int axis = ChannelAxis(ctx, "data_layout", x.dims());
     GpuMap map;
     const auto read = [&](const char* slot, const char* otherwise = "") {
       return ctx.HasInput(slot) ? map.Read(GpuView::Of(*ctx.Input(slot), axis))
@@ -312,7 +306,8 @@ void BatchNormGradient(const GradContext& ctx) {
   const Expr x = ctx.Input("X");
   const Expr grad = ctx.OutputGrad("Y");
   const auto by_channel = [&](const char* slot) {
-    return StartingAt(ctx.Input(slot), ChannelAxis(ctx, x.dims()),
+    return StartingAt(ctx.Input(slot),
+                      ChannelAxis(ctx, "data_layout", x.dims()),
                       x.dims().size());
   };
   const Expr mean = by_channel("Mean");

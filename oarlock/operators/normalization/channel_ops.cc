@@ -24,12 +24,6 @@ struct AroundAxis {
   int64_t inner;
 };
 
-int ChannelAxis(const OpContext& ctx, const char* attr, const DDim& x) {
-  OARLOCK_ENFORCE_GE(
-      x.size(), 2, errors::InvalidArgument("X of shape %s has no channels", x));
-  return HasChannelsLast(ctx, attr) ? x.size() - 1 : 1;
-}
-
 class LrnMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/reduce/reduce.h"
 #include "oarlock/operators/common/gradients.h"
 

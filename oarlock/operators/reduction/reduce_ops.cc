@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <string>
 
 #include "oarlock/kernels/cpu/movement/copy.h"
 #include "oarlock/kernels/cpu/pool/pooling.h"
 #include "oarlock/kernels/cpu/reduce/reduce.h"
 #include "oarlock/operators/common/axis_set.h"
-#include "oarlock/operators/common/call_site.h"
 #include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_reduction.h"
 
@@ -198,26 +196,16 @@ class ReductionMaker : public OpProtoAndCheckerMaker {
 };
 
 // Registers a reduction over attribute `dim`, with its CPU kernels.
-template <Kind kKind, DataTypeSet kDtypes>
-bool RegisterReduce(
-    const char* type, const char* comment,
-    std::source_location call = std::source_location::current()) {
-  struct Maker : ReductionMaker {
-    void Make() override {
-      DeclareSlots(kDtypes);
-      DeclareAxes("dim", "keep_dim");
-      AddComment(text);
-    }
-    const char* text = nullptr;
-  } maker;
-  maker.text = comment;
-  internal::OperatorParts parts;
-  internal::SetIfDerived<OperatorWithKernel, ReduceOp>(&parts.op);
-  internal::AddOperator(type, parts, maker, LineOf(call));
-  return internal::RegisterKernelSet<ReduceKernel<kKind>,
-                                     (kDtypes - kHalves).bits>(type, CPUPlace(),
-                                                               LineOf(call));
-}
+#define OARLOCK_REDUCE_OP(op_type, Maker, kind, dtypes, comment) \
+  struct Maker : ReductionMaker {                                \
+    void Make() override {                                       \
+      DeclareSlots(dtypes);                                      \
+      DeclareAxes("dim", "keep_dim");                            \
+      AddComment(comment);                                       \
+    }                                                            \
+  };                                                             \
+  REGISTER_OPERATOR(op_type, ReduceOp, Maker);                   \
+  REGISTER_OP_KERNELS(op_type, ReduceKernel<Kind::kind>, (dtypes) - kHalves)
 
 struct MeanMaker : ReductionMaker {
   void Make() override {
@@ -231,26 +219,24 @@ REGISTER_OP_KERNELS(reduce_mean, MeanKernel, kWideTypes);
 REGISTER_GPU_KERNELS(reduce_mean, GpuReduceKernel<GpuKind::kMean>,
                      kGpuReducedTypes);
 
-[[maybe_unused]] const std::array kReduceOps = {
-    RegisterReduce<Kind::kProduct, kWideTypes | kHalves>(
-        "reduce_prod", "The product along axes. Integers wrap."),
-    RegisterReduce<Kind::kMax, kWideTypes | kHalves | kTypes<bool>>(
-        "reduce_max",
-        "The greatest along axes: NaN if any is, and the least "
-        "possible if there is none."),
-    RegisterReduce<Kind::kMin, kWideTypes | kHalves | kTypes<bool>>(
-        "reduce_min",
-        "The least along axes: NaN if any is, and the greatest "
-        "possible if there is none."),
-    RegisterReduce<Kind::kMax, kWideTypes>("reduce_amax", "As reduce_max."),
-    RegisterReduce<Kind::kMin, kWideTypes>("reduce_amin", "As reduce_min."),
-    RegisterReduce<Kind::kMin, kTypes<bool>>(
-        "reduce_all", "Whether all along axes are true."),
-    RegisterReduce<Kind::kMax, kTypes<bool>>("reduce_any",
-                                             "Whether any along axes is true."),
-    RegisterReduce<Kind::kNorm, kWideFloatTypes>(
-        "frobenius_norm", "The root of the sum of squares along axes."),
-};
+OARLOCK_REDUCE_OP(reduce_prod, ProdMaker, kProduct, kWideTypes | kHalves,
+                  "The product along axes. Integers wrap.");
+OARLOCK_REDUCE_OP(reduce_max, MaxMaker, kMax,
+                  kWideTypes | kHalves | kTypes<bool>,
+                  "The greatest along axes: NaN if any is, and the least "
+                  "possible if there is none.");
+OARLOCK_REDUCE_OP(reduce_min, MinMaker, kMin,
+                  kWideTypes | kHalves | kTypes<bool>,
+                  "The least along axes: NaN if any is, and the greatest "
+                  "possible if there is none.");
+OARLOCK_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes, "As reduce_max.");
+OARLOCK_REDUCE_OP(reduce_amin, AminMaker, kMin, kWideTypes, "As reduce_min.");
+OARLOCK_REDUCE_OP(reduce_all, AllMaker, kMin, kTypes<bool>,
+                  "Whether all along axes are true.");
+OARLOCK_REDUCE_OP(reduce_any, AnyMaker, kMax, kTypes<bool>,
+                  "Whether any along axes is true.");
+OARLOCK_REDUCE_OP(frobenius_norm, FrobeniusMaker, kNorm, kWideFloatTypes,
+                  "The root of the sum of squares along axes.");
 
 REGISTER_GPU_KERNELS(reduce_prod, GpuReduceKernel<GpuKind::kProduct>,
                      kGpuReducedTypes);

@@ -5,8 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "oarlock/framework/op_registry.h"
-#include "oarlock/kernels/cpu/sort/cancellable_order.h"
 #include "oarlock/kernels/cpu/sort/order_keys.h"
 #include "oarlock/kernels/lanes.h"
 #include "oarlock/operators/common/elements.h"

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "oarlock/kernels/cpu/sort/cancellable_order.h"
 #include "oarlock/kernels/cpu/sort/order_keys.h"
 #include "oarlock/kernels/lanes.h"
 #include "oarlock/operators/common/elements.h"

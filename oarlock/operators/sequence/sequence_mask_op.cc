@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oarlock/framework/op_registry.h"
 #include "oarlock/operators/common/integer_arguments.h"
 
 namespace oarlock {

@@ -1,6 +1,5 @@
 // The operators that work on each sequence of a LoD.
 
-#include <algorithm>
 #include <cmath>
 #include <string>
 #include <vector>

@@ -3,8 +3,6 @@
 #ifndef OARLOCK_OPERATORS_SHAPE_SAME_ELEMENTS_H_
 #define OARLOCK_OPERATORS_SHAPE_SAME_ELEMENTS_H_
 
-#include "oarlock/framework/op_registry.h"
-#include "oarlock/framework/operator.h"
 #include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/gpu/gpu_kernel.h"
 #include "oarlock/operators/shape/xshape.h"

@@ -11,10 +11,7 @@ class SqueezeOpMaker : public SameElementsOpMaker {
     SameElementsOpMaker::Make();
     AddAttr<std::vector<int>>("axes", "The axes to look at; all if empty.")
         .SetDefault({});
-    AddInput("AxesTensor", "Overrides `axes`.")
-        .OfType(kIndexTypes)
-        .AsDispensable()
-        .DecidesShape();
+    AddShapeInput(this, "AxesTensor", "Overrides `axes`.");
     AddAttr<bool>("strict", "Whether each listed axis must have size 1.")
         .SetDefault(false);
     AddComment("Removes axes of size 1. An axis of any other size stays.");

@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <string_view>
-
 #include "oarlock/platform/errors.h"
 
 namespace oarlock::cuda {

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "hwy/cache_control.h"
-#include "oarlock/platform/errors.h"
 #include "oarlock/platform/tables_mutex.h"
 
 namespace oarlock {

@@ -1,6 +1,5 @@
 // The building blocks of transformers. They compute in at least float32.
 
-#include <cmath>
 #include <limits>
 #include <string>
 

@@ -1,7 +1,5 @@
 // Reductions, running results, rankings and contractions.
 
-#include <utility>
-
 #include "oarlock/formats/onnx/translation.h"
 
 namespace oarlock::formats::onnx {

@@ -3,7 +3,6 @@
 
 // softmax(scale * Q K' + mask) V in float32, a few rows of scores at a time.
 
-#include <array>
 #include <cstdint>
 
 #include "oarlock/kernels/attention_shape.h"

@@ -1,12 +1,9 @@
 #include "oarlock/kernels/cpu/conv/depthwise.h"
 
-#include <algorithm>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/conv/depthwise.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/highway.h"
 #include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -98,9 +95,8 @@ bool DepthwiseLine::Suits(const Windows& windows) {
          across.stride <= 2 && down.dilation == 1 && across.dilation == 1;
 }
 
-HWY_EXPORT(ConvolveLine);
 void Convolve(const DepthwiseLine& line) {
-  HWY_DYNAMIC_DISPATCH(ConvolveLine)(line);
+  OARLOCK_DISPATCH(ConvolveLine, line);
 }
 
 }  // namespace oarlock::kernels

@@ -7,7 +7,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "oarlock/kernels/cpu/gemm/epilogue.h"
 #include "oarlock/kernels/cpu/gemm/packed_weights.h"

@@ -4,7 +4,6 @@
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/conv/winograd_transforms.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/highway.h"
 #include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -298,41 +297,33 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oarlock::kernels {
 
-HWY_EXPORT(InputTile);
 void TransformInput(const float* image, const TileOnImage& tile,
                     int64_t channels, float* points, int64_t step) {
-  HWY_DYNAMIC_DISPATCH(InputTile)(image, tile, channels, points, step);
+  OARLOCK_DISPATCH(InputTile, image, tile, channels, points, step);
 }
 
-HWY_EXPORT(Norms);
 TileNorms MeasureTile(const float* image, const TileOnImage& tile,
                       std::span<const float> gains) {
-  return HWY_DYNAMIC_DISPATCH(Norms)(image, tile, gains);
+  OARLOCK_DISPATCH(Norms, image, tile, gains);
 }
 
-HWY_EXPORT(WeightRun);
 void TransformWeights(const float* taps, int64_t tap_step, int64_t count,
                       float* points, int64_t step) {
-  HWY_DYNAMIC_DISPATCH(WeightRun)(taps, tap_step, count, points, step);
+  OARLOCK_DISPATCH(WeightRun, taps, tap_step, count, points, step);
 }
 
-HWY_EXPORT(HoldsFewTiles);
-bool FewTiles::FitInRegisters() {
-  return HWY_DYNAMIC_DISPATCH(HoldsFewTiles)();
-}
+bool FewTiles::FitInRegisters() { OARLOCK_DISPATCH(HoldsFewTiles); }
 
-HWY_EXPORT(MultiplyFewTiles);
 void FewTiles::Multiply(bool is_first) const {
-  HWY_DYNAMIC_DISPATCH(MultiplyFewTiles)(*this, is_first);
+  OARLOCK_DISPATCH(MultiplyFewTiles, *this, is_first);
 }
 
-HWY_EXPORT(OutputTile);
 void TransformOutput(const float* points, int64_t step, const float* biases,
                      int64_t channels, const float* residual,
                      const Activation& activation, const TileOnImage& tile,
                      float* image) {
-  HWY_DYNAMIC_DISPATCH(OutputTile)(points, step, biases, channels, residual,
-                                   activation, tile, image);
+  OARLOCK_DISPATCH(OutputTile, points, step, biases, channels, residual,
+                   activation, tile, image);
 }
 
 }  // namespace oarlock::kernels

@@ -6,8 +6,6 @@
 #include <cstdint>
 
 #include "oarlock/kernels/cpu/gemm/packed_gemm.h"
-#include "oarlock/kernels/cpu/gemm/packed_weights.h"
-#include "oarlock/kernels/cpu/movement/copy.h"
 #include "oarlock/kernels/matmul.h"
 
 namespace oarlock::kernels {

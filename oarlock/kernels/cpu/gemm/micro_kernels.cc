@@ -7,7 +7,6 @@
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/gemm/micro_kernels.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/highway.h"
 #include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -292,23 +291,19 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oarlock::kernels {
 
-HWY_EXPORT(TileOfTarget);
-TileShape FloatTile() { return HWY_DYNAMIC_DISPATCH(TileOfTarget)(); }
+TileShape FloatTile() { OARLOCK_DISPATCH(TileOfTarget); }
 
-HWY_EXPORT(PanelTiles);
 void MultiplyPanel(const PanelGemm& gemm) {
-  HWY_DYNAMIC_DISPATCH(PanelTiles)(gemm);
+  OARLOCK_DISPATCH(PanelTiles, gemm);
 }
 
-HWY_EXPORT(ChannelTiles);
 void MultiplyChannels(const PanelGemm& gemm) {
-  HWY_DYNAMIC_DISPATCH(ChannelTiles)(gemm);
+  OARLOCK_DISPATCH(ChannelTiles, gemm);
 }
 
-HWY_EXPORT(ScaleRows);
 void ScalePanel(const Panel<float>& panel, const float* factors, int64_t depth,
                 float* scaled) {
-  HWY_DYNAMIC_DISPATCH(ScaleRows)(panel, factors, depth, scaled);
+  OARLOCK_DISPATCH(ScaleRows, panel, factors, depth, scaled);
 }
 
 }  // namespace oarlock::kernels

@@ -1,7 +1,6 @@
 #include "oarlock/kernels/cpu/map/map_chain.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "oarlock/kernels/cpu/movement/copy.h"

@@ -4,7 +4,6 @@
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/map/register_chain.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/highway.h"
 #include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -109,11 +108,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oarlock::kernels {
 
-HWY_EXPORT(RunBlocks);
 void RunRegisterChain(const void* chain, const MapInputs& in, void* out,
                       int64_t count) {
-  HWY_DYNAMIC_DISPATCH(RunBlocks)(*static_cast<const RegisterChain*>(chain), in,
-                                  static_cast<float*>(out), count);
+  OARLOCK_DISPATCH(RunBlocks, *static_cast<const RegisterChain*>(chain), in,
+                   static_cast<float*>(out), count);
 }
 
 }  // namespace oarlock::kernels

@@ -1,6 +1,5 @@
 #include "oarlock/kernels/cpu/movement/copy.h"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 

@@ -31,7 +31,6 @@ struct PoolCell {
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/pool/pooling.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/highway.h"
 #include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();

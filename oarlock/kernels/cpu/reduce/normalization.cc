@@ -7,7 +7,6 @@
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/reduce/normalization.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/highway.h"
 #include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -80,13 +79,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oarlock::kernels {
 
-HWY_EXPORT(SumFloats);
-HWY_EXPORT(SumSquaredFloats);
-HWY_EXPORT(MaxFloat);
-HWY_EXPORT(MapFloats);
-
 double RowSum(const float* x, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(SumFloats)(x, count);
+  OARLOCK_DISPATCH(SumFloats, x, count);
 }
 
 double RowSum(const double* x, int64_t count) {
@@ -94,7 +88,7 @@ double RowSum(const double* x, int64_t count) {
 }
 
 double RowSquares(const float* x, int64_t count, double centre) {
-  return HWY_DYNAMIC_DISPATCH(SumSquaredFloats)(x, count, centre);
+  OARLOCK_DISPATCH(SumSquaredFloats, x, count, centre);
 }
 
 double RowSquares(const double* x, int64_t count, double centre) {
@@ -104,7 +98,7 @@ double RowSquares(const double* x, int64_t count, double centre) {
 }
 
 float RowMax(const float* x, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(MaxFloat)(x, count);
+  OARLOCK_DISPATCH(MaxFloat, x, count);
 }
 
 double RowMax(const double* x, int64_t count) {
@@ -113,7 +107,7 @@ double RowMax(const double* x, int64_t count) {
 
 void MapRow(const RowMap<float>& map, const float* x, int64_t count,
             float* out) {
-  HWY_DYNAMIC_DISPATCH(MapFloats)(map, x, count, out);
+  OARLOCK_DISPATCH(MapFloats, map, x, count, out);
 }
 
 void MapRow(const RowMap<double>& map, const double* x, int64_t count,

@@ -1,4 +1,5 @@
-// Resampling a dense tensor along any of its axes, one axis after another.
+// Resizing images directly, and resampling a dense tensor along any of its
+// axes, one axis after another.
 
 #ifndef OARLOCK_KERNELS_CPU_RESIZE_RESAMPLE_H_
 #define OARLOCK_KERNELS_CPU_RESIZE_RESAMPLE_H_
@@ -12,6 +13,35 @@
 #include "oarlock/platform/device_context.h"
 
 namespace oarlock::kernels {
+
+// Where one output line or column comes from: `fraction` of the way from input
+// `low` to input `high`.
+struct Sample {
+  int64_t low;
+  int64_t high;
+  double fraction;
+};
+
+// Of images of [planes, height, width, depth]: channels count among the planes
+// when they come first, and are the depth when they come last.
+struct Resizing {
+  int64_t planes;
+  int64_t height;
+  int64_t width;
+  int64_t depth;
+  std::vector<Sample> lines;
+  std::vector<Sample> columns;
+  // The distance between output pixels, in elements.
+  int64_t pitch = depth;
+};
+
+// Both take float and double. The nearest form reads each sample's `low`.
+template <typename T>
+void ResizeNearest(const CPUDeviceContext& cpu, const Resizing& resizing,
+                   const T* input, T* output);
+template <typename T>
+void ResizeBilinear(const CPUDeviceContext& cpu, const Resizing& resizing,
+                    const T* input, T* output);
 
 // Keys' cubic convolution kernel, which is 0 from a distance of 2 on.
 double CubicWeight(double distance, double a);

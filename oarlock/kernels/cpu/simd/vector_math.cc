@@ -1,19 +1,103 @@
 #include "oarlock/kernels/cpu/simd/vector_math.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <numbers>
+
+#include "oarlock/kernels/erf.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/simd/vector_math.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "hwy/highway.h"
-#include "oarlock/kernels/cpu/simd/vector_functions-inl.h"
+#include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
 namespace {
+
+// The exponential and its kin are within a few units in the last place, and
+// NaN stays NaN.
+
+// The highest power comes first.
+template <size_t kCount>
+HWY_INLINE Vector Polynomial(Vector x, const std::array<float, kCount>& c) {
+  Vector sum = Splat(c[0]);
+  OARLOCK_UNROLLED for (size_t i = 1; i < kCount; ++i) {
+    sum = hn::MulAdd(sum, x, Splat(c[i]));
+  }
+  return sum;
+}
+
+// Adding this rounds to an integer, which is then in the lowest bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
+// x * 2^n, for a whole n whose power may be beyond a float's range.
+HWY_INLINE Vector TimesPowerOfTwo(Vector x, Vector n) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return Vector{_mm512_scalef_ps(x.raw, n.raw)};
+#else
+  const auto power = [](Vector exponent) OARLOCK_VECTOR_LAMBDA {
+    const auto bits = hn::BitCast(hn::RebindToUnsigned<Floats>(),
+                                  hn::Add(exponent, Splat(kRounder + 127)));
+    return hn::BitCast(Floats(), hn::ShiftLeft<23>(bits));
+  };
+  const Vector half =
+      hn::Sub(hn::MulAdd(n, Splat(0.5F), Splat(kRounder)), Splat(kRounder));
+  return hn::Mul(hn::Mul(x, power(half)), power(hn::Sub(n, half)));
+#endif
+}
+
+// exp(x) is 2^n * (1 + rest).
+struct Exponential {
+  Vector n;
+  Vector rest;
+};
+
+HWY_INLINE Exponential SplitExp(Vector x) {
+  // ln 2 in two parts, the first so short that its multiples are exact.
+  constexpr float kHigh = 0x1.62ep-1F;
+  constexpr auto kLow = static_cast<float>(std::numbers::ln2 - kHigh);
+  constexpr std::array<float, 6> kTaylor = {1.F / 5040, 1.F / 720, 1.F / 120,
+                                            1.F / 24,   1.F / 6,   1.F / 2};
+  const Vector n = hn::Sub(
+      hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), Splat(kRounder)),
+      Splat(kRounder));
+  const Vector r =
+      hn::NegMulAdd(n, Splat(kLow), hn::NegMulAdd(n, Splat(kHigh), x));
+  return {n, hn::MulAdd(hn::Mul(r, r), Polynomial(r, kTaylor), r)};
+}
+
+HWY_INLINE Vector ExpOf(Vector x) {
+  // Beyond these it is 0 or infinite.
+  const auto [n, rest] = SplitExp(Clamped(x, -105, 90));
+  return TimesPowerOfTwo(hn::Add(rest, Splat(1)), n);
+}
+
+HWY_INLINE Vector SigmoidOf(Vector x) {
+  return hn::Div(Splat(1), hn::Add(Splat(1), ExpOf(hn::Neg(x))));
+}
+
+// By way of exp(2x) - 1, which keeps its digits near zero.
+HWY_INLINE Vector TanhOf(Vector x) {
+  const Vector size = AtMost(hn::Abs(x), Splat(10));
+  const auto [n, rest] = SplitExp(hn::Add(size, size));
+  const Vector power = TimesPowerOfTwo(Splat(1), n);
+  const Vector less_one = hn::MulAdd(power, rest, hn::Sub(power, Splat(1)));
+  return hn::CopySignToAbs(hn::Div(less_one, hn::Add(less_one, Splat(2))), x);
+}
+
+HWY_INLINE Vector ErfOf(Vector x) {
+  constexpr ErfFit kFit;
+  const Vector size = hn::Abs(x);
+  const Vector square = hn::Mul(x, x);
+  const Vector fitted = hn::Div(hn::Mul(size, Polynomial(square, kFit.above)),
+                                Polynomial(square, kFit.below));
+  return hn::CopySignToAbs(hn::IfThenElse(hn::Gt(size, Splat(kFit.saturated)),
+                                          Splat(1), AtMost(fitted, Splat(1))),
+                           x);
+}
 
 // out[i] = function(in[i]...)
 template <typename Function, typename... In>
@@ -24,47 +108,20 @@ HWY_INLINE void Apply(float* out, int64_t count, const Function& function,
   });
 }
 
-void Add(const float* x, const float* y, float* out, int64_t count) {
-  Apply(
-      out, count,
-      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Add(a, b); }, x,
-      y);
-}
-
-void Sub(const float* x, const float* y, float* out, int64_t count) {
-  Apply(
-      out, count,
-      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Sub(a, b); }, x,
-      y);
-}
-
-void Mul(const float* x, const float* y, float* out, int64_t count) {
-  Apply(
-      out, count,
-      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Mul(a, b); }, x,
-      y);
-}
-
-void Div(const float* x, const float* y, float* out, int64_t count) {
-  Apply(
-      out, count,
-      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return hn::Div(a, b); }, x,
-      y);
-}
-
-void Max(const float* x, const float* y, float* out, int64_t count) {
-  Apply(
-      out, count,
-      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return Maximum(a, b); }, x,
-      y);
-}
-
-void Min(const float* x, const float* y, float* out, int64_t count) {
-  Apply(
-      out, count,
-      [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { return Minimum(a, b); }, x,
-      y);
-}
+#define OARLOCK_BINARY_LOOP(Name, Function)                              \
+  void Name(const float* x, const float* y, float* out, int64_t count) { \
+    const auto function = [](Vector a, Vector b) OARLOCK_VECTOR_LAMBDA { \
+      return Function(a, b);                                             \
+    };                                                                   \
+    Apply(out, count, function, x, y);                                   \
+  }
+OARLOCK_BINARY_LOOP(Add, hn::Add)
+OARLOCK_BINARY_LOOP(Sub, hn::Sub)
+OARLOCK_BINARY_LOOP(Mul, hn::Mul)
+OARLOCK_BINARY_LOOP(Div, hn::Div)
+OARLOCK_BINARY_LOOP(Max, Maximum)
+OARLOCK_BINARY_LOOP(Min, Minimum)
+#undef OARLOCK_BINARY_LOOP
 
 void Prelu(const float* x, const float* slope, float* out, int64_t count) {
   const auto prelu = [](Vector v, Vector factor) OARLOCK_VECTOR_LAMBDA {
@@ -205,14 +262,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oarlock::kernels {
 
-HWY_EXPORT(IncludesAvx2);
-bool UsesAvx2() { return HWY_DYNAMIC_DISPATCH(IncludesAvx2)(); }
+bool UsesAvx2() { OARLOCK_DISPATCH(IncludesAvx2); }
 
 #define OARLOCK_EXPORT_BINARY(Name)                             \
-  HWY_EXPORT(Name);                                             \
   void Vector##Name(const float* x, const float* y, float* out, \
                     int64_t count) {                            \
-    HWY_DYNAMIC_DISPATCH(Name)(x, y, out, count);               \
+    OARLOCK_DISPATCH(Name, x, y, out, count);                   \
   }
 OARLOCK_EXPORT_BINARY(Add)
 OARLOCK_EXPORT_BINARY(Sub)
@@ -223,27 +278,23 @@ OARLOCK_EXPORT_BINARY(Min)
 OARLOCK_EXPORT_BINARY(Prelu)
 #undef OARLOCK_EXPORT_BINARY
 
-HWY_EXPORT(MulAdd);
 void VectorMulAdd(const float* x, const float* scale, const float* shift,
                   float* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(MulAdd)(x, scale, shift, out, count);
+  OARLOCK_DISPATCH(MulAdd, x, scale, shift, out, count);
 }
 
-HWY_EXPORT(Activate);
 void VectorActivate(const Activation& activation, const float* x, float* out,
                     int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Activate)(activation, x, out, count);
+  OARLOCK_DISPATCH(Activate, activation, x, out, count);
 }
 
-HWY_EXPORT(Exp);
 void VectorExp(float shift, const float* x, float* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Exp)(shift, x, out, count);
+  OARLOCK_DISPATCH(Exp, shift, x, out, count);
 }
 
 #define OARLOCK_EXPORT_UNARY(Name)                               \
-  HWY_EXPORT(Name);                                              \
   void Vector##Name(const float* x, float* out, int64_t count) { \
-    HWY_DYNAMIC_DISPATCH(Name)(x, out, count);                   \
+    OARLOCK_DISPATCH(Name, x, out, count);                       \
   }
 OARLOCK_EXPORT_UNARY(Sigmoid)
 OARLOCK_EXPORT_UNARY(Tanh)
@@ -251,27 +302,23 @@ OARLOCK_EXPORT_UNARY(Erf)
 OARLOCK_EXPORT_UNARY(Gelu)
 #undef OARLOCK_EXPORT_UNARY
 
-HWY_EXPORT(Swish);
 void VectorSwish(float beta, const float* x, float* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Swish)(beta, x, out, count);
+  OARLOCK_DISPATCH(Swish, beta, x, out, count);
 }
 
-HWY_EXPORT(Lstm);
 void VectorLstm(const float* gates, const float* addends, float* cell,
                 float* state, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Lstm)(gates, addends, cell, state, count);
+  OARLOCK_DISPATCH(Lstm, gates, addends, cell, state, count);
 }
 
-HWY_EXPORT(Interleave);
 void VectorInterleave(const float* planes, int64_t plane_step, float* out,
                       int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Interleave)(planes, plane_step, out, count);
+  OARLOCK_DISPATCH(Interleave, planes, plane_step, out, count);
 }
 
-HWY_EXPORT(Softmax);
 void VectorSoftmax(float scale, const float* x, const float* addends,
                    float* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Softmax)(scale, x, addends, out, count);
+  OARLOCK_DISPATCH(Softmax, scale, x, addends, out, count);
 }
 
 }  // namespace oarlock::kernels

@@ -12,12 +12,18 @@
 
 #include <cstdint>
 
-#include "hwy/highway.h"
+#include "hwy/highway.h"  // IWYU pragma: export
 #include "oarlock/kernels/activation.h"
 
 // A lambda gets neither the instruction set nor the inlining of its function.
 #undef OARLOCK_VECTOR_LAMBDA
 #define OARLOCK_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+// The body of a function that forwards to `Function`, as it was compiled for
+// the best instruction set that the processor has.
+#define OARLOCK_DISPATCH(Function, ...) \
+  HWY_EXPORT(Function);                 \
+  return HWY_DYNAMIC_DISPATCH(Function)(__VA_ARGS__)
 
 // Only fully unrolled loops keep an array of vectors in registers. Sanitizers
 // would instrument every copy.
