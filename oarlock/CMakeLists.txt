@@ -58,6 +58,7 @@ target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} F
   platform/place.h
   platform/scalar.h
   platform/small_float.h
+  platform/small_int.h
   platform/version.h
   testing/op_test.h)
 

@@ -88,6 +88,8 @@ class CallKey {
     Add(number.dtype());
     if (number.dtype() == DataType::kFloat64) {
       Add(number.To<double>());
+    } else if (number.dtype() == DataType::kUInt64) {
+      Add(number.To<uint64_t>());
     } else {
       Add(number.To<int64_t>());
     }

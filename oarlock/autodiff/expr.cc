@@ -152,10 +152,10 @@ std::vector<Expr> ApplyForResults(
 
 Expr NumberLike(const Expr& like, Scalar value) {
   const auto real = value.To<double>();
-  OARLOCK_ENFORCE(
-      !kIntegerTypes.contains(like.dtype()) || real == std::trunc(real),
-      errors::InvalidArgument("%s is no %s; cast the tensor first", value,
-                              like.dtype()));
+  OARLOCK_ENFORCE(!(kEveryIntegerType | kFourBitTypes).contains(like.dtype()) ||
+                      real == std::trunc(real),
+                  errors::InvalidArgument("%s is no %s; cast the tensor first",
+                                          value, like.dtype()));
   Tensor number(like.dtype(), {});
   VisitDataType(like.dtype(),
                 [&]<typename T>() { *number.data<T>() = value.To<T>(); });

@@ -122,7 +122,7 @@ Tensor RandomTensor(DataType dtype, const DDim& dims, std::mt19937& random) {
     std::generate_n(tensor.data<T>(), tensor.numel(), [&] {
       if constexpr (std::is_same_v<T, bool>) {
         return random() % 2 == 0;
-      } else if constexpr (std::is_integral_v<T>) {
+      } else if constexpr (std::is_integral_v<ComputeType<T>>) {
         // 1 is valid as a size, a divisor, a mask or an index into two rows.
         return T{1};
       } else {

@@ -18,7 +18,7 @@ Table SlotRows(const std::vector<SlotSchema>& slots) {
   for (const SlotSchema& slot : slots) {
     std::string type = slot.type_var;
     if (type.empty()) {
-      type = slot.dtypes == kAllTypes ? "any dtype" : Text(slot.dtypes);
+      type = slot.dtypes == kEveryType ? "any dtype" : Text(slot.dtypes);
     }
     rows.push_back({slot.name,
                     Text(IsOptional(slot) ? "optional " : "",
@@ -89,6 +89,10 @@ std::vector<Section> SectionsOf(const OpInfo& op) {
   for (int i = 0; i < std::ssize(schema.type_vars); ++i) {
     types.push_back({schema.type_vars[i].name, Text(op.AllowedTypes(i)), ""});
   }
+  Table refused;
+  for (const RefusedTypes& refusal : schema.refusals) {
+    refused.push_back({Text(refusal.dtypes), "", OneLine(refusal.reason)});
+  }
   Table kernels;
   for (const auto& [device, dtypes] : DtypesByDevice(op)) {
     kernels.push_back({device, Text(dtypes), ""});
@@ -106,6 +110,7 @@ std::vector<Section> SectionsOf(const OpInfo& op) {
                                    {"Output", SlotRows(schema.outputs)},
                                    {"Attribute", AttrRows(schema)},
                                    {"Type", types},
+                                   {"Refused", refused},
                                    {"Kernel", kernels},
                                    {"Gradient", gradient},
                                    {"Version", versions}};

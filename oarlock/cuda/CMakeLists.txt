@@ -2,7 +2,8 @@
 
 # The headers of generated kernels, as text for NVRTC.
 set(headers kernels/activation.h kernels/arithmetic.h kernels/cuda/map_prelude.h
-            kernels/cuda/pack.h platform/cast.h platform/host_device.h platform/small_float.h)
+            kernels/cuda/pack.h platform/cast.h platform/host_device.h platform/small_float.h
+            platform/small_int.h)
 list(TRANSFORM headers PREPEND oarlock/)
 foreach(name IN LISTS headers ITEMS bit cmath cstdint limits type_traits)
   set(path ${PROJECT_SOURCE_DIR}/${name})

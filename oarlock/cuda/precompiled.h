@@ -34,12 +34,14 @@ KernelTable TabulateBodies() {
   };
   add.template operator()<kernels::FillBytes, GatherBytes<1>, GatherBytes<2>,
                           GatherBytes<4>, GatherBytes<8>, GatherBytes<16>>();
-  ForEachDataType<kAllTypes.bits>([&]<typename T>() {
+  ForEachDataType<kEveryType.bits>([&]<typename T>() {
     add.template operator()<kernels::FillElement<T>>();
   });
   ForEachDataType<kNumberTypes.bits>([&]<typename T>() {
-    add.template
-    operator()<kernels::LinspaceElement<T>, kernels::RangeElement<T>>();
+    add.template operator()<kernels::RangeElement<T>>();
+  });
+  ForEachDataType<kEveryNumberType.bits>([&]<typename T>() {
+    add.template operator()<kernels::LinspaceElement<T>>();
   });
   ForEachDataType<kFloatTypes.bits>([&]<typename T>() {
     add.template

@@ -140,6 +140,11 @@ class OpProtoAndCheckerMaker {
   // A dtype that slots share. The first one declared picks the kernel.
   void AddTypeVar(std::string_view name, DataTypeSet allowed);
 
+  // A float32 kernel also serves float16 and bfloat16, between casts, and an
+  // int32 or int64 kernel the narrower integers. This stops that for `dtypes`.
+  // The reference shows `reason`.
+  void RefuseTypes(DataTypeSet dtypes, std::string_view reason);
+
   SlotBuilder AddInput(std::string_view name, std::string_view comment);
   SlotBuilder AddOutput(std::string_view name, std::string_view comment);
 

@@ -99,7 +99,7 @@ OARLOCK_HOST_DEVICE T Least(T x, T y) {
 template <typename T>
 OARLOCK_HOST_DEVICE T Magnitude(T x) {
   if constexpr (std::is_integral_v<T>) {
-    return x < 0 ? Minus(T{0}, x) : x;
+    return SignsDiffer(x, T{0}) ? Minus(T{0}, x) : x;
   } else {
     return std::fabs(x);
   }
@@ -109,7 +109,7 @@ template <typename T>
 OARLOCK_HOST_DEVICE T Raised(T base, T exponent) {
   if constexpr (std::is_integral_v<T>) {
     // The true power is a fraction, and truncates.
-    if (exponent < 0 && base != 1 && base != -1) return 0;
+    if (SignsDiffer(exponent, T{0}) && base != 1 && !IsMinusOne(base)) return 0;
     T power = 1;
     for (; exponent != 0; exponent /= 2, base = Times(base, base)) {
       if (exponent % 2 != 0) power = Times(power, base);

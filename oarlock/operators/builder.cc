@@ -22,7 +22,7 @@ void CheckFits(std::string_view type, std::string_view name,
                const ProgramBuilder::Operand& operand, DataType dtype) {
   const Scalar* value = std::get_if<Scalar>(&operand);
   OARLOCK_ENFORCE(
-      value == nullptr || !kAllTypes.contains(dtype) || value->FitsIn(dtype),
+      value == nullptr || !kEveryType.contains(dtype) || value->FitsIn(dtype),
       errors::InvalidArgument("%s: %s %s does not fit in %s", type, name,
                               *value, dtype));
 }

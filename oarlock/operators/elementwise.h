@@ -13,15 +13,16 @@
 // broadcast as in NumPy. Out has their dtype, or bool if the functor returns
 // it. Floats narrower than float32 arrive as float. The loop is vectorised and
 // threaded, and where nvcc compiles the file there is a CUDA kernel too. On
-// the CPU it is fused with the elementwise operators and products around it.
+// the CPU it is fused with the elementwise operators, matmuls and convolutions
+// around it.
 //
 // A functor may also have:
 //   static void AddAttrs(OpProtoAndCheckerMaker& maker);
 //   explicit Functor(const OpContext& ctx);  // Reads the attributes, once.
 //   void Loop(const float* x, ..., float* out, int64_t count) const;
-// The last replaces the CPU's loop for the dtypes that it takes. With two
-// inputs, an int attribute named `axis` is Paddle's: where the one of lower
-// rank starts in the other.
+// The last replaces the CPU's loop for the dtypes that it takes, and the one
+// for float serves float16 and bfloat16 too. With two inputs, an int attribute
+// named `axis` is Paddle's: where the one of lower rank starts in the other.
 
 #ifndef OARLOCK_OPERATORS_ELEMENTWISE_H_
 #define OARLOCK_OPERATORS_ELEMENTWISE_H_
@@ -184,6 +185,10 @@ struct MapCall<Functor, T, std::index_sequence<kIndex...>> {
                   }) {
       functor.Loop(static_cast<const T*>(in[kIndex])..., static_cast<Out*>(out),
                    count);
+    } else if constexpr (kIsSmallFloat<T> && sizeof(T) == 2) {
+      kernels::MapHalves<T>(
+          MapCall<Functor, float, std::index_sequence<kIndex...>>::Loop(),
+          erased, kArity, in, out, count);
     } else {
       kernels::MapDense(functor, static_cast<Out*>(out), count,
                         static_cast<const T*>(in[kIndex])...);

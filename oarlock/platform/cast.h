@@ -15,7 +15,12 @@ template <typename To, typename From>
 OARLOCK_HOST_DEVICE constexpr To Cast(From value) {
   const ComputeType<From> wide = value;
   if constexpr (std::is_floating_point_v<ComputeType<From>> &&
-                std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+                kIsSmallInt<To>) {
+    const int whole = Cast<int>(wide);
+    if (whole < To::kMin) return To::kMin;
+    return whole > To::kMax ? To::kMax : whole;
+  } else if constexpr (std::is_floating_point_v<ComputeType<From>> &&
+                       std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     using Limits = std::numeric_limits<To>;
     if (wide >= static_cast<ComputeType<From>>(Limits::max())) {
       return Limits::max();

@@ -39,7 +39,8 @@ DataType DataTypeFromCode(int64_t code) {
   for (const NamedType& type : kNamedTypes) {
     if (static_cast<int64_t>(type.dtype) == code) return type.dtype;
   }
-  throw errors::InvalidArgument("dtype code %d is none of %s", code, kAllTypes);
+  throw errors::InvalidArgument("dtype code %d is none of %s", code,
+                                kEveryType);
 }
 
 std::ostream& operator<<(std::ostream& out, DataType dtype) {

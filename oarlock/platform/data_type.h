@@ -18,15 +18,21 @@
 #include "oarlock/platform/host_device.h"
 #include "oarlock/platform/small_float.h"
 
-// Every dtype: its enumerator, C++ type and name.
+// Every dtype: its enumerator, C++ type and name. CUDA has an int4 of its own.
 #define OARLOCK_INTERNAL_FOR_EACH_DATA_TYPE(X)     \
   X(kBool, bool, "bool")                           \
+  X(kInt4, ::oarlock::int4, "int4")                \
+  X(kUInt4, ::oarlock::uint4, "uint4")             \
   X(kInt8, int8_t, "int8")                         \
   X(kUInt8, uint8_t, "uint8")                      \
   X(kInt16, int16_t, "int16")                      \
+  X(kUInt16, uint16_t, "uint16")                   \
   X(kInt32, int32_t, "int32")                      \
+  X(kUInt32, uint32_t, "uint32")                   \
   X(kInt64, int64_t, "int64")                      \
+  X(kUInt64, uint64_t, "uint64")                   \
   X(kFloat8E4M3Fn, float8_e4m3fn, "float8_e4m3fn") \
+  X(kFloat8E5M2, float8_e5m2, "float8_e5m2")       \
   X(kFloat16, float16, "float16")                  \
   X(kBFloat16, bfloat16, "bfloat16")               \
   X(kFloat32, float, "float32")                    \
@@ -48,6 +54,13 @@ enum class DataType : int8_t {
   kInt8 = 21,
   kBFloat16 = 22,
   kFloat8E4M3Fn = 32,
+  kFloat8E5M2 = 33,
+  // Paddle 3.3 has no codes for these.
+  kUInt16 = 36,
+  kUInt32 = 37,
+  kUInt64 = 38,
+  kInt4 = 48,
+  kUInt4 = 49,
 };
 
 std::string_view DataTypeName(DataType dtype);
@@ -147,6 +160,20 @@ inline constexpr DataTypeSet kNumberTypes = kIntegerTypes | kFloatTypes;
 // Adds bool, and float8, which is for storage and has no arithmetic.
 inline constexpr DataTypeSet kAllTypes =
     kNumberTypes | kTypes<bool, float8_e4m3fn>;
+
+// Operators instantiate templates over the sets above, so those never grow.
+// The sets below have the remaining dtypes too.
+inline constexpr DataTypeSet kWideUnsignedTypes =
+    kTypes<uint16_t, uint32_t, uint64_t>;
+inline constexpr DataTypeSet kEveryIntegerType =
+    kIntegerTypes | kWideUnsignedTypes;
+inline constexpr DataTypeSet kEveryNumberType = kEveryIntegerType | kFloatTypes;
+inline constexpr DataTypeSet kFourBitTypes = kTypes<int4, uint4>;
+// These are cast, moved, read and written, but have no arithmetic.
+inline constexpr DataTypeSet kStorageTypes =
+    kFourBitTypes | kTypes<float8_e4m3fn, float8_e5m2>;
+inline constexpr DataTypeSet kEveryType =
+    kEveryNumberType | kStorageTypes | kTypes<bool>;
 
 // Calls `visit.template operator()<T>()` for each type of a set. It takes the
 // set's bits, since nvcc mishandles a class as a template argument.

@@ -13,7 +13,7 @@ namespace {
 
 template <typename T>
 bool Fits(double value) {
-  if constexpr (internal::Number<T>) {
+  if constexpr (internal::Number<ComputeType<T>>) {
     // Both bounds are powers of two, and so exact as doubles.
     const double whole = std::trunc(value);
     return whole >= static_cast<double>(std::numeric_limits<T>::min()) &&
@@ -28,8 +28,8 @@ bool Fits(double value) {
   }
 }
 
-template <typename T>
-bool Fits(int64_t value) {
+template <typename T, std::integral Integer>
+bool Fits(Integer value) {
   if constexpr (internal::Number<T>) {
     return std::in_range<T>(value);
   } else {
@@ -54,10 +54,13 @@ Scalar Scalar::Parse(std::string_view text) {
     number.remove_prefix(1);
   }
 
-  // An integer past int64 can still be meant for a float dtype.
+  // An integer past 64 bits can still be meant for a float dtype.
   int64_t integer = 0;
   const std::errc integer_error = ParseWhole(number, &integer);
   if (integer_error == std::errc()) return integer;
+  if (uint64_t large = 0; ParseWhole(number, &large) == std::errc()) {
+    return large;
+  }
   double real = 0;
   const std::errc error = ParseWhole(number, &real);
   OARLOCK_ENFORCE(error != std::errc::invalid_argument,
@@ -73,12 +76,16 @@ Scalar Scalar::Parse(std::string_view text) {
 
 bool Scalar::FitsIn(DataType dtype) const {
   return VisitDataType(dtype, [this]<typename T>() {
+    if (dtype_ == DataType::kUInt64) {
+      return Fits<T>(static_cast<uint64_t>(integer_));
+    }
     return dtype_ == DataType::kFloat64 ? Fits<T>(real_) : Fits<T>(integer_);
   });
 }
 
 std::string Scalar::ToString() const {
   if (dtype_ == DataType::kBool) return integer_ != 0 ? "true" : "false";
+  if (dtype_ == DataType::kUInt64) return std::to_string(To<uint64_t>());
   return dtype_ == DataType::kInt64 ? std::to_string(integer_)
                                     : ShortestText(real_);
 }

@@ -23,11 +23,10 @@ class Scalar {
   constexpr Scalar(T value)
       : dtype_(std::is_same_v<T, bool> ? DataType::kBool : DataType::kInt64),
         integer_(static_cast<int64_t>(value)) {
-    if constexpr (std::is_unsigned_v<T> && sizeof(T) == sizeof(int64_t)) {
-      OARLOCK_ENFORCE(integer_ >= 0,
-                      errors::OutOfRange("%d does not fit in int64", value));
-    }
+    if (std::is_unsigned_v<T> && integer_ < 0) dtype_ = DataType::kUInt64;
   }
+  template <typename Byte>
+  constexpr Scalar(SmallInt<Byte> value) : Scalar(static_cast<Byte>(value)) {}
   template <typename T>
     requires std::is_floating_point_v<ComputeType<T>>
   constexpr Scalar(T value)
@@ -37,7 +36,8 @@ class Scalar {
   // Reads "true", "false", an integer, or a float such as "1e-3" or "-inf".
   static Scalar Parse(std::string_view text);
 
-  // How the value is held: kBool, kInt64 or kFloat64.
+  // How the value is held: kBool, kInt64, kFloat64 or, only above the range of
+  // int64, kUInt64.
   DataType dtype() const { return dtype_; }
 
   // Whether To() can give this value, rounded or truncated, in `dtype`.
@@ -48,6 +48,8 @@ class Scalar {
   template <Element T>
   T To() const {
     if (!FitsIn(kDataTypeOf<T>)) ThrowDoesNotFit(kDataTypeOf<T>);
+    if (dtype_ == DataType::kUInt64)
+      return Cast<T>(static_cast<uint64_t>(integer_));
     return dtype_ == DataType::kFloat64 ? Cast<T>(real_) : Cast<T>(integer_);
   }
 

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "oarlock/platform/host_device.h"
+#include "oarlock/platform/small_int.h"
 
 namespace oarlock {
 
@@ -130,16 +131,21 @@ class SmallFloat {
 using float16 = SmallFloat<uint16_t, 5, true>;
 using bfloat16 = SmallFloat<uint16_t, 8, true>;
 using float8_e4m3fn = SmallFloat<uint8_t, 4, false>;
+using float8_e5m2 = SmallFloat<uint8_t, 5, true>;
 // NOLINTEND(readability-identifier-naming)
 
 template <typename T>
 inline constexpr bool kIsSmallFloat =
     std::is_same_v<T, float16> || std::is_same_v<T, bfloat16> ||
-    std::is_same_v<T, float8_e4m3fn>;
+    std::is_same_v<T, float8_e4m3fn> || std::is_same_v<T, float8_e5m2>;
 
 // The type in which arithmetic on T is done.
 template <typename T>
-using ComputeType = std::conditional_t<kIsSmallFloat<T>, float, T>;
+using ComputeType = std::conditional_t<
+    kIsSmallFloat<T>, float,
+    std::conditional_t<
+        std::is_same_v<T, int4>, int8_t,
+        std::conditional_t<std::is_same_v<T, uint4>, uint8_t, T>>>;
 
 }  // namespace oarlock
 
@@ -155,7 +161,7 @@ struct std::numeric_limits<
 
   static constexpr bool has_infinity = kHasInfinity;
   static constexpr bool has_signaling_NaN = kHasInfinity;
-  static constexpr bool is_iec559 = kHasInfinity && kExponentBits == 5;
+  static constexpr bool is_iec559 = std::is_same_v<T, oarlock::float16>;
   static constexpr int digits = T::kMantissaBits + 1;
   static constexpr int min_exponent = 2 - T::kBias;
   static constexpr int max_exponent =

@@ -27,6 +27,16 @@ std::vector<Tensor> RunFed(const SingleOp& use,
                     use.Feeds(InputMode::kFed));
 }
 
+Tensor Wrapped(const Tensor& integers, DataType dtype) {
+  Tensor wrapped(dtype, integers.dims());
+  VisitDataType(dtype, [&]<typename T>() {
+    for (int64_t i = 0, count = integers.numel(); i < count; ++i) {
+      wrapped.data<T>()[i] = Cast<T>(integers.at(i).To<int64_t>());
+    }
+  });
+  return wrapped;
+}
+
 double MedianMagnitude(const Tensor& tensor) {
   constexpr int64_t kMostSampled = 255;
   const int64_t count = tensor.numel();
@@ -133,7 +143,13 @@ void Baseline::CheckAgainstWider(DataType dtype) const {
     wide.inputs[i].second = Tensor::FromValues(dtype, narrow.dims(), values);
     wide.inputs[i].second.set_lod(narrow.lod());
   }
-  CheckAgree(outputs_, RunFed(wide, On(CPUPlace())), /*may_step=*/true);
+  std::vector<Tensor> expected = RunFed(wide, On(CPUPlace()));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (kIndexTypes.contains(expected[i].dtype())) {
+      expected[i] = Wrapped(expected[i], outputs_[i].dtype());
+    }
+  }
+  CheckAgree(outputs_, expected, /*may_step=*/true);
 }
 
 void Baseline::CheckOn(Place device) const {

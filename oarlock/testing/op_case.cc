@@ -125,6 +125,8 @@ void RunOpCase(const OpCase& op_case) {
   run("with constant, channels-last inputs", [&] {
     RunChecked(op_case, InputMode::kConstant, kCaseThreads, DataLayout::kNHWC);
   });
+  // The remaining ways test the kernel, which its own dtype's case has done.
+  if (op_case.is_borrowed) return;
   run("fed, on several threads",
       [&] { RunAsUsersDo(op_case, InputMode::kFed); });
   run("fed, with dims unknown when compiling",

@@ -3,6 +3,7 @@
 #ifndef OARLOCK_TESTING_OP_CASE_H_
 #define OARLOCK_TESTING_OP_CASE_H_
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -31,7 +32,12 @@ struct OpCase {
   std::vector<Expectation> expectations = {};
   std::optional<std::string> error = {};
   std::mt19937 random{1};
+  // Whether the case was written for another dtype than the kernel's.
+  bool is_borrowed = false;
 };
+
+// Thrown while describing a borrowed case whose values the dtype cannot hold.
+struct ValuesDoNotFit : std::exception {};
 
 // Runs the case in every way that op_test.h lists, reporting to GoogleTest.
 void RunOpCase(const OpCase& op_case);

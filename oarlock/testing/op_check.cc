@@ -179,10 +179,12 @@ class Checker {
   void CheckDtypes(const Trial& base) {
     for (const DtypeChoice& choice : DtypeChoicesOf(base)) {
       const bool is_free = !choice.slots.empty() || !choice.attrs.empty();
-      for (const DataType dtype : kAllTypes.ToVector()) {
+      for (const DataType dtype : kEveryType.ToVector()) {
         if (!is_free && dtype != base.dtype) continue;
         const Trial trial = choice.Apply(base, dtype);
-        if (!choice.declared.contains(dtype)) {
+        if (choice.picks_kernel && implicit_.contains(dtype)) {
+          CheckImplicit(trial);
+        } else if (!choice.declared.contains(dtype)) {
           // The executor refuses it, unless the operator has it cast.
           Check(trial, kOthersRefused, "", Always);
         } else if (!Check(trial, kDeclaredRun, "", Never) &&
@@ -193,12 +195,34 @@ class Checker {
     }
   }
 
+  // The wide kernel has all the checks, so only the casts around it need one.
+  void CheckImplicit(const Trial& trial) {
+    if (!IsComparable(trial) || RefusalOf(trial)) return;
+    const auto kernel =
+        std::ranges::find_if(op_->kernels, [&](const KernelInfo& each) {
+          return each.key.data_type_ == trial.dtype && each.key.place_.is_cpu();
+        });
+    const DataType wide = kernel->computes_in;
+    if (broken_.contains(wide)) return;
+    announce_(trial);
+    std::optional<Baseline> baseline;
+    try {
+      baseline.emplace(trial, CPUPlace());
+    } catch (const Error&) {
+      // The maker has not promised that the sample suits this dtype.
+      return;
+    }
+    Try(kPrecision, trial, ", against " + std::string(DataTypeName(wide)),
+        Never, [&] { baseline->CheckAgainstWider(wide); });
+  }
+
   // `smaller` is a trial from which they differ only in their sizes.
   void CheckVariants(const std::vector<Trial>& variants, Claim claim,
                      Excuse excuse, const Trial* smaller = nullptr) {
     for (const Trial& variant : variants) {
       const DtypeChoice choice = DtypeChoicesOf(variant)[0];
-      for (const DataType dtype : (choice.declared - broken_).ToVector()) {
+      for (const DataType dtype :
+           (choice.declared - broken_ - unvaried_).ToVector()) {
         const Trial trial = choice.Apply(variant, dtype);
         announce_(trial);
         if (RefusalOf(trial)) {
@@ -301,6 +325,10 @@ class Checker {
   const Announce& announce_;
   std::vector<CheckResult> results_ = Claims();
   std::vector<Device> devices_;
+  const DataTypeSet implicit_ = op_->ImplicitTypes();
+  // Variants of these would run code that another dtype's have run.
+  const DataTypeSet unvaried_ =
+      op_->is_built_in ? implicit_ | (kEveryType - kAllTypes) : implicit_;
   DataType base_dtype_ = DataType::kUndefined;
   // Variants would only report the same failure again.
   DataTypeSet broken_;
@@ -310,7 +338,7 @@ class Checker {
 // operator's own file, such a kernel is a mistake.
 std::string UndeclaredKernel(const OpInfo& op) {
   for (const KernelInfo& kernel : op.kernels) {
-    if (!op.schema->type_vars.empty() &&
+    if (!op.schema->type_vars.empty() && !kernel.is_implicit &&
         FileOf(kernel.where) == FileOf(op.where) &&
         !op.schema->type_vars[0].allowed.contains(kernel.key.data_type_)) {
       return errors::InvalidArgument(

@@ -24,6 +24,21 @@ DataType DtypeFor(const OpCase& op_case, const SlotSchema& slot,
   return allowed.contains(kernel) ? kernel : allowed.ToVector().back();
 }
 
+// A rounded input would no longer give the results that the case lists.
+void CheckBorrowedValues(const OpCase& op_case, const Values& values,
+                         DataType dtype, bool may_round) {
+  if (!op_case.is_borrowed || dtype != op_case.kernel.data_type_) return;
+  may_round &= Tolerance(dtype) > 0;
+  for (const Scalar& value : values.get()) {
+    if (!value.FitsIn(dtype)) throw ValuesDoNotFit();
+    const auto wanted = value.To<double>();
+    const double held = VisitDataType(
+        dtype, [&]<typename T>() { return Cast<double>(value.To<T>()); });
+    if (!may_round && held != wanted && !std::isnan(wanted))
+      throw ValuesDoNotFit();
+  }
+}
+
 std::vector<double> Doubles(const Tensor& tensor) {
   std::vector<double> doubles(tensor.numel());
   for (int64_t i = 0; i < std::ssize(doubles); ++i) {
@@ -64,6 +79,7 @@ std::vector<double> OpTest::Input(std::string_view slot, const DDim& dims,
                                   const Values& values, DataType dtype) {
   const OpSchema& schema = *case_->op->schema;
   dtype = DtypeFor(*case_, schema.inputs[schema.GetInput(slot)], dtype);
+  CheckBorrowedValues(*case_, values, dtype, /*may_round=*/false);
   return Doubles(
       case_->use.inputs
           .emplace_back(slot, Tensor::FromValues(dtype, dims, values.get()))
@@ -75,13 +91,19 @@ std::vector<double> OpTest::RandomInput(std::string_view slot, const DDim& dims,
                                         DataType dtype) {
   const OpSchema& schema = *case_->op->schema;
   dtype = DtypeFor(*case_, schema.inputs[schema.GetInput(slot)], dtype);
-  if (dtype == DataType::kUInt8) low = std::max(low, 0.0);
+  if (kUnsignedTypes.contains(dtype)) low = std::max(low, 0.0);
+  if (case_->is_borrowed && low > high) throw ValuesDoNotFit();
   std::uniform_real_distribution<double> uniform(low, high);
   std::vector<double> values(dims.numel());
   for (double& value : values) {
     value = uniform(case_->random);
     if (dtype == DataType::kBool) value = value < (low + high) / 2 ? 0 : 1;
-    if (kIntegerTypes.contains(dtype)) value = std::round(value);
+    if ((kEveryIntegerType | kFourBitTypes).contains(dtype))
+      value = std::round(value);
+    if (case_->is_borrowed && Scalar(value).FitsIn(dtype)) {
+      value = VisitDataType(
+          dtype, [&]<typename T>() { return Cast<double>(Cast<T>(value)); });
+    }
   }
   return Input(slot, dims, values, dtype);
 }
@@ -104,11 +126,15 @@ void OpTest::Attr(std::string_view name, const Attribute& value) {
 void OpTest::Expect(std::string_view slot, const DDim& dims,
                     const Values& values, DataType dtype) {
   AddExpectation(case_, slot, dims, dtype, Matches(values, /*exactly=*/false));
+  CheckBorrowedValues(*case_, values, case_->expectations.back().dtype,
+                      /*may_round=*/true);
 }
 
 void OpTest::ExpectExactly(std::string_view slot, const DDim& dims,
                            const Values& values, DataType dtype) {
   AddExpectation(case_, slot, dims, dtype, Matches(values, /*exactly=*/true));
+  CheckBorrowedValues(*case_, values, case_->expectations.back().dtype,
+                      /*may_round=*/true);
 }
 
 void OpTest::ExpectThat(std::string_view slot, const DDim& dims,

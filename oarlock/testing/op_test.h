@@ -9,6 +9,8 @@
 // Each kernel of the operator gets a GoogleTest test of its own, such as
 // elementwise_add.BroadcastsARow/cpu_float16, which is skipped if the machine
 // lacks the device. A third argument narrows the dtypes: kFloatTypes, say.
+// Kernels for dtypes that the maker does not declare need no case, and get
+// none.
 //
 // The case runs with its inputs fed and as constants, on one thread and on
 // several, and in each layout that the kernel takes. Besides the results, it
@@ -110,7 +112,7 @@ void RegisterOpTests();
 
 namespace internal {
 bool AddOpTest(const char* op_type, const char* name, void (*describe)(OpTest&),
-               SourceLine where, DataTypeSet dtypes = kAllTypes);
+               SourceLine where, DataTypeSet dtypes = kEveryType);
 }  // namespace internal
 
 }  // namespace oarlock

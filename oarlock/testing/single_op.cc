@@ -58,6 +58,8 @@ double Tolerance(DataType dtype) {
       return 0x1p-7;
     case DataType::kFloat8E4M3Fn:
       return 0x1p-3;
+    case DataType::kFloat8E5M2:
+      return 0x1p-2;
     default:
       return 0;
   }
@@ -68,6 +70,10 @@ bool IsNear(const Scalar& actual, const Scalar& expected, DataType dtype,
   if (actual.dtype() != DataType::kFloat64) {
     if (expected.dtype() == DataType::kFloat64) {
       return actual.To<double>() == expected.To<double>();
+    }
+    if (actual.dtype() == DataType::kUInt64 ||
+        expected.dtype() == DataType::kUInt64) {
+      return actual == expected;
     }
     return actual.To<int64_t>() == expected.To<int64_t>();
   }

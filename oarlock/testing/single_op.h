@@ -35,6 +35,9 @@ struct SingleOp {
 // relative to the larger of 1 and that result's magnitude.
 double Tolerance(DataType dtype);
 
+inline constexpr DataTypeSet kUnsignedTypes =
+    kWideUnsignedTypes | kTypes<uint4, uint8_t>;
+
 // Whether `actual`, of `dtype`, is within `tolerance` of `expected`. NaN is
 // near only NaN, and an infinity only what rounds to it.
 bool IsNear(const Scalar& actual, const Scalar& expected, DataType dtype,

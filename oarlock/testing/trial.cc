@@ -26,16 +26,17 @@ double RandomValue(const Trial::Input& input, Range range,
   const double unit = static_cast<double>(random()) * 0x1p-31;
   if (input.dtype == DataType::kBool || input.IsIndex()) return unit < 0.5;
   const double value = range.low + (unit * (range.high - range.low));
-  if (!kIntegerTypes.contains(input.dtype)) return value;
+  if (!(kEveryIntegerType | kFourBitTypes).contains(input.dtype)) return value;
   if (range.high < 1) return std::round(value);
   // Never zero, which a kernel may divide by.
-  return value < 0 && input.dtype != DataType::kUInt8
+  return value < 0 && !kUnsignedTypes.contains(input.dtype)
              ? std::floor(3 * value)
              : std::floor(3 * std::abs(value)) + 1;
 }
 
 template <typename T>
 T Converted(Scalar value) {
+  if (value.dtype() == DataType::kUInt64) return Cast<T>(value.To<uint64_t>());
   return value.dtype() == DataType::kFloat64 ? Cast<T>(value.To<double>())
                                              : Cast<T>(value.To<int64_t>());
 }
@@ -64,7 +65,9 @@ DtypeChoice ChoiceOfKernel(const Trial& trial) {
   for (const Trial::Input& input : trial.inputs) {
     if (!input.follows) continue;
     choice.slots.push_back(input.slot->name);
-    if (input.slot->dtypes != kAllTypes) choice.declared = input.slot->dtypes;
+    if (!(kAllTypes - input.slot->dtypes).empty()) {
+      choice.declared = input.slot->dtypes;
+    }
   }
   const AttrSchema* attr = trial.op->schema->FindAttr("dtype");
   if (attr != nullptr && attr->model.TypeName() == "int") {

@@ -19,7 +19,9 @@ inline constexpr int kValueRanges = 3;
 struct Trial {
   struct Input {
     // Whether its values are more likely positions than data.
-    bool IsIndex() const { return !follows && kIntegerTypes.contains(dtype); }
+    bool IsIndex() const {
+      return !follows && kEveryIntegerType.contains(dtype);
+    }
     bool IsOnHost() const {
       return slot->use == InputUse::kOnHost ||
              slot->use == InputUse::kDecidesShape;

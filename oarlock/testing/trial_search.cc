@@ -95,7 +95,8 @@ std::vector<DataType> LikelyDtypes(const OpInfo& op, const SlotSchema& slot) {
     return {index == 0 ? DataType::kUndefined
                        : Plainest(op.AllowedTypes(index))};
   }
-  if (!op.schema->type_vars.empty() || (slot.dtypes - kIntegerTypes).empty()) {
+  if (!op.schema->type_vars.empty() ||
+      (slot.dtypes - kEveryIntegerType).empty()) {
     return {Plainest(slot.dtypes)};
   }
   // Fluid's makers say nothing of dtypes.
@@ -189,7 +190,8 @@ std::vector<Guess> GuessesFor(const OpInfo& op, const OpSample& sample,
 
 Trial StartFrom(const std::shared_ptr<const OpInfo>& op,
                 const OpSample& sample) {
-  DataTypeSet dtypes = op->KernelTypes(CPUDeviceContext::kDevice);
+  DataTypeSet dtypes =
+      op->KernelTypes(CPUDeviceContext::kDevice) - op->ImplicitTypes();
   if (dtypes.empty() && !op->kernels.empty()) {
     dtypes = {op->kernels[0].key.data_type_};
   }

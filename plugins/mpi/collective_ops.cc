@@ -35,7 +35,7 @@ class AllReduceMaker : public CollectiveMaker {
 class BroadcastMaker : public CollectiveMaker {
  public:
   void Make() override {
-    DeclareCommon(kAllTypes);
+    DeclareCommon(kEveryType);
     AddAttr<int>("root", "The rank whose X it is.")
         .SetDefault(0)
         .EqualGreaterThan(0);
@@ -85,7 +85,7 @@ class AllReduceGrad : public GradOpMaker {
 REGISTER_OPERATOR(c_allreduce_sum, CollectiveOp, AllReduceMaker, AllReduceGrad);
 REGISTER_OP_KERNELS(c_allreduce_sum, AllReduceKernel, kSummable);
 REGISTER_OPERATOR(c_broadcast, CollectiveOp, BroadcastMaker);
-REGISTER_OP_KERNELS(c_broadcast, BroadcastKernel, kAllTypes);
+REGISTER_OP_KERNELS(c_broadcast, BroadcastKernel, kEveryType);
 
 }  // namespace
 }  // namespace oarlock::mpi

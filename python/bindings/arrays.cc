@@ -23,9 +23,16 @@ constexpr auto kCodes = std::to_array<std::pair<DataType, Code>>({
     {DataType::kUInt8, Code::UInt},
     {DataType::kInt8, Code::Int},
     {DataType::kInt16, Code::Int},
+    {DataType::kUInt16, Code::UInt},
+    {DataType::kUInt32, Code::UInt},
+    {DataType::kUInt64, Code::UInt},
     {DataType::kFloat16, Code::Float},
     {DataType::kBFloat16, Code::Bfloat},
     {DataType::kFloat8E4M3Fn, Code::Float8_E4M3FN},
+    {DataType::kFloat8E5M2, Code::Float8_E5M2},
+    // DLPack would pack these, so it gets the bytes that hold them.
+    {DataType::kInt4, Code::Int},
+    {DataType::kUInt4, Code::UInt},
 });
 
 nb::dlpack::dtype DlpackType(Code code, DataType dtype) {
@@ -159,7 +166,7 @@ nb::object ToArray(const Tensor& tensor) {
                                       nb::device::cuda::value, place.index())
         .cast(nb::rv_policy::reference);
   }
-  const bool is_foreign = code == Code::Bfloat || code == Code::Float8_E4M3FN;
+  const bool is_foreign = (kStorageTypes | kTypes<bfloat16>).contains(dtype);
   nb::object array =
       nb::ndarray<nb::numpy>(data, tensor.dims().size(), shape.data(), owner,
                              /*strides=*/nullptr,

@@ -100,7 +100,7 @@ void BindOperators(nb::module_& module) {
   module.def("first_mismatch", &FirstMismatch);
 
   nb::dict codes;
-  for (const DataType dtype : kAllTypes.ToVector()) {
+  for (const DataType dtype : kEveryType.ToVector()) {
     codes[nb::cast(DataTypeName(dtype))] = static_cast<int>(dtype);
   }
   module.attr("dtype_codes") = codes;

@@ -19,6 +19,8 @@ nb::object Item(const Scalar& number) {
       return nb::bool_(number.To<bool>());
     case DataType::kInt64:
       return nb::int_(number.To<int64_t>());
+    case DataType::kUInt64:
+      return nb::int_(number.To<uint64_t>());
     default:
       return nb::float_(number.To<double>());
   }
@@ -47,6 +49,7 @@ Scalar ToScalar(nb::handle number) {
         nb::str("expected a number, got {!r}").format(number).c_str());
   }
   int64_t integer = 0;
+  if (uint64_t large = 0; nb::try_cast(number, large)) return large;
   OARLOCK_ENFORCE(
       nb::try_cast(number, integer),
       errors::OutOfRange("%s does not fit in int64", nb::repr(number).c_str()));

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import ml_dtypes  # noqa: F401 - it teaches NumPy bfloat16 and float8_e4m3fn.
+import ml_dtypes  # noqa: F401 - it teaches NumPy bfloat16, float8 and int4.
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -56,6 +56,9 @@ def as_bits(value: object, dtype: str) -> tuple[NDArray[Any], str]:
     """The elements as unsigned integers, and their dtype. _core calls it."""
     array = as_array(value, dtype)
     name = name_of(array.dtype)
+    if name in ("int4", "uint4"):
+        # ml_dtypes does not extend the four bits to fill their byte.
+        return array.astype("int8", order="C").view("u1"), name
     return np.asarray(array, name, order="C").view(f"u{array.itemsize}"), name
 
 

@@ -51,12 +51,14 @@ class Saving : public testing::TestWithParam<const char*> {
 
 TEST_P(Saving, KeepsTheBitsOfEveryDtypeUnderAnyName) {
   Program program;
-  for (const DataType dtype : kAllTypes.ToVector()) {
+  for (const DataType dtype : kEveryType.ToVector()) {
     for (const DDim& dims : {DDim(), DDim{2, 0}, DDim{3}, DDim{2, 128}}) {
       Tensor tensor(dtype, dims);
       auto* bytes = static_cast<uint8_t*>(tensor.raw_data());
       for (size_t i = 0; i < tensor.byte_size(); ++i) {
         bytes[i] = dtype == DataType::kBool ? i % 2 : 255 - (i % 251);
+        if (dtype == DataType::kUInt4) bytes[i] = i % 16;
+        if (dtype == DataType::kInt4) bytes[i] = (i % 16) - 8;
       }
       const std::string name =
           "../\"\n\xFF " + std::string(DataTypeName(dtype)) + dims.ToString();

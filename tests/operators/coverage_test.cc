@@ -19,11 +19,24 @@ TEST(Coverage, DeclaredDtypesAreThoseOfTheCpuKernels) {
     ASSERT_FALSE(op->schema->type_vars.empty()) << op->type;
     DataTypeSet dtypes;
     for (const KernelInfo& kernel : op->kernels) {
-      if (kernel.key.place_.is_cpu()) {
+      if (kernel.key.place_.is_cpu() && !kernel.is_implicit) {
         dtypes = dtypes | DataTypeSet{kernel.key.data_type_};
       }
     }
     EXPECT_EQ(op->schema->type_vars[0].allowed, dtypes) << op->type;
+  }
+}
+
+TEST(Coverage, NoHalfOrIntegerIsLeftOutWithoutAReason) {
+  for (const auto& op : AllOps()) {
+    const DataTypeSet taken = op->KernelTypes(CPUDeviceContext::kDevice);
+    DataTypeSet wanted;
+    if (taken.contains(DataType::kFloat32)) wanted = kTypes<float16, bfloat16>;
+    if (taken.contains(DataType::kInt32)) wanted = wanted | kEveryIntegerType;
+    for (const RefusedTypes& refusal : op->schema->refusals) {
+      wanted = wanted - refusal.dtypes;
+    }
+    EXPECT_EQ(wanted - taken, DataTypeSet()) << op->type;
   }
 }
 

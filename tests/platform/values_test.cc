@@ -11,6 +11,8 @@ namespace {
 
 TEST(Scalar, ParsesWithoutLoss) {
   EXPECT_EQ(Scalar::Parse("9223372036854775807").To<int64_t>(), INT64_MAX);
+  EXPECT_EQ(Scalar::Parse("18446744073709551615").To<uint64_t>(), UINT64_MAX);
+  EXPECT_EQ(Scalar(UINT64_MAX).ToString(), "18446744073709551615");
   EXPECT_EQ(Scalar::Parse("0.9").To<double>(), 0.9);
   EXPECT_EQ(Scalar::Parse("+1E3"), Scalar(1000.0));
   EXPECT_EQ(Scalar::Parse("-0.0"), Scalar(-0.0));
@@ -27,6 +29,10 @@ TEST(Scalar, FitsUpToTheEdgeOfEachType) {
   EXPECT_EQ(Scalar(-0.5).To<uint8_t>(), 0);
   EXPECT_EQ(Scalar(-0x1p63).To<int64_t>(), INT64_MIN);
   EXPECT_EQ(Scalar(65519).To<float16>(), 65504);
+  EXPECT_EQ(Scalar(Scalar(-8).To<int4>()), Scalar(-8));
+  EXPECT_THROW(Scalar(8).To<int4>(), Error);
+  EXPECT_THROW(Scalar(-1).To<uint4>(), Error);
+  EXPECT_THROW(Scalar(UINT64_MAX).To<int64_t>(), Error);
   EXPECT_THROW(Scalar(128).To<int8_t>(), Error);
   EXPECT_THROW(Scalar(0x1p63).To<int64_t>(), Error);
   EXPECT_THROW(Scalar(NAN).To<int32_t>(), Error);

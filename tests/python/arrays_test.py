@@ -23,7 +23,8 @@ DTYPES = [
     "float32",
     "float64",
 ]
-DTYPES += ["bfloat16", "float8_e4m3fn"]
+DTYPES += ["bfloat16", "float8_e4m3fn", "float8_e5m2"]
+DTYPES += ["uint16", "uint32", "uint64", "int4", "uint4"]
 
 
 def model_of(text):
@@ -57,6 +58,14 @@ VIEWS = {
 def test_any_view_of_any_dtype_comes_back(dtype, view):
     x = VIEWS[view]((np.arange(24) % 7).astype(dtype).reshape(2, 3, 4))
     assert_array_equal(echo(x, dtype), np.asarray(x), strict=True)
+
+
+def test_negative_int4_keeps_its_sign():
+    x = np.array([-8, -1, 7]).astype("int4")
+    model = model_of("input x: int4[3]\ny = cast(X=x, out_dtype=int32)\noutput x, y")
+    same, wide = model.run({"x": x})
+    assert_array_equal(same, x, strict=True)
+    assert wide.tolist() == [-8, -1, 7]
 
 
 def test_the_other_byte_order():
@@ -122,7 +131,7 @@ def test_an_output_can_be_fed_back():
     ("value", "message"),
     [
         (np.ones(2), r"'x' must be float32, but was fed float64.*astype\('float32'\)"),
-        (np.ones(2, np.uint16), "'x' must be float32, but uint16 is none of"),
+        (np.ones(2, "m8[s]"), "'x' must be float32, but timedelta64"),
         (np.ones(2, np.complex64), "complex64"),
         ("text", "'x' must be float32"),
         (None, "'x' must be float32"),

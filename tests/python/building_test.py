@@ -96,7 +96,7 @@ def test_a_program_prints_as_text_and_saves(tmp_path):
         (lambda x: ops.elementwise_add(x, X[0, :3]), ValueError, "elementwise_add"),
         (lambda x: oarlock.full(1, 300, "uint8"), ValueError, "300 .* uint8"),
         (lambda x: oarlock.full_like(x, 2**70), ValueError, "does not fit"),
-        (lambda x: oarlock.full(1, 1, "uint16"), TypeError, "uint16 is none"),
+        (lambda x: oarlock.full(1, 1, "complex64"), TypeError, "complex64 is none"),
         (lambda x: oarlock.full_like(X, 1), TypeError, "expected a Var"),
         (lambda x: oarlock.Program().output(x), ValueError, "another builder"),
     ],

@@ -146,7 +146,7 @@ def test_a_plugin_may_put_the_domain_in_its_operators_name(plugins):
 
 
 def test_all_that_is_missing_is_said_once():
-    model = parse("""g (float[1, 1, 2, 2] x, uint16[1] u, bool c) => (float[] y) {
+    model = parse("""g (float[1, 1, 2, 2] x, complex64[1] u, bool c) => (float[] y) {
         a = my.Warp(x)
         b = Relu<extra = 1>(a)
         d = Cast<to = 8>(b)
@@ -162,7 +162,7 @@ def test_all_that_is_missing_is_said_once():
         "'extra'",
         "dtype string",
         "spiral",
-        "'u': dtype uint16",
+        "'u': dtype complex64",
         "new-op",
     ]:
         assert str(refusal.value).count(part) == 1, refusal.value

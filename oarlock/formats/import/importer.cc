@@ -28,10 +28,10 @@ DDim WithoutSizes(const DDim& dims) {
 DataType Wider(DataType dtype, DataTypeSet allowed) {
   using enum DataType;
   std::vector<DataType> candidates = {kInt32, kInt64, kFloat32, kFloat64};
-  if (dtype == kInt32) candidates = {kInt64, kFloat64};
-  if (dtype == kInt64 || dtype == kFloat64) candidates = {};
+  if (dtype == kInt32 || dtype == kUInt32) candidates = {kInt64, kFloat64};
+  if (SizeOf(dtype) == sizeof(int64_t)) candidates = {};
   if ((kFloatTypes - kTypes<double>).contains(dtype) ||
-      dtype == kFloat8E4M3Fn) {
+      (kStorageTypes - kFourBitTypes).contains(dtype)) {
     candidates = {kFloat32, kFloat64};
   }
   for (const DataType candidate : candidates) {

@@ -37,6 +37,7 @@ struct Tensor {
     field(8, tensor.name);
     field(9, tensor.raw);
     field(10, tensor.doubles);
+    field(11, tensor.uint64s);
     field(13, tensor.external);
     field(14, tensor.is_external);
   }
@@ -50,6 +51,8 @@ struct Tensor {
   // Also the bits of every narrower dtype.
   std::vector<int32_t> int32s;
   std::vector<int64_t> int64s;
+  // The bits of uint32 and uint64.
+  std::vector<int64_t> uint64s;
   bool is_external = false;
   std::vector<Entry> external;
 };

@@ -92,6 +92,26 @@ Tensor FromList(const VarDesc& var, std::span<const T> numbers,
   return tensor;
 }
 
+// How a file holds a 4-bit tensor: two elements to a byte.
+VarDesc PackedInBytes(const VarDesc& var) {
+  const int64_t count = var.dims.numel();
+  return {.name = var.name,
+          .dtype = DataType::kUInt8,
+          .dims = {(count / 2) + (count % 2)}};
+}
+
+// The first element of each pair is in the low bits.
+template <typename T>
+Tensor UnpackedFromBytes(const Tensor& packed, const DDim& dims) {
+  Tensor tensor(kDataTypeOf<T>, dims);
+  const auto* bytes = packed.data<uint8_t>();
+  T* out = tensor.data<T>();
+  for (int64_t i = 0, count = tensor.numel(); i < count; ++i) {
+    out[i] = bytes[i / 2] >> (i % 2 * 4);
+  }
+  return tensor;
+}
+
 Tensor ReadInline(const wire::Tensor& stored, const VarDesc& var,
                   ModelFile* file) {
   if (stored.raw) {
@@ -108,6 +128,9 @@ Tensor ReadInline(const wire::Tensor& stored, const VarDesc& var,
       return FromList<double>(var, stored.doubles);
     case DataType::kInt64:
       return FromList<int64_t>(var, stored.int64s);
+    case DataType::kUInt32:
+    case DataType::kUInt64:
+      return FromList<int64_t>(var, stored.uint64s);
     default:
       return FromList<int32_t>(var, stored.int32s);
   }
@@ -182,8 +205,15 @@ VarDesc ReadStored(const wire::Tensor& stored, ModelFile* file) {
       !stored.is_external || file != nullptr,
       errors::InvalidArgument("its data is in another file, so the model "
                               "must be loaded by its path"));
-  var.value = stored.is_external ? ReadExternal(stored, var, file)
-                                 : ReadInline(stored, var, file);
+  const bool is_packed = kFourBitTypes.contains(var.dtype);
+  const VarDesc held = is_packed ? PackedInBytes(var) : var;
+  var.value = stored.is_external ? ReadExternal(stored, held, file)
+                                 : ReadInline(stored, held, file);
+  if (is_packed && var.value.IsInitialized()) {
+    var.value = var.dtype == DataType::kInt4
+                    ? UnpackedFromBytes<int4>(var.value, var.dims)
+                    : UnpackedFromBytes<uint4>(var.value, var.dims);
+  }
   return var;
 }
 

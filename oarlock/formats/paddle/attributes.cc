@@ -27,7 +27,8 @@ Number NumberOf(Scalar value) {
   if (value.dtype() == DataType::kBool) {
     return {.type = Number::kBool, .bool_value = value.To<bool>()};
   }
-  if (value.dtype() == DataType::kInt64) {
+  // Paddle has no number above int64, so To() refuses one.
+  if (value.dtype() != DataType::kFloat64) {
     return {.type = Number::kLong, .long_value = value.To<int64_t>()};
   }
   return {.type = Number::kDouble, .double_value = value.To<double>()};

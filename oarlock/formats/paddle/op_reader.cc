@@ -191,7 +191,8 @@ OpDesc EmptyArray(const std::string& name) {
 
 std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {
   const auto real = value.To<double>();
-  if (!kNumberTypes.contains(dtype) || value.FitsIn(dtype)) return std::nullopt;
+  if (!kEveryNumberType.contains(dtype) || value.FitsIn(dtype))
+    return std::nullopt;
   if (dtype == DataType::kInt32 && real == 0x1p31) {
     return std::numeric_limits<int32_t>::max();
   }

@@ -50,8 +50,8 @@ PIR_RULE(arange) {
   DataType common = op.In(0).dtype();
   if (op.In(1).dtype() != common || op.In(2).dtype() != common) {
     const DataTypeSet given = {common, op.In(1).dtype(), op.In(2).dtype()};
-    common =
-        (given - kIntegerTypes).empty() ? DataType::kInt64 : DataType::kFloat64;
+    common = (given - kEveryIntegerType).empty() ? DataType::kInt64
+                                                 : DataType::kFloat64;
   }
   op.Set(CastTo(Apply("range", {{"Start", CastTo(op.In(0), common)},
                                 {"End", CastTo(op.In(1), common)},

@@ -53,7 +53,8 @@ DataType ReadElementType(const Json& type) {
                                           {"t_bf16", kBFloat16},
                                           {"t_f32", kFloat32},
                                           {"t_f64", kFloat64},
-                                          {"t_f8e4m3fn", kFloat8E4M3Fn}};
+                                          {"t_f8e4m3fn", kFloat8E4M3Fn},
+                                          {"t_f8e5m2", kFloat8E5M2}};
   const auto dtype = dtypes->find(TagOf(type));
   return dtype == dtypes->end() ? kUndefined : dtype->second;
 }

@@ -26,8 +26,11 @@ constexpr auto kNpyTypes = std::to_array<NpyType>({{DataType::kBool, "b1"},
                                                    {DataType::kInt8, "i1"},
                                                    {DataType::kUInt8, "u1"},
                                                    {DataType::kInt16, "i2"},
+                                                   {DataType::kUInt16, "u2"},
                                                    {DataType::kInt32, "i4"},
+                                                   {DataType::kUInt32, "u4"},
                                                    {DataType::kInt64, "i8"},
+                                                   {DataType::kUInt64, "u8"},
                                                    {DataType::kFloat16, "f2"},
                                                    {DataType::kFloat32, "f4"},
                                                    {DataType::kFloat64, "f8"}});
@@ -80,7 +83,7 @@ DataType ParseDescr(std::string_view descr) {
       type != kNpyTypes.end(),
       errors::Unimplemented("its dtype '%s' is not supported; convert it with "
                             "astype() to one of %s",
-                            descr, kAllTypes - kTypesNumPyLacks));
+                            descr, kEveryType - kTypesNumPyLacks));
   return type->dtype;
 }
 
@@ -165,11 +168,9 @@ void StageNpy(const Tensor& tensor, const std::filesystem::path& path,
       errors::InvalidArgument("cannot write %s: the tensor has no elements yet",
                               path.string()));
   Tensor stored = tensor;
-  if (tensor.dtype() == DataType::kBFloat16) {
-    stored = Widened<bfloat16>(tensor);
-  } else if (tensor.dtype() == DataType::kFloat8E4M3Fn) {
-    stored = Widened<float8_e4m3fn>(tensor);
-  }
+  ForEachDataType<kTypesNumPyLacks.bits>([&]<typename T>() {
+    if (tensor.dtype() == kDataTypeOf<T>) stored = Widened<T>(tensor);
+  });
   const NpyType& type =
       *std::ranges::find(kNpyTypes, stored.dtype(), &NpyType::dtype);
   std::string header = absl::StrCat(

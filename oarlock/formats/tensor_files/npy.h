@@ -10,7 +10,8 @@
 namespace oarlock::formats {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
-inline constexpr DataTypeSet kTypesNumPyLacks = kTypes<bfloat16, float8_e4m3fn>;
+inline constexpr DataTypeSet kTypesNumPyLacks =
+    kStorageTypes | kTypes<bfloat16>;
 
 Tensor ReadNpyFile(const std::filesystem::path& path);
 

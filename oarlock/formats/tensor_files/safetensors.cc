@@ -20,11 +20,13 @@ constexpr const char* kFingerprintKey = "oarlock.fingerprint";
 
 std::string TypeCode(DataType dtype) {
   if (dtype == DataType::kBool) return "BOOL";
-  if (dtype == DataType::kUInt8) return "U8";
+  if (dtype == DataType::kFloat8E5M2) return "F8_E5M2";
   if (dtype == DataType::kFloat8E4M3Fn) return "F8_E4M3";
   if (dtype == DataType::kBFloat16) return "BF16";
-  return (kIntegerTypes.contains(dtype) ? "I" : "F") +
-         std::to_string(8 * SizeOf(dtype));
+  // The format has no 4-bit integers, so those keep their byte each.
+  const std::string bits = std::to_string(8 * SizeOf(dtype));
+  if (kFloatTypes.contains(dtype)) return "F" + bits;
+  return (DataTypeName(dtype).starts_with('u') ? "U" : "I") + bits;
 }
 
 std::vector<int64_t> Sizes(const Json& list) {

@@ -14,11 +14,11 @@ DataType ParseDataType(Lexer& lexer) {
   const Token name = lexer.ExpectName("a dtype");
   if (const auto dtype = DataTypeFromName(name.text)) return *dtype;
   std::vector<std::string> names;
-  for (const DataType dtype : kAllTypes.ToVector()) {
+  for (const DataType dtype : kEveryType.ToVector()) {
     names.emplace_back(DataTypeName(dtype));
   }
   throw errors::InvalidArgument("%s: dtype '%s' is none of %s%s",
-                                lexer.Where(name), name.text, kAllTypes,
+                                lexer.Where(name), name.text, kEveryType,
                                 DidYouMean(name.text, names));
 }
 

@@ -77,7 +77,8 @@ Scalar ParseElement(Lexer& lexer, DataType dtype) {
   const bool is_exact =
       dtype == DataType::kBool
           ? real == 0 || real == 1
-          : !kIntegerTypes.contains(dtype) || real == std::trunc(real);
+          : !(kEveryIntegerType | kFourBitTypes).contains(dtype) ||
+                real == std::trunc(real);
   OARLOCK_ENFORCE(
       is_exact && value.FitsIn(dtype),
       errors::InvalidArgument("%s: the value %s does not fit in %s",
@@ -126,7 +127,7 @@ Attribute ParseAttribute(Lexer& lexer, const AttrSchema* attr) {
 
 std::string AttributeText(const Attribute& value, const AttrSchema& attr) {
   if (!attr.type_var.empty()) {
-    for (const DataType dtype : kAllTypes.ToVector()) {
+    for (const DataType dtype : kEveryType.ToVector()) {
       if (value == dtype) return std::string(DataTypeName(dtype));
     }
   }
@@ -161,9 +162,9 @@ std::string ElementsText(const Tensor& tensor) {
     }
     return lists;
   };
-  const bool is_narrow =
-      (kFloatTypes | kTypes<float8_e4m3fn>).contains(host.dtype()) &&
-      host.dtype() != DataType::kFloat64;
+  const bool is_narrow = (kFloatTypes | kTypes<float8_e4m3fn, float8_e5m2>)
+                             .contains(host.dtype()) &&
+                         host.dtype() != DataType::kFloat64;
   std::string text;
   size_t line_start = 0;
   for (int64_t i = 0; i < count; ++i) {

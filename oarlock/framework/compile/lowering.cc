@@ -25,6 +25,27 @@ OpKernelType TypeOf(const Tensor& tensor) {
   return {tensor.dtype(), tensor.place(), tensor.layout()};
 }
 
+// Whether `kernel` takes a tensor of `dtype` in `slot` in its wider dtype. A
+// slot with dtypes of its own may have the narrow one by coincidence.
+bool IsWidened(const KernelInfo& kernel, const OpSchema& schema,
+               const SlotSchema& slot, DataType dtype) {
+  if (!kernel.is_widened() || dtype != kernel.key.data_type_) return false;
+  if (!slot.type_var.empty()) return schema.FindTypeVar(slot.type_var) == 0;
+  return slot.use != InputUse::kShapeOnly &&
+         slot.dtypes.contains(kernel.computes_in);
+}
+
+// Makes the attributes that name the kernel's dtype agree with its tensors.
+void WidenDtypeAttrs(const KernelInfo& kernel, Node* node) {
+  for (const AttrSchema& attr : node->schema().attrs) {
+    if (!attr.type_var.empty() &&
+        node->schema().FindTypeVar(attr.type_var) == 0 &&
+        node->attrs.at(attr.name) == kernel.key.data_type_) {
+      node->attrs.at(attr.name) = kernel.computes_in;
+    }
+  }
+}
+
 class Lowering {
  public:
   Lowering(const Graph& graph, const ExecutorOptions& options)
@@ -92,9 +113,7 @@ class Lowering {
                             [&](ValueId id) { return &tensor(id); }));
     if (stays_on_host) choice.reason += "; shape arithmetic stays on the CPU";
     const KernelInfo& kernel = *choice.kernel;
-    const auto is_widened = [&](DataType dtype) {
-      return kernel.is_widened() && dtype == choice.key.data_type_;
-    };
+
     const std::string wide_name(
         kernel.is_widened() ? DataTypeName(kernel.computes_in) : "");
     const Reader reader = {node.origin, node.op->type};
@@ -103,12 +122,20 @@ class Lowering {
                  .attrs = node.attrs,
                  .bodies = node.bodies};
     const OpSchema& schema = node.schema();
+    if (kernel.is_widened()) WidenDtypeAttrs(kernel, &lowered);
     for (int slot = 0; slot < std::ssize(schema.inputs); ++slot) {
       for (const ValueId id : node.Input(slot)) {
         OpKernelType type =
             TypeForInput(node, schema.inputs[slot], tensor(id), choice.key);
-        if (is_widened(type.data_type_)) type.data_type_ = kernel.computes_in;
-        lowered.arguments.push_back(Convert(id, type, reader));
+        ValueId argument = id;
+        if (IsWidened(kernel, schema, schema.inputs[slot], type.data_type_)) {
+          // A cast that the operator asks for rounds or wraps first.
+          if (tensor(id).dtype() != type.data_type_) {
+            argument = Convert(id, type, reader);
+          }
+          type.data_type_ = kernel.computes_in;
+        }
+        lowered.arguments.push_back(Convert(argument, type, reader));
       }
       lowered.EndSlot();
     }
@@ -124,7 +151,8 @@ class Lowering {
           TensorAccess::layout(tensor(id)) =
               LayoutFor(tensor(id).dims(), choice.key.data_layout_);
           lowered.arguments.push_back(id);
-          if (is_widened(tensor(id).dtype())) {
+          if (IsWidened(kernel, schema, schema.outputs[slot],
+                        tensor(id).dtype())) {
             OpKernelType wide = TypeOf(tensor(id));
             wide.data_type_ = kernel.computes_in;
             lowered.arguments.back() = AddVersion(id, wide, wide_name);

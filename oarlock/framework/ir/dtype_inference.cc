@@ -33,7 +33,15 @@ class TypeBindings {
         binding.dtype == DataType::kUndefined,
         errors::InvalidArgument("%s is %s and %s is %s, but they must agree",
                                 binding.source, binding.dtype, source, dtype));
-    CheckAllowed(source, dtype, op_.AllowedTypes(index));
+    const DataTypeSet allowed = op_.AllowedTypes(index);
+    for (const RefusedTypes& refusal : op_.schema->refusals) {
+      OARLOCK_ENFORCE(
+          index > 0 || allowed.contains(dtype) ||
+              !refusal.dtypes.contains(dtype),
+          errors::InvalidArgument("%s is %s, but must be one of %s. %s", source,
+                                  dtype, allowed, refusal.reason));
+    }
+    CheckAllowed(source, dtype, allowed);
     binding = {dtype, std::move(source)};
   }
 

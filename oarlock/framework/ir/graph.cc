@@ -124,7 +124,7 @@ ValueId Graph::Declare(const VarDesc& var) {
         var.value.place().is_cpu() ? var.value : var.value.CopyTo(CPUPlace());
     value.is_foldable = true;
   } else {
-    OARLOCK_ENFORCE(kAllTypes.contains(var.dtype),
+    OARLOCK_ENFORCE(kEveryType.contains(var.dtype),
                     errors::InvalidArgument("'%s' has no dtype", var.name));
     OARLOCK_ENFORCE(var.lod_level >= 0 && var.lod_level <= kMaxLodLevel,
                     errors::OutOfRange("'%s' has %d LoD levels; the most is %d",

@@ -77,7 +77,8 @@ std::optional<std::vector<SymbolicInt>> Graph::Ints(
     const Value& value = values_[id];
     const int64_t count = value.tensor.numel();
     if (count < 0 || count > kMostInts ||
-        !kIntegerTypes.contains(value.tensor.dtype())) {
+        !(kEveryIntegerType - kTypes<uint64_t>)
+             .contains(value.tensor.dtype())) {
       return std::nullopt;
     }
     if (value.ints && std::ssize(*value.ints) == count) {

@@ -29,6 +29,8 @@ struct KernelInfo {
   std::string_view (*unsupported)(const ExecutionContext&) = nullptr;
   // Set if this is the kernel of a wider dtype, which runs between casts.
   DataType computes_in = DataType::kUndefined;
+  // Whether it is widened for a dtype that the maker does not declare.
+  bool is_implicit = false;
   std::string where = {};
   bool is_built_in = false;
 };
@@ -61,6 +63,8 @@ struct OpInfo {
   // What the maker allows. The variable that picks the kernel also allows any
   // dtype for which somebody has added one.
   DataTypeSet AllowedTypes(int type_var) const;
+  // The dtypes that have only implicit kernels.
+  DataTypeSet ImplicitTypes() const;
 
   std::string type;
   std::string where;

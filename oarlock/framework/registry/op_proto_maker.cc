@@ -116,6 +116,11 @@ void OpProtoAndCheckerMaker::AddTypeVar(std::string_view name,
   schema_->type_vars.push_back({std::string(name), allowed});
 }
 
+void OpProtoAndCheckerMaker::RefuseTypes(DataTypeSet dtypes,
+                                         std::string_view reason) {
+  schema_->refusals.push_back({dtypes, Trimmed(reason)});
+}
+
 SlotBuilder OpProtoAndCheckerMaker::AddInput(std::string_view name,
                                              std::string_view comment) {
   schema_->inputs.push_back({std::string(name), Trimmed(comment)});

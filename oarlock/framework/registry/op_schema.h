@@ -26,7 +26,7 @@ struct SlotSchema {
   InputUse use = InputUse::kData;
   // Empty unless a type variable gives its dtype.
   std::string type_var = {};
-  DataTypeSet dtypes = kAllTypes;
+  DataTypeSet dtypes = kEveryType;
 };
 
 struct AttrSchema {
@@ -46,6 +46,12 @@ struct AttrSchema {
 struct TypeVarSchema {
   std::string name;
   DataTypeSet allowed;
+};
+
+// Dtypes that no wider kernel may serve.
+struct RefusedTypes {
+  DataTypeSet dtypes;
+  std::string reason;
 };
 
 struct OpSample {
@@ -75,6 +81,7 @@ struct OpSchema {
 
   std::string comment;
   std::vector<TypeVarSchema> type_vars;
+  std::vector<RefusedTypes> refusals;
   std::vector<SlotSchema> inputs;
   std::vector<SlotSchema> outputs;
   std::vector<AttrSchema> attrs;

@@ -139,24 +139,50 @@ void AddGeneratedKernels(const Registration& entry, OpInfo* op) {
   op->sources.emplace(source.target, source);
 }
 
-// Where a device that can cast has no kernel for a half that the maker allows,
-// its float32 kernel serves.
+// The dtype among `native` whose kernel gives the results of `dtype`, if any.
+DataType WiderKernelType(DataType dtype, DataTypeSet native, bool is_declared) {
+  using enum DataType;
+  DataType wide = kUndefined;
+  if (kTypes<float16, bfloat16>.contains(dtype)) {
+    wide = kFloat32;
+  } else if (kTypes<int8_t, uint8_t, int16_t, uint16_t>.contains(dtype)) {
+    wide = native.contains(kInt32) ? kInt32 : kInt64;
+  } else if (dtype == kUInt32 || (dtype == kUInt64 && is_declared)) {
+    // int64 has the bits of uint64 but not its order, so the maker must ask.
+    wide = kInt64;
+  }
+  return native.contains(wide) ? wide : kUndefined;
+}
+
+// On a device that can cast, a wider dtype's kernel serves each half or integer
+// that has none.
 void AddWidenedKernels(OpInfo* op) {
-  if (op->schema->type_vars.empty()) return;
-  const DataTypeSet allowed = op->schema->type_vars[0].allowed;
+  const OpSchema& schema = *op->schema;
+  const DataTypeSet declared =
+      schema.type_vars.empty() ? DataTypeSet() : schema.type_vars[0].allowed;
+  DataTypeSet wanted = kEveryNumberType;
+  for (const RefusedTypes& refusal : schema.refusals) {
+    wanted = wanted - refusal.dtypes;
+  }
+  const DataTypeSet on_cpu = op->KernelTypes(CPUDeviceContext::kDevice);
   std::vector<KernelInfo> widened;
-  for (KernelInfo kernel : op->kernels) {
+  for (const KernelInfo& kernel : op->kernels) {
     const Place place = kernel.key.place_;
-    if (kernel.key.data_type_ != DataType::kFloat32 ||
-        FindConversion(Conversion::kDataType, place) == nullptr) {
-      continue;
-    }
-    kernel.computes_in = DataType::kFloat32;
-    for (const DataType dtype : {DataType::kFloat16, DataType::kBFloat16}) {
-      if ((allowed - op->KernelTypes(place.device())).contains(dtype)) {
-        kernel.key.data_type_ = dtype;
-        widened.push_back(kernel);
+    if (FindConversion(Conversion::kDataType, place) == nullptr) continue;
+    const DataTypeSet native = op->KernelTypes(place.device());
+    // An integer may have its own CPU kernel because a wider one would be
+    // wrong.
+    const DataTypeSet missing = wanted - native - (on_cpu - kFloatTypes);
+    for (const DataType dtype : missing.ToVector()) {
+      const bool is_declared = declared.contains(dtype);
+      if (WiderKernelType(dtype, native, is_declared) !=
+          kernel.key.data_type_) {
+        continue;
       }
+      KernelInfo& added = widened.emplace_back(kernel);
+      added.key.data_type_ = dtype;
+      added.computes_in = kernel.key.data_type_;
+      added.is_implicit = !is_declared;
     }
   }
   op->kernels.insert(op->kernels.end(), widened.begin(), widened.end());
@@ -177,6 +203,15 @@ DataTypeSet OpInfo::KernelTypes(std::string_view device) const {
 DataTypeSet OpInfo::AllowedTypes(int type_var) const {
   const DataTypeSet declared = schema->type_vars[type_var].allowed;
   return type_var > 0 ? declared : declared | KernelTypes();
+}
+
+DataTypeSet OpInfo::ImplicitTypes() const {
+  DataTypeSet dtypes = KernelTypes();
+  for (const KernelInfo& kernel : kernels) {
+    if (!kernel.is_implicit)
+      dtypes = dtypes - DataTypeSet{kernel.key.data_type_};
+  }
+  return dtypes;
 }
 
 std::optional<OpInfo> ResolveOp(const Registrations& registrations) {

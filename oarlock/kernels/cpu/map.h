@@ -23,10 +23,16 @@ struct MapLoop {
   int out_size;
 };
 
-// The one driver of all maps. It spreads broadcast operands over small dense
+// The one driver of all maps. It broadcasts operands over small dense
 // tiles, so that even short rows reach `loop` as long runs.
 void Map(const CPUDeviceContext& cpu, const StridedSpace& space, MapLoop loop,
          const void* functor, const MapInputs& in, void* out);
+
+// Runs a float32 `loop` on `arity` arrays of float16 or bfloat16, through small
+// tiles. A result of floats is rounded to Half; one of bools is left as it is.
+template <typename Half>
+void MapHalves(MapLoop loop, const void* functor, int arity,
+               const MapInputs& in, void* out, int64_t count);
 
 template <typename Functor, typename Out, typename... In>
 [[gnu::always_inline]] inline void MapRange(const Functor& functor,

@@ -33,7 +33,7 @@ class EnsureOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(ensure, EnsureOp, EnsureMaker);
-REGISTER_OP_KERNELS(ensure, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(ensure, AnyDevice<SameElementsKernel>::Kernel, kEveryType);
 REGISTER_OP_GRADIENT(ensure, ReshapingGradient);
 
 class EnsureRankMaker : public SameElementsOpMaker {
@@ -71,7 +71,7 @@ class EnsureRankOp : public SameElementsOp {
 
 REGISTER_OPERATOR(ensure_rank, EnsureRankOp, EnsureRankMaker, EnsureRankTypes);
 REGISTER_OP_KERNELS(ensure_rank, AnyDevice<SameElementsKernel>::Kernel,
-                    kAllTypes);
+                    kEveryType);
 
 REGISTER_OP_GRADIENT(ensure_rank, ReshapingGradient);
 

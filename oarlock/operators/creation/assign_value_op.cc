@@ -8,7 +8,7 @@ namespace {
 class AssignValueOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    DeclareTypedOutput(this, kAllTypes, "The tensor.");
+    DeclareTypedOutput(this, kEveryType, "The tensor.");
     AddAttr<std::vector<int64_t>>("shape", "The shape.").EqualGreaterThan(0);
     AddValues<Scalar>("values");
     AddValues<bool>("bool_values");
@@ -84,7 +84,7 @@ template <typename /*Device*/, typename /*T*/>
 using AssignValueKernel = CopyValuesKernel;
 
 REGISTER_OP_WITHOUT_GRADIENT(assign_value, AssignValueOp, AssignValueOpMaker);
-REGISTER_OP_KERNELS(assign_value, AssignValueKernel, kAllTypes);
+REGISTER_OP_KERNELS(assign_value, AssignValueKernel, kEveryType);
 
 }  // namespace
 }  // namespace oarlock

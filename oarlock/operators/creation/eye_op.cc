@@ -8,7 +8,7 @@ namespace {
 class EyeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    DeclareTypedOutput(this, kAllTypes, "The matrix.");
+    DeclareTypedOutput(this, kEveryType, "The matrix.");
     AddAttr<int64_t>("num_rows", "How many rows.").EqualGreaterThan(0);
     AddAttr<int64_t>("num_columns", "How many columns; -1 makes it square.")
         .SetDefault(-1)
@@ -42,7 +42,7 @@ class EyeKernel : public PreparedKernel<T> {
 };
 
 REGISTER_OP_WITHOUT_GRADIENT(eye, EyeOp, EyeOpMaker);
-REGISTER_OP_KERNELS(eye, EyeKernel, kAllTypes);
+REGISTER_OP_KERNELS(eye, EyeKernel, kEveryType);
 
 }  // namespace
 }  // namespace oarlock

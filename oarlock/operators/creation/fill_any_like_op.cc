@@ -7,7 +7,7 @@ namespace {
 class FillAnyLikeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Gives the shape and the LoD.").ShapeOnly();
     AddOutput("Out", "The filled tensor.").OfType("T");
     AddAttr<Scalar>("value", "The value, which must fit in the dtype.")
@@ -50,7 +50,7 @@ class FillAnyLikeKernel : public PreparedKernel<T> {
 };
 
 REGISTER_OP_WITHOUT_GRADIENT(fill_any_like, FillAnyLikeOp, FillAnyLikeOpMaker);
-REGISTER_OP_KERNELS(fill_any_like, FillAnyLikeKernel, kAllTypes);
+REGISTER_OP_KERNELS(fill_any_like, FillAnyLikeKernel, kEveryType);
 
 }  // namespace
 }  // namespace oarlock

@@ -7,7 +7,7 @@ namespace oarlock {
 namespace {
 
 void DeclareConstant(OpProtoAndCheckerMaker* maker) {
-  DeclareTypedOutput(maker, kAllTypes, "The filled tensor.");
+  DeclareTypedOutput(maker, kEveryType, "The filled tensor.");
   maker->AddAttr<Scalar>("value", "The value, which must fit in the dtype.")
       .SetDefault(0);
   maker->AddAttr<std::string>("str_value", "Unless empty, overrides `value`.")
@@ -123,7 +123,7 @@ void FillConstantGradient(const GradContext& ctx) {
 
 REGISTER_OPERATOR(fill_constant, FillConstantOp, FillConstantOpMaker);
 REGISTER_OP_GRADIENT(fill_constant, FillConstantGradient);
-REGISTER_OP_KERNELS(fill_constant, FillConstantKernel, kAllTypes);
+REGISTER_OP_KERNELS(fill_constant, FillConstantKernel, kEveryType);
 REGISTER_OP_VERSION(fill_constant)
     .AddCheckpoint("The value can come from a tensor.",
                    OpVersionDesc().NewInput("ValueTensor", "The value."))
@@ -133,7 +133,7 @@ REGISTER_OP_VERSION(fill_constant)
 REGISTER_OP_WITHOUT_GRADIENT(fill_constant_batch_size_like, BatchSizeLikeOp,
                              BatchSizeLikeOpMaker);
 REGISTER_OP_KERNELS(fill_constant_batch_size_like, FillConstantKernel,
-                    kAllTypes);
+                    kEveryType);
 
 class ConstantOfShapeOpMaker : public OpProtoAndCheckerMaker {
  public:
@@ -141,7 +141,7 @@ class ConstantOfShapeOpMaker : public OpProtoAndCheckerMaker {
     AddInput("Shape", "1-D: the size of each axis.")
         .OfType(kTypes<int64_t>)
         .DecidesShape();
-    DeclareTypedOutput(this, kAllTypes, "The filled tensor.");
+    DeclareTypedOutput(this, kEveryType, "The filled tensor.");
     AddAttr<Scalar>("value", "The value, which must fit in the dtype.")
         .SetDefault(0);
     AddComment(
@@ -169,12 +169,12 @@ class ConstantOfShapeKernel : public PreparedKernel<T> {
 
 REGISTER_OP_WITHOUT_GRADIENT(constant_of_shape, ConstantOfShapeOp,
                              ConstantOfShapeOpMaker);
-REGISTER_OP_KERNELS(constant_of_shape, ConstantOfShapeKernel, kAllTypes);
+REGISTER_OP_KERNELS(constant_of_shape, ConstantOfShapeKernel, kEveryType);
 
 class FillZerosLikeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Gives the shape, the dtype and the LoD.")
         .OfType("T")
         .ShapeOnly();
@@ -193,7 +193,7 @@ class FillZerosLikeKernel : public PreparedKernel<T> {
 
 REGISTER_OP_WITHOUT_GRADIENT(fill_zeros_like, UnchangedShapeOp,
                              FillZerosLikeOpMaker);
-REGISTER_OP_KERNELS(fill_zeros_like, FillZerosLikeKernel, kAllTypes);
+REGISTER_OP_KERNELS(fill_zeros_like, FillZerosLikeKernel, kEveryType);
 
 }  // namespace
 }  // namespace oarlock

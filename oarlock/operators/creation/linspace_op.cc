@@ -13,7 +13,7 @@ class LinspaceOpMaker : public OpProtoAndCheckerMaker {
     AddInput("Num", "One element: how many points.")
         .OfType(kIndexTypes)
         .DecidesShape();
-    DeclareTypedOutput(this, kNumberTypes, "The points.");
+    DeclareTypedOutput(this, kEveryNumberType, "The points.");
     AddComment(
         "Makes evenly spaced points from Start to Stop, which are converted to "
         "the dtype first and must fit in it. Both ends are exact, and a single "
@@ -67,7 +67,7 @@ void LinspaceGradient(const GradContext& ctx) {
 
 REGISTER_OPERATOR(linspace, LinspaceOp, LinspaceOpMaker);
 REGISTER_OP_GRADIENT(linspace, LinspaceGradient);
-REGISTER_OP_KERNELS(linspace, LinspaceKernel, kNumberTypes);
+REGISTER_OP_KERNELS(linspace, LinspaceKernel, kEveryNumberType);
 REGISTER_OP_VERSION(linspace).AddCheckpoint(
     "The program can choose the dtype.",
     OpVersionDesc().NewAttr("dtype", "The dtype of Out.", DataType::kFloat32));

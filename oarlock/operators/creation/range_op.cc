@@ -13,6 +13,8 @@ class RangeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     AddTypeVar("T", kNumberTypes);
+    RefuseTypes(kTypes<uint64_t>,
+                "The bounds decide a shape, and shapes are computed in int64.");
     AddInput("Start", "One element: the first value.")
         .OfType("T")
         .DecidesShape();

@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "oarlock/kernels/arithmetic.h"
+#include "oarlock/kernels/cpu/simd/halves.h"
 #include "oarlock/kernels/cpu/simd/vector_math.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise/paddle_broadcast.h"
@@ -26,13 +27,28 @@ struct Vectorized : PaddleBroadcast<Functor> {
   }
 };
 
+// Runs float16 and bfloat16 through one too.
+template <auto kLoop, kernels::HalfOperation kOperation, typename Functor>
+struct WithHalves : Vectorized<kLoop, Functor> {
+  using Vectorized<kLoop, Functor>::Loop;
+
+  template <typename Half>
+    requires kIsSmallFloat<Half>
+  static void Loop(const Half* x, const Half* y, Half* out, int64_t count) {
+    kernels::CombineHalves(kOperation, x, y, out, count);
+  }
+};
+
 // The functor for a call on x and y of a function in kernels/arithmetic.h.
 #define OARLOCK_FORMULA(call) \
   decltype([](auto x, auto y) { return kernels::call; })
 
-using Add = Vectorized<kernels::VectorAdd, OARLOCK_FORMULA(Plus(x, y))>;
-using Sub = Vectorized<kernels::VectorSub, OARLOCK_FORMULA(Minus(x, y))>;
-using Mul = Vectorized<kernels::VectorMul, OARLOCK_FORMULA(Times(x, y))>;
+using Add = WithHalves<kernels::VectorAdd, kernels::HalfOperation::kAdd,
+                       OARLOCK_FORMULA(Plus(x, y))>;
+using Sub = WithHalves<kernels::VectorSub, kernels::HalfOperation::kSubtract,
+                       OARLOCK_FORMULA(Minus(x, y))>;
+using Mul = WithHalves<kernels::VectorMul, kernels::HalfOperation::kMultiply,
+                       OARLOCK_FORMULA(Times(x, y))>;
 using Div =
     Vectorized<kernels::VectorDiv, OARLOCK_FORMULA(Quotient(x, Divisor(y)))>;
 using Max = Vectorized<kernels::VectorMax, OARLOCK_FORMULA(Greatest(x, y))>;
@@ -43,35 +59,38 @@ using FloorDiv =
 using Pow = PaddleBroadcast<OARLOCK_FORMULA(Raised(x, y))>;
 using Abs = decltype([](auto x) { return kernels::Magnitude(x); });
 
+// No wider dtype can stand in for uint64.
+constexpr DataTypeSet kArithmeticTypes = kNumberTypes | kTypes<uint64_t>;
+
 REGISTER_ELEMENTWISE_OP(abs, Abs, "The magnitude of X. Integers wrap.",
-                        kFloatTypes | kIndexTypes);
+                        kFloatTypes | kIndexTypes | kTypes<uint64_t>);
 REGISTER_OP_SOURCE(cuda, abs, "Magnitude(x)");
 
 REGISTER_ELEMENTWISE_OP(elementwise_add, Add, "X + Y. Integers wrap.",
-                        kNumberTypes);
+                        kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_sub, Sub, "X - Y. Integers wrap.",
-                        kNumberTypes);
+                        kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_mul, Mul, "X * Y. Integers wrap.",
-                        kNumberTypes);
+                        kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(
     elementwise_div, Div,
     "X / Y. Integers round toward zero; dividing one by zero "
     "is an error on the CPU, and gives 0 on a GPU.",
-    kNumberTypes);
+    kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_floordiv, FloorDiv,
                         "X / Y, rounded toward negative infinity.",
-                        kNumberTypes);
+                        kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_mod, Mod,
                         "The remainder of X / Y that has the sign of Y.",
-                        kNumberTypes);
+                        kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_max, Max,
                         "The greater of X and Y, or NaN if either is.",
-                        kNumberTypes);
+                        kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_min, Min,
                         "The lesser of X and Y, or NaN if either is.",
-                        kNumberTypes);
+                        kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_pow, Pow, "X to the power of Y.",
-                        kFloatTypes | kIndexTypes);
+                        kFloatTypes | kIndexTypes | kTypes<uint64_t>);
 
 REGISTER_OP_SOURCE(cuda, elementwise_add, "Plus(x, y)");
 REGISTER_OP_SOURCE(cuda, elementwise_sub, "Minus(x, y)");

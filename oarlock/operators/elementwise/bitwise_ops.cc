@@ -56,7 +56,7 @@ struct RightShift {
   bool is_arithmetic;
 };
 
-constexpr DataTypeSet kShiftTypes = kIndexTypes | kTypes<uint8_t>;
+constexpr DataTypeSet kShiftTypes = kIndexTypes | kTypes<uint8_t, uint64_t>;
 constexpr DataTypeSet kBitTypes = kShiftTypes | kTypes<bool>;
 
 REGISTER_ELEMENTWISE_OP(bitwise_and, Bitwise<std::bit_and<>>, "X & Y.",
@@ -70,9 +70,11 @@ REGISTER_ELEMENTWISE_OP(bitwise_not, Complement, "X with every bit flipped.",
 REGISTER_ELEMENTWISE_OP(
     bitwise_left_shift, LeftShift,
     "X << Y. A Y that is negative or too large shifts all out.", kShiftTypes);
+// Through int32, a logical shift would bring in copies of the sign bit.
 REGISTER_ELEMENTWISE_OP(
     bitwise_right_shift, RightShift,
-    "X >> Y. A Y that is negative or too large shifts all out.", kShiftTypes);
+    "X >> Y. A Y that is negative or too large shifts all out.",
+    kShiftTypes | kTypes<int8_t, int16_t>);
 
 }  // namespace
 }  // namespace oarlock

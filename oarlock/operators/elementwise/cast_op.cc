@@ -1,4 +1,5 @@
 #include "oarlock/framework/registry/devices.h"
+#include "oarlock/kernels/cpu/map/cast_loops.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
 #include "oarlock/operators/gpu/gpu_map.h"
@@ -9,8 +10,8 @@ namespace {
 class CastOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("From", kAllTypes);
-    AddTypeVar("To", kAllTypes);
+    AddTypeVar("From", kEveryType);
+    AddTypeVar("To", kEveryType);
     AddInput("X", "The tensor to convert.").OfType("From");
     AddOutput("Out", "X in the new dtype.").OfType("To");
     AddDtypeAttr("out_dtype", "To", "The dtype of Out.");
@@ -37,14 +38,6 @@ class CastOp : public UnchangedShapeOp {
   }
 };
 
-template <typename From, typename To>
-void CastRun(const void* /*functor*/, const kernels::MapInputs& in, void* out,
-             int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    static_cast<To*>(out)[i] = Cast<To>(static_cast<const From*>(in[0])[i]);
-  }
-}
-
 // Also converts the inputs that an operator asks to have cast.
 class CastKernel : public internal::MapKernel<> {
  public:
@@ -59,26 +52,22 @@ class CastKernel : public internal::MapKernel<> {
       return map.Write(ctx, element, out->dims(), GpuView::Of(*out));
     }
     const internal::MapOperand operand = internal::LinedUp(*x, 0);
-    const kernels::MapLoop loop = {Loop(ctx).run,
-                                   static_cast<int>(SizeOf(x->dtype())),
-                                   static_cast<int>(SizeOf(out->dtype()))};
+    const kernels::CastLoop cast =
+        kernels::FindCastLoop(x->dtype(), out->dtype());
     return internal::PrepareMap(ctx.device_context<CPUDeviceContext>(),
-                                std::span(&operand, 1), out, loop, nullptr);
+                                std::span(&operand, 1), out, cast.loop,
+                                cast.functor);
   }
 
   BoundLoop Loop(const ExecutionContext& ctx) const override {
-    const auto run =
-        VisitDataType(ctx.Input("X")->dtype(), [&]<typename From>() {
-          return VisitDataType(ctx.Output("Out")->dtype(), []<typename To>() {
-            return &CastRun<From, To>;
-          });
-        });
-    return {run, nullptr};
+    const kernels::CastLoop cast = kernels::FindCastLoop(
+        ctx.Input("X")->dtype(), ctx.Output("Out")->dtype());
+    return {cast.loop.run, {std::shared_ptr<void>(), cast.functor}};
   }
 };
 
 REGISTER_OPERATOR(cast, CastOp, CastOpMaker);
-REGISTER_OP_KERNELS(cast, CastKernel, kAllTypes);
+REGISTER_OP_KERNELS(cast, CastKernel, kEveryType);
 REGISTER_OP_SOURCE(cuda, cast, "x");
 [[maybe_unused]] const bool kConversionsAdded =
     AddConversion(Conversion::kDataType, CPUDeviceContext::kDevice,

@@ -178,7 +178,8 @@ bool IsChainable(std::string_view type, DataType dtype, Place place) {
          (place.is_cpu() || op->sources.contains(place.device())) &&
          std::ranges::all_of(op->kernels, [&](const KernelInfo& kernel) {
            const Place there = kernel.key.place_;
-           return kernel.is_map || kernel.key.data_type_ != dtype ||
+           return (kernel.is_map && !kernel.is_widened()) ||
+                  kernel.key.data_type_ != dtype ||
                   !(there.is_cpu() || there.device() == place.device());
          });
 }

@@ -14,7 +14,7 @@ namespace {
 class ChainMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "The arguments of `function`.")
         .AsDuplicable()
         .AsDispensable();
@@ -172,8 +172,8 @@ class GpuChainKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(elementwise_chain, ChainOp, ChainMaker);
-REGISTER_OP_KERNELS(elementwise_chain, ChainKernel, kAllTypes);
-REGISTER_GPU_KERNELS(elementwise_chain, GpuChainKernel, kAllTypes);
+REGISTER_OP_KERNELS(elementwise_chain, ChainKernel, kEveryType);
+REGISTER_GPU_KERNELS(elementwise_chain, GpuChainKernel, kEveryType);
 
 }  // namespace
 }  // namespace oarlock

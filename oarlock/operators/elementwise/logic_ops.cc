@@ -20,7 +20,7 @@ using Xor = decltype([](auto x, auto y) { return !x != !y; });
 using Not = std::logical_not<>;
 
 constexpr DataTypeSet kLogicTypes =
-    kWideFloatTypes | kIndexTypes | kTypes<bool>;
+    kWideFloatTypes | kIndexTypes | kTypes<bool, uint64_t>;
 
 REGISTER_ELEMENTWISE_OP(equal, Equal, "X == Y, exactly.", kLogicTypes);
 REGISTER_ELEMENTWISE_OP(not_equal, NotEqual, "X != Y, exactly.", kLogicTypes);

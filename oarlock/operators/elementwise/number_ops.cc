@@ -14,7 +14,7 @@ struct Sign {
   template <typename T>
   T operator()(T x) const {
     if (x > 0) return 1;
-    return x < 0 ? -1 : x;
+    return kernels::SignsDiffer(x, T{0}) ? static_cast<T>(-1) : x;
   }
 };
 
@@ -29,6 +29,9 @@ struct Increment {
 
   template <typename T>
   T operator()(T x) const {
+    // A negative step must not saturate at 0.
+    if (std::is_unsigned_v<T> && step < 0)
+      return kernels::Minus(x, Cast<T>(-step));
     return kernels::Plus(x, Cast<T>(step));
   }
 
@@ -72,7 +75,7 @@ struct Fmod {
       OARLOCK_ENFORCE(y != 0,
                       errors::InvalidArgument("integer division by zero"));
       // Dividing the least integer by -1 traps.
-      return y == -1 ? 0 : x % y;
+      return kernels::IsMinusOne(y) ? 0 : x % y;
     } else {
       return std::fmod(x, y);
     }
@@ -91,7 +94,8 @@ struct Heaviside {
   }
 };
 
-constexpr DataTypeSet kWideTypes = kWideFloatTypes | kIndexTypes;
+constexpr DataTypeSet kWideTypes =
+    kWideFloatTypes | kIndexTypes | kTypes<uint64_t>;
 
 REGISTER_ELEMENTWISE_OP(sign, Sign, "-1, 0 or 1. NaN stays NaN.", kWideTypes);
 REGISTER_ELEMENTWISE_OP(square, Square, "X * X. Integers wrap.", kWideTypes);

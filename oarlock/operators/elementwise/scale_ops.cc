@@ -15,6 +15,12 @@ namespace {
 
 using kernels::Activation;
 
+constexpr DataTypeSet kScaledTypes = kNumberTypes | kTypes<uint64_t>;
+// Through a wider integer, a bound outside the dtype's range would wrap.
+constexpr DataTypeSet kClippedTypes = kEveryNumberType;
+constexpr DataTypeSet kRaisedTypes =
+    kFloatTypes | kIndexTypes | kTypes<uint64_t>;
+
 // A float attribute, or the one-element input that overrides it.
 class Parameter {
  public:
@@ -82,7 +88,7 @@ struct Affine {
 void AddOverridingInput(OpProtoAndCheckerMaker* maker, const char* slot,
                         const std::string& attribute) {
   maker->AddInput(slot, "One element, which overrides `" + attribute + "`.")
-      .OfType(kNumberTypes)
+      .OfType(kEveryNumberType)
       .OnHost()
       .AsDispensable();
 }
@@ -90,7 +96,7 @@ void AddOverridingInput(OpProtoAndCheckerMaker* maker, const char* slot,
 class ScaleMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kNumberTypes);
+    AddTypeVar("T", kScaledTypes);
     AddInput("X", "The operand.").OfType("T");
     AddOverridingInput(this, "ScaleTensor", "scale");
     AddOutput("Out", "The result for each element.").OfType("T");
@@ -142,7 +148,7 @@ class ClipMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
-    AddTypeVar("T", kFloatTypes | kIndexTypes);
+    AddTypeVar("T", kClippedTypes);
     AddInput("X", "The operand.").OfType("T");
     AddOverridingInput(this, "Min", "min");
     AddOverridingInput(this, "Max", "max");
@@ -214,7 +220,7 @@ struct Power {
 class PowMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kFloatTypes | kIndexTypes);
+    AddTypeVar("T", kRaisedTypes);
     AddInput("X", "The base.").OfType("T");
     AddOverridingInput(this, "FactorTensor", "factor");
     AddOutput("Out", "The result for each element.").OfType("T");
@@ -248,20 +254,20 @@ std::string SourceOf(SourceContext& ctx) {
 }
 
 REGISTER_OPERATOR(scale, UnchangedShapeOp, ScaleMaker);
-REGISTER_OP_KERNELS(scale, ScaleKernel, kNumberTypes);
-REGISTER_OP_SOURCE(cuda, scale, SourceOf<ScaleKernel, kNumberTypes>);
+REGISTER_OP_KERNELS(scale, ScaleKernel, kScaledTypes);
+REGISTER_OP_SOURCE(cuda, scale, SourceOf<ScaleKernel, kScaledTypes>);
 
 REGISTER_OPERATOR(clip, UnchangedShapeOp, ClipMaker);
-REGISTER_OP_KERNELS(clip, ClipKernel, kFloatTypes | kIndexTypes);
-REGISTER_OP_SOURCE(cuda, clip, SourceOf<ClipKernel, kFloatTypes | kIndexTypes>);
+REGISTER_OP_KERNELS(clip, ClipKernel, kClippedTypes);
+REGISTER_OP_SOURCE(cuda, clip, SourceOf<ClipKernel, kClippedTypes>);
 REGISTER_OP_VERSION(clip).AddCheckpoint("Let tensors give the bounds.",
                                         OpVersionDesc()
                                             .NewInput("Min", "Overrides min.")
                                             .NewInput("Max", "Overrides max."));
 
 REGISTER_OPERATOR(pow, UnchangedShapeOp, PowMaker);
-REGISTER_OP_KERNELS(pow, PowKernel, kFloatTypes | kIndexTypes);
-REGISTER_OP_SOURCE(cuda, pow, SourceOf<PowKernel, kFloatTypes | kIndexTypes>);
+REGISTER_OP_KERNELS(pow, PowKernel, kRaisedTypes);
+REGISTER_OP_SOURCE(cuda, pow, SourceOf<PowKernel, kRaisedTypes>);
 
 // The attribute, or the input that overrides it, as a number in the dtype of X.
 Expr ParameterOf(const GradContext& ctx, const char* attr, const char* slot) {

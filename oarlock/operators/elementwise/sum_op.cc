@@ -9,7 +9,7 @@ namespace {
 class SumOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes | kIndexTypes);
+    AddTypeVar("T", kWideFloatTypes | kIndexTypes | kTypes<uint64_t>);
     AddInput("X", "Tensors of one shape.").OfType("T").AsDuplicable();
     AddOutput("Out", "The sum for each element.").OfType("T");
     AddComment("Adds up any number of tensors.");

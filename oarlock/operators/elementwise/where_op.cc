@@ -12,7 +12,7 @@ namespace {
 class WhereOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Condition", "Which to take.").OfType(kTypes<bool>);
     AddInput("X", "Taken where it is true.").OfType("T");
     AddInput("Y", "Taken where it is false.").OfType("T");
@@ -102,7 +102,7 @@ template <typename T>
 using WhereKernel = SizedWhereKernel<sizeof(T)>;
 
 REGISTER_OPERATOR(where, WhereOp, WhereOpMaker);
-REGISTER_OP_KERNELS(where, WhereKernel, kAllTypes);
+REGISTER_OP_KERNELS(where, WhereKernel, kEveryType);
 REGISTER_OP_SOURCE(cuda, where, "x ? y : z");
 
 void WhereGradient(const GradContext& ctx) {

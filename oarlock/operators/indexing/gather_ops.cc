@@ -19,7 +19,7 @@ class GatheringOpMaker : public OpProtoAndCheckerMaker {
  protected:
   void DeclareSlots(std::string_view input, std::string_view output,
                     std::string_view index_comment) {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput(input, "The tensor to read.").OfType("T");
     AddInput("Index", index_comment).OfType(kIndexTypes);
     AddOutput(output, "What is at those positions.").OfType("T");
@@ -127,12 +127,12 @@ class GatherKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(gather, GatherOp, GatherOpMaker);
-REGISTER_OP_KERNELS(gather, AnyDevice<GatherKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(gather, AnyDevice<GatherKernel>::Kernel, kEveryType);
 REGISTER_OP_VERSION(gather).AddCheckpoint(
     "Let a tensor give the axis.",
     OpVersionDesc().NewInput("Axis", "Overrides axis."));
 REGISTER_OPERATOR(index_select, GatherOp, IndexSelectOpMaker);
-REGISTER_OP_KERNELS(index_select, AnyDevice<GatherKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(index_select, AnyDevice<GatherKernel>::Kernel, kEveryType);
 
 class GatherNdOpMaker : public GatheringOpMaker {
  public:
@@ -179,7 +179,7 @@ class GatherNdKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(gather_nd, GatherNdOp, GatherNdOpMaker);
-REGISTER_OP_KERNELS(gather_nd, GatherNdKernel, kAllTypes);
+REGISTER_OP_KERNELS(gather_nd, GatherNdKernel, kEveryType);
 
 class TakeAlongAxisOpMaker : public GatheringOpMaker {
  public:
@@ -256,9 +256,9 @@ class TakeAlongAxisKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(take_along_axis, TakeAlongAxisOp, TakeAlongAxisOpMaker);
-REGISTER_OP_KERNELS(take_along_axis, TakeAlongAxisKernel, kAllTypes);
+REGISTER_OP_KERNELS(take_along_axis, TakeAlongAxisKernel, kEveryType);
 REGISTER_OPERATOR(index_sample, TakeAlongAxisOp, IndexSampleOpMaker);
-REGISTER_OP_KERNELS(index_sample, TakeAlongAxisKernel, kAllTypes);
+REGISTER_OP_KERNELS(index_sample, TakeAlongAxisKernel, kEveryType);
 
 // It scatters directly, since FollowElements() is too slow for an embedding
 // table.

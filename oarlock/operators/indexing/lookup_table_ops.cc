@@ -13,7 +13,7 @@ template <bool kIsV2>
 class LookupMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kNumberTypes);
+    AddTypeVar("T", kEveryNumberType);
     AddInput("W", "The table: [rows, width].").OfType("T");
     AddInput("Ids",
              kIsV2 ? "Row numbers." : "Row numbers, with a last dim of 1.")
@@ -87,13 +87,13 @@ class LookupKernel : public PreparedKernel<> {
 
 REGISTER_OPERATOR(lookup_table, LookupOp<false>, LookupMaker<false>);
 REGISTER_OP_KERNELS(lookup_table, AnyDevice<LookupKernel>::Kernel,
-                    kNumberTypes);
+                    kEveryNumberType);
 REGISTER_OP_VERSION(lookup_table)
     .AddCheckpoint("Paddle added entry_config, for training.", OpVersionDesc());
 
 REGISTER_OPERATOR(lookup_table_v2, LookupOp<true>, LookupMaker<true>);
 REGISTER_OP_KERNELS(lookup_table_v2, AnyDevice<LookupKernel>::Kernel,
-                    kNumberTypes);
+                    kEveryNumberType);
 REGISTER_OP_VERSION(lookup_table_v2)
     .AddCheckpoint("Paddle let Ids be int32.", OpVersionDesc());
 

@@ -17,7 +17,7 @@ namespace {
 class WhereIndexOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Condition", "Any tensor.").OfType("T");
     AddOutput("Out", "A row of coordinates for each, in order.")
         .OfType(kTypes<int64_t>);
@@ -38,7 +38,10 @@ class WhereIndexKernel : public OpKernel<void> {
     const Tensor& x = *ctx.Input("Condition");
     const int rank = x.dims().size();
     std::vector<int64_t> keys(x.numel());
-    kernels::ReadOrderKeys(x.dtype(), x.raw_data(), 0, 1, keys);
+    // Only signed integers keep zero as their key.
+    kernels::ReadOrderKeys(
+        x.dtype() == DataType::kUInt64 ? DataType::kInt64 : x.dtype(),
+        x.raw_data(), 0, 1, keys);
     auto* out = ctx.Output("Out")->mutable_data<int64_t>(
         {std::ssize(keys) - std::ranges::count(keys, 0), rank}, CPUPlace());
     const Strides strides = x.strides();
@@ -51,12 +54,12 @@ class WhereIndexKernel : public OpKernel<void> {
 };
 
 REGISTER_OP_WITHOUT_GRADIENT(where_index, WhereIndexOp, WhereIndexOpMaker);
-REGISTER_OP_KERNELS(where_index, WhereIndexKernel, kAllTypes);
+REGISTER_OP_KERNELS(where_index, WhereIndexKernel, kEveryType);
 
 class MaskedSelectOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddInput("Mask", "It broadcasts with X.").OfType(kTypes<bool>);
     AddOutput("Y", "Those elements, as a 1-D tensor.").OfType("T");
@@ -103,14 +106,14 @@ class MaskedSelectKernel : public OpKernel<void> {
 };
 
 REGISTER_OPERATOR(masked_select, MaskedSelectOp, MaskedSelectOpMaker);
-REGISTER_OP_KERNELS(masked_select, MaskedSelectKernel, kAllTypes);
+REGISTER_OP_KERNELS(masked_select, MaskedSelectKernel, kEveryType);
 
 template <bool kReplacesAxis>
 class OneHotOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kIndexTypes);
-    AddTypeVar("To", kNumberTypes | kTypes<bool>);
+    AddTypeVar("T", kIndexTypes | kTypes<uint64_t>);
+    AddTypeVar("To", kEveryNumberType | kTypes<bool>);
     AddInput("X", kReplacesAxis ? "Classes; its last axis has size 1, and goes."
                                 : "Classes.")
         .OfType("T");

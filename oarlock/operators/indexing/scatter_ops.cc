@@ -16,9 +16,9 @@
 namespace oarlock {
 namespace {
 
-// Sums would drift in the narrow floats.
+// Sums would drift in the narrow floats, so those go through float32.
 constexpr DataTypeSet kUpdatedTypes =
-    kWideFloatTypes | kIntegerTypes | kTypes<bool>;
+    kWideFloatTypes | kEveryIntegerType | kTypes<bool>;
 
 class ScatteringOpMaker : public OpProtoAndCheckerMaker {
  protected:

@@ -69,7 +69,9 @@ void Scatterer::Finish() {
   VisitDataType(out_->dtype(), [&]<typename T>() {
     T* element = out_->data<T>();
     for (const int64_t count : counts_) {
-      if constexpr (std::is_integral_v<T>) {
+      if constexpr (std::is_same_v<T, uint64_t>) {
+        if (count > 1) *element /= count;
+      } else if constexpr (std::is_integral_v<T>) {
         if (count > 1) *element = Cast<T>(Cast<int64_t>(*element) / count);
       } else if (count > 1) {
         *element = Cast<T>(Cast<double>(*element) / static_cast<double>(count));

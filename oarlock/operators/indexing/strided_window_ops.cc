@@ -157,7 +157,7 @@ class Window {
 class StridedSliceOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Input", "Any tensor.").OfType("T");
     AddOutput("Out", "The window.").OfType("T");
     DeclareWindow(this, kStrides, "decrease_axis");
@@ -199,7 +199,7 @@ class StridedSliceKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(strided_slice, StridedSliceOp, StridedSliceOpMaker);
-REGISTER_OP_KERNELS(strided_slice, StridedSliceKernel, kAllTypes);
+REGISTER_OP_KERNELS(strided_slice, StridedSliceKernel, kEveryType);
 
 // Older programs have a list for each dtype.
 constexpr std::array kValueLists = {
@@ -209,7 +209,7 @@ constexpr std::array kValueLists = {
 class SetValueOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Input", "The tensor to start from.").OfType("T");
     AddInput("ValueTensor", "Overrides `values` and `shape`.")
         .OfType("T")
@@ -329,7 +329,7 @@ class SetValueKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(set_value, SetValueOp, SetValueOpMaker);
-REGISTER_OP_KERNELS(set_value, SetValueKernel, kAllTypes);
+REGISTER_OP_KERNELS(set_value, SetValueKernel, kEveryType);
 REGISTER_OP_VERSION(set_value)
     .AddCheckpoint("Added steps, and let tensors give the bounds.",
                    OpVersionDesc()

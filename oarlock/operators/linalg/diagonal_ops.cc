@@ -16,7 +16,7 @@ namespace {
 class TrilTriuOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Matrices, on the last two axes.").OfType("T");
     DeclareIntInput(this, "DiagonalTensor", "diagonal");
     AddOutput("Out", "The triangle, and zeros.").OfType("T");
@@ -62,7 +62,7 @@ class TrilTriuKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(tril_triu, TrilTriuOp, TrilTriuOpMaker);
-REGISTER_OP_KERNELS(tril_triu, TrilTriuKernel, kAllTypes);
+REGISTER_OP_KERNELS(tril_triu, TrilTriuKernel, kEveryType);
 
 // The diagonal of axes `row` and `column`, as a last axis in place of those.
 // Its strides and offset mean something only if it has elements.
@@ -100,7 +100,7 @@ StridedView DiagonalOf(const Tensor* x, int64_t offset, int row, int column) {
 class DiagonalOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Input", "Matrices.").OfType("T");
     AddOutput("Out", "The other axes, and then the diagonal.").OfType("T");
     AddAttr<int>("offset", "Which diagonal; positive above the main one.")
@@ -133,12 +133,12 @@ class DiagonalKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(diagonal, DiagonalOp, DiagonalOpMaker);
-REGISTER_OP_KERNELS(diagonal, DiagonalKernel, kAllTypes);
+REGISTER_OP_KERNELS(diagonal, DiagonalKernel, kEveryType);
 
 class DiagOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "A vector or a matrix.").OfType("T");
     AddOutput("Out", "A square matrix or a vector.").OfType("T");
     AddAttr<int>("offset", "Which diagonal; positive above the main one.")
@@ -193,7 +193,7 @@ class DiagKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(diag_v2, DiagOp, DiagOpMaker);
-REGISTER_OP_KERNELS(diag_v2, DiagKernel, kAllTypes);
+REGISTER_OP_KERNELS(diag_v2, DiagKernel, kEveryType);
 
 REGISTER_OP_GRADIENT(tril_triu, SymmetricGradient);
 REGISTER_OP_GRADIENT(diagonal, [](const GradContext& ctx) {

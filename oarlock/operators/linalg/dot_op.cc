@@ -8,7 +8,7 @@ namespace {
 
 struct Dot : OpProtoAndCheckerMaker {
   void Make() override {
-    AddTypeVar("T", kWideFloatTypes | kIndexTypes);
+    AddTypeVar("T", kWideFloatTypes | kIndexTypes | kTypes<uint64_t>);
     AddInput("X", "The left factor.").OfType("T");
     AddInput("Y", "The right factor.").OfType("T");
     AddOutput("Out", "The product.").OfType("T");

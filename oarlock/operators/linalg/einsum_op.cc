@@ -110,7 +110,7 @@ constexpr DataTypeSet kWideTypes = kWideFloatTypes | kIndexTypes;
 class EinsumOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kWideTypes);
+    AddTypeVar("T", kWideTypes | kTypes<uint64_t>);
     AddInput("Operands", "The factors.").OfType("T").AsDuplicable();
     AddOutput("Out", "The sums of products.").OfType("T");
     for (const char* slot : {"InnerCache", "XShape"}) {

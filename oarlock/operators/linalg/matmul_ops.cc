@@ -98,7 +98,7 @@ class MatmulMaker : public OpProtoAndCheckerMaker {
 
 struct MatmulV2 : MatmulMaker {
   void Make() override {
-    AddOperands(kFloatTypes | kIndexTypes);
+    AddOperands(kFloatTypes | kIndexTypes | kTypes<uint64_t>);
     AddTransposes("trans_x", "trans_y");
     AddComment(
         "Matrix multiplication (matmul), with NumPy's rules for vectors and "

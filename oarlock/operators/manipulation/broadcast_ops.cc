@@ -17,7 +17,7 @@ constexpr IntListArgument kExpandedShape = {"Shape", "expand_shapes_tensor",
 class ExpandOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "X, repeated along its axes of size 1.").OfType("T");
     kExpandedShape.Declare(this, "the shape, where -1 keeps a size of X");
@@ -48,10 +48,10 @@ class ExpandOp : public OperatorWithKernel {
 class ExpandAsOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddInput("Y", "Its shape overrides `target_shape`.")
-        .OfType(kAllTypes)
+        .OfType(kEveryType)
         .AsDispensable()
         .ShapeOnly();
     AddOutput("Out", "X, repeated along its axes of size 1.").OfType("T");
@@ -77,7 +77,7 @@ class ExpandAsOp : public OperatorWithKernel {
 class ListOpMaker : public OpProtoAndCheckerMaker {
  protected:
   void DeclareSlots(std::string_view inputs) {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", inputs).OfType("T").AsDuplicable();
     AddOutput("Out", "Each of them, in the common shape.")
         .OfType("T")
@@ -148,19 +148,20 @@ class BroadcastToKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(expand_v2, ExpandOp, ExpandOpMaker);
-REGISTER_OP_KERNELS(expand_v2, AnyDevice<BroadcastToKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(expand_v2, AnyDevice<BroadcastToKernel>::Kernel,
+                    kEveryType);
 REGISTER_OPERATOR(expand_as_v2, ExpandAsOp, ExpandAsOpMaker);
 REGISTER_OP_KERNELS(expand_as_v2, AnyDevice<BroadcastToKernel>::Kernel,
-                    kAllTypes);
+                    kEveryType);
 REGISTER_OP_VERSION(expand_as_v2)
     .AddCheckpoint("Let a tensor give the shape.",
                    OpVersionDesc().NewInput("Y", "Overrides target_shape."));
 REGISTER_OPERATOR(broadcast_tensors, BroadcastTensorsOp,
                   BroadcastTensorsOpMaker);
 REGISTER_OP_KERNELS(broadcast_tensors, AnyDevice<BroadcastToKernel>::Kernel,
-                    kAllTypes);
+                    kEveryType);
 REGISTER_OPERATOR(meshgrid, MeshgridOp, MeshgridOpMaker);
-REGISTER_OP_KERNELS(meshgrid, AnyDevice<BroadcastToKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(meshgrid, AnyDevice<BroadcastToKernel>::Kernel, kEveryType);
 
 void BroadcastToGradient(const GradContext& ctx) {
   for (size_t i = 0; i < ctx.InputSize("X"); ++i) {

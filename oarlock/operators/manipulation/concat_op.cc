@@ -12,7 +12,7 @@ namespace {
 class ConcatOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Tensors whose shapes differ only on the axis.")
         .OfType("T")
         .AsDuplicable();
@@ -123,8 +123,8 @@ class GpuConcatKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(concat, ConcatOp, ConcatOpMaker);
-REGISTER_OP_KERNELS(concat, ConcatKernel, kAllTypes);
-REGISTER_GPU_KERNELS(concat, GpuConcatKernel, kAllTypes);
+REGISTER_OP_KERNELS(concat, ConcatKernel, kEveryType);
+REGISTER_GPU_KERNELS(concat, GpuConcatKernel, kEveryType);
 
 void ConcatGradient(const GradContext& ctx) {
   const Expr given = ctx.Input("AxisTensor");

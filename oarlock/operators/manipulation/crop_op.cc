@@ -13,7 +13,7 @@ constexpr IntListArgument kOffsets = {"Offsets", "OffsetsTensor", "offsets",
 class CropOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "The window.").OfType("T");
     kWindowShape.Declare(this, "the window's shape, where -1 runs to the end");
@@ -63,7 +63,7 @@ class CropKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(crop_tensor, CropOp, CropOpMaker);
-REGISTER_OP_KERNELS(crop_tensor, AnyDevice<CropKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(crop_tensor, AnyDevice<CropKernel>::Kernel, kEveryType);
 
 REGISTER_OP_GRADIENT(crop_tensor, MovingGradient);
 

@@ -10,7 +10,7 @@ namespace {
 class FlipOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "X, backward along those axes.").OfType("T");
     AddAttr<std::vector<int>>("axis", "The axes to reverse.");
@@ -42,12 +42,12 @@ class FlipKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(flip, FlipOp, FlipOpMaker);
-REGISTER_OP_KERNELS(flip, AnyDevice<FlipKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(flip, AnyDevice<FlipKernel>::Kernel, kEveryType);
 REGISTER_OP_VERSION(flip).AddCheckpoint(
     "Renamed dims to axis.",
     OpVersionDesc().DeleteAttr("dims", "It is now axis."));
 REGISTER_OPERATOR(reverse, FlipOp, FlipOpMaker);
-REGISTER_OP_KERNELS(reverse, AnyDevice<FlipKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(reverse, AnyDevice<FlipKernel>::Kernel, kEveryType);
 
 REGISTER_OP_GRADIENT(flip, SymmetricGradient);
 REGISTER_OP_GRADIENT(reverse, SymmetricGradient);

@@ -16,7 +16,7 @@ constexpr IntListArgument kAxes = {"AxesTensor", "", "axes"};
 class PaddingOpMaker : public OpProtoAndCheckerMaker {
  protected:
   void Declare(std::string_view order, std::string_view value) {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "The tensor to pad.").OfType("T");
     AddInput("PadValue", "One element; overrides `" + std::string(value) + "`.")
         .OfType("T")
@@ -200,11 +200,11 @@ class PadKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(pad, PadOp, PadOpMaker);
-REGISTER_OP_KERNELS(pad, PadKernel, kAllTypes);
+REGISTER_OP_KERNELS(pad, PadKernel, kEveryType);
 REGISTER_OPERATOR(pad2d, PadOp, Pad2dOpMaker);
-REGISTER_OP_KERNELS(pad2d, PadKernel, kAllTypes);
+REGISTER_OP_KERNELS(pad2d, PadKernel, kEveryType);
 REGISTER_OPERATOR(pad3d, PadOp, Pad3dOpMaker);
-REGISTER_OP_KERNELS(pad3d, PadKernel, kAllTypes);
+REGISTER_OP_KERNELS(pad3d, PadKernel, kEveryType);
 
 void PadGradient(const GradContext& ctx) {
   FollowElements(ctx, {"X", "PadValue"}, "Out",

@@ -29,7 +29,7 @@ Launch PrepareRemap(const ExecutionContext& ctx, const DDim& from,
 class RepeatingOpMaker : public OpProtoAndCheckerMaker {
  protected:
   void DeclareSlots() {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "The result.").OfType("T");
   }
@@ -107,10 +107,10 @@ class GpuTileKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(tile, TileOp<kRepeatTimes>, TileOpMaker<kRepeatTimes>);
-REGISTER_OP_KERNELS(tile, TileKernel, kAllTypes);
-REGISTER_GPU_KERNELS(tile, GpuTileKernel, kAllTypes);
+REGISTER_OP_KERNELS(tile, TileKernel, kEveryType);
+REGISTER_GPU_KERNELS(tile, GpuTileKernel, kEveryType);
 REGISTER_OPERATOR(expand, TileOp<kExpandTimes>, TileOpMaker<kExpandTimes>);
-REGISTER_OP_KERNELS(expand, TileKernel, kAllTypes);
+REGISTER_OP_KERNELS(expand, TileKernel, kEveryType);
 
 class RepeatInterleaveOpMaker : public RepeatingOpMaker {
  public:
@@ -176,7 +176,7 @@ class RepeatInterleaveKernel : public PreparedKernel<> {
 
 REGISTER_OPERATOR(repeat_interleave, RepeatInterleaveOp,
                   RepeatInterleaveOpMaker);
-REGISTER_OP_KERNELS(repeat_interleave, RepeatInterleaveKernel, kAllTypes);
+REGISTER_OP_KERNELS(repeat_interleave, RepeatInterleaveKernel, kEveryType);
 
 constexpr IntListArgument kShifts = {"ShiftsTensor", "", "shifts"};
 
@@ -237,7 +237,7 @@ class RollKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(roll, RollOp, RollOpMaker);
-REGISTER_OP_KERNELS(roll, RollKernel, kAllTypes);
+REGISTER_OP_KERNELS(roll, RollKernel, kEveryType);
 REGISTER_OP_VERSION(roll)
     .AddCheckpoint("Renamed dims.",
                    OpVersionDesc().NewAttr("axis", "Was dims.",

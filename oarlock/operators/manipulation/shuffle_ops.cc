@@ -15,7 +15,7 @@ namespace {
 class ShuffleMaker : public OpProtoAndCheckerMaker {
  protected:
   void Declare(const char* factor, const char* meaning, const char* comment) {
-    AddTypeVar("T", kNumberTypes);
+    AddTypeVar("T", kEveryNumberType);
     AddInput("X", "A batch of images.").OfType("T");
     AddOutput("Out", "A batch of images.").OfType("T");
     AddAttr<int>(factor, meaning).SetDefault(1).GreaterThan(0);
@@ -205,22 +205,23 @@ class TemporalShiftKernel : public OpKernel<T> {
 };
 
 REGISTER_OPERATOR(pixel_shuffle, ShuffleOp<PixelShuffle>, PixelShuffle);
-REGISTER_OP_KERNELS(pixel_shuffle, ShuffleKernel<PixelShuffle>, kNumberTypes);
+REGISTER_OP_KERNELS(pixel_shuffle, ShuffleKernel<PixelShuffle>,
+                    kEveryNumberType);
 REGISTER_OP_VERSION(pixel_shuffle)
     .AddCheckpoint("Added data_format.",
                    OpVersionDesc().NewAttr("data_format",
                                            "Where the channels are.", "NCHW"));
 REGISTER_OPERATOR(pixel_unshuffle, ShuffleOp<PixelUnshuffle>, PixelUnshuffle);
 REGISTER_OP_KERNELS(pixel_unshuffle, ShuffleKernel<PixelUnshuffle>,
-                    kNumberTypes);
+                    kEveryNumberType);
 REGISTER_OPERATOR(shuffle_channel, ShuffleOp<ChannelShuffle<true>>,
                   ChannelShuffle<true>);
 REGISTER_OP_KERNELS(shuffle_channel, ShuffleKernel<ChannelShuffle<true>>,
-                    kNumberTypes);
+                    kEveryNumberType);
 REGISTER_OPERATOR(channel_shuffle, ShuffleOp<ChannelShuffle<false>>,
                   ChannelShuffle<false>);
 REGISTER_OP_KERNELS(channel_shuffle, ShuffleKernel<ChannelShuffle<false>>,
-                    kNumberTypes);
+                    kEveryNumberType);
 
 REGISTER_OPERATOR(temporal_shift, TemporalShiftOp, TemporalShiftMaker);
 REGISTER_OP_KERNELS(temporal_shift, TemporalShiftKernel, kWideFloatTypes);

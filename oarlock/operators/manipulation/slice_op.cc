@@ -15,7 +15,7 @@ constexpr IntListArgument kEnds = {"EndsTensor", "EndsTensorList", "ends"};
 class SliceOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Input", "Any tensor.").OfType("T");
     AddOutput("Out", "The window.").OfType("T");
     AddAttr<std::vector<int>>("axes", "The axes to cut.");
@@ -135,7 +135,7 @@ class SliceKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(slice, SliceOp, SliceOpMaker);
-REGISTER_OP_KERNELS(slice, AnyDevice<SliceKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(slice, AnyDevice<SliceKernel>::Kernel, kEveryType);
 
 void SliceGradient(const GradContext& ctx) {
   ExprInputs inputs = ctx.Inputs();

@@ -14,7 +14,7 @@ constexpr size_t kMostParts = 1 << 20;
 class SplitOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "The parts, in order.").OfType("T").AsDuplicable();
     DeclareAxis(this, "The axis to cut.");
@@ -121,7 +121,7 @@ class SplitKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(split, SplitOp, SplitOpMaker);
-REGISTER_OP_KERNELS(split, AnyDevice<SplitKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(split, AnyDevice<SplitKernel>::Kernel, kEveryType);
 
 void SplitGradient(const GradContext& ctx) {
   ExprInputs inputs = {{"AxisTensor", ctx.Input("AxisTensor")}};

@@ -16,7 +16,7 @@ namespace {
 class StackOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Tensors of one shape.").OfType("T").AsDuplicable();
     AddOutput("Y", "The tensors, one after another.").OfType("T");
     AddAttr<int>("axis", "The new axis, as an axis of Y.").SetDefault(0);
@@ -65,13 +65,13 @@ class StackKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(stack, StackOp, StackOpMaker);
-REGISTER_OP_KERNELS(stack, StackKernel, kAllTypes);
+REGISTER_OP_KERNELS(stack, StackKernel, kEveryType);
 
 template <bool kHasCount>
 class UnstackOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput(kHasCount ? "Y" : "Out", "The slices, without the axis.")
         .OfType("T")
@@ -125,9 +125,9 @@ class UnstackKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(unstack, UnstackOp, UnstackOpMaker<true>);
-REGISTER_OP_KERNELS(unstack, AnyDevice<UnstackKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(unstack, AnyDevice<UnstackKernel>::Kernel, kEveryType);
 REGISTER_OPERATOR(unbind, UnstackOp, UnstackOpMaker<false>);
-REGISTER_OP_KERNELS(unbind, AnyDevice<UnstackKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(unbind, AnyDevice<UnstackKernel>::Kernel, kEveryType);
 
 void StackGradient(const GradContext& ctx) {
   const size_t count = ctx.InputSize("X");

@@ -9,7 +9,7 @@ namespace {
 class TransposeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "X with its axes reordered.").OfType("T");
     AddAttr<std::vector<int>>("axis", "For each axis of Out, the axis of X.");
@@ -49,9 +49,9 @@ class TransposeKernel : public PreparedKernel<> {
 };
 
 REGISTER_OPERATOR(transpose, TransposeOp, TransposeOpMaker);
-REGISTER_OP_KERNELS(transpose, AnyDevice<TransposeKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(transpose, AnyDevice<TransposeKernel>::Kernel, kEveryType);
 REGISTER_OPERATOR(transpose2, TransposeOp, WithXShape<TransposeOpMaker>);
-REGISTER_OP_KERNELS(transpose2, AnyDevice<TransposeKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(transpose2, AnyDevice<TransposeKernel>::Kernel, kEveryType);
 
 void TransposeGradient(const GradContext& ctx) {
   const auto& order = ctx.Attr<std::vector<int>>("axis");

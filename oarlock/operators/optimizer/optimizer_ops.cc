@@ -15,6 +15,9 @@ class OptimizerMaker : public OpProtoAndCheckerMaker {
  protected:
   void DeclareCommon() {
     AddTypeVar("T", kWideFloatTypes);
+    RefuseTypes(
+        kTypes<float16, bfloat16>,
+        "Small updates would round away, so keep the parameters in float32.");
     AddState("Param", "The parameter.");
     AddInput("Grad", "Its gradient.").OfType("T");
   }

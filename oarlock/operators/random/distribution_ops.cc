@@ -24,7 +24,7 @@ void DeclareSeed(OpProtoAndCheckerMaker* maker) {
 class RandintOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kIndexTypes);
+    AddTypeVar("T", kIndexTypes | kTypes<uint64_t>);
     kOutputShape.Declare(this, "the shape");
     AddOutput("Out", "The random numbers.").OfType("T");
     AddDtypeAttr("dtype", "T", "The dtype of Out.")
@@ -32,7 +32,7 @@ class RandintOpMaker : public OpProtoAndCheckerMaker {
     AddAttr<int64_t>("low", "The least.");
     AddAttr<int64_t>("high", "One more than the greatest.");
     DeclareSeed(this);
-    AddSample({}, {{"low", -2}, {"high", 5}, {"shape", {4, 5}}});
+    AddSample({}, {{"low", 2}, {"high", 9}, {"shape", {4, 5}}});
     AddComment("Draws integers uniformly.");
   }
 };

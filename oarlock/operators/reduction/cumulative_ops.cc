@@ -13,7 +13,8 @@
 namespace oarlock {
 namespace {
 
-constexpr DataTypeSet kAccumulatedTypes = kWideFloatTypes | kIndexTypes;
+constexpr DataTypeSet kAccumulatedTypes =
+    kWideFloatTypes | kIndexTypes | kTypes<uint64_t>;
 
 class CumulativeOpMaker : public OpProtoAndCheckerMaker {
  protected:

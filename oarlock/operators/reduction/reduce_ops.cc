@@ -16,7 +16,10 @@ namespace {
 
 using Kind = kernels::Reduction::Kind;
 
-constexpr DataTypeSet kWideTypes = kWideFloatTypes | kIndexTypes;
+constexpr DataTypeSet kWideTypes =
+    kWideFloatTypes | kIndexTypes | kTypes<uint64_t>;
+// Through a wider integer, the extreme of no elements would wrap.
+constexpr DataTypeSet kExtremeTypes = kWideFloatTypes | kEveryIntegerType;
 constexpr DataTypeSet kHalves = kTypes<float16, bfloat16>;
 
 // Each operator spells its axes in its own way.
@@ -222,15 +225,17 @@ REGISTER_GPU_KERNELS(reduce_mean, GpuReduceKernel<GpuKind::kMean>,
 OARLOCK_REDUCE_OP(reduce_prod, ProdMaker, kProduct, kWideTypes | kHalves,
                   "The product along axes. Integers wrap.");
 OARLOCK_REDUCE_OP(reduce_max, MaxMaker, kMax,
-                  kWideTypes | kHalves | kTypes<bool>,
+                  kExtremeTypes | kHalves | kTypes<bool>,
                   "The greatest along axes: NaN if any is, and the least "
                   "possible if there is none.");
 OARLOCK_REDUCE_OP(reduce_min, MinMaker, kMin,
-                  kWideTypes | kHalves | kTypes<bool>,
+                  kExtremeTypes | kHalves | kTypes<bool>,
                   "The least along axes: NaN if any is, and the greatest "
                   "possible if there is none.");
-OARLOCK_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kWideTypes, "As reduce_max.");
-OARLOCK_REDUCE_OP(reduce_amin, AminMaker, kMin, kWideTypes, "As reduce_min.");
+OARLOCK_REDUCE_OP(reduce_amax, AmaxMaker, kMax, kExtremeTypes,
+                  "As reduce_max.");
+OARLOCK_REDUCE_OP(reduce_amin, AminMaker, kMin, kExtremeTypes,
+                  "As reduce_min.");
 OARLOCK_REDUCE_OP(reduce_all, AllMaker, kMin, kTypes<bool>,
                   "Whether all along axes are true.");
 OARLOCK_REDUCE_OP(reduce_any, AnyMaker, kMax, kTypes<bool>,
@@ -253,13 +258,13 @@ class SumMaker : public ReductionMaker {
     AddTypeVar("T", kWideTypes | kHalves | kTypes<bool>);
     AddInput("X", "The tensor to reduce.").OfType("T");
     AddOutput("Out", "One element for each that the other axes have.")
-        .OfType(kWideTypes | kHalves | kTypes<bool>);
+        .OfType(kEveryNumberType | kTypes<bool>);
     DeclareAxes("dim", "keep_dim");
     AddAttr<int>("out_dtype",
                  "X is cast to this first. -1 is int64 for bool and int32, and "
                  "otherwise the dtype of X.")
         .SetDefault(-1)
-        .InEnum({-1, 0, 2, 3, 4, 5, 6, 22});
+        .InEnum({-1, 0, 1, 2, 3, 4, 5, 6, 20, 21, 22, 36, 37, 38});
     AddComment("The sum along axes. Integers wrap; floats add up in float64.");
   }
 };

@@ -13,7 +13,7 @@
 namespace oarlock {
 namespace {
 
-constexpr DataTypeSet kSearchedTypes = kNumberTypes | kTypes<bool>;
+constexpr DataTypeSet kSearchedTypes = kEveryNumberType | kTypes<bool>;
 
 class UniqueOpMaker : public OpProtoAndCheckerMaker {
  public:

@@ -18,7 +18,7 @@ namespace {
 
 using kernels::Lanes;
 
-constexpr DataTypeSet kOrderedTypes = kNumberTypes | kTypes<bool>;
+constexpr DataTypeSet kOrderedTypes = kEveryNumberType | kTypes<bool>;
 
 class RankingOpMaker : public OpProtoAndCheckerMaker {
  protected:

@@ -6,13 +6,14 @@
 namespace oarlock {
 namespace {
 
-constexpr DataTypeSet kLengthTypes = kIndexTypes | kWideFloatTypes;
+constexpr DataTypeSet kLengthTypes =
+    kIndexTypes | kWideFloatTypes | kTypes<uint64_t>;
 
 class SequenceMaskMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     AddTypeVar("T", kLengthTypes);
-    AddTypeVar("U", kAllTypes);
+    AddTypeVar("U", kEveryType);
     AddInput("X", "Lengths.").OfType("T");
     DeclareIntInput(this, "MaxLenTensor", "maxlen");
     AddOutput("Y", "The shape of X, and then the positions.").OfType("U");

@@ -25,9 +25,9 @@ class AssignKernel : public SameElementsKernel {
 };
 
 REGISTER_OPERATOR(assign, AssignOp, AssignOpMaker);
-REGISTER_OP_KERNELS(assign, AnyDevice<AssignKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(assign, AnyDevice<AssignKernel>::Kernel, kEveryType);
 REGISTER_OP_WITHOUT_GRADIENT(share_data, AssignOp, AssignOpMaker);
-REGISTER_OP_KERNELS(share_data, AnyDevice<AssignKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(share_data, AnyDevice<AssignKernel>::Kernel, kEveryType);
 
 REGISTER_OP_GRADIENT(assign, ReshapingGradient);
 

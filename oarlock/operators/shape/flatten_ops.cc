@@ -51,13 +51,14 @@ class FlattenRangeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(flatten, FlattenOp, FlattenOpMaker);
-REGISTER_OP_KERNELS(flatten, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(flatten, AnyDevice<SameElementsKernel>::Kernel, kEveryType);
 REGISTER_OPERATOR(flatten2, FlattenOp, WithXShape<FlattenOpMaker>);
-REGISTER_OP_KERNELS(flatten2, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(flatten2, AnyDevice<SameElementsKernel>::Kernel,
+                    kEveryType);
 REGISTER_OPERATOR(flatten_contiguous_range, FlattenRangeOp,
                   WithXShape<FlattenRangeOpMaker>);
 REGISTER_OP_KERNELS(flatten_contiguous_range,
-                    AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+                    AnyDevice<SameElementsKernel>::Kernel, kEveryType);
 
 REGISTER_OP_GRADIENT(flatten, ReshapingGradient);
 REGISTER_OP_GRADIENT(flatten2, ReshapingGradient);

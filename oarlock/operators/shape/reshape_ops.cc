@@ -117,9 +117,10 @@ class ReshapeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(reshape, ReshapeOp, ReshapeOpMaker);
-REGISTER_OP_KERNELS(reshape, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(reshape, AnyDevice<SameElementsKernel>::Kernel, kEveryType);
 REGISTER_OPERATOR(reshape2, ReshapeOp, WithXShape<ReshapeOpMaker>);
-REGISTER_OP_KERNELS(reshape2, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(reshape2, AnyDevice<SameElementsKernel>::Kernel,
+                    kEveryType);
 
 REGISTER_OP_GRADIENT(reshape, ReshapingGradient);
 REGISTER_OP_GRADIENT(reshape2, ReshapingGradient);

@@ -12,7 +12,7 @@ namespace oarlock {
 class SameElementsOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T");
     AddOutput("Out", "The elements of X, in the same order.").OfType("T");
   }

@@ -10,7 +10,7 @@ template <typename Size>
 class ShapeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Input", "Any tensor.").OfType("T").ShapeOnly();
     AddOutput("Out", "The size of each axis.").OfType(kTypes<Size>);
     AddComment("Gives the shape of a tensor as a 1-D tensor.");
@@ -47,7 +47,7 @@ class ShapeKernel : public PreparedKernel<> {
 class SizeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("Input", "Any tensor.").OfType("T").ShapeOnly();
     AddOutput("Out", "The count, as a 0-D tensor.").OfType(kTypes<int64_t>);
     AddComment("Counts the elements of a tensor.");
@@ -74,7 +74,7 @@ class SizeKernel : public PreparedKernel<> {
 class IsEmptyOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kAllTypes);
+    AddTypeVar("T", kEveryType);
     AddInput("X", "Any tensor.").OfType("T").ShapeOnly();
     AddOutput("Out", "The answer, as a 0-D tensor.").OfType(kTypes<bool>);
     AddComment("Whether a tensor has no elements.");
@@ -96,13 +96,13 @@ class IsEmptyKernel : public OpKernel<void> {
 };
 
 REGISTER_OP_WITHOUT_GRADIENT(is_empty, IsEmptyOp, IsEmptyOpMaker);
-REGISTER_OP_KERNELS(is_empty, IsEmptyKernel, kAllTypes);
+REGISTER_OP_KERNELS(is_empty, IsEmptyKernel, kEveryType);
 REGISTER_OP_WITHOUT_GRADIENT(size, SizeOp, SizeOpMaker);
-REGISTER_OP_KERNELS(size, SizeKernel, kAllTypes);
+REGISTER_OP_KERNELS(size, SizeKernel, kEveryType);
 REGISTER_OP_WITHOUT_GRADIENT(shape, ShapeOp<int32_t>, ShapeOpMaker<int32_t>);
-REGISTER_OP_KERNELS(shape, ShapeKernel<int32_t>, kAllTypes);
+REGISTER_OP_KERNELS(shape, ShapeKernel<int32_t>, kEveryType);
 REGISTER_OP_WITHOUT_GRADIENT(shape64, ShapeOp<int64_t>, ShapeOpMaker<int64_t>);
-REGISTER_OP_KERNELS(shape64, ShapeKernel<int64_t>, kAllTypes);
+REGISTER_OP_KERNELS(shape64, ShapeKernel<int64_t>, kEveryType);
 
 }  // namespace
 }  // namespace oarlock

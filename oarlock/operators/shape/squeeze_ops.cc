@@ -93,15 +93,16 @@ class UnsqueezeOp : public SameElementsOp {
 };
 
 REGISTER_OPERATOR(squeeze2, SqueezeOp, WithXShape<SqueezeOpMaker>);
-REGISTER_OP_KERNELS(squeeze2, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(squeeze2, AnyDevice<SameElementsKernel>::Kernel,
+                    kEveryType);
 REGISTER_OPERATOR(squeeze, SqueezeOp, SqueezeOpMaker);
-REGISTER_OP_KERNELS(squeeze, AnyDevice<SameElementsKernel>::Kernel, kAllTypes);
+REGISTER_OP_KERNELS(squeeze, AnyDevice<SameElementsKernel>::Kernel, kEveryType);
 REGISTER_OPERATOR(unsqueeze, UnsqueezeOp, UnsqueezeOpMaker);
 REGISTER_OP_KERNELS(unsqueeze, AnyDevice<SameElementsKernel>::Kernel,
-                    kAllTypes);
+                    kEveryType);
 REGISTER_OPERATOR(unsqueeze2, UnsqueezeOp, WithXShape<UnsqueezeOpMaker>);
 REGISTER_OP_KERNELS(unsqueeze2, AnyDevice<SameElementsKernel>::Kernel,
-                    kAllTypes);
+                    kEveryType);
 
 REGISTER_OP_GRADIENT(squeeze, ReshapingGradient);
 REGISTER_OP_GRADIENT(squeeze2, ReshapingGradient);

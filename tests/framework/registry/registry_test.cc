@@ -82,6 +82,28 @@ TEST(Registry, EveryClashSaysHowToReplace) {
   }
 }
 
+TEST(Registry, WiderKernelsServeWhatTheMakerDoesNotRefuse) {
+  struct Maker : CopyMaker {
+    void Make() override {
+      CopyMaker::Make();
+      RefuseTypes(kTypes<bfloat16, int8_t>, "They are too coarse.");
+    }
+  };
+  const Registrations parts = CaptureRegistrations([] {
+    REGISTER_OPERATOR(twice, UnchangedShapeOp, Maker);
+    REGISTER_OP_CPU_KERNEL(twice, IdleKernel<float>, IdleKernel<int64_t>);
+  });
+  EXPECT_EQ(ResolveOp(parts).value().ImplicitTypes(),
+            (kTypes<float16, uint8_t, int16_t, uint16_t, uint32_t>));
+}
+
+TEST(Registry, ARefusedDtypeIsExplained) {
+  const Program program =
+      ParseProgram("input x: uint64[1]\ny = range(Start=x, End=x, Step=x)");
+  EXPECT_THAT(ErrorOf([&] { InferTypes(program); }),
+              HasSubstr("shapes are computed in int64"));
+}
+
 TEST(Registry, AReplacementWinsInEitherOrder) {
   Registrations parts = CaptureRegistrations([] {
     REGISTER_OPERATOR(twice, UnchangedShapeOp, CopyMaker);
@@ -92,10 +114,10 @@ TEST(Registry, AReplacementWinsInEitherOrder) {
   });
   for (int turn = 0; turn < 2; ++turn) {
     const OpInfo op = ResolveOp(parts).value();
-    ASSERT_EQ(op.kernels.size(), 2);
+    ASSERT_EQ(op.KernelTypes() - op.ImplicitTypes(), (kTypes<float, int>));
     for (const KernelInfo& kernel : op.kernels) {
       EXPECT_EQ(kernel.create == &internal::CreateKernel<PreparedIdleKernel>,
-                kernel.key.data_type_ == DataType::kFloat32);
+                kFloatTypes.contains(kernel.key.data_type_));
     }
     EXPECT_FALSE(op.gradient.make);
     std::ranges::reverse(parts);

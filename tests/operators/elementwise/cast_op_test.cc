@@ -26,6 +26,36 @@ OP_TEST(cast, ToBFloat16) { CastSmallNumbers(test, DataType::kBFloat16); }
 OP_TEST(cast, ToFloat32) { CastSmallNumbers(test, DataType::kFloat32); }
 OP_TEST(cast, ToFloat64) { CastSmallNumbers(test, DataType::kFloat64); }
 
+OP_TEST(cast, ToUInt4) { CastSmallNumbers(test, DataType::kUInt4); }
+OP_TEST(cast, ToUInt16) { CastSmallNumbers(test, DataType::kUInt16); }
+OP_TEST(cast, ToUInt32) { CastSmallNumbers(test, DataType::kUInt32); }
+OP_TEST(cast, ToUInt64) { CastSmallNumbers(test, DataType::kUInt64); }
+OP_TEST(cast, ToFloat8E5M2) { CastSmallNumbers(test, DataType::kFloat8E5M2); }
+
+OP_TEST(cast, ExtendsTheSignOfInt4, kTypes<int4>) {
+  test.Input("X", {4}, {-8, -1, 0, 7});
+  test.Attr("out_dtype", DataType::kFloat16);
+  test.ExpectExactly("Out", {4}, {-8, -1, 0, 7}, DataType::kFloat16);
+}
+
+OP_TEST(cast, SaturatesFloatsInInt4, kTypes<float, float16>) {
+  test.Input("X", {5}, {-100, -7.5, 6.5, 8, NAN});
+  test.Attr("out_dtype", DataType::kInt4);
+  test.ExpectExactly("Out", {5}, {-8, -7, 6, 7, 0}, DataType::kInt4);
+}
+
+OP_TEST(cast, WrapsIntegersInInt4, kTypes<int8_t>) {
+  test.Input("X", {4}, {-9, 8, 15, 16});
+  test.Attr("out_dtype", DataType::kInt4);
+  test.ExpectExactly("Out", {4}, {7, -8, -1, 0}, DataType::kInt4);
+}
+
+OP_TEST(cast, KeepsUInt64Positive, kTypes<uint64_t>) {
+  test.Input("X", {1}, {UINT64_MAX});
+  test.Attr("out_dtype", DataType::kFloat32);
+  test.ExpectExactly("Out", {1}, {0x1p64}, DataType::kFloat32);
+}
+
 OP_TEST(cast, RoundsBFloat16ToNearestEven, kTypes<float>) {
   test.Input("X", {4},
              {1.005, 1.00390625, 1.01171875, std::bit_cast<float>(0x7F800001)});

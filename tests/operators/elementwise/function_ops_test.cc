@@ -26,7 +26,10 @@ FUNCTION_TEST(log2, 0.1, 9, std::log(x) / std::numbers::ln2)
 FUNCTION_TEST(log10, 0.1, 9, std::log(x) / std::numbers::ln10)
 FUNCTION_TEST(log1p, -0.9, 9, std::log(1 + x))
 FUNCTION_TEST(expm1, -3, 3, std::exp(x) - 1)
-FUNCTION_TEST(lgamma, -3, 9, std::log(std::abs(std::tgamma(x))))
+// A half may round to a pole, where tgamma() has no value.
+FUNCTION_TEST(lgamma, -3, 9,
+              x <= 0 && x == std::floor(x) ? HUGE_VAL
+                                           : std::log(std::abs(std::tgamma(x))))
 FUNCTION_TEST(sin, -9, 9, std::sin(x))
 FUNCTION_TEST(cos, -9, 9, std::cos(x))
 FUNCTION_TEST(tan, -1, 1, std::sin(x) / std::cos(x))

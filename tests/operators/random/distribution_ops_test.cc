@@ -11,13 +11,14 @@ namespace {
 
 OP_TEST(randint, DrawsEachFromLowUpToHigh) {
   test.Attr("shape", 500);
-  test.Attr("low", -1);
-  test.Attr("high", 2);
+  const int low = Scalar(-1).FitsIn(test.dtype()) ? -1 : 5;
+  test.Attr("low", low);
+  test.Attr("high", low + 3);
   test.Attr("dtype", test.dtype());
   test.Attr("seed", 1);
-  test.ExpectThat("Out", {500}, [](const std::vector<double>& drawn) {
+  test.ExpectThat("Out", {500}, [low](const std::vector<double>& drawn) {
     EXPECT_EQ(std::set(drawn.begin(), drawn.end()),
-              (std::set<double>{-1, 0, 1}));
+              (std::set<double>{low + 0.0, low + 1.0, low + 2.0}));
   });
 }
 

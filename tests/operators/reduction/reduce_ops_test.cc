@@ -30,8 +30,14 @@ OP_TEST(reduce_mean, Averages) { ExpectRows(test, {1, 3, -4, -8}, {2, -6}); }
 OP_TEST(reduce_prod, Multiplies) { ExpectRows(test, {2, 3, -4, 8}, {6, -32}); }
 OP_TEST(reduce_max, Picks) { ExpectRows(test, {0, 3, 0, 0}, {3, 0}); }
 OP_TEST(reduce_min, Picks) { ExpectRows(test, {3, 0, 5, 2}, {0, 2}); }
-OP_TEST(reduce_amax, Picks) { ExpectRows(test, {1, 3, -4, -8}, {3, -4}); }
-OP_TEST(reduce_amin, Picks) { ExpectRows(test, {1, 3, -4, -8}, {1, -8}); }
+OP_TEST(reduce_amax, PicksUnsigned) { ExpectRows(test, {1, 3, 8, 4}, {3, 8}); }
+OP_TEST(reduce_amin, PicksUnsigned) { ExpectRows(test, {1, 3, 8, 4}, {1, 4}); }
+OP_TEST(reduce_amax, Picks, kNumberTypes - kTypes<uint8_t>) {
+  ExpectRows(test, {1, 3, -4, -8}, {3, -4});
+}
+OP_TEST(reduce_amin, Picks, kNumberTypes - kTypes<uint8_t>) {
+  ExpectRows(test, {1, 3, -4, -8}, {1, -8});
+}
 OP_TEST(reduce_all, Combines) { ExpectRows(test, {1, 0, 1, 1}, {0, 1}); }
 OP_TEST(reduce_any, Combines) { ExpectRows(test, {0, 1, 0, 0}, {1, 0}); }
 OP_TEST(frobenius_norm, Measures) { ExpectRows(test, {3, 4, -5, 12}, {5, 13}); }

@@ -125,8 +125,8 @@ ONNX_RULE(Pow) {
   }
   DataType common = x.dtype();
   if (x.dtype() != y.dtype()) {
-    const bool are_integers =
-        kIntegerTypes.contains(x.dtype()) && kIntegerTypes.contains(y.dtype());
+    const bool are_integers = kEveryIntegerType.contains(x.dtype()) &&
+                              kEveryIntegerType.contains(y.dtype());
     common = are_integers ? DataType::kInt64 : DataType::kFloat64;
   }
   node.Set(
@@ -266,6 +266,16 @@ void SetCast(Translation& node, DataType dtype) {
                            NumberLike(x, kGreatestThatRoundsDown)),
                      NumberLike(x, std::numeric_limits<double>::quiet_NaN()),
                      clipped);
+  } else if (dtype == DataType::kFloat8E5M2 && x.dtype() != dtype &&
+             saturates) {
+    const double greatest = std::numeric_limits<float8_e5m2>::max();
+    x = Apply("clip", CastTo(x, DataType::kFloat64),
+              {{"min", -greatest}, {"max", greatest}});
+  } else if (kFourBitTypes.contains(dtype) && kFloatTypes.contains(x.dtype())) {
+    // ONNX leaves a float out of range undefined, and its own cases expect 0.
+    x = CastTo(x, DataType::kInt32);
+    const Expr wrapped = CastTo(CastTo(x, dtype), DataType::kInt32);
+    x = Choose(Apply("equal", x, wrapped), x, NumberLike(x, 0));
   }
   node.Set(CastTo(x, dtype));
 }

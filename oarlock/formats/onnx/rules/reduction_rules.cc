@@ -48,16 +48,8 @@ void SetLikeInput(Translation& node, const Expr& result) {
   node.Set(CastTo(result, node.In(0).dtype()));
 }
 
-void SetExtreme(Translation& node, const char* type) {
-  // Where there is no element, an infinity saturates and an int32 would wrap.
-  const bool is_narrow =
-      (kIntegerTypes - kIndexTypes).contains(node.In(0).dtype());
-  SetLikeInput(node,
-               Reduced(node, type, is_narrow ? WideFloat(node) : node.In(0)));
-}
-
-ONNX_RULE(ReduceMax) { SetExtreme(node, "reduce_max"); }
-ONNX_RULE(ReduceMin) { SetExtreme(node, "reduce_min"); }
+ONNX_RULE(ReduceMax) { node.Set(Reduced(node, "reduce_max", node.In(0))); }
+ONNX_RULE(ReduceMin) { node.Set(Reduced(node, "reduce_min", node.In(0))); }
 ONNX_RULE(ReduceSum) { node.Set(Reduced(node, "reduce_sum", node.In(0))); }
 ONNX_RULE(ReduceMean) { node.Set(Reduced(node, "reduce_mean", node.In(0))); }
 ONNX_RULE(ReduceProd) { node.Set(Reduced(node, "reduce_prod", node.In(0))); }

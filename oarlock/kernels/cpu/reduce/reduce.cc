@@ -31,7 +31,9 @@ struct Sum {
 template <typename T>
 struct Mean : Sum<T> {
   static T Finish(Accumulator<T> sum, int64_t count, double /*order*/) {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_unsigned_v<T>) {
+      return static_cast<T>(sum / std::max<uint64_t>(count, 1));
+    } else if constexpr (std::is_integral_v<T>) {
       return static_cast<T>(static_cast<int64_t>(sum) /
                             std::max<int64_t>(count, 1));
     } else {
@@ -163,6 +165,8 @@ Loop LoopFor(Reduction reduction) {
   if (kind == kMin) return &ReduceLanes<T, Extreme<T, false>>;
   if constexpr (std::is_same_v<T, bool>) {
     return LoopFor<T>({kind == kSum ? kMax : kMin});
+  } else if constexpr (sizeof(T) < 4 || std::is_same_v<T, uint32_t>) {
+    return nullptr;
   } else {
     if (kind == kSum) return &ReduceLanes<T, Sum<T>>;
     if (kind == kMean) return &ReduceLanes<T, Mean<T>>;
@@ -182,7 +186,7 @@ Loop LoopFor(Reduction reduction) {
 void Reduce(const CPUDeviceContext& cpu, Reduction reduction, DataType dtype,
             const Lanes& lanes, const void* from, void* to) {
   Loop loop = nullptr;
-  ForEachDataType<(kWideFloatTypes | kIndexTypes | kTypes<bool>).bits>(
+  ForEachDataType<(kWideFloatTypes | kEveryIntegerType | kTypes<bool>).bits>(
       [&]<typename T>() {
         if (dtype == kDataTypeOf<T>) loop = LoopFor<T>(reduction);
       });

@@ -27,8 +27,9 @@ struct Reduction {
   double order = 2;
 };
 
-// `dtype` is bool, int32, int64, float32 or float64; for the last two kinds, a
-// float. Any NaN makes the result NaN.
+// `dtype` is bool, int32, int64, uint64, float32 or float64; for the last two
+// kinds, a float. kMax and kMin take any integer too. Any NaN makes the result
+// NaN.
 void Reduce(const CPUDeviceContext& cpu, Reduction reduction, DataType dtype,
             const Lanes& lanes, const void* from, void* to);
 

@@ -13,7 +13,9 @@ void ReadOrderKeys(DataType dtype, const void* data, int64_t first,
     for (int64_t& key : keys) {
       const T element = static_cast<const T*>(data)[at];
       at += stride;
-      if constexpr (std::is_integral_v<T>) {
+      if constexpr (std::is_same_v<T, uint64_t>) {
+        key = static_cast<int64_t>(element ^ (uint64_t{1} << 63));
+      } else if constexpr (std::is_integral_v<T>) {
         key = Cast<int64_t>(element);
       } else {
         const auto value = Cast<double>(element);
