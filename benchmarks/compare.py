@@ -8,6 +8,7 @@ from pathlib import Path
 def main() -> None:
     # Not at the top, which each engine's process reads too.
     import compiling
+    import dtypes
     import running
     import speed
     import training
@@ -19,12 +20,13 @@ def main() -> None:
         "chain": running.chain,
         "python": running.python_call,
         "fill": running.fill,
+        "halves": running.halves,
         "training": training.step,
         "eager": training.eager,
         "scaling": compiling.scaling,
         "operators": compiling.operators,
     }
-    known = ["speed", *comparisons]
+    known = ["speed", "dtypes", *comparisons]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}")
     asked = parser.parse_args().names or known
@@ -34,7 +36,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if "speed" in names:
             speed.speed(Path(scratch))
-        if others := [name for name in names if name != "speed"]:
+        if "dtypes" in names:
+            dtypes.dtypes()
+        if others := [name for name in names if name in comparisons]:
             print("\n| What | Oarlock | Against | Ratio (range) |")
             print("| --- | --- | --- | --- |")
         for name in others:

@@ -85,19 +85,25 @@ def ocr_networks() -> list[Network]:
     ]
 
 
+def exported(name: str, with_paddle: bool = True) -> Network:
+    stem = EXPORTS / name
+    files = {"onnx": stem / "model.onnx"}
+    if with_paddle:
+        files["paddle"] = stem / "inference.json"
+    # PyTorch and Paddle each get a process, since their libraries clash.
+    for step, made in files.items():
+        if not made.exists():
+            script = Path(__file__).with_name(f"export_{step}.py")
+            subprocess.run(
+                [sys.executable, script, name, stem], check=True, stdout=sys.stderr
+            )
+    size = (128,) if name == MINILM else (224, 224)
+    return Network(name, size, files["onnx"], files.get("paddle"))
+
+
 def all_networks() -> Iterable[Network]:
     yield from ocr_networks()
-    for name in [*CLASSIFIERS, MINILM]:
-        stem = EXPORTS / name
-        onnx, paddle = stem / "model.onnx", stem / "inference.json"
-        # PyTorch and Paddle each get a process, since their libraries clash.
-        for step, made in (("onnx", onnx), ("paddle", paddle)):
-            if not made.exists():
-                script = Path(__file__).with_name(f"export_{step}.py")
-                subprocess.run(
-                    [sys.executable, script, name, stem], check=True, stdout=sys.stderr
-                )
-        yield Network(name, (128,) if name == MINILM else (224, 224), onnx, paddle)
+    yield from map(exported, [*CLASSIFIERS, MINILM])
 
 
 def elementwise_network(folder: Path) -> Network:

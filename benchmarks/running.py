@@ -79,3 +79,23 @@ def fill(scratch: Path) -> Iterator[Comparison]:
         )
         what = f"Filling 256 MB, {threads} thread{'s' * (threads > 1)}"
         yield Comparison(what, "ms", *times, "PyTorch")
+
+
+def halves(scratch: Path) -> Iterator[Comparison]:
+    torch.set_num_threads(1)
+    calls = {"add": "elementwise_add(X=x, Y=y)", "silu": "silu(X=x)"}
+    for dtype in ("float16", "bfloat16"):
+        x, y, out = torch.rand(3, 64, 4096).to(getattr(torch, dtype))
+        peers = {
+            "add": partial(torch.add, x, y, out=out),
+            "silu": partial(torch.ops.aten.silu.out, x, out=out),
+        }
+        for name, call in calls.items():
+            program = scratch / "halves.oar"
+            inputs = "".join(f"input {v}: {dtype}[64, 4096]\n" for v in "xy")
+            program.write_text(f"{inputs}z = {call}\noutput z")
+            times = in_turns(
+                partial(oarlock_median_ms, program, "--threads", "1"),
+                partial(median_ms, peers[name]),
+            )
+            yield Comparison(f"{dtype} {name} of [64, 4096]", "ms", *times, "PyTorch")

@@ -58,6 +58,8 @@ struct OpDesc {
   // it, the operator's position in the block.
   std::string origin = {};
   BodyMap bodies = {};
+  // What a pass has to say of it. `oarlock inspect --kernels` shows it.
+  std::string note = {};
 };
 
 // Operators run in order, and may assign to a name again.

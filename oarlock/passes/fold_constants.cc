@@ -1,5 +1,7 @@
 // Replaces operators on constants by their results, using the real kernels.
 
+#include "oarlock/passes/fold_constants.h"
+
 #include <algorithm>
 
 #include "oarlock/framework/ir/graph.h"
@@ -31,7 +33,27 @@ bool MayFold(const Rewriter& rewriter, const OpDesc& op) {
   });
 }
 
-bool FoldConstants(Program* program, Place /*place*/) {
+bool DequantizesWeights(const Rewriter& rewriter, const OpDesc& op) {
+  return rewriter.Is(op, {"affine_dequantize", "block_dequantize"}) &&
+         SizeOf(rewriter.Var(In(op)).dtype) == 1 &&
+         rewriter.Dims(In(op)).numel() != 1;
+}
+
+REGISTER_PASS(fold_constants, 150, [](Program* program, Place /*place*/) {
+  return FoldConstants(program, /*keeps_quantized_weights=*/true);
+});
+// Those that no integer kernel has taken.
+REGISTER_PASS(fold_dequantization, 240, [](Program* program, Place /*place*/) {
+  return std::ranges::any_of(program->main().ops,
+                             [](const OpDesc& op) {
+                               return op.type.ends_with("_dequantize");
+                             }) &&
+         FoldConstants(program, /*keeps_quantized_weights=*/false);
+});
+
+}  // namespace
+
+bool FoldConstants(Program* program, bool keeps_quantized_weights) {
   Rewriter rewriter(program);
   const std::vector<OpDesc>& ops = program->main().ops;
   if (std::ranges::none_of(
@@ -41,6 +63,7 @@ bool FoldConstants(Program* program, Place /*place*/) {
   Graph graph(*program);
   return rewriter.Run([&](OpDesc& op) {
     const Node& node = graph.nodes()[&op - ops.data()];
+    if (keeps_quantized_weights && DequantizesWeights(rewriter, op)) return;
     if (!FoldNode(node, &graph)) return;
     for (const ValueId id : node.Outputs()) {
       rewriter.MakeConstant(graph.values()[id].name, graph.values()[id].tensor);
@@ -49,7 +72,4 @@ bool FoldConstants(Program* program, Place /*place*/) {
   });
 }
 
-REGISTER_PASS(fold_constants, 150, FoldConstants);
-
-}  // namespace
 }  // namespace oarlock

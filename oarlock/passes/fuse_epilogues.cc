@@ -9,19 +9,6 @@
 namespace oarlock {
 namespace {
 
-std::optional<kernels::Activation> ActivationOf(const Rewriter& rewriter,
-                                                const OpDesc& op) {
-  const auto attr = [&](const char* name) { return AttrOf<float>(op, name); };
-  if (rewriter.Info(op.type).is_replaced || op.inputs.size() != 1) {
-    return std::nullopt;
-  }
-  if (op.type != "clip") return AsActivation(op.type, attr);
-  if (!(attr("min") <= attr("max"))) return std::nullopt;
-  return kernels::Activation{.kind = kernels::Activation::Kind::kClamp,
-                             .low = attr("min"),
-                             .high = attr("max")};
-}
-
 // Unknown sizes may yet turn out to broadcast, which the kernels allow for.
 bool LookAlike(const DDim& a, const DDim& b) {
   return a.has_rank() && b.has_rank() &&

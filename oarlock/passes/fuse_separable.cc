@@ -70,7 +70,9 @@ void FuseProjection(Rewriter& rewriter, const LinearLayer& project,
     separable = *begun;
   } else {
     const auto depthwise = LinearLayer::Producing(rewriter, input, CPUPlace());
-    if (!depthwise || !IsDepthwise(rewriter, *depthwise)) return;
+    if (!depthwise || depthwise->is_quantized() ||
+        !IsDepthwise(rewriter, *depthwise))
+      return;
     separable = AsSeparable(*depthwise);
   }
   if (!CanFuse(rewriter, project, separable)) return;

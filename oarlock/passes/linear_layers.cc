@@ -58,6 +58,12 @@ std::optional<OpDesc> AsMatmul(const Rewriter& rewriter, const OpDesc& op) {
 
 }  // namespace
 
+int ChannelAxisOf(const Rewriter& rewriter, const OpDesc& layer) {
+  if (layer.outputs.contains("Out"))
+    return rewriter.Dims(Out(layer)).size() - 1;
+  return layer.attrs.at("data_format") == "NHWC" ? 3 : 1;
+}
+
 std::optional<LinearLayer> LinearLayer::Of(const Rewriter& rewriter,
                                            const OpDesc& op, Place place) {
   const bool is_conv =
@@ -74,11 +80,12 @@ std::optional<LinearLayer> LinearLayer::Of(const Rewriter& rewriter,
     return std::nullopt;
   }
   if (is_conv) {
-    return LinearLayer{op, op.attrs.at("data_format") == "NHWC" ? 3 : 1};
+    return LinearLayer{op, ChannelAxisOf(rewriter, op)};
   }
   std::optional<OpDesc> matmul = AsMatmul(rewriter, op);
   if (!matmul) return std::nullopt;
-  return LinearLayer{*std::move(matmul), rewriter.Dims(result).size() - 1};
+  matmul->note = op.note;
+  return LinearLayer{*std::move(matmul), ChannelAxisOf(rewriter, op)};
 }
 
 std::optional<LinearLayer> LinearLayer::Producing(const Rewriter& rewriter,
@@ -86,7 +93,12 @@ std::optional<LinearLayer> LinearLayer::Producing(const Rewriter& rewriter,
                                                   Place place) {
   const OpDesc* op = rewriter.Producer(name);
   if (op == nullptr || rewriter.Reads(name) != 1) return std::nullopt;
-  return Of(rewriter, *op, place);
+  if (!rewriter.Is(*op,
+                   {"quantized_conv2d", "quantized_matmul", "block_matmul"})) {
+    return Of(rewriter, *op, place);
+  }
+  if (!IsFloatTensor(rewriter, name)) return std::nullopt;
+  return LinearLayer{*op, ChannelAxisOf(rewriter, *op)};
 }
 
 bool LinearLayer::has_activation() const {
@@ -96,7 +108,7 @@ bool LinearLayer::has_activation() const {
 }
 
 void LinearLayer::Activate() {
-  if (op.type.starts_with("activated_")) return;
+  if (op.type.starts_with("activated_") || is_quantized()) return;
   op.origin = OriginOf(op);
   op.type = is_transposed() ? "activated_conv2d_transpose" : "activated_conv2d";
 }
@@ -108,7 +120,8 @@ void LinearLayer::Replace(Rewriter& rewriter, OpDesc* absorbed,
 }
 
 bool IsPointwise(const Rewriter& rewriter, const LinearLayer& conv) {
-  if (conv.is_matmul() || conv.is_transposed()) return false;
+  if (conv.is_matmul() || conv.is_transposed() || conv.is_quantized())
+    return false;
   const auto all_are = [&](const char* name, int value) {
     return std::ranges::all_of(AttrOf<std::vector<int>>(conv.op, name),
                                [&](int item) { return item == value; });

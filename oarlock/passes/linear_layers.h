@@ -15,12 +15,14 @@ class LinearLayer {
  public:
   static std::optional<LinearLayer> Of(const Rewriter& rewriter,
                                        const OpDesc& op, Place place);
-  // The layer that computes `name`, if `name` has just one reader.
+  // The layer that computes `name`, if `name` has just one reader. It may also
+  // be a quantised one with a float32 result, which has the same epilogue.
   static std::optional<LinearLayer> Producing(const Rewriter& rewriter,
                                               const std::string& name,
                                               Place place);
 
   bool is_matmul() const { return op.outputs.contains("Out"); }
+  bool is_quantized() const { return op.inputs.contains("Scale"); }
   bool is_transposed() const { return op.attrs.contains("output_padding"); }
   const char* weights_slot() const { return is_matmul() ? "Y" : "Filter"; }
   const std::string& result() const {
@@ -42,6 +44,9 @@ class LinearLayer {
   // The axis of the result that holds the channels, or a matmul's columns.
   int axis;
 };
+
+// The axis of a convolution's or a matmul's result that holds its channels.
+int ChannelAxisOf(const Rewriter& rewriter, const OpDesc& layer);
 
 // Whether it is a 1x1 convolution that only mixes each pixel's channels.
 bool IsPointwise(const Rewriter& rewriter, const LinearLayer& conv);

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "oarlock/operators/common/piecewise.h"
+
 namespace oarlock {
 namespace {
 
@@ -98,6 +100,19 @@ std::optional<Affine> AnyAffine(const Rewriter& rewriter, const OpDesc& op) {
 }
 
 }  // namespace
+
+std::optional<kernels::Activation> ActivationOf(const Rewriter& rewriter,
+                                                const OpDesc& op) {
+  const auto attr = [&](const char* name) { return AttrOf<float>(op, name); };
+  if (rewriter.Info(op.type).is_replaced || op.inputs.size() != 1) {
+    return std::nullopt;
+  }
+  if (op.type != "clip") return AsActivation(op.type, attr);
+  if (!(attr("min") <= attr("max"))) return std::nullopt;
+  return kernels::Activation{.kind = kernels::Activation::Kind::kClamp,
+                             .low = attr("min"),
+                             .high = attr("max")};
+}
 
 bool IsFloatTensor(const Rewriter& rewriter, const std::string& name) {
   const VarDesc& var = rewriter.Var(name);

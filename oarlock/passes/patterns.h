@@ -10,12 +10,17 @@
 #include <string>
 #include <vector>
 
+#include "oarlock/kernels/activation.h"
 #include "oarlock/passes/rewriter.h"  // IWYU pragma: export
 
 namespace oarlock {
 
 // Whether it is float32, and has a rank.
 bool IsFloatTensor(const Rewriter& rewriter, const std::string& name);
+
+// What `op` computes, if it is a piecewise activation.
+std::optional<kernels::Activation> ActivationOf(const Rewriter& rewriter,
+                                                const OpDesc& op);
 
 inline std::span<const float> ElementsOf(const Tensor& floats) {
   return {floats.data<float>(), static_cast<size_t>(floats.numel())};

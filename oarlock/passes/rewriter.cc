@@ -110,23 +110,39 @@ std::string Rewriter::AddConstant(const std::string& hint, Tensor value) {
   return Declare(VarDesc::Constant(hint, std::move(value)));
 }
 
-std::string Rewriter::AddBefore(const OpDesc& next, OpDesc op,
-                                const VarDesc& like) {
+const OpDesc& Rewriter::Insert(const OpDesc& next, OpDesc op) {
   CheckIsNotReplaced(op.type);
-  std::string name =
-      Declare({like.name, like.dtype, like.dims, like.lod_level});
-  op.outputs["Out"] = {name};
   op.attrs = Info(op.type).schema->CheckAttrs(op.attrs);
   op.origin = next.origin;
-  ForEachName(op.inputs, [&](const std::string& in) { ++vars_.at(in).reads; });
-  new_ops_[&next].push_back(std::move(op));
-  return name;
+  OpDesc& added = new_ops_[&next].emplace_back(std::move(op));
+  Link(&added);
+  return added;
+}
+
+std::string Rewriter::AddBefore(const OpDesc& next, OpDesc op,
+                                const VarDesc& like) {
+  op.outputs["Out"] = {
+      Declare({like.name, like.dtype, like.dims, like.lod_level})};
+  return Out(Insert(next, std::move(op)));
+}
+
+const OpDesc& Rewriter::AddRetypedBefore(const OpDesc& next, OpDesc op,
+                                         DataTypeSet from, DataType to) {
+  for (auto& [slot, names] : op.outputs) {
+    for (std::string& name : names) {
+      const VarDesc& like = Var(name);
+      name = Declare({name, from.contains(like.dtype) ? to : like.dtype,
+                      like.dims, like.lod_level});
+    }
+  }
+  return Insert(next, std::move(op));
 }
 
 void Rewriter::Replace(OpDesc* op, OpDesc with) {
   if (with.type != op->type) CheckIsNotReplaced(with.type);
   with.attrs = Info(with.type).schema->CheckAttrs(with.attrs);
   if (with.origin.empty()) with.origin = op->origin;
+  if (with.note.empty()) with.note = op->note;
   const OpDesc old = std::exchange(*op, std::move(with));
   ForEachName(old.outputs, [&](const std::string& name) {
     vars_.at(name).producer = nullptr;
@@ -224,6 +240,7 @@ bool Rewriter::Finish() {
   ops.reserve(block.ops.size());
   for (OpDesc& op : block.ops) {
     if (const auto added = new_ops_.find(&op); added != new_ops_.end()) {
+      added->second.remove_if(IsRemoved);
       std::ranges::move(added->second, std::back_inserter(ops));
     }
     if (!IsRemoved(op)) ops.push_back(std::move(op));

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <initializer_list>
+#include <list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -84,6 +85,10 @@ class Rewriter {
   std::string AddConstant(const std::string& hint, Tensor value);
   // Adds `op` before `next`. Its slot Out gets a new variable, typed as `like`.
   std::string AddBefore(const OpDesc& next, OpDesc op, const VarDesc& like);
+  // Adds `op` before `next`, and returns it. Each result that it names gets a
+  // new variable of the same shape, whose dtype is `to` where that was `from`.
+  const OpDesc& AddRetypedBefore(const OpDesc& next, OpDesc op,
+                                 DataTypeSet from, DataType to);
 
   // `with` must write every result of `op` that is read. Attributes that it
   // leaves out get their defaults.
@@ -105,6 +110,7 @@ class Rewriter {
 
   const Variable& Find(const std::string& name) const { return vars_.at(name); }
   std::string Declare(VarDesc var);
+  const OpDesc& Insert(const OpDesc& next, OpDesc op);
   bool IsDead(const OpDesc& op) const;
   void Link(OpDesc* op);
   void Unlink(const VariableNameMap& inputs);
@@ -118,7 +124,7 @@ class Rewriter {
   mutable absl::flat_hash_map<std::string, std::shared_ptr<const OpInfo>>
       infos_;
   std::deque<VarDesc> new_vars_;
-  absl::flat_hash_map<const OpDesc*, std::vector<OpDesc>> new_ops_;
+  absl::flat_hash_map<const OpDesc*, std::list<OpDesc>> new_ops_;
   bool has_forwarded_ = false;
   bool has_changed_ = false;
 };

@@ -294,7 +294,10 @@ Exprs Importer::Add(OpDesc op, const Names& results) {
 // Replaces `op`, the graph's newest operator, by constants if it can.
 bool Importer::Fold(const OpDesc& op) {
   const Node& node = graph_->nodes().back();
-  if (DerivesWeights(*graph_, node) || !graph_->TryFold(node)) return false;
+  // Quantised weights stay so, for the integer kernels.
+  if (op.type.ends_with("_dequantize") || DerivesWeights(*graph_, node) ||
+      !graph_->TryFold(node))
+    return false;
   for (const auto& [slot, names] : op.outputs) {
     for (const std::string& name : names) {
       const ValueId id = graph_->Find(name);

@@ -89,7 +89,10 @@ struct Reading {
   }
 
   static const Rule* RuleFor(const wire::Node& node) {
-    return IsStandard(node.domain) ? FindRule(node.type) : nullptr;
+    // For another domain's node, a user's own operator comes first.
+    const bool is_users =
+        !IsStandard(node.domain) && !RegisteredType(node).empty();
+    return is_users ? nullptr : FindRule(FullName(node));
   }
 
   // Lists unknown operators, even in bodies that translation may not reach.

@@ -153,13 +153,22 @@ Exprs Translation::Inline(std::string_view name, const Exprs& arguments) {
 }
 
 Expr Translation::As(const std::string& type, Exprs inputs) {
+  return RunAs(type, std::move(inputs), {"result"}).front();
+}
+
+Exprs Translation::AllAs(const std::string& type, Exprs inputs) {
+  return RunAs(type, std::move(inputs), node_.outputs);
+}
+
+Exprs Translation::RunAs(const std::string& type, Exprs inputs,
+                         std::vector<std::string> outputs) {
   wire::Node node;
   node.type = type;
-  node.outputs = {"result"};
+  node.outputs = std::move(outputs);
   Translation other(around_, node, attrs_, std::move(inputs));
   other.Run(Rules().at(type));
   read_.merge(other.read_);
-  return other.outputs_.front();
+  return other.outputs_;
 }
 
 void Translation::Run(const Rule& rule) {

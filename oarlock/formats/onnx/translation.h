@@ -30,6 +30,13 @@
   [[maybe_unused]] const bool kHas##type = AddRule(#type, Translate##type); \
   void Translate##type(Translation& node)
 
+// For an operator of ONNX Runtime's own domain, com.microsoft.
+#define CONTRIB_RULE(type)                                     \
+  void TranslateContrib##type(Translation& node);              \
+  [[maybe_unused]] const bool kHasContrib##type =              \
+      AddRule("com.microsoft." #type, TranslateContrib##type); \
+  void TranslateContrib##type(Translation& node)
+
 namespace oarlock::formats::onnx {
 
 class Translation;
@@ -103,6 +110,8 @@ class Translation {
 
   // The first output that a node of `type` with these attributes would have.
   Expr As(const std::string& type, Exprs inputs);
+  // Like As(), but with all outputs that this node names.
+  Exprs AllAs(const std::string& type, Exprs inputs);
 
   // `what` is such as "mode=cubic".
   [[noreturn]] static void Refuse(const std::string& what) {
@@ -114,6 +123,8 @@ class Translation {
   const Exprs& Finish() const;
 
  private:
+  Exprs RunAs(const std::string& type, Exprs inputs,
+              std::vector<std::string> outputs);
   const wire::Attribute* Find(std::string_view name, wire::Attribute::Type type,
                               bool is_required);
 

@@ -91,6 +91,7 @@ KernelChoice ChooseKernel(const OpCall& call) {
   } else if (key.place_ != call.place) {
     reason << "; the operator asks for " << key.place_;
   }
+  if (!node.note.empty()) reason << "; " << node.note;
   return {key, kernel, std::move(reason).str(), is_fallback};
 }
 

@@ -149,6 +149,7 @@ Node Graph::StartNode(const OpDesc& op) const {
     node.attrs = node.schema().CheckAttrs(op.attrs);
     CheckBodies(op.bodies, node.schema());
     node.bodies = op.bodies;
+    node.note = op.note;
     AddInputs(op, &node);
   } catch (...) {
     RethrowIn(node.op ? node.Where() : node.origin);
@@ -315,7 +316,8 @@ OpDesc Graph::Describe(const Node& node) const {
   OpDesc op{.type = node.op->type,
             .attrs = node.attrs,
             .origin = node.origin,
-            .bodies = node.bodies};
+            .bodies = node.bodies,
+            .note = node.note};
   node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
     op.inputs[slot.name].push_back(values_[id].name);
   });

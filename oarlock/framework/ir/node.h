@@ -54,6 +54,7 @@ struct Node {
   std::string origin = {};
   AttributeMap attrs = {};
   BodyMap bodies = {};
+  std::string note = {};
   // What the first type variable stands for, and how it came to.
   DataType dtype = DataType::kUndefined;
   std::string dtype_reason = {};

@@ -239,17 +239,6 @@ class MatmulOp : public OperatorWithKernel {
   }
 };
 
-// For each result of the batch, which matrix of X and of Y it takes.
-kernels::StridedSpace BatchSpace(const DDim& x, const DDim& y) {
-  const DDim batch = BroadcastDims(x, y);
-  const auto lined_up = [&](const DDim& dims) {
-    return kernels::BroadcastStrides(dims, RowMajorStrides(dims),
-                                     batch.size() - dims.size());
-  };
-  return kernels::StridedSpace::Make(batch, RowMajorStrides(batch),
-                                     std::array{lined_up(x), lined_up(y)});
-}
-
 float FactorOf(const OpContext& ctx, const char* attr) {
   return ctx.HasAttr(attr) ? ctx.Attr<float>(attr) : 1;
 }

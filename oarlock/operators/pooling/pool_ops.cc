@@ -9,23 +9,26 @@
 #include "oarlock/framework/op_registry.h"
 #include "oarlock/kernels/cpu/pool/pooling.h"
 #include "oarlock/kernels/cpu/pool/volume_pooling.h"
+#include "oarlock/kernels/cpu/quantized/integer_pooling.h"
 #include "oarlock/kernels/cuda/images.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/common/image.h"
 #include "oarlock/operators/gpu/gpu_reduction.h"
+#include "oarlock/operators/quantization/quantization.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {
 
-enum class Form : uint8_t { kPlain, kNorm, kIndexed, kGradient };
+enum class Form : uint8_t { kPlain, kNorm, kIndexed, kGradient, kQuantized };
 
 template <Form kForm, int kAxes>
 class PoolMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
-    AddTypeVar("T", kForm == Form::kPlain && kAxes == 2 ? kFloatTypes
-                                                        : kWideFloatTypes);
+    const DataTypeSet floats =
+        kForm == Form::kPlain && kAxes == 2 ? kFloatTypes : kWideFloatTypes;
+    AddTypeVar("T", kForm == Form::kQuantized ? kByteTypes : floats);
     AddInput("X", "A batch of images.").OfType("T");
     AddOutput("Out", "A batch of images.").OfType("T");
     if (kForm == Form::kGradient) {
@@ -45,6 +48,15 @@ class PoolMaker : public OpProtoAndCheckerMaker {
       AddComment(
           "The greatest value or the mean of each window of each channel. NaN "
           "wins a maximum.");
+    } else if (kForm == Form::kQuantized) {
+      AddAttr<std::string>("pooling_type", "What is taken of each window.")
+          .InEnum({"max", "avg"});
+      for (const char* prefix : {"x", "out"})
+        AddQuantizationAttrs(*this, prefix);
+      AddClampAttrs(*this);
+      AddComment(
+          "pool2d of quantised bytes. A maximum is one of the bytes as it is, "
+          "and a mean is quantised anew.");
     } else if (kForm == Form::kNorm) {
       AddAttr<float>("norm_type", "The exponent p.")
           .SetDefault(2)
@@ -97,7 +109,7 @@ class PoolMaker : public OpProtoAndCheckerMaker {
         .SetDefault(false);
     AddAttr<bool>("adaptive", "Whether windows divide the image evenly.")
         .SetDefault(false);
-    if (kForm == Form::kPlain || kForm == Form::kGradient) {
+    if (kForm != Form::kNorm && kForm != Form::kIndexed) {
       AddAttr<bool>(
           "exclusive",
           "Whether means leave the padding out. If not, as much counts "
@@ -300,6 +312,25 @@ class PoolKernel : public PreparedKernel<T> {
   }
 };
 
+class QuantizedPoolKernel : public PreparedKernel<> {
+ public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  Launch Prepare(const ExecutionContext& ctx) const override {
+    const Tensor* x = ctx.Input("X");
+    Tensor* out = ctx.Output("Out");
+    const kernels::ByteFormat to = FormatOf(ctx, "out", x->dtype());
+    kernels::ByteRange range = ClampedRangeOf(ctx, x->dtype());
+    range.zero = to.zero;
+    return [=, from = FormatOf(ctx, "x", x->dtype()),
+            pooling = PoolingOf(ctx, *out),
+            cpu = &ctx.device_context<CPUDeviceContext>()] {
+      kernels::PoolBytes(*cpu, pooling, from, to.scale, range, x->raw_data(),
+                         out->raw_data());
+    };
+  }
+};
+
 class GpuPoolKernel : public PreparedKernel<> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
@@ -331,6 +362,9 @@ class GpuPoolKernel : public PreparedKernel<> {
 REGISTER_OPERATOR(pool2d, PoolOp, PoolMaker<Form::kPlain, 2>);
 REGISTER_OP_KERNELS(pool2d, PoolKernel, kWideFloatTypes);
 REGISTER_GPU_KERNELS(pool2d, GpuPoolKernel, cuda::kGpuFloatTypes);
+REGISTER_OP_WITHOUT_GRADIENT(quantized_pool2d, PoolOp,
+                             PoolMaker<Form::kQuantized, 2>);
+REGISTER_OP_KERNELS(quantized_pool2d, QuantizedPoolKernel, kByteTypes);
 REGISTER_OPERATOR(pool3d, PoolOp, PoolMaker<Form::kPlain, 3>);
 REGISTER_OP_KERNELS(pool3d, PoolKernel, kWideFloatTypes);
 REGISTER_OPERATOR(lp_pool2d, PoolOp, PoolMaker<Form::kNorm, 2>);

@@ -3,7 +3,12 @@
 #include <sched.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <vector>
 
@@ -43,6 +48,23 @@ const CacheSizes& Caches() {
   static const CacheSizes sizes = {SizeOr(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
                                    SizeOr(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
   return sizes;
+}
+
+bool HasVnni([[maybe_unused]] int bits) {
+#ifdef __x86_64__
+  // A virtual machine takes microseconds to answer.
+  static const auto features = [](unsigned subleaf) {
+    std::array<unsigned, 4> words = {};
+    __get_cpuid_count(7, subleaf, words.data(), &words[1], &words[2],
+                      &words[3]);
+    return words;
+  };
+  static const bool has_256 = (features(1)[0] & bit_AVXVNNI) != 0;
+  static const bool has_512 = (features(0)[2] & bit_AVX512VNNI) != 0;
+  return (bits == 256 && has_256) || (bits == 512 && has_512);
+#else
+  return false;
+#endif
 }
 
 }  // namespace oarlock

@@ -17,6 +17,9 @@ struct CacheSizes {
 };
 const CacheSizes& Caches();
 
+// Whether it has x86's VNNI dot products for vectors of that many bits.
+bool HasVnni(int bits);
+
 }  // namespace oarlock
 
 #endif  // OARLOCK_PLATFORM_SYSTEM_PROCESSOR_H_

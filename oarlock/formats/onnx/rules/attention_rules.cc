@@ -3,7 +3,7 @@
 #include <limits>
 #include <string>
 
-#include "oarlock/formats/onnx/translation.h"
+#include "oarlock/formats/onnx/rules/attention.h"
 
 namespace oarlock::formats::onnx {
 namespace {
@@ -12,18 +12,6 @@ constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
 Expr Wide(const Expr& x) {
   return x.dtype() == DataType::kFloat64 ? x : CastTo(x, DataType::kFloat32);
-}
-
-// From [batch, length, heads * size] to [batch, heads, length, size].
-Expr SplitHeads(const Expr& x, int64_t heads) {
-  OARLOCK_ENFORCE_GT(
-      heads, 0,
-      errors::InvalidArgument("a 3-D input needs its number of heads"));
-  return Transpose(Reshape(x, {0, 0, heads, -1}), {0, 2, 1, 3});
-}
-
-Expr JoinHeads(const Expr& x) {
-  return Reshape(Transpose(x, {0, 2, 1, 3}), {0, 0, -1});
 }
 
 // Repeats each head of keys or values for its group of the queries' heads.
@@ -246,6 +234,25 @@ ONNX_RULE(RotaryEmbedding) {
   const Expr cos = angles(1);
   const Expr sin = angles(2);
 
+  const Expr out = Rotate(x, cos, sin, rotated, is_interleaved);
+  node.Set(CastTo(is_flat ? JoinHeads(out) : out, node.In(0).dtype()));
+}
+
+}  // namespace
+
+Expr SplitHeads(const Expr& x, int64_t heads) {
+  OARLOCK_ENFORCE_GT(
+      heads, 0,
+      errors::InvalidArgument("a 3-D input needs its number of heads"));
+  return Transpose(Reshape(x, {0, 0, heads, -1}), {0, 2, 1, 3});
+}
+
+Expr JoinHeads(const Expr& x) {
+  return Reshape(Transpose(x, {0, 2, 1, 3}), {0, 0, -1});
+}
+
+Expr Rotate(const Expr& x, const Expr& cos, const Expr& sin, int64_t rotated,
+            bool is_interleaved) {
   // The two halves of each pair get an axis of their own.
   const int axis = is_interleaved ? 4 : 3;
   const Expr pairs =
@@ -253,13 +260,12 @@ ONNX_RULE(RotaryEmbedding) {
               is_interleaved ? Int64s{0, 0, 0, -1, 2} : Int64s{0, 0, 0, 2, -1});
   const Expr real = Squeeze(Slice(pairs, axis, 0, 1), axis);
   const Expr imaginary = Squeeze(Slice(pairs, axis, 1), axis);
-  Expr out = Reshape(Concat({Unsqueeze((cos * real) - (sin * imaginary), axis),
-                             Unsqueeze((sin * real) + (cos * imaginary), axis)},
-                            axis),
-                     {0, 0, 0, -1});
-  if (rotated > 0) out = Concat({out, Slice(x, 3, rotated)}, 3);
-  node.Set(CastTo(is_flat ? JoinHeads(out) : out, node.In(0).dtype()));
+  const Expr out =
+      Reshape(Concat({Unsqueeze((cos * real) - (sin * imaginary), axis),
+                      Unsqueeze((sin * real) + (cos * imaginary), axis)},
+                     axis),
+              {0, 0, 0, -1});
+  return rotated > 0 ? Concat({out, Slice(x, 3, rotated)}, 3) : out;
 }
 
-}  // namespace
 }  // namespace oarlock::formats::onnx

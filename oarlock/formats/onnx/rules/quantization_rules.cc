@@ -1,176 +1,264 @@
-// Quantised tensors become numbers again before any arithmetic, so these models
-// give the right results, without gaining speed.
+// Quantised nodes become affine_quantize, affine_dequantize and the integer
+// layers, which the passes in passes/quantization then fuse.
+
+#include <cmath>
 
 #include "oarlock/formats/import/ranks.h"
-#include "oarlock/formats/onnx/translation.h"
+#include "oarlock/formats/onnx/rules/quantization.h"
 
 namespace oarlock::formats::onnx {
 namespace {
 
 using enum DataType;
 
-// A list of one element serves all of `x`, which then need not have `axis`.
+bool IsFloat8(DataType dtype) {
+  return dtype == kFloat8E4M3Fn || dtype == kFloat8E5M2;
+}
+
 Expr ListAlong(const Expr& list, const Expr& x, int64_t axis) {
-  if (axis >= Rank(x) || axis < -Rank(x)) return Reshape(list, {});
+  const Dim length = list.dims()[0];
+  // A list of one element serves all of `x`, which then need not have `axis`.
+  if (!length.is_known() && (axis >= Rank(x) || axis < -Rank(x)))
+    return Reshape(list, {});
+  const Dim size = x.dims()[Axis(x, axis)];
+  OARLOCK_ENFORCE(
+      Compatible(length, size),
+      errors::InvalidArgument(
+          "there are %s scales or zero points for the %s indices along axis %d",
+          length, size, axis));
   Int64s shape(Rank(x) - Axis(x, axis), 1);
   shape.front() = -1;
   return Reshape(list, shape);
 }
 
-// Lines a scale or a zero point up with `x`, in `dtype`.
-Expr Spread(const Expr& factor, DataType dtype, const Expr& x, int64_t axis,
-            int64_t block = 0) {
-  const Expr wide = CastTo(factor, dtype);
-  if (block > 0) return Gather(wide, CountTo(SizeAlong(x, axis)) / block, axis);
-  if (factor.dims().numel() == 1) return Reshape(wide, {});
-  // Left to the node, the ranks of all its inputs would multiply.
-  const auto spread = [&](const Expr& values) {
-    if (Rank(values) != 1) return Exprs{values};
-    return ForEachRank(x, [&](const Expr& ranked) {
-      return Exprs{ListAlong(values, ranked, axis)};
-    });
-  };
-  return ForEachRank(wide, spread).front();
+void CheckParameters(const Expr& scale, const Expr& zero, DataType dtype,
+                     bool divides) {
+  OARLOCK_ENFORCE(!zero || zero.dtype() == dtype,
+                  errors::InvalidArgument(
+                      "the zero point is %s, but the quantised values are %s",
+                      zero.dtype(), dtype));
+  OARLOCK_ENFORCE(
+      !zero || Compatible(zero.dims(), scale.dims()) ||
+          (Compatible(zero.dims().numel(), 1) &&
+           Compatible(scale.dims().numel(), 1)),
+      errors::InvalidArgument("the zero point has shape %s, but the scale %s",
+                              zero.dims(), scale.dims()));
+  const Tensor* steps = Contents(scale);
+  for (int64_t i = 0; steps != nullptr && i < steps->numel(); ++i) {
+    const auto step = steps->at(i).To<double>();
+    OARLOCK_ENFORCE(std::isfinite(step) && (step != 0 || !divides),
+                    errors::InvalidArgument("a scale is %s", step));
+  }
 }
 
-Expr Centred(const Expr& x, const Expr& zero, DataType dtype, int64_t axis,
-             int64_t block = 0) {
-  const Expr wide = CastTo(x, dtype);
-  return zero ? wide - Spread(zero, dtype, x, axis, block) : wide;
+// The operands of affine_quantize and affine_dequantize.
+struct ScaleAndZero {
+  Expr scale;
+  Expr zero;
+};
+
+ScaleAndZero PerAxis(const Expr& x, const Expr& scale, const Expr& zero,
+                     int64_t axis) {
+  OARLOCK_ENFORCE(
+      scale.dims().size() <= 1 || scale.dims().numel() == 1,
+      errors::InvalidArgument("without a block size, the scale must be a "
+                              "number or a list, but has shape %s",
+                              scale.dims()));
+  const Expr steps = AlongAxis(scale, x, axis);
+  return {steps, zero ? AlongAxis(zero, x, axis) : NumberLike(steps, 0)};
 }
 
-Expr Rounded(const Expr& x) {
-  return Apply("round", x, {{"half_to_even", true}});
+void CheckBlocks(const Expr& x, const Expr& scale, int64_t axis,
+                 int64_t block) {
+  OARLOCK_ENFORCE(block > 0 && block <= INT32_MAX,
+                  errors::InvalidArgument("block_size is %d", block));
+  if (!x.dims().has_rank()) return;
+  DDim blocks = x.dims();
+  Dim& size = blocks[Axis(x, axis)];
+  size = size.is_known() ? Dim((size + block - 1) / block) : Dim();
+  OARLOCK_ENFORCE(
+      Compatible(scale.dims(), blocks),
+      errors::InvalidArgument(
+          "blocks of %d along axis %d of %s need a scale of shape %s, not %s",
+          block, axis, x.dims(), blocks, scale.dims()));
 }
 
-// Casting saturates.
-Expr Quantized(const Expr& scaled, const Expr& zero) {
-  return CastTo(Rounded(scaled) + Reshape(CastTo(zero, scaled.dtype()), {}),
-                zero.dtype());
+// Repeats each for the elements of its block.
+ScaleAndZero PerBlock(const Expr& x, const Expr& scale, const Expr& zero,
+                      int64_t axis, int64_t block) {
+  CheckBlocks(x, scale, axis, block);
+  const Expr blocks = CountTo(SizeAlong(x, axis)) / block;
+  const Expr steps = Gather(CastTo(scale, kFloat32), blocks, axis);
+  return {steps, zero ? Gather(CastTo(zero, kFloat32), blocks, axis)
+                      : NumberLike(steps, 0)};
+}
+
+Expr QuantizeWith(const Expr& x, const ScaleAndZero& by, DataType dtype) {
+  return Apply(
+      "affine_quantize",
+      {{"X", CastTo(x, kFloat32)}, {"Scale", by.scale}, {"ZeroPoint", by.zero}},
+      {{"dtype", dtype}});
+}
+
+Expr DequantizeWith(const Expr& x, const ScaleAndZero& by) {
+  if (IsFloat8(x.dtype())) return (CastTo(x, kFloat32) - by.zero) * by.scale;
+  return Apply("affine_dequantize",
+               {{"X", x}, {"Scale", by.scale}, {"ZeroPoint", by.zero}});
+}
+
+DataType DtypeOr(Translation& node, const char* name, DataType usual) {
+  return node.Int(name, 0) == 0 ? usual : node.Dtype(name);
 }
 
 ONNX_RULE(QuantizeLinear) {
   const int64_t axis = node.Int("axis", 1);
   const int64_t block = node.Int("block_size", 0);
   const bool saturates = node.Flag("saturate", true);
-  const auto dtype_or = [&](const char* name, DataType usual) {
-    return node.Int(name, 0) == 0 ? usual : node.Dtype(name);
-  };
+  const Expr& scale = node.In(1);
   const Expr zero = node.Optional(2);
-  const DataType dtype = dtype_or("output_dtype", zero ? zero.dtype() : kUInt8);
-  const DataType precision =
-      dtype_or("precision",
-               node.In(1).dtype() == kInt32 ? kFloat32 : node.In(1).dtype());
-  const Expr& x = node.In(0);
-  Expr scaled = CastTo(
-      CastTo(x, precision) / Spread(node.In(1), precision, x, axis, block),
-      kFloat32);
-  if (dtype != kFloat8E4M3Fn) scaled = Rounded(scaled);
-  if (zero) scaled = scaled + Spread(zero, kFloat32, x, axis, block);
-  if (dtype == kFloat8E4M3Fn && saturates) {
-    scaled = Apply("clip", scaled, {{"min", -448}, {"max", 448}});
+  const DataType dtype =
+      DtypeOr(node, "output_dtype", zero ? zero.dtype() : kUInt8);
+  const DataType precision = DtypeOr(
+      node, "precision", scale.dtype() == kInt32 ? kFloat32 : scale.dtype());
+  CheckParameters(scale, zero, dtype, /*divides=*/true);
+  Expr x = node.In(0);
+  ScaleAndZero by = block != 0 ? PerBlock(x, scale, zero, axis, block)
+                               : PerAxis(x, scale, zero, axis);
+  if (precision != kFloat32 || IsFloat8(dtype)) {
+    x = CastTo(CastTo(x, precision) / CastTo(by.scale, precision), kFloat32);
+    by.scale = NumberLike(x, 1);
   }
-  node.Set(CastTo(scaled, dtype));
+  if (!IsFloat8(dtype)) return node.Set(QuantizeWith(x, by, dtype));
+  if (zero) x = x + by.zero;
+  const float largest = dtype == kFloat8E4M3Fn ? 448 : 57344;
+  if (saturates) x = Apply("clip", x, {{"min", -largest}, {"max", largest}});
+  node.Set(CastTo(x, dtype));
 }
 
 ONNX_RULE(DequantizeLinear) {
   const int64_t axis = node.Int("axis", 1);
   const int64_t block = node.Int("block_size", 0);
-  const DataType dtype = node.Int("output_dtype", 0) == 0
-                             ? node.In(1).dtype()
-                             : node.Dtype("output_dtype");
   const Expr& x = node.In(0);
-  node.Set(CastTo(Centred(x, node.Optional(2), kFloat32, axis, block) *
-                      Spread(node.In(1), kFloat32, x, axis, block),
-                  dtype));
-}
-
-ONNX_RULE(DynamicQuantizeLinear) {
-  const Expr& x = node.In(0);
-  const auto bound = [&](const char* reduction, const char* with_zero) {
-    return Apply(with_zero, Apply(reduction, x, {{"reduce_all", true}}),
-                 NumberLike(x, 0));
-  };
-  const Expr least = bound("reduce_min", "elementwise_min");
-  const Expr span = bound("reduce_max", "elementwise_max") - least;
-  const Expr scale = Choose(Apply("equal", span, NumberLike(x, 0)),
-                            NumberLike(x, 1), span / 255);
-  const Expr zero = CastTo(Rounded(least * -1 / scale), kUInt8);
-  node.SetAll({Quantized(x / scale, zero), scale, zero});
-}
-
-// float64 holds these sums exactly.
-Expr Product(const Expr& a, const Expr& a_zero, const Expr& b,
-             const Expr& b_zero) {
-  return Apply("matmul_v2", Centred(a, a_zero, kFloat64, -2),
-               Centred(b, b_zero, kFloat64, -1));
-}
-
-ONNX_RULE(MatMulInteger) {
+  const Expr& scale = node.In(1);
+  const Expr zero = node.Optional(2);
+  const DataType dtype = DtypeOr(node, "output_dtype", scale.dtype());
+  if (block == 0)
+    return node.Set(CastTo(Dequantize(x, scale, zero, axis), dtype));
+  CheckParameters(scale, zero, x.dtype(), /*divides=*/false);
+  if (SizeOf(x.dtype()) > 1 || IsFloat8(x.dtype())) {
+    return node.Set(CastTo(
+        DequantizeWith(x, PerBlock(x, scale, zero, axis, block)), dtype));
+  }
+  CheckBlocks(x, scale, axis, block);
   node.Set(CastTo(
-      Product(node.In(0), node.Optional(2), node.In(1), node.Optional(3)),
-      kInt32));
-}
-
-ONNX_RULE(QLinearMatMul) {
-  const Expr sums = Product(node.In(0), node.In(2), node.In(3), node.In(5));
-  const Expr factor = Spread(node.In(1), kFloat32, sums, -2) *
-                      Spread(node.In(4), kFloat32, sums, -1) /
-                      Spread(node.In(6), kFloat32, sums, -1);
-  node.Set(Quantized(CastTo(sums, kFloat32) * factor, node.In(7)));
-}
-
-ONNX_RULE(ConvInteger) {
-  node.Set(CastTo(
-      node.As("Conv", {Centred(node.In(0), node.Optional(2), kFloat64, 1),
-                       Centred(node.In(1), node.Optional(3), kFloat64, 0)}),
-      kInt32));
-}
-
-ONNX_RULE(QLinearConv) {
-  const Expr sums =
-      node.As("Conv", {Centred(node.In(0), node.In(2), kFloat64, 1),
-                       Centred(node.In(3), node.In(5), kFloat64, 0),
-                       CastTo(node.Optional(8), kFloat64)});
-  const Expr factor = Spread(node.In(1), kFloat32, sums, 1) *
-                      Spread(node.In(4), kFloat32, sums, 1) /
-                      Spread(node.In(6), kFloat32, sums, 1);
-  node.Set(Quantized(CastTo(sums, kFloat32) * factor, node.In(7)));
-}
-
-ONNX_RULE(DequantizePacked) {
-  const DataType dtype = node.Dtype("output_dtype", kFloat32);
-  node.Set(CastTo(
-      Apply("dequantize_packed", node.In(0),
-            {{"format", node.String("format")}, {"shape", node.Ints("shape")}}),
+      Apply("block_dequantize",
+            {{"X", x}, {"Scale", CastTo(scale, kFloat32)}, {"ZeroPoint", zero}},
+            {{"axis", axis}, {"block_size", block}}),
       dtype));
 }
 
-AttributeMap CodeLayout(Translation& node) {
-  AttributeMap attrs = {{"axis", node.Int("axis", -1)}};
-  if (node.Has("bits")) {
-    const int64_t bits = node.Int("bits");
-    OARLOCK_ENFORCE(bits >= 1 && bits <= 8,
-                    errors::InvalidArgument("bits must be from 1 to 8"));
-    attrs["radix"] = 1 << bits;
-  } else {
-    attrs["radix"] = node.Int("radix");
-    attrs["group_size"] = node.Int("group_size");
-  }
-  return attrs;
+ONNX_RULE(DynamicQuantizeLinear) {
+  node.SetAll(ApplyForResults("dynamic_quantize", {{"X", node.In(0)}}, {},
+                              {"Out", "Scale", "ZeroPoint"}));
 }
 
-ONNX_RULE(Pack) {
-  const DataType dtype = node.Dtype("output_type", kUInt8);
-  OARLOCK_ENFORCE(dtype == kUInt8,
-                  errors::InvalidArgument("output_type is %s", dtype));
-  node.Set(Apply("pack_codes", node.In(0), CodeLayout(node)));
+ONNX_RULE(MatMulInteger) {
+  node.Set(IntegerMatmul(node.In(0), node.Optional(2), node.In(1),
+                         node.Optional(3)));
 }
 
-ONNX_RULE(Unpack) {
-  node.Set(Apply("unpack_codes", {{"X", node.In(0)}, {"Count", node.In(1)}},
-                 CodeLayout(node)));
+ONNX_RULE(QLinearMatMul) {
+  CheckParameters(node.In(1), node.In(2), node.In(0).dtype(),
+                  /*divides=*/false);
+  CheckParameters(node.In(4), node.In(5), node.In(3).dtype(),
+                  /*divides=*/false);
+  CheckParameters(node.In(6), node.In(7), node.In(7).dtype(), /*divides=*/true);
+  const Expr sums =
+      IntegerMatmul(node.In(0), node.In(2), node.In(3), node.In(5));
+  const Expr factor = AlongAxis(node.In(1), sums, -2) *
+                      AlongAxis(node.In(4), sums, -1) /
+                      AlongAxis(node.In(6), sums, -1);
+  node.Set(Requantize(sums, factor, node.In(7)));
+}
+
+ONNX_RULE(QLinearConv) {
+  CheckParameters(node.In(1), node.In(2), node.In(0).dtype(),
+                  /*divides=*/false);
+  CheckParameters(node.In(4), Expr(), node.In(3).dtype(), /*divides=*/false);
+  CheckParameters(node.In(6), node.In(7), node.In(7).dtype(), /*divides=*/true);
+  OARLOCK_ENFORCE(Compatible(node.In(1).dims().numel(), 1) &&
+                      Compatible(node.In(6).dims().numel(), 1),
+                  errors::InvalidArgument(
+                      "x_scale and y_scale must each have one element"));
+  Expr sums =
+      node.As("ConvInteger", {node.In(0), node.In(3), node.In(2), node.In(5)});
+  if (node.Optional(8))
+    sums = Apply("elementwise_add", sums, node.In(8), {{"axis", 1}});
+  const Expr factor = AlongAxis(node.In(1), sums, 1) *
+                      AlongAxis(node.In(4), sums, 1) /
+                      AlongAxis(node.In(6), sums, 1);
+  node.Set(Requantize(sums, factor, node.In(7)));
 }
 
 }  // namespace
+
+Expr AlongAxis(const Expr& factor, const Expr& x, int64_t axis) {
+  const Expr wide = CastTo(factor, kFloat32);
+  if (factor.dims().numel() == 1)
+    return factor.dims().empty() ? wide : Reshape(wide, {});
+  // Branching on these two ranks here spares the rule a branch for every
+  // combination of its inputs' ranks.
+  const auto line_up = [&](const Expr& values) {
+    if (Rank(values) != 1) return Exprs{values};
+    return ForEachRank(x, [&](const Expr& ranked) {
+      return Exprs{ListAlong(values, ranked, axis)};
+    });
+  };
+  return ForEachRank(wide, line_up).front();
+}
+
+Expr Quantize(const Expr& x, const Expr& scale, const Expr& zero,
+              DataType dtype, int64_t axis) {
+  if (zero) dtype = zero.dtype();
+  CheckParameters(scale, zero, dtype, /*divides=*/true);
+  return QuantizeWith(x, PerAxis(x, scale, zero, axis), dtype);
+}
+
+Expr Dequantize(const Expr& x, const Expr& scale, const Expr& zero,
+                int64_t axis) {
+  CheckParameters(scale, zero, x.dtype(), /*divides=*/false);
+  return DequantizeWith(x, PerAxis(x, scale, zero, axis));
+}
+
+Expr IntegerMatmul(const Expr& a, const Expr& a_zero, const Expr& b,
+                   const Expr& b_zero) {
+  const auto is_one = [](const Expr& zero) {
+    return !zero || zero.dims().numel() == 1;
+  };
+  const auto as_list = [](const Expr& zero) {
+    return zero && zero.dims().size() > 1 ? Reshape(zero, {-1}) : zero;
+  };
+  if (SizeOf(a.dtype()) == 1 && !IsFloat8(a.dtype()) && is_one(a_zero) &&
+      b.dims().size() >= 2 && (is_one(b_zero) || b_zero.dims().size() == 1)) {
+    return Apply("quantized_matmul", {{"X", a},
+                                      {"Y", b},
+                                      {"InputZeroPoint", a_zero},
+                                      {"WeightZeroPoint", as_list(b_zero)}});
+  }
+  // Zero points by row or by batch are rare, and take a slower kernel.
+  const DataType wide = IsFloat8(a.dtype()) ? kFloat32 : kInt32;
+  const auto centred = [&](const Expr& x, const Expr& zero, int64_t axis) {
+    return zero ? CastTo(x, wide) - CastTo(AlongAxis(zero, x, axis), wide)
+                : CastTo(x, wide);
+  };
+  return Apply("matmul_v2", centred(a, a_zero, -2), centred(b, b_zero, -1));
+}
+
+Expr Requantize(const Expr& sums, const Expr& factor, const Expr& zero) {
+  const Expr scaled = CastTo(sums, kFloat32) * factor;
+  return QuantizeWith(scaled,
+                      {NumberLike(scaled, 1), AlongAxis(zero, scaled, -1)},
+                      zero.dtype());
+}
+
 }  // namespace oarlock::formats::onnx

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "oarlock/formats/onnx/translation.h"
+#include "oarlock/formats/onnx/rules/quantization.h"
 
 namespace oarlock::formats::onnx {
 namespace {
@@ -124,6 +124,35 @@ void Convolve(Translation& node, bool is_transposed) {
 ONNX_RULE(Conv) { Convolve(node, /*is_transposed=*/false); }
 ONNX_RULE(ConvTranspose) { Convolve(node, /*is_transposed=*/true); }
 
+ONNX_RULE(ConvInteger) {
+  Sliding window(node);
+  const int64_t groups = node.Int("group", 1);
+  window.FindAxes(node.In(1));
+  AttributeMap attrs = window.Attrs();
+  attrs["groups"] = groups;
+  const Expr x = window.Lift(node.In(0));
+  const Expr filter = window.Lift(node.In(1));
+  if (window.axes() < 3) {
+    return node.Set(window.Lower(Apply("quantized_conv2d",
+                                       {{"Input", x},
+                                        {"Filter", filter},
+                                        {"InputZeroPoint", node.Optional(2)},
+                                        {"WeightZeroPoint", node.Optional(3)}},
+                                       attrs)));
+  }
+  // float64 holds these sums exactly.
+  const auto centred = [](const Expr& bytes, const Expr& zero, int64_t axis) {
+    const Expr numbers = CastTo(bytes, DataType::kFloat32);
+    return CastTo(zero ? numbers - AlongAxis(zero, bytes, axis) : numbers,
+                  DataType::kFloat64);
+  };
+  node.Set(CastTo(Apply("conv3d",
+                        {{"Input", centred(x, node.Optional(2), 1)},
+                         {"Filter", centred(filter, node.Optional(3), 0)}},
+                        attrs),
+                  DataType::kInt32));
+}
+
 ONNX_RULE(DeformConv) {
   Sliding window(node);
   AttributeMap attrs = {{"groups", node.Int("group", 1)},
@@ -214,7 +243,11 @@ ONNX_RULE(LpPool) {
 ONNX_RULE(MaxPool) {
   const bool by_columns = node.Flag("storage_order");
   if (!node.Wants(1)) {
-    node.Set(Pooling(node, {{"pooling_type", "max"}}).Add("pool", node.In(0)));
+    const Pooling pooling(node, {{"pooling_type", "max"}});
+    const bool has_bytes =
+        kTypes<int8_t, uint8_t>.contains(node.In(0).dtype()) &&
+        pooling.axes() < 3;
+    node.Set(pooling.Add(has_bytes ? "quantized_pool" : "pool", node.In(0)));
     return;
   }
   const Pooling pooling(

@@ -3,20 +3,19 @@
 // matmul or a convolution with its bias. Their results fit in a half, but the
 // squares, sums and scores on the way often do not.
 
+#include "oarlock/passes/halves/widen_half_layers.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "absl/container/flat_hash_set.h"
+#include "oarlock/kernels/cpu/simd/halves.h"
 #include "oarlock/passes/patterns.h"
 
 namespace oarlock {
 namespace {
 
 using Layer = absl::flat_hash_set<const OpDesc*>;
-
-bool IsHalf(DataType dtype) {
-  return dtype == DataType::kFloat16 || dtype == DataType::kBFloat16;
-}
 
 // Finds the operators of the layer that ends in a given one. Each method adds
 // operators to the layer only if it returns true.
@@ -64,21 +63,6 @@ class LayerMatcher {
     return IsConstant(In(*op)) ? &In(*op, "Y") : nullptr;
   }
 
-  // Programs add and subtract a constant to round, so a sum with one that is
-  // large enough for that can only come last in a layer.
-  bool MayRound(const OpDesc& op) const {
-    constexpr double kLarge = 128;
-    if (rewriter_.Is(op, {"scale"})) {
-      return std::abs(AttrOf<float>(op, "bias")) >= kLarge;
-    }
-    return rewriter_.Is(op, {"elementwise_add", "elementwise_sub"}) &&
-           AnyInput(op, [&](const std::string& name) {
-             const Tensor& value = rewriter_.Var(name).value;
-             return IsConstant(name) && value.numel() > 0 &&
-                    std::abs(value.at(0).To<double>()) >= kLarge;
-           });
-  }
-
   // Up to `factors` constant factors and addends may follow the layer.
   bool EndsLayer(const OpDesc& op, int factors) {
     if (rewriter_.Is(op, {"cast"})) {
@@ -92,7 +76,7 @@ class LayerMatcher {
     if (operand == nullptr || factors == 0) return false;
     const OpDesc* before = rewriter_.Producer(*operand);
     return before != nullptr && rewriter_.Reads(*operand) == 1 &&
-           !MayRound(*before) && !rewriter_.Is(*before, {"cast"}) &&
+           !MayRound(rewriter_, *before) && !rewriter_.Is(*before, {"cast"}) &&
            EndsLayer(*before, factors - 1) && Add(&op);
   }
 
@@ -116,7 +100,7 @@ class LayerMatcher {
   bool IsStatistic(const std::string& name, int depth) {
     const OpDesc* op = rewriter_.Producer(name);
     return op != nullptr && depth > 0 && rewriter_.GivesOnly(*op, name) &&
-           !MayRound(*op) && GivesStatistic(*op, depth);
+           !MayRound(rewriter_, *op) && GivesStatistic(*op, depth);
   }
 
   bool GivesStatistic(const OpDesc& op, int depth) {
@@ -143,7 +127,7 @@ class LayerMatcher {
   // input, which may be centred.
   void AddTerms(const std::string& name, int depth) {
     const OpDesc* op = rewriter_.Producer(name);
-    if (op == nullptr || depth <= 0 || MayRound(*op)) return;
+    if (op == nullptr || depth <= 0 || MayRound(rewriter_, *op)) return;
     if (rewriter_.Is(*op, {"square", "pow", "elementwise_pow", "abs", "exp"})) {
       AddTerms(In(*op), depth - 1);
     } else if (rewriter_.Is(*op, {"elementwise_mul"})) {
@@ -228,10 +212,6 @@ class LayerMatcher {
   Layer layer_;
 };
 
-OpDesc CastTo(const std::string& name, DataType dtype) {
-  return {"cast", {{"X", {name}}}, {}, {{"out_dtype", dtype}}};
-}
-
 // Adds a float32 copy of a layer before its last operator.
 class LayerWidener {
  public:
@@ -250,7 +230,7 @@ class LayerWidener {
  private:
   std::string Copy(const std::string& name) {
     VarDesc var = rewriter_.Var(name);
-    const bool is_half = IsHalf(var.dtype);
+    const bool is_half = kHalfTypes.contains(var.dtype);
     if (is_half) var.dtype = DataType::kFloat32;
     const OpDesc* producer = rewriter_.Producer(name);
     if (layer_.contains(producer)) {
@@ -262,15 +242,7 @@ class LayerWidener {
       if (op.attrs.contains("out_dtype")) op.attrs["out_dtype"] = var.dtype;
       return rewriter_.AddBefore(last_, std::move(op), var);
     }
-    if (!is_half) return name;
-    if (!var.value.IsInitialized()) {
-      return rewriter_.AddBefore(last_, CastTo(name, var.dtype), var);
-    }
-    Tensor floats(var.dtype, var.dims);
-    for (int64_t i = 0; i < floats.numel(); ++i) {
-      floats.data<float>()[i] = var.value.at(i).To<float>();
-    }
-    return rewriter_.AddConstant(name, std::move(floats));
+    return is_half ? AddWidened(rewriter_, last_, name) : name;
   }
 
   Rewriter& rewriter_;
@@ -325,7 +297,46 @@ bool MakeBias(Rewriter& rewriter, OpDesc* sum) {
   return false;
 }
 
-bool WidenHalfLayers(Program* program, Place /*place*/) {
+REGISTER_PASS(widen_half_layers, 260, [](Program* program, Place /*place*/) {
+  absl::flat_hash_set<std::string> results;
+  return WidenHalfLayers(program, &results);
+});
+
+}  // namespace
+
+bool MayRound(const Rewriter& rewriter, const OpDesc& op) {
+  constexpr double kLarge = 128;
+  if (rewriter.Is(op, {"scale"}))
+    return std::abs(AttrOf<float>(op, "bias")) >= kLarge;
+  return rewriter.Is(op, {"elementwise_add", "elementwise_sub"}) &&
+         std::ranges::any_of(op.inputs, [&](const auto& slot) {
+           const Tensor& value = rewriter.Var(slot.second[0]).value;
+           return value.IsInitialized() && value.numel() > 0 &&
+                  std::abs(value.at(0).To<double>()) >= kLarge;
+         });
+}
+
+OpDesc CastOf(const std::string& name, DataType dtype) {
+  return {"cast", {{"X", {name}}}, {}, {{"out_dtype", dtype}}};
+}
+
+std::string AddWidened(Rewriter& rewriter, const OpDesc& next,
+                       const std::string& name) {
+  VarDesc var = rewriter.Var(name);
+  var.dtype = DataType::kFloat32;
+  if (!var.value.IsInitialized())
+    return rewriter.AddBefore(next, CastOf(name, var.dtype), var);
+  Tensor floats(var.dtype, var.dims);
+  ForEachDataType<kHalfTypes.bits>([&]<typename Half>() {
+    if (var.value.dtype() != kDataTypeOf<Half>) return;
+    kernels::WidenHalves(var.value.data<Half>(), floats.data<float>(),
+                         floats.numel());
+  });
+  return rewriter.AddConstant(name, std::move(floats));
+}
+
+bool WidenHalfLayers(Program* program,
+                     absl::flat_hash_set<std::string>* results) {
   Rewriter rewriter(program);
   // Backward, so that a layer is seen whole before any part of it.
   return rewriter.RunBackward([&](OpDesc& op) {
@@ -336,21 +347,19 @@ bool WidenHalfLayers(Program* program, Place /*place*/) {
     const DataType dtype = rewriter.Var(Out(op)).dtype;
     const bool widens = rewriter.Is(op, {"cast"}) &&
                         dtype == DataType::kFloat32 &&
-                        IsHalf(rewriter.Var(In(op)).dtype);
-    if (!(widens || (IsHalf(dtype) && op.type != "cast")) ||
+                        kHalfTypes.contains(rewriter.Var(In(op)).dtype);
+    if (!(widens || (kHalfTypes.contains(dtype) && op.type != "cast")) ||
         MakeBias(rewriter, &op)) {
       return;
     }
     Layer layer = LayerMatcher(rewriter).Match(op);
     if (layer.empty()) return;
-    OpDesc narrowing = CastTo(
+    OpDesc narrowing = CastOf(
         LayerWidener(&rewriter, std::move(layer), op).Wide(Out(op)), dtype);
     narrowing.outputs = op.outputs;
+    results->insert(Out(op));
     rewriter.Replace(&op, std::move(narrowing));
   });
 }
 
-REGISTER_PASS(widen_half_layers, 260, WidenHalfLayers);
-
-}  // namespace
 }  // namespace oarlock

@@ -1,0 +1,201 @@
+#include "oarlock/kernels/cpu/gemm/compressed_matrix.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "oarlock/kernels/cpu/map/map_chain.h"
+#include "oarlock/kernels/cpu/movement/matrix_tiles.h"
+#include "oarlock/kernels/cpu/simd/halves.h"
+#include "oarlock/kernels/cpu/simd/vector_math.h"
+#include "oarlock/platform/system/thread_pool.h"
+
+namespace oarlock::kernels {
+namespace {
+
+// Decoding the weights again for each of this many rows costs no more than
+// storing them once and reading them back.
+constexpr int64_t kMostRowsDecoded = 2;
+constexpr int64_t kWidestPanel = 64;
+
+PanelLayout UnpairedLayout(int64_t depth, int64_t columns) {
+  return PanelLayout::ForVectors(depth, columns, /*run=*/1);
+}
+
+bool FitsBFloat16(float weight) {
+  return (std::bit_cast<uint32_t>(weight) & 0xFFFF) == 0 &&
+         std::isfinite(weight);
+}
+
+bool FitsFloat16(float weight) {
+  const float size = std::abs(weight);
+  // Its least step is 2^-24.
+  const float steps = size * 0x1p24F;
+  return (std::bit_cast<uint32_t>(weight) & 0x1FFF) == 0 && size <= 65504 &&
+         (size >= 0x1p-14F ||
+          steps == static_cast<float>(static_cast<int>(steps)));
+}
+
+}  // namespace
+
+std::optional<WeightFormat> HalfFormatOf(std::span<const float> weights) {
+  if (std::ranges::all_of(weights, FitsBFloat16))
+    return WeightFormat::kBFloat16;
+  if (std::ranges::all_of(weights, FitsFloat16)) return WeightFormat::kFloat16;
+  return std::nullopt;
+}
+
+struct CompressedMatrix::Operands {
+  const float* input;
+  const float* biases;
+  const Epilogue& epilogue;
+  float* output;
+  bool expands;
+};
+
+CompressedMatrix::CompressedMatrix(const float* weights, MatrixStrides strides,
+                                   int64_t depth, int64_t columns,
+                                   WeightFormat half)
+    : layout_(UnpairedLayout(depth, columns)),
+      form_{.format = half, .data = nullptr, .depth = depth, .stride = 0},
+      words_per_column_(CeilDiv(depth, 2)),
+      data_(words_per_column_ * layout_.width()) {
+  std::vector<float> panel;
+  for (int64_t index = 0; index < layout_.panels(); ++index) {
+    const int64_t first = layout_.FirstColumn(index);
+    const int64_t stride = PanelAt(index).stride;
+    panel.assign(depth * stride, 0);
+    CopyMatrix(sizeof(float), depth, std::min(stride, columns - first),
+               weights + (first * strides.column), strides, panel.data(),
+               stride);
+    void* halves = &data_[first * words_per_column_];
+    if (half == WeightFormat::kFloat16) {
+      NarrowToHalves(panel.data(), static_cast<float16*>(halves),
+                     depth * stride);
+    } else {
+      NarrowToHalves(panel.data(), static_cast<bfloat16*>(halves),
+                     depth * stride);
+    }
+  }
+}
+
+CompressedMatrix::CompressedMatrix(const BlockWeights& weights)
+    : layout_(UnpairedLayout(weights.depth, weights.columns)),
+      form_{WeightFormat::kBlocks,
+            nullptr,
+            weights.depth,
+            0,
+            weights.bits,
+            weights.block_size,
+            weights.zeros != nullptr} {
+  const int64_t blocks = CeilDiv(weights.depth, weights.block_size);
+  const int64_t block_words = weights.block_size * weights.bits / 32;
+  words_per_column_ = blocks * (block_words + (form_.has_zeros ? 2 : 1));
+  data_.resize(words_per_column_ * layout_.width());
+  for (int64_t index = 0; index < layout_.panels(); ++index) {
+    const int64_t first = layout_.FirstColumn(index);
+    const int64_t stride = PanelAt(index).stride;
+    for (int64_t c = 0; c < std::min(stride, weights.columns - first); ++c) {
+      int64_t at = (first * words_per_column_) + c;
+      const auto append = [&](const void* word) {
+        std::memcpy(&data_[at], word, sizeof(uint32_t));
+        at += stride;
+      };
+      for (int64_t block = (first + c) * blocks;
+           block < (first + c + 1) * blocks; ++block) {
+        append(weights.scales + block);
+        if (form_.has_zeros) append(weights.zeros + block);
+        for (int64_t word = 0; word < block_words; ++word) {
+          append(weights.codes + (((block * block_words) + word) * 4));
+        }
+      }
+    }
+  }
+}
+
+int64_t CompressedMatrix::ScratchSize(const CPUDeviceContext& cpu,
+                                      int64_t depth) {
+  return cpu.threads() * PaddedCount(depth * kWidestPanel);
+}
+
+CompressedPanel CompressedMatrix::PanelAt(int64_t index) const {
+  CompressedPanel panel = form_;
+  const int64_t first = layout_.FirstColumn(index);
+  panel.data = data_.data() + (first * words_per_column_);
+  panel.stride = layout_.FirstColumn(index + 1) - first;
+  return panel;
+}
+
+void CompressedMatrix::MultiplyPanelRows(const Operands& operands,
+                                         int64_t index, int64_t row,
+                                         int64_t end, float* scratch) const {
+  const CompressedPanel panel = PanelAt(index);
+  const Epilogue& epilogue = operands.epilogue;
+  const int64_t depth = layout_.depth();
+  const int64_t pitch = layout_.columns();
+  const int64_t first = layout_.FirstColumn(index);
+  const int64_t columns = std::min(panel.stride, pitch - first);
+  std::array<float, kWidestPanel> biases = {};
+  if (operands.biases != nullptr) {
+    std::copy_n(operands.biases + first, columns, biases.begin());
+  }
+  if (operands.expands) ExpandPanel(panel, scratch);
+  const int64_t step = operands.expands ? 2 * TileShape::kRows : 1;
+  for (; row < end; row += step) {
+    const int64_t count = std::min(step, end - row);
+    const float* in = operands.input + (row * depth);
+    float* out = operands.output + (row * pitch) + first;
+    const float* residual = epilogue.residual == nullptr
+                                ? nullptr
+                                : epilogue.residual + (row * pitch) + first;
+    if (operands.expands) {
+      MultiplyPanel({{count, {depth}, {pitch}},
+                     in,
+                     {.length = depth},
+                     {biases.data(), scratch, columns, panel.stride},
+                     out,
+                     residual,
+                     epilogue.activation});
+    } else {
+      std::array<float, kWidestPanel> sums;  // NOLINT(*-member-init)
+      MultiplyRowByPanel(panel, in, sums.data());
+      VectorAdd(sums.data(), biases.data(), sums.data(), columns);
+      if (residual != nullptr)
+        VectorAdd(sums.data(), residual, sums.data(), columns);
+      VectorActivate(epilogue.activation, sums.data(), out, columns);
+    }
+    if (epilogue.function != nullptr)
+      epilogue.function->Apply(out, {pitch}, count, columns);
+  }
+}
+
+void CompressedMatrix::Multiply(const CPUDeviceContext& cpu, const float* input,
+                                int64_t rows, const float* biases,
+                                const Epilogue& epilogue, float* scratch,
+                                float* output) const {
+  // Each band of rows expands the weights again, and stays in the cache while
+  // it meets every panel.
+  constexpr int64_t kMostBandRows = 16 * TileShape::kRows;
+  if (rows == 0) return;
+  const int64_t bands = CeilDiv(rows, kMostBandRows);
+  const int64_t height =
+      CeilDiv(CeilDiv(rows, bands), TileShape::kRows) * TileShape::kRows;
+  const int64_t panels = layout_.panels();
+  const int64_t share = ScratchSize(cpu, layout_.depth()) / cpu.threads();
+  const Operands operands = {input, biases, epilogue, output,
+                             rows > kMostRowsDecoded};
+  cpu.ParallelFor(bands * panels,
+                  (std::min(height, rows) + 4) * layout_.depth() * 3,
+                  [&](int64_t task, int64_t end) {
+                    float* own = scratch + (ThreadIndex(cpu) * share);
+                    for (; task < end; ++task) {
+                      const int64_t row = task / panels * height;
+                      MultiplyPanelRows(operands, task % panels, row,
+                                        std::min(row + height, rows), own);
+                    }
+                  });
+}
+
+}  // namespace oarlock::kernels
