@@ -33,7 +33,13 @@ bool MayFold(const Rewriter& rewriter, const OpDesc& op) {
   });
 }
 
+// Also true of an operator that moves the axes of such weights, since
+// move_quantization can have it move the integers instead.
 bool DequantizesWeights(const Rewriter& rewriter, const OpDesc& op) {
+  if (rewriter.Is(op, {"transpose", "transpose2", "unsqueeze2"})) {
+    const OpDesc* before = rewriter.Producer(In(op));
+    return before != nullptr && DequantizesWeights(rewriter, *before);
+  }
   return rewriter.Is(op, {"affine_dequantize", "block_dequantize"}) &&
          SizeOf(rewriter.Var(In(op)).dtype) == 1 &&
          rewriter.Dims(In(op)).numel() != 1;

@@ -66,6 +66,8 @@ class HalfWidener {
         MayRound(rewriter_, op)) {
       return false;
     }
+    // A fill refuses a value that its own dtype cannot hold.
+    if (op.type == "fill_any_like") return false;
     bool gives_halves = false;
     for (const auto& [slot, names] : op.outputs) {
       for (const std::string& name : names) {

@@ -164,7 +164,7 @@ void PoolInsteadOfReducing(Rewriter& rewriter, OpDesc* op) {
   const DDim& dims = rewriter.Dims(In(*op));
   if (dims.size() != 4 || !(dims[2] > 0 && dims[3] > 0)) return;
   std::set<int> axes;
-  for (const int axis : AttrOf<std::vector<int>>(*op, "dim"))
+  for (const int64_t axis : AttrOf<std::vector<int64_t>>(*op, "dim"))
     axes.insert(dims.Axis(axis));
   if (axes != std::set{2, 3}) return;
   rewriter.Replace(op, {"pool2d",
