@@ -1,6 +1,8 @@
 // Merges equal constants, and equal operators on the same inputs. Numbers are
 // equal only if their bits are, so 0.0 is not -0.0.
 
+#include "oarlock/passes/merge_equal.h"
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -47,6 +49,8 @@ std::string KeyOf(const OpDesc& op) {
   return key;
 }
 
+}  // namespace
+
 bool MergeEqual(Program* program, Place /*place*/) {
   // Bounds the search among operators that differ only in their attributes.
   constexpr size_t kMostCandidates = 64;
@@ -78,5 +82,4 @@ bool MergeEqual(Program* program, Place /*place*/) {
 
 REGISTER_PASS(merge_equal, 250, MergeEqual);
 
-}  // namespace
 }  // namespace oarlock

@@ -49,7 +49,8 @@ class AffineDequantizeMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     AddTypeVar("Q", kDequantizedTypes);
-    RefuseTypes(kTypes<int64_t, uint32_t, uint64_t>, "No format quantises to them.");
+    RefuseTypes(kTypes<int64_t, uint32_t, uint64_t>,
+                "No format quantises to them.");
     AddInput("X", "The integers.").OfType("Q");
     AddScaleAndZeroPoint(*this);
     AddOutput("Out", "The numbers.").OfType(DataType::kFloat32);

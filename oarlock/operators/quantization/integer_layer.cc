@@ -158,7 +158,7 @@ void IntegerLayerKernel::PackIfConstant(const ExecutionContext& ctx,
   std::vector<int32_t> zeros;
   ReadZeroPoints(zero, &zeros);
   filter.data = weights->raw_data();
-  filter.is_signed = weights->dtype() == DataType::kInt8;
+  filter.dtype = weights->dtype();
   filter.zero_points = zeros;
   constant_weights_.emplace().Pack(filter);
 }
@@ -184,7 +184,7 @@ class IntegerLayerKernel::Call {
         layer_(
             kernel.constant_weights_ ? &*kernel.constant_weights_ : PackZeros(),
             shapes_.input, pitch > 0 ? pitch : int64_t{shapes_.filter.dims[0]}),
-        workspace_(ctx.Workspace(layer_.scratch_bytes())) {}
+        workspace_(ctx.Workspace(layer_.ScratchBytes(cpu_))) {}
 
   void Run(const kernels::Epilogue& floats, void* output) {
     kernels::IntegerEpilogue epilogue = {
@@ -239,7 +239,7 @@ class IntegerLayerKernel::Call {
     kernels::IntegerFilter filter = shapes_.filter;
     ReadZeroPoints(weight_zero_, &zeros_);
     filter.data = Bytes(weights_) + (index * filter.dims.numel());
-    filter.is_signed = weights_->dtype() == DataType::kInt8;
+    filter.dtype = weights_->dtype();
     filter.zero_points = zeros_;
     own_weights_.PackQuickly(filter);
   }

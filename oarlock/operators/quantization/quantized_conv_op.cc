@@ -70,10 +70,14 @@ class QuantizedConvKernel : public IntegerLayerKernel {
  private:
   static kernels::IntegerFilter FilterOf(const ExecutionContext& ctx) {
     const Tensor& filter = *ctx.Input("Filter");
+    const auto are_ones = [&](const char* name) {
+      return ctx.Attr<std::vector<int>>(name) == std::vector{1, 1};
+    };
     return {.dims = filter.dims(),
             .strides = filter.strides(),
             .groups = ctx.Attr<int>("groups"),
-            .has_dense_lines = ctx.Attr<std::vector<int>>("dilations")[1] == 1};
+            .has_dense_lines = ctx.Attr<std::vector<int>>("dilations")[1] == 1,
+            .has_unit_steps = are_ones("strides") && are_ones("dilations")};
   }
 };
 

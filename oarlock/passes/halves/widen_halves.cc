@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "oarlock/passes/halves/widen_half_layers.h"
+#include "oarlock/passes/merge_equal.h"
 #include "oarlock/passes/sensitive_values.h"
 
 namespace oarlock {
@@ -142,8 +143,11 @@ bool WidenHalfModel(Program* program, Place place) {
       [](const VarDesc& var) { return kHalfTypes.contains(var.dtype); });
   if (!place.is_cpu() || !has_halves) return false;
   absl::flat_hash_set<std::string> layer_results;
-  const bool changed = WidenHalfLayers(program, &layer_results);
-  return HalfWidener(program, std::move(layer_results)).Run() || changed;
+  bool changed = WidenHalfLayers(program, &layer_results);
+  changed |= HalfWidener(program, std::move(layer_results)).Run();
+  // Layers that share an operator have each widened a copy of it.
+  if (changed) MergeEqual(program, place);
+  return changed;
 }
 
 REGISTER_PASS(widen_halves, 255, WidenHalfModel);

@@ -143,6 +143,32 @@ OP_TEST(quantized_conv2d, SumsExtremes) {
 OP_TEST(quantized_conv2d, NeverSaturates) {
   ExpectSums(test, {.inputs = 32, .draw = Draw::kGreatest});
 }
+// Without VNNI, constant 3x3 filters of these sizes take Winograd's method.
+OP_TEST(quantized_conv2d, CoversOddSizesWithTiles) {
+  ExpectSums(test, {.images = 2,
+                    .height = 9,
+                    .width = 13,
+                    .inputs = 33,
+                    .outputs = 70,
+                    .draw = Draw::kUniform});
+}
+OP_TEST(quantized_conv2d, TilesAWideImageWithoutPadding) {
+  ExpectSums(test, {.height = 4,
+                    .width = 70,
+                    .inputs = 32,
+                    .outputs = 32,
+                    .padding = 0,
+                    .weights = DataType::kUInt8,
+                    .draw = Draw::kExtremes});
+}
+OP_TEST(quantized_conv2d, TilesTheLargestSums) {
+  ExpectSums(test, {.height = 4,
+                    .width = 4,
+                    .inputs = 900,
+                    .outputs = 32,
+                    .padding = 0,
+                    .draw = Draw::kGreatest});
+}
 OP_TEST(quantized_conv2d, TakesThreeChannels) {
   ExpectSums(test, {.height = 12,
                     .width = 17,

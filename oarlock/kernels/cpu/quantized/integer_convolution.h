@@ -7,6 +7,7 @@
 
 #include "oarlock/kernels/cpu/gemm/epilogue.h"
 #include "oarlock/kernels/cpu/quantized/integer_weights.h"
+#include "oarlock/kernels/cpu/quantized/integer_winograd.h"
 #include "oarlock/kernels/cpu/quantized/quantized_math.h"
 #include "oarlock/kernels/window.h"
 #include "oarlock/platform/data_type.h"
@@ -53,7 +54,7 @@ class IntegerConvolution {
   IntegerConvolution(const IntegerWeights* weights, const Input& input,
                      int64_t pitch);
 
-  int64_t scratch_bytes() const;
+  int64_t ScratchBytes(const CPUDeviceContext& cpu) const;
 
   void Run(const CPUDeviceContext& cpu, const void* input, int zero_point,
            const IntegerEpilogue& epilogue, void* scratch, void* output) const;
@@ -65,6 +66,8 @@ class IntegerConvolution {
   struct Band {
     size_t first;
     size_t end;
+    int64_t first_column;
+    int64_t columns;
   };
 
   // The size in bytes of a copy of the input, if one is needed.
@@ -75,13 +78,26 @@ class IntegerConvolution {
                 const uint8_t** rows) const;
   void RunTask(const Operands& operands, int64_t first_row, int64_t row_count,
                const uint8_t* const* rows, Band band) const;
-  void Finish(const Operands& operands, const SumBlock& block,
-              int64_t at) const;
+  void RunDirectly(const CPUDeviceContext& cpu, const Operands& operands,
+                   const uint8_t* input) const;
+  // What each thread needs for Winograd's transformed tiles.
+  int64_t TileBytes() const;
+  void RunWinograd(const CPUDeviceContext& cpu, const Operands& operands,
+                   const uint8_t* input, std::byte* scratch) const;
+  void RunTiles(const Operands& operands, int64_t first_tile,
+                const TransformedTiles& tiles, const int16_t* transformed,
+                Band band, int32_t* products) const;
+  // Applies the epilogue to the sums of neighbouring output pixels.
+  void Finish(const Operands& operands, const int32_t* sums, int64_t first_row,
+              int64_t row_count, Band band) const;
 
   const IntegerWeights* weights_;
   Input input_;
   int64_t pitch_;
   int64_t outputs_;
+  // Where the rows of the matmul lie: each output pixel's window, or each of
+  // Winograd's tiles.
+  Windows windows_;
   int64_t rows_;
   bool copies_input_;
   // Of what the micro-kernels read: the input or its copy.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "oarlock/kernels/cpu/quantized/integer_winograd.h"
 #include "oarlock/kernels/matrix.h"
 
 namespace oarlock::kernels {
@@ -17,6 +18,20 @@ constexpr double kPairsCost = 1.45;
 bool IsDepthwise(const IntegerFilter& filter) {
   return filter.groups > 1 && filter.dims[0] == filter.groups &&
          filter.dims[1] == 1;
+}
+
+// With few channels, the transforms cost more than they save. With many, the
+// filter, which grows from 9 bytes to 32, would take much memory. VNNI is
+// twice as fast on bytes as anything on int16, which leaves nothing to gain.
+bool SuitsWinograd(const IntegerFilter& filter) {
+  constexpr int64_t kLeastChannels = 32;
+  constexpr int64_t kMostFilters = 1 << 16;
+  const int64_t outputs = filter.dims[0];
+  const int64_t inputs = filter.dims[1];
+  return filter.has_unit_steps && filter.groups == 1 && filter.dims[2] == 3 &&
+         filter.dims[3] == 3 && std::min(inputs, outputs) >= kLeastChannels &&
+         inputs <= kMostWinogradInputs && inputs * outputs <= kMostFilters &&
+         FastestDotMethod() != DotMethod::kVnni;
 }
 
 // Groups too narrow to fill a vector are merged, with zeros between them.
@@ -49,6 +64,7 @@ class IntegerWeights::Packer {
   // Returns false as soon as it is clear that the next method would be faster.
   bool Run() {
     out_.method_ = method_;
+    out_.is_winograd_ = false;
     out_.panels_.clear();
     out_.words_.clear();
     out_.extra_rows_.clear();
@@ -135,8 +151,10 @@ class IntegerWeights::Packer {
     row_size_ = int64_t{columns.vectors} * tile_.lanes * per_word_;
     rows_.assign(out_.depth_ * row_size_, 0);
     for (int64_t column = 0; column < columns.count; ++column) {
-      if (filter_.is_signed) {
+      if (filter_.dtype == DataType::kInt8) {
         ReadColumn<int8_t>(columns.first + column, column);
+      } else if (filter_.dtype == DataType::kInt16) {
+        ReadColumn<int16_t>(columns.first + column, column);
       } else {
         ReadColumn<uint8_t>(columns.first + column, column);
       }
@@ -154,10 +172,10 @@ class IntegerWeights::Packer {
     out_.panels_.push_back(columns);
   }
 
-  template <typename Byte>
+  template <typename T>
   void ReadColumn(int64_t channel, int64_t column) {
-    const Byte* weights =
-        static_cast<const Byte*>(filter_.data) + (channel * filter_.strides[0]);
+    const T* weights =
+        static_cast<const T*>(filter_.data) + (channel * filter_.strides[0]);
     const auto& zeros = filter_.zero_points;
     const int zero = zeros[zeros.size() == 1 ? 0 : channel];
     const int64_t group =
@@ -262,7 +280,45 @@ class IntegerWeights::Packer {
   std::vector<int16_t> left_over_;
 };
 
+void IntegerWeights::PackForWinograd(const IntegerFilter& filter) {
+  const int64_t outputs = filter.dims[0];
+  const int64_t inputs = filter.dims[1];
+  const auto* bytes = static_cast<const uint8_t*>(filter.data);
+  std::vector<int16_t> matrices(kTilePositions * outputs * inputs);
+  std::vector<uint32_t> sums(outputs);
+  for (int64_t i = 0; i < outputs * inputs; ++i) {
+    const int64_t output = i / inputs;
+    const int zero =
+        filter.zero_points[filter.zero_points.size() == 1 ? 0 : output];
+    const uint8_t* corner =
+        bytes + (output * filter.strides[0]) + (i % inputs * filter.strides[1]);
+    std::array<int, 9> taps = {};
+    for (int tap = 0; tap < 9; ++tap) {
+      const uint8_t byte =
+          corner[(tap / 3 * filter.strides[2]) + (tap % 3 * filter.strides[3])];
+      taps[tap] =
+          (filter.dtype == DataType::kInt8 ? static_cast<int8_t>(byte) : byte) -
+          zero;
+      sums[output] += static_cast<uint32_t>(taps[tap]);
+    }
+    const auto tile = TransformIntegerFilter(taps);
+    for (int p = 0; p < kTilePositions; ++p)
+      matrices[(p * outputs * inputs) + i] = tile[p];
+  }
+  const int32_t zero = 0;
+  const DDim dims = {kTilePositions * outputs, inputs, 1, 1};
+  PackQuickly({matrices.data(),
+               DataType::kInt16,
+               {&zero, 1},
+               dims,
+               RowMajorStrides(dims),
+               kTilePositions});
+  sums_ = std::move(sums);
+  is_winograd_ = true;
+}
+
 void IntegerWeights::Pack(const IntegerFilter& filter) {
+  if (SuitsWinograd(filter)) return PackForWinograd(filter);
   const DotMethod fastest = FastestDotMethod();
   const auto suits = [&](DotMethod method) {
     return Packer(filter, method, this).Run();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "oarlock/kernels/cpu/quantized/integer_micro_kernels.h"
+#include "oarlock/platform/data_type.h"
 #include "oarlock/platform/ddim.h"
 
 namespace oarlock::kernels {
@@ -13,7 +14,8 @@ namespace oarlock::kernels {
 // The 8-bit filter of a convolution. A matrix is a filter of size 1x1.
 struct IntegerFilter {
   const void* data = nullptr;
-  bool is_signed = false;
+  // int8 or uint8. Transformed filters are int16.
+  DataType dtype = DataType::kUInt8;
   // One for all output channels, or one for each.
   std::span<const int32_t> zero_points = {};
   // [out, in / groups, height, width]
@@ -22,6 +24,8 @@ struct IntegerFilter {
   int64_t groups = 1;
   // Whether the taps of one line fall on neighbouring pixels.
   bool has_dense_lines = true;
+  // Whether every stride and dilation is 1.
+  bool has_unit_steps = false;
 };
 
 // A filter less its zero points, packed for MultiplyIntegerPanel().
@@ -55,6 +59,8 @@ class IntegerWeights {
   void PackQuickly(const IntegerFilter& filter);
 
   DotMethod method() const { return method_; }
+  // If so, there is a matrix for each position of a tile, one after the other.
+  bool is_winograd() const { return is_winograd_; }
   int64_t depth() const { return depth_; }
   // In the order of IntegerGemm::offsets.
   const std::vector<Tap>& taps() const { return taps_; }
@@ -72,6 +78,9 @@ class IntegerWeights {
  private:
   class Packer;
 
+  void PackForWinograd(const IntegerFilter& filter);
+
+  bool is_winograd_ = false;
   DotMethod method_ = DotMethod::kPairs;
   int64_t depth_ = 0;
   bool reads_beyond_ = false;
