@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "oarlock/kernels/cpu/gemm/matmul.h"
+#include "oarlock/kernels/cpu/simd/vector_math.h"
 #include "oarlock/operators/gpu/gpu_matmul.h"
 #include "oarlock/operators/linalg/packed_matmul.h"
 #include "oarlock/operators/shape_rules.h"
@@ -302,6 +303,16 @@ class PlainMatmulKernel : public PreparedKernel<T> {
   }
 };
 
+template <typename T>
+void AddMultiple(T factor, const T* terms, int64_t step, int64_t count,
+                 T* sums) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (factor == 1 && step == 1)
+      return kernels::VectorAdd(sums, terms, sums, count);
+  }
+  for (int64_t i = 0; i < count; ++i) sums[i] += factor * terms[i * step];
+}
+
 // Runs the matmul of `Base`, and then applies the form's addend and activation.
 template <typename Form, typename Base>
 class AffineKernel : public Base {
@@ -316,13 +327,18 @@ class AffineKernel : public Base {
         BatchSpace(out->dims(), addend == nullptr ? DDim() : addend->dims());
     const T beta = FactorOf(ctx, "Beta");
     const bool rectifies = Rectifies(ctx);
+    const int64_t run = space.sizes[space.rank - 1];
+    const int64_t step = space.strides[1][space.rank - 1];
     return [=, multiply = Base::Prepare(ctx)] {
       multiply();
-      T* sums = out->data<T>();
-      const T* terms = addend == nullptr ? nullptr : addend->data<T>();
-      for (int64_t i = 0; i < space.count; ++i) {
-        if (terms != nullptr) sums[i] += beta * terms[space.Offsets(i)[1]];
-        if (rectifies && sums[i] < 0) sums[i] = 0;
+      for (int64_t first = 0; first < space.count; first += run) {
+        T* sums = out->data<T>() + first;
+        if (addend != nullptr) {
+          const T* terms = addend->data<T>() + space.Offsets(first)[1];
+          AddMultiple(beta, terms, step, run, sums);
+        }
+        for (int64_t i = 0; rectifies && i < run; ++i)
+          sums[i] = sums[i] < 0 ? 0 : sums[i];
       }
     };
   }
