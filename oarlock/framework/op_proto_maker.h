@@ -163,6 +163,10 @@ class OpProtoAndCheckerMaker {
   // Equal inputs can give other outputs, so it never runs ahead of time.
   void MarkRandom();
 
+  // Its gradient is not its derivative, like a straight-through estimator's, so
+  // tests skip finite differences. `only_if` names a bool attribute.
+  void MarkSurrogateGradient(std::string_view only_if = "");
+
   // A valid use for `oarlock check-op` to start from, if it would not guess
   // one. It fills in the required inputs and attributes that are left out.
   void AddSample(const std::vector<SampleInput>& inputs,

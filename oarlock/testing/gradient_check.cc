@@ -233,6 +233,13 @@ CheckedFunction Widest(const SingleOp& use,
   return {use, InputMode::kFed};
 }
 
+bool HasSurrogateGradient(const SingleOp& use) {
+  const auto schema = GetOp(use.type)->schema;
+  if (schema->surrogate_only_if.empty()) return schema->has_surrogate_gradient;
+  const AttrSchema& attr = schema->GetAttr(schema->surrogate_only_if);
+  return schema->CheckAttrs(use.attrs).at(attr.name) == true;
+}
+
 class GradientChecker {
  public:
   explicit GradientChecker(const SingleOp& use)
@@ -271,7 +278,9 @@ class GradientChecker {
       }
       return false;
     }
-    CheckSlopes(Widest(use_, results), weights_, grads, "the gradient");
+    if (!HasSurrogateGradient(use_)) {
+      CheckSlopes(Widest(use_, results), weights_, grads, "the gradient");
+    }
     CheckSame(Eagerly(), grads, "in eager mode");
     if (const auto loose =
             DerivativeOf({use_, InputMode::kFedWithUnknownDims}, weights_)) {

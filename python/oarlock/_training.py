@@ -35,8 +35,9 @@ def append_backward(
 class Trainer:
     """Minimises a program's loss. A step is one run of one compiled program.
 
-    `optimizer` is sgd, momentum or adamw, and further keywords are that operator's
-    attributes. `parameters` are as for `append_backward`.
+    `optimizer` is sgd, momentum, adam, adamw, adagrad or adadelta, and further
+    keywords are that operator's attributes. `parameters` are as for
+    `append_backward`.
     """
 
     def __init__(

@@ -63,7 +63,8 @@ Scope Batch() {
 
 TEST(Trainer, ResumesBitForBit) {
   const ScratchFolder folder;
-  for (const char* type : {"sgd", "momentum", "adamw"}) {
+  for (const char* type :
+       {"sgd", "momentum", "adam", "adamw", "adagrad", "adadelta"}) {
     Trainer unbroken(WithStatisticsAndDropout(), "loss", {type, 0.01});
     for (int i = 0; i < 3; ++i) unbroken.Step(Batch());
     unbroken.SaveCheckpoint(folder / "half");
@@ -135,7 +136,8 @@ TEST(Trainer, RefusesAnotherOptimizersCheckpoint) {
 }
 
 TEST(Trainer, NamesAWrongOptimizer) {
-  EXPECT_THAT([] { Trainer(Bowl(), "loss", {"adamv"}); }, ThrowsError("adamw"));
+  EXPECT_THAT([] { Trainer(Bowl(), "loss", {"momentun"}); },
+              ThrowsError("momentum"));
   EXPECT_THAT([] { Trainer(Bowl(), "loss", {"relu"}); },
               ThrowsError("relu", "Grad"));
   EXPECT_THAT([] { Trainer(Bowl(), "loss", {"sgd", 1, {{"mu", 1}}}); },

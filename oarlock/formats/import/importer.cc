@@ -295,9 +295,12 @@ Exprs Importer::Add(OpDesc op, const Names& results) {
 bool Importer::Fold(const OpDesc& op) {
   const Node& node = graph_->nodes().back();
   // Quantised weights stay so, for the integer kernels.
-  if (op.type.ends_with("_dequantize") || DerivesWeights(*graph_, node) ||
-      !graph_->TryFold(node))
+  const bool is_quantized = op.type.ends_with("_dequantize") ||
+                            op.type == "dequantize_linear" ||
+                            op.type.starts_with("fake_");
+  if (is_quantized || DerivesWeights(*graph_, node) || !graph_->TryFold(node)) {
     return false;
+  }
   for (const auto& [slot, names] : op.outputs) {
     for (const std::string& name : names) {
       const ValueId id = graph_->Find(name);

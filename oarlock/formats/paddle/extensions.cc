@@ -16,6 +16,7 @@ constexpr auto kExtensions =
     std::to_array<std::pair<const char*, const char*>>({
         {"_interp", "double_scale"},
         {"_with_index", "ceil_mode padding_algorithm"},
+        {"adam", "Moment2Max amsgrad"},
         {"arg_m", "AxisTensor select_last_index"},
         {"bernoulli", "seed"},
         {"conv2d", "Bias"},
@@ -26,9 +27,12 @@ constexpr auto kExtensions =
         {"fold", "KernelSizes OutputSizes"},
         {"frobenius_norm", "AxisTensor AxisTensorList"},
         {"gather", "batch_dims keep_index_shape"},
+        {"kldiv_loss", "log_target"},
         {"logsumexp", "AxisTensor AxisTensorList"},
         {"pad", "AxesTensor PadValue axes befores_first"},
         {"pool", "KsizeTensor OutputSize dilations exact_padding indexing"},
+        {"quantize_linear", "qmax"},
+        {"range_abs_max", "InScales"},
         {"reduce_", "AxisTensor AxisTensorList"},
         {"relu6", "threshold"},
         {"reshape", "allow_zero"},
@@ -91,6 +95,7 @@ bool IsOursAlone(std::string_view type) {
                                        "sum_like",
                                        "tiled_attention",
                                        "unpack_codes",
+                                       "warpctc_logits_grad",
                                        "where_positive"});
   return std::ranges::count(kOwnTypes, type) > 0;
 }
@@ -104,6 +109,11 @@ bool GoesBeyondPaddle(const OpDesc& op) {
   }
   // Our reader refuses a training dropout under Paddle's own name.
   if (op.type == "dropout" && op.attrs.at("is_test") == false) return true;
+  // Under Paddle's own name, our reader takes pos_weight as Paddle 2 does.
+  if (op.type == "sigmoid_cross_entropy_with_logits" &&
+      Uses(op, "pos_weight") && !Uses(op, "weighs_tail_only")) {
+    return true;
+  }
   // Paddle has these arguments too, but only on related operators.
   if (op.type == "pad" && (Uses(op, "mode") || Uses(op, "Paddings"))) {
     return true;

@@ -191,8 +191,9 @@ OpDesc EmptyArray(const std::string& name) {
 
 std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {
   const auto real = value.To<double>();
-  if (!kEveryNumberType.contains(dtype) || value.FitsIn(dtype))
+  if (!kEveryNumberType.contains(dtype) || value.FitsIn(dtype)) {
     return std::nullopt;
+  }
   if (dtype == DataType::kInt32 && real == 0x1p31) {
     return std::numeric_limits<int32_t>::max();
   }
@@ -249,6 +250,18 @@ OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
       saved.type != "dropout" || op.attrs["is_test"] == true,
       errors::Unimplemented(
           "attribute 'is_test' is false; export the model after eval()"));
+  if (saved.type == "sigmoid_cross_entropy_with_logits" &&
+      op.inputs.contains("pos_weight")) {
+    op.attrs["weighs_tail_only"] = true;
+  }
+  // In test mode Paddle never writes OutScale, which names InScale again. So
+  // its readers must keep reading InScale, or Paddle could not run what we
+  // save.
+  if (op.inputs.contains("InScale") && op.attrs.contains("is_test") &&
+      op.attrs.at("is_test") == true &&
+      NameIn(saved.outputs, "OutScale") == NameIn(saved.inputs, "InScale")) {
+    op.outputs.erase("OutScale");
+  }
   MendFillValue(*schema, vars, &op);
   return op;
 }

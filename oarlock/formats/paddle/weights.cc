@@ -40,6 +40,19 @@ LoD ReadLod(InputFile& file) {
   return lod;
 }
 
+// Paddle's quantisation tools declare int8 weights as float32, and scales of
+// shape [] or [1, n] as 1-D.
+void MendQuantized(VarDesc* declared, VarDesc* stored) {
+  if (declared->dtype != DataType::kFloat32) return;
+  if (stored->dtype == DataType::kInt8) declared->dtype = DataType::kInt8;
+  if (declared->dims.size() != 1 || !declared->dims.is_known()) return;
+  const DDim& dims = declared->dims;
+  if (stored->dims == DDim{1, dims[0]} ||
+      (stored->dims.empty() && dims[0] == 1)) {
+    stored->dims = dims;
+  }
+}
+
 void ReadRecord(InputFile& file, VarDesc* var) {
   Within("parameter '" + var->name + "'", [&] {
     CheckRecord(file.Read<uint32_t>() == kRecordVersion);
@@ -50,6 +63,7 @@ void ReadRecord(InputFile& file, VarDesc* var) {
     CheckRecord(type && type->dtype >= 0);
     VarDesc stored;
     ReadTensorType(*type, &stored);
+    MendQuantized(var, &stored);
     OARLOCK_ENFORCE(
         stored.dtype == var->dtype && Compatible(stored.dims, var->dims),
         errors::InvalidArgument("it is declared %s%s, but stored as %s%s: "

@@ -54,6 +54,11 @@ std::optional<Id> PassedThrough(const Operation& op, size_t result) {
 }  // namespace
 
 std::optional<Id> Overwritten(const Operation& op) {
+  // These overwrite only their statistics.
+  if (op.name.starts_with("fake_") || op.name.ends_with("quantize_linear_") ||
+      op.name == "moving_average_abs_max_scale_") {
+    return std::nullopt;
+  }
   if (!op.name.ends_with('_') || op.name.ends_with("batch_norm_") ||
       op.name == "rnn_" || Detaches(op) || op.operands.empty() ||
       op.results.empty()) {

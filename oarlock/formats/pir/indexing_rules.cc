@@ -27,6 +27,8 @@ PIR_MAPPINGS(
       {"include_self", "Include_self"}}},
     {"scatter", "scatter", {"X", "Ids", "Updates"}},
     {"scatter_nd_add", "scatter_nd_add", {"X", "Index", "Updates"}},
+    {"fill_diagonal", "fill_diagonal", {"X"}},
+    {"fill_diagonal_tensor", "fill_diagonal_tensor", {"X", "Y"}},
     {"index_put", "index_put", {"x", "indices", "value"}},
     {"index_add", "index_add", {"X", "Index", "AddValue"}},
     {"nonzero", "where_index", {"Condition"}},

@@ -61,10 +61,6 @@ Expr SumOver(const Expr& x, const Int64s& axes) {
   return CastTo(Apply("reduce_sum", x, {{"dim", axes}}), x.dtype());
 }
 
-PIR_RULE(squared_l2_norm) {
-  const Expr x = Widened(op.In(0));
-  op.Set(CastTo(Reshape(SumOver(x * x, {}), {1}), op.In(0).dtype()));
-}
 PIR_RULE(trace) {
   op.Set(SumOver(op.Map({"trace", "diagonal", {"Input"}}), {-1}));
 }

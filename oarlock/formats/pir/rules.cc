@@ -63,7 +63,11 @@ Translation::Translation(const Operation& op, std::vector<Argument> operands)
       operands_(std::move(operands)),
       // These are for debugging and training, and do not affect results.
       read_{"struct_name", "op_callstack", "origin_id", "stop_gradient",
-            "persistable", "trainable",    "op_role",   "chunk_id"},
+            "persistable", "trainable", "op_role", "chunk_id",
+            // Quantisation tools leave these notes on ordinary operators.
+            "out_threshold", "Input_scale", "X_scale", "with_quant_attr",
+            "skip_quant", "quantization_type", "activation_bits",
+            "weight_bits"},
       results_(op.results.size()) {
   if (!op.unreadable.empty()) Refuse(op.unreadable);
 }

@@ -147,6 +147,11 @@ void OpProtoAndCheckerMaker::AddComment(std::string_view comment) {
 
 void OpProtoAndCheckerMaker::MarkRandom() { schema_->is_random = true; }
 
+void OpProtoAndCheckerMaker::MarkSurrogateGradient(std::string_view only_if) {
+  schema_->has_surrogate_gradient = true;
+  schema_->surrogate_only_if = only_if;
+}
+
 void OpProtoAndCheckerMaker::AddSample(const std::vector<SampleInput>& inputs,
                                        const AttributeMap& attrs) {
   schema_->samples.push_back({inputs, attrs});

@@ -89,6 +89,9 @@ struct OpSchema {
   bool are_bodies_optional = false;
   std::vector<OpSample> samples;
   bool is_random = false;
+  bool has_surrogate_gradient = false;
+  // Unless empty, the attribute without which the gradient is the true one.
+  std::string surrogate_only_if;
 };
 
 }  // namespace oarlock

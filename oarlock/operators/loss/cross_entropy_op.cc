@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "oarlock/kernels/cpu/reduce/softmax.h"
@@ -8,6 +9,8 @@
 
 namespace oarlock {
 namespace {
+
+constexpr double kLeastLogarithm = -1e20;
 
 class CrossEntropyMaker : public OpProtoAndCheckerMaker {
  public:
@@ -24,9 +27,10 @@ class CrossEntropyMaker : public OpProtoAndCheckerMaker {
     AddAttr<bool>("soft_label", "Whether Label holds probabilities.")
         .SetDefault(false);
     AddAttr<int>("ignore_index", "A label whose loss is 0.").SetDefault(-100);
-    AddAttr<bool>("use_softmax", "Must be true.")
-        .SetDefault(true)
-        .InEnum({true});
+    AddAttr<bool>("use_softmax",
+                  "If not, Logits holds the probabilities, and the logarithm "
+                  "of 0 counts as -1e20.")
+        .SetDefault(true);
     AddSample({{"Logits", {4, 5}}, {"Label", {4, 1}, {1, 0}}});
     AddComment(
         "Minus the logarithm of the probability that softmax gives the true "
@@ -64,18 +68,30 @@ class CrossEntropyKernel : public PreparedKernel<T> {
          softmax = ctx.Output("Softmax"),
          lanes = kernels::Lanes::Along(logits->dims(), ctx.Attr<int>("axis")),
          is_soft = ctx.Attr<bool>("soft_label"),
+         uses_softmax = ctx.Attr<bool>("use_softmax"),
          ignored = ctx.Attr<int>("ignore_index"),
          cpu = &ctx.device_context<CPUDeviceContext>()] {
           T* logs = softmax->data<T>();
-          kernels::LogSoftmax(*cpu, lanes.outer, lanes.size, lanes.inner,
-                              logits->data<T>(), logs);
+          const T* scores = logits->data<T>();
+          if (uses_softmax) {
+            kernels::LogSoftmax(*cpu, lanes.outer, lanes.size, lanes.inner,
+                                scores, logs);
+          } else {
+            std::transform(scores, scores + logits->numel(), logs, [](T p) {
+              return std::max(std::log(p), static_cast<T>(kLeastLogarithm));
+            });
+          }
           for (int64_t lane = 0; lane < lanes.count(); ++lane) {
             loss->data<T>()[lane] =
                 is_soft ? SoftLoss(*label, logs, lanes, lane)
                         : HardLoss(label->at(lane), ignored, logs, lanes, lane);
           }
-          kernels::Softmax(*cpu, lanes.outer, lanes.size, lanes.inner,
-                           logits->data<T>(), logs);
+          if (uses_softmax) {
+            kernels::Softmax(*cpu, lanes.outer, lanes.size, lanes.inner, scores,
+                             logs);
+          } else {
+            std::copy_n(scores, logits->numel(), logs);
+          }
         };
   }
 
@@ -114,6 +130,10 @@ class CrossEntropyGrad : public GradOpMaker {
     const bool is_soft = ctx.Attr<bool>("soft_label");
     const Expr shares =
         is_soft ? CastTo(ctx.Input("Label"), grad.dtype()) : OneHot(ctx, axis);
+    if (!ctx.Attr<bool>("use_softmax")) {
+      MakeForProbabilities(ctx, shares);
+      return;
+    }
     Expr logits_grad = ((softmax * SumAlong(shares, axis)) - shares) * grad;
     if (ctx.HasOutputGrad("Softmax")) {
       const Expr weighted = ctx.OutputGrad("Softmax") * softmax;
@@ -129,6 +149,26 @@ class CrossEntropyGrad : public GradOpMaker {
   }
 
  private:
+  static void MakeForProbabilities(const GradContext& ctx, const Expr& shares) {
+    const Expr given = ctx.Input("Logits");
+    const Expr grad = ctx.OutputGrad("Loss");
+    // A class that has neither a share nor a probability adds nothing.
+    const Expr zero = NumberLike(given, 0);
+    const Expr is_absent =
+        Holds("equal", shares, zero) * Holds("equal", given, zero);
+    Expr given_grad = -grad * shares / (given + is_absent);
+    if (ctx.HasOutputGrad("Softmax")) {
+      given_grad = given_grad + ctx.OutputGrad("Softmax");
+    }
+    ctx.SetInputGrad("Logits", given_grad);
+    ctx.SetInputGrad("Label", [&] {
+      return ctx.Attr<bool>("soft_label")
+                 ? -grad * Apply("elementwise_max", Apply("log", given),
+                                 NumberLike(given, kLeastLogarithm))
+                 : Expr();
+    });
+  }
+
   // All zeros for a label that is ignored.
   static Expr OneHot(const GradContext& ctx, int axis) {
     const Expr logits = ctx.Input("Logits");

@@ -252,6 +252,17 @@ TEST_F(Pir, NamesWhatIsWrongWithTheWeights) {
               ThrowsError("m.pdiparams", "Git LFS pointer"));
 }
 
+TEST_F(Pir, TakesWeightsAsQuantizationToolsStoreThem) {
+  const Texts ops = {kParameter, PirFetch(2)};
+  for (const char* stored :
+       {"const w: float32[] = 5", "const w: float32[1, 1] = [[5]]"}) {
+    SaveWeights(stored);
+    EXPECT_THAT(ToText(Load(ops)), HasSubstr("float32[1] = [5.0]"));
+  }
+  SaveWeights("const w: int8[1] = [5]");
+  EXPECT_THAT(ToText(Load(ops)), HasSubstr("int8[1] = [5]"));
+}
+
 class EagerSquareMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {

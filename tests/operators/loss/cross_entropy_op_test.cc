@@ -43,5 +43,21 @@ OP_TEST(softmax_with_cross_entropy, RefusesAnUnknownClass) {
   test.ExpectError("label 2 is none of the 2 classes");
 }
 
+OP_TEST(softmax_with_cross_entropy, TakesClassesWithoutSoftmax) {
+  test.Input("Logits", {3, 2}, {0.25, 0.75, 0.5, 0.125, 0.5, 0.5});
+  test.Input("Label", {3, 1}, {0, 1, -100}, DataType::kInt64);
+  test.Attr("use_softmax", false);
+  test.Expect("Loss", {3, 1}, {std::log(4.0), std::log(8.0), 0});
+  test.Expect("Softmax", {3, 2}, {0.25, 0.75, 0.5, 0.125, 0.5, 0.5});
+}
+
+OP_TEST(softmax_with_cross_entropy, AnImpossibleClassWithNoShareCostsNothing) {
+  test.Input("Logits", {1, 3}, {0.25, 0, 0.5});
+  test.Input("Label", {1, 3}, {0.5, 0, 0.5});
+  test.Attr("soft_label", true);
+  test.Attr("use_softmax", false);
+  test.Expect("Loss", {1, 1}, {std::log(8.0) / 2});
+}
+
 }  // namespace
 }  // namespace oarlock
