@@ -27,8 +27,6 @@ RANDOM = re.compile("bernoulli|random|training_dropout(?!_zero_ratio)")
 DIFFERING = re.compile(
     # Spelt out as log(sum(exp(x))), which ONNX's own evaluator fails too.
     r"logsoftmax_small_log_probability_float(32|64).*_expanded(_ver18)?$"
-    # A float16 softmax is rounded once here, and at each step there.
-    r"|attention_4d_causal_fp16_expanded"
     # The float32 gelu is off by 4e-7 where it is 2.5e-4.
     r"|geglu(_approximate_none|_float16)?_expanded"
     # What hangs over the padding counts there, but not in ONNX Runtime or here.
