@@ -17,6 +17,9 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(oarlock)
+# So that the build tree compiles a plugin's source as an installation does.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/oarlock ${PROJECT_BINARY_DIR}/include/oarlock SYMBOLIC)
 include(cmake/install.cmake)
 # Set when pip builds the wheel.
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)

@@ -23,6 +23,12 @@ function(oarlock_keep_operators library)
   if(aliased)
     set(library ${aliased})
   endif()
+  get_target_property(is_imported ${library} IMPORTED)
+  if(NOT is_imported)
+    # Without these, a loop with a square root or a condition is not vectorised.
+    target_compile_options(${library} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
+  endif()
   target_link_options(${library} INTERFACE
     "$<HOST_LINK:SHELL:-Xlinker --push-state -Xlinker ${keep} \"$<TARGET_FILE:${library}>\" -Xlinker --pop-state>")
 endfunction()

@@ -33,8 +33,9 @@ if(CCACHE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+# Without contraction, what a loop gives does not depend on whether there is FMA.
 set(host_options -Wall -Wextra -fno-semantic-interposition -fno-math-errno
-    -fno-trapping-math -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+    -fno-trapping-math -ffp-contract=off -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 # A parent project that names no build type should still get fast kernels.
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   list(APPEND host_options -O2)
@@ -71,6 +72,7 @@ function(compile_by_folder target)
     file(STRINGS ${source} is_repeated REGEX "define HWY_TARGET_INCLUDE")
     if(is_repeated)
       list(REMOVE_ITEM sources ${source})
+      set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
     else()
       cmake_path(GET source PARENT_PATH folder)
       file(SIZE ${source} bytes)

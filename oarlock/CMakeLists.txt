@@ -42,9 +42,16 @@ target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} F
   framework/scope.h
   framework/tensor.h
   kernels/cpu/map.h
+  kernels/cpu/packed_matrix.h
+  kernels/cpu/rows.h
+  kernels/cpu/vectorized.h
+  kernels/erf.h
   kernels/for_each_index.h
+  kernels/math.h
   kernels/strided_space.h
   operators/builder.h
+  operators/composite.h
+  operators/custom_op.h
   operators/elementwise.h
   operators/shape_rules.h
   platform/cancellation.h

@@ -17,10 +17,14 @@ if(NOT OARLOCK_SANITIZE)
   add_test_program(allocation_tests allocation)
 endif()
 
-add_test_program(operator_tests operators passes)
+add_test_program(operator_tests kernels operators passes)
 target_link_libraries(operator_tests PRIVATE hwy::hwy)
 set_source_files_properties(operators/instruction_set.cc PROPERTIES
   COMPILE_DEFINITIONS $<TARGET_PROPERTY:oarlock,COMPILE_DEFINITIONS>)
+# Unoptimised, their loops would not be vectorised.
+file(GLOB vectorized_tests kernels/*.cc)
+set_source_files_properties(${vectorized_tests} PROPERTIES
+  COMPILE_OPTIONS "-O2;-ffp-contract=fast" SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(skipped 1 2 3)
   add_test(NAME operator_tests_narrower_${skipped} COMMAND operator_tests --gtest_brief=1)
   set_tests_properties(operator_tests_narrower_${skipped} PROPERTIES
@@ -34,6 +38,8 @@ add_test_program(autodiff_tests autodiff)
 add_test_program(threading_tests threading)
 add_test_program(format_tests formats models)
 add_test_program(kit_tests testing)
+# Its composites are patterns, which would rewrite the other tests' programs.
+add_test_program(composite_tests composites)
 
 if(OARLOCK_SANITIZE MATCHES fuzzer)
   add_executable(fuzzer fuzz/fuzzer.cc)

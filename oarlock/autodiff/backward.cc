@@ -4,21 +4,22 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "oarlock/autodiff/differentiation.h"
+#include "oarlock/autodiff/tracing.h"
 #include "oarlock/autodiff/training_step.h"
+#include "oarlock/framework/compile/composites.h"
 #include "oarlock/framework/ir/graph.h"
 
 namespace oarlock {
 namespace {
 
 using internal::Differentiation;
-using internal::ExprState;
 
-class BackwardPass final : public internal::Tracer {
+class BackwardPass final : public internal::GraphTracer {
  public:
   explicit BackwardPass(Graph* graph)
-      : graph_(*graph),
+      : GraphTracer(graph, "@grad"),
+        graph_(*graph),
         is_wanted_(graph->values().size()),
         grads_(graph->values().size()) {}
 
@@ -30,6 +31,7 @@ class BackwardPass final : public internal::Tracer {
         errors::InvalidArgument("no gradient leads from '%s' to a parameter",
                                 graph_.values()[loss].name));
     const size_t count = graph_.nodes().size();
+    set_origin("the loss");
     grads_[loss] = internal::FullLike(ExprOf(loss), 1);
     // Each node is copied, since adding gradient operators moves the nodes.
     for (size_t i = count; i-- > 0;) PassThrough(Node(graph_.nodes()[i]));
@@ -38,31 +40,14 @@ class BackwardPass final : public internal::Tracer {
   bool HasReached(ValueId id) const { return static_cast<bool>(grads_[id]); }
 
   std::string NameGradient(ValueId id) {
-    origin_ = "the gradient of " + graph_.values()[id].name;
+    const std::string origin = "the gradient of " + graph_.values()[id].name;
+    set_origin(origin);
     const Expr grad =
         grads_[id] ? grads_[id] : internal::FullLike(ExprOf(id), 0);
     std::string name = graph_.UnusedName(graph_.values()[id].name + "@GRAD");
     graph_.AddOp(
-        {"assign", {{"X", {NameOf(grad)}}}, {{"Out", {name}}}, {}, origin_});
+        {"assign", {{"X", {NameOf(grad)}}}, {{"Out", {name}}}, {}, origin});
     return name;
-  }
-
-  std::vector<Expr> Call(std::string_view type, const ExprInputs& inputs,
-                         const AttributeMap& attrs,
-                         internal::OutputSlots slots) override {
-    OpDesc op{.type = std::string(type), .attrs = attrs, .origin = origin_};
-    for (const auto& [slot, input] : inputs) {
-      if (input) op.inputs[std::string(slot)].push_back(NameOf(input));
-    }
-    const auto names = internal::NameResults(
-        internal::SlotsOrFirst(op.type, slots), [this] { return NewName(); },
-        &op);
-    graph_.AddOp(op);
-    std::vector<Expr> results;
-    for (const std::string& name : names) {
-      results.push_back(ExprOf(graph_.Find(name)));
-    }
-    return results;
   }
 
  private:
@@ -109,7 +94,7 @@ class BackwardPass final : public internal::Tracer {
       is_reached |= has_grad;
     });
     if (!is_reached) return;
-    origin_ = "the gradient of " + node.Where();
+    set_origin("the gradient of " + node.Where());
     Differentiation::Run(node, arguments);
     for (size_t i = 0; i < node.Inputs().size(); ++i) {
       Expr& total = grads_[node.arguments[i]];
@@ -119,28 +104,10 @@ class BackwardPass final : public internal::Tracer {
 
   Expr ExprOf(ValueId id) const { return internal::ExprOf(graph_, id); }
 
-  // An Expr that was made from a tensor is added as a constant.
-  std::string NameOf(const Expr& expr) {
-    const ExprState& state = ExprState::Of(expr);
-    if (!state.tensor.IsInitialized()) {
-      return graph_.values().at(state.index).name;
-    }
-    VarDesc constant = VarDesc::Constant(NewName(), state.tensor);
-    constant.stop_gradient = true;
-    graph_.AddParameter(constant);
-    return constant.name;
-  }
-
-  std::string NewName() {
-    return graph_.UnusedName(absl::StrCat("@grad", name_count_++));
-  }
-
   Graph& graph_;
   // For each value, whether it is a parameter or depends on one.
   std::vector<bool> is_wanted_;
   std::vector<Expr> grads_;
-  std::string origin_ = "the loss";
-  int64_t name_count_ = 0;
 };
 
 ValueId FindFloats(const Graph& graph, const std::string& name) {
@@ -216,6 +183,22 @@ void LoosenOrFixSizes(Program* program) {
   for (VarDesc& var : vars) var.resizable = false;
 }
 
+// Inlining gives each value a name of its own, so the two arguments follow.
+void InlineForGradients(Program* program, std::string* loss,
+                        std::vector<std::string>* parameters) {
+  const auto is_composite = [](const OpDesc& op) {
+    return HasOp(op.type) && GetOp(op.type)->is_composite();
+  };
+  if (std::ranges::none_of(program->main().ops, is_composite)) return;
+  const Graph graph(*program);
+  auto inlined = InlineComposites(graph, InliningToDifferentiate());
+  if (!inlined) return;
+  *program = *std::move(inlined);
+  *loss = graph.values()[graph.Find(*loss)].name;
+  for (std::string& name : *parameters)
+    name = graph.values()[graph.Find(name)].name;
+}
+
 }  // namespace
 
 std::vector<ParamGrad> AppendBackward(
@@ -223,14 +206,17 @@ std::vector<ParamGrad> AppendBackward(
     const std::vector<std::string>& parameters) {
   Program forward = *program;
   LoosenOrFixSizes(&forward);
+  std::string loss_name = loss;
+  std::vector<std::string> parameter_names = parameters;
+  InlineForGradients(&forward, &loss_name, &parameter_names);
   for (OpDesc& op : forward.main().ops) {
     // The graph generates a name for each result that has an empty one.
     internal::NameSpareResults([] { return ""; }, &op);
   }
   Graph graph(forward);
-  const ValueId loss_id = FindFloats(graph, loss);
+  const ValueId loss_id = FindFloats(graph, loss_name);
   const std::vector<ValueId> ids =
-      FindParameters(forward, graph, loss_id, parameters);
+      FindParameters(forward, graph, loss_id, parameter_names);
   // From here on, each name means the one value that has it.
   graph.UseOwnNames();
 

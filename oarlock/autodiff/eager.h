@@ -52,7 +52,8 @@ class NoGrad {
   bool was_recording_;
 };
 
-// For each call of any thread. 0, the default, stands for one per core.
+// For each call of any thread. 0, the default, stands for one per core. A call
+// inside a kernel takes its run's number instead.
 void SetThreads(int threads);
 
 }  // namespace oarlock::eager

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -14,9 +15,11 @@
 #include "absl/strings/str_cat.h"
 #include "oarlock/autodiff/eager.h"
 #include "oarlock/autodiff/tape.h"
+#include "oarlock/framework/compile/composites.h"
 #include "oarlock/framework/executor.h"
 #include "oarlock/framework/ir/graph.h"
 #include "oarlock/framework/ir/tensor_access.h"
+#include "oarlock/platform/system/thread_limit.h"
 
 namespace oarlock {
 namespace {
@@ -31,6 +34,7 @@ struct CallRequest {
   const AttributeMap& attrs;
   internal::OutputSlots slots;
   bool may_record;
+  int threads;
 };
 
 class CallKey {
@@ -40,7 +44,7 @@ class CallKey {
   const Words& Of(const CallRequest& call) {
     words_.clear();
     Add(call.type);
-    Add(call.may_record);
+    Add(call.threads << 1 | int{call.may_record});
     for (const auto& [slot, input] : call.inputs) {
       if (!input) continue;
       const Tensor& tensor = eager::Value(input);
@@ -105,12 +109,13 @@ class CallKey {
 
 class CompiledCall {
  public:
-  explicit CompiledCall(const CallRequest& call) : runner_(Compile(call)) {}
+  explicit CompiledCall(const CallRequest& call) { Compile(call); }
 
   // A measure of the working memory that its runner keeps.
   size_t bytes() const { return bytes_; }
 
   std::vector<Expr> Run(const CallRequest& call) {
+    if (definition_) return RunDefinition(call);
     // The cache key fixes the types, so only memory and LoD must be bound.
     auto feed = feeds_.begin();
     for (const auto& [slot, input] : call.inputs) {
@@ -120,7 +125,7 @@ class CompiledCall {
       if (!tensor.lod().empty()) feed->set_lod(tensor.lod());
       ++feed;
     }
-    runner_.Run(feeds_, &results_);
+    runner_->Run(feeds_, &results_);
     const absl::Cleanup let_go = [&] {
       for (Tensor& result : results_) TensorAccess::DropMemory(&result);
     };
@@ -137,15 +142,33 @@ class CompiledCall {
   }
 
  private:
-  CompiledProgram Compile(const CallRequest& call) {
-    ExecutorOptions options = {
-        .threads = eager_threads, .optimize = false, .outputs_on_device = true};
+  // The tape gets the calls of a composite's definition, and not the composite.
+  std::vector<Expr> RunDefinition(const CallRequest& call) const {
+    std::vector<Expr> given;
+    for (const auto& [slot, input] : call.inputs) {
+      if (input) given.push_back(input);
+    }
+    std::vector<Expr> inputs;
+    for (const ValueId id : node_->Inputs()) inputs.push_back(given[id]);
+    const std::vector<Expr> outputs = Within(
+        node_->Where(), [&] { return ApplyProgram(*definition_, inputs); });
+    std::vector<Expr> asked;
+    for (const std::string& slot :
+         internal::SlotsOrFirst(node_->op->type, call.slots)) {
+      asked.push_back(outputs[node_->schema().GetOutput(slot)]);
+    }
+    return asked;
+  }
+
+  void Compile(const CallRequest& call) {
+    ExecutorOptions options = {.threads = call.threads,
+                               .outputs_on_device = true};
     Graph graph;
     int count = 0;
     const auto new_name = [&] { return absl::StrCat("@", count++); };
     OpDesc op{.type = std::string(call.type),
               .attrs = call.attrs,
-              .origin = "eager call"};
+              .origin = std::string(internal::kEagerOrigin)};
     for (const auto& [slot, input] : call.inputs) {
       if (!input) continue;
       const Tensor& tensor = eager::Value(input);
@@ -159,6 +182,14 @@ class CompiledCall {
         internal::SlotsOrFirst(op.type, call.slots), new_name, &op);
     if (call.may_record) internal::NameSpareResults(new_name, &op);
     node_ = std::make_shared<Node>(graph.AddOp(op));
+    // Only a composite has several steps, which passes could fuse.
+    options.optimize = node_->op->is_composite();
+    if (node_->op->is_composite() && call.may_record) {
+      if (const auto* expander = InliningToDifferentiate()(graph, *node_)) {
+        definition_ = Expand(*expander, graph, *node_);
+        return;
+      }
+    }
     for (const ValueId id : node_->Outputs()) {
       graph.AddOutput(graph.values()[id].name);
     }
@@ -168,7 +199,7 @@ class CompiledCall {
     for (const Value& value : graph.values()) {
       if (value.tensor.dims().is_known()) bytes_ += value.tensor.byte_size();
     }
-    return Executor(options).Compile(graph.ToProgram());
+    runner_.emplace(Executor(options).Compile(graph.ToProgram()));
   }
 
   std::shared_ptr<const Node> node_;
@@ -177,8 +208,9 @@ class CompiledCall {
   size_t bytes_ = 0;
   std::vector<Tensor> feeds_;
   std::vector<Tensor> results_;
-  // It is declared last, because Compile() sets the other members.
-  Runner runner_;
+  // One of these two is set.
+  std::optional<Runner> runner_;
+  std::optional<Program> definition_;
 };
 
 class CallCache {
@@ -187,8 +219,8 @@ class CallCache {
   std::shared_ptr<CompiledCall> Find(const CallRequest& call) {
     constexpr size_t kMostCalls = 4096;
     constexpr size_t kMostBytes = size_t{1} << 30;
-    const std::pair<uint64_t, int> setting = {RegistryVersion(), eager_threads};
-    if (setting != std::exchange(setting_, setting)) Clear();
+    const uint64_t version = RegistryVersion();
+    if (version != std::exchange(registry_version_, version)) Clear();
     if (const auto known = calls_.find(key_.Of(call)); known != calls_.end()) {
       return known->second;
     }
@@ -210,7 +242,7 @@ class CallCache {
   CallKey key_;
   absl::flat_hash_map<CallKey::Words, std::shared_ptr<CompiledCall>> calls_;
   size_t bytes_ = 0;
-  std::pair<uint64_t, int> setting_;
+  uint64_t registry_version_ = 0;
 };
 
 }  // namespace
@@ -227,7 +259,10 @@ std::vector<Expr> internal::CallEagerly(std::string_view type,
                                    !eager::StopsGradient(input.second);
                           }) &&
       IsRecording();
-  const CallRequest call = {type, inputs, attrs, slots, may_record};
+  const int limit = ThreadLimit::Current();
+  const CallRequest call = {
+      type,  inputs,     attrs,
+      slots, may_record, limit > 0 ? limit : eager_threads.load()};
   return cache.Find(call)->Run(call);
 }
 

@@ -2,8 +2,8 @@
 #define OARLOCK_AUTODIFF_EXPR_H_
 
 // Operators as function calls. A call runs at once, as eager.h describes,
-// except in a grad maker that AppendBackward() runs: there it is added to the
-// program.
+// except in a composite's definition, and in a grad maker that AppendBackward()
+// runs: there it is added to the program.
 
 #include <memory>
 #include <string_view>
@@ -14,6 +14,8 @@
 #include "oarlock/framework/tensor.h"
 
 namespace oarlock {
+
+struct Program;
 
 namespace internal {
 struct ExprState;
@@ -54,6 +56,11 @@ Expr Apply(std::string_view type, const Expr& x, const Expr& y,
 std::vector<Expr> ApplyForResults(
     std::string_view type, const ExprInputs& inputs, const AttributeMap& attrs,
     const std::vector<std::string_view>& output_slots);
+
+// Calls each operator of `program`, with `inputs` in place of its own, whatever
+// types it declares for them. Returns its outputs.
+std::vector<Expr> ApplyProgram(const Program& program,
+                               const std::vector<Expr>& inputs);
 
 // 0-D, in the dtype of `like`. Throws for a fraction if that is an integer
 // type.

@@ -73,6 +73,8 @@ class Tracer {
 // The Expr that stands for a value of the graph that a Tracer builds.
 Expr ExprOf(const Graph& graph, ValueId id);
 
+// What errors call such an operator.
+inline constexpr std::string_view kEagerOrigin = "eager call";
 std::vector<Expr> CallEagerly(std::string_view type, const ExprInputs& inputs,
                               const AttributeMap& attrs, OutputSlots slots);
 

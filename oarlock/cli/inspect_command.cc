@@ -6,6 +6,7 @@
 #include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/text/text_program.h"
+#include "oarlock/framework/compile/optimization.h"
 
 namespace oarlock::cli {
 namespace {
@@ -33,15 +34,25 @@ class InspectCommand : public Command {
  public:
   std::vector<Option> Options() override {
     return options_.ForCompiling(
-        {{"--kernels", "", "Also show each step's kernel, and why",
-          &kernels_}});
+        {{"--kernels", "", "Also show each step's kernel, and why", &kernels_},
+         {"--optimized", "",
+          "Print it after the passes, and say which changed it", &optimized_}});
   }
 
   void Run(std::ostream& out) override {
     const Program program = LoadProgram(options_.path);
-    out << formats::PrintShortText(InferTypes(program));
-    // --place and --no-optimize affect only the steps, so they imply --kernels.
-    if (kernels_ || options_.place || options_.no_optimize) {
+    if (optimized_) {
+      std::vector<PassReport> reports;
+      out << formats::PrintShortText(
+                 Optimize(program, options_.ToExecutorOptions(), &reports)
+                     .graph.ToProgram())
+          << '\n'
+          << ReportsText(reports);
+    } else {
+      out << formats::PrintShortText(InferTypes(program));
+    }
+    // Otherwise --place and --no-optimize would show no effect.
+    if (kernels_ || (!optimized_ && (options_.place || options_.no_optimize))) {
       PrintSteps(options_.MakeExecutor().Explain(program), out);
     }
   }
@@ -49,6 +60,7 @@ class InspectCommand : public Command {
  private:
   ProgramOptions options_;
   bool kernels_ = false;
+  bool optimized_ = false;
 };
 
 }  // namespace

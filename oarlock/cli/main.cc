@@ -61,7 +61,8 @@ void AddOption(const Option& option, CLI::App* app) {
 }
 
 Option PluginOption(std::vector<std::string>* paths) {
-  return {"--plugin", "FILE", "Load a library of operators first", paths};
+  return {"--plugin", "FILE",
+          "Load a library of operators, or a C++ file of them, first", paths};
 }
 
 int Fail(std::string_view message, int status) {
@@ -110,7 +111,14 @@ int Main(int argc, char** argv) {
   }
 
   for (const std::vector<std::string>& paths : plugins) {
-    for (const std::string& path : paths) LoadOpLibrary(path);
+    for (const std::string& path : paths) {
+      try {
+        LoadOpLibrary(path);
+      } catch (const CompilerError& error) {
+        std::cerr << error.output();
+        return Fail("plugin " + path + " does not compile", kFailure);
+      }
+    }
   }
   Command& command = *commands.at(app.get_subcommands().front());
   std::ostringstream out;

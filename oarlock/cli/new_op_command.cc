@@ -100,20 +100,25 @@ find_package(Oarlock REQUIRED)
 
 oarlock_add_plugin(@NAME@_op @NAME@_op.cc)
 
-add_executable(@NAME@_op_test @NAME@_op_test.cc)
-target_link_libraries(@NAME@_op_test PRIVATE @NAME@_op Oarlock::op_test)
-
 enable_testing()
-add_test(NAME cases COMMAND @NAME@_op_test)
 add_test(NAME check_op
   COMMAND Oarlock::cli check-op @NAME@ --plugin $<TARGET_FILE:@NAME@_op>)
+
+if(TARGET GTest::gtest AND TARGET Oarlock::op_test)
+  add_executable(@NAME@_op_test @NAME@_op_test.cc)
+  target_link_libraries(@NAME@_op_test PRIVATE @NAME@_op Oarlock::op_test)
+  add_test(NAME cases COMMAND @NAME@_op_test)
+else()
+  message(STATUS "Without GoogleTest, the cases of @NAME@_op_test.cc are left out")
+endif()
 )file";
 
 constexpr std::string_view kNextSteps =
     R"file(
-In that folder, with CMAKE_PREFIX_PATH naming where Oarlock is installed:
+In that folder, try it at once:
+  oarlock check-op @NAME@ --plugin @NAME@_op.cc
+To run its cases too, with CMAKE_PREFIX_PATH naming where Oarlock is installed:
   cmake -B build && cmake --build build && ctest --test-dir build
-  oarlock ops @NAME@ --plugin build/lib@NAME@_op.so
 )file";
 
 class NewOpCommand : public Command {

@@ -57,7 +57,7 @@ std::string ExceptedSlots(const OpSchema& schema) {
 }  // namespace
 
 std::string GradientKind(const OpInfo& op) {
-  if (op.gradient.make) return "yes";
+  if (op.HasGradient()) return "yes";
   return op.gradient.stops ? "stops" : "no";
 }
 
@@ -97,13 +97,20 @@ std::vector<Section> SectionsOf(const OpInfo& op) {
   for (const auto& [device, dtypes] : DtypesByDevice(op)) {
     kernels.push_back({device, Text(dtypes), ""});
   }
+  if (op.is_composite()) {
+    kernels.push_back(
+        {"any other", "",
+         op.composite.replacement
+             ? "Its pattern is inlined or, when optimising, its replacement."
+             : "Its definition is inlined."});
+  }
   Table versions;
   for (const Checkpoint& checkpoint : op.checkpoints) {
     versions.push_back(
         {Text(versions.size() + 1), "", OneLine(checkpoint.note)});
   }
   Table gradient;
-  if (op.gradient.make || op.gradient.stops) {
+  if (op.HasGradient() || op.gradient.stops) {
     gradient.push_back({GradientKind(op), "", ExceptedSlots(schema)});
   }
   std::vector<Section> sections = {{"Input", SlotRows(schema.inputs)},

@@ -34,14 +34,14 @@ std::vector<Option> ProgramOptions::ForRunning(std::vector<Option> others) {
   return ForCompiling(others);
 }
 
-Executor ProgramOptions::MakeExecutor() const {
+ExecutorOptions ProgramOptions::ToExecutorOptions() const {
   OARLOCK_ENFORCE_GE(
       threads.value_or(0), 0,
       errors::InvalidArgument("--threads cannot be %d", *threads));
-  return Executor({.place = Place::Parse(place.value_or("cpu")),
-                   .threads = threads.value_or(0),
-                   .optimize = !no_optimize,
-                   .allow_tf32 = tf32});
+  return {.place = Place::Parse(place.value_or("cpu")),
+          .threads = threads.value_or(0),
+          .optimize = !no_optimize,
+          .allow_tf32 = tf32};
 }
 
 CompiledProgram ProgramOptions::Compile(const Program& program) const {

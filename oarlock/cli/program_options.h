@@ -21,7 +21,8 @@ struct ProgramOptions {
   // Adds --input and --threads.
   std::vector<Option> ForRunning(std::vector<Option> others);
 
-  Executor MakeExecutor() const;
+  ExecutorOptions ToExecutorOptions() const;
+  Executor MakeExecutor() const { return Executor(ToExecutorOptions()); }
   // Throws if running `program` would show nothing.
   CompiledProgram Compile(const Program& program) const;
 

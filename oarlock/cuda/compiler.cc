@@ -13,6 +13,7 @@
 
 #include "oarlock/cuda/status.h"
 #include "oarlock/platform/errors.h"
+#include "oarlock/platform/system/cache_folder.h"
 
 namespace oarlock::cuda {
 namespace {
@@ -70,14 +71,6 @@ std::string KeyOf(const std::string& source,
   std::string key = *common;
   for (const char* option : options) key.append(" ").append(option);
   return key + "\n" + source;
-}
-
-// Empty if the user has no home.
-fs::path CacheFolder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache != '\0') return fs::path(cache) / "oarlock";
-  const char* home = std::getenv("HOME");
-  return home == nullptr ? fs::path() : fs::path(home) / ".cache/oarlock";
 }
 
 // A file has the key, a line with the code's hash, and the code.

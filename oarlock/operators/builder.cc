@@ -198,7 +198,11 @@ Var ProgramBuilder::ConstantOfShape(const Var& shape, const Tensor& value) {
     attrs = {{"value", value.CopyTo(CPUPlace()).at(0)},
              {"dtype", value.dtype()}};
   }
-  return Op("constant_of_shape", {{"Shape", shape}}, attrs);
+  const Var sizes =
+      shape.dtype() == DataType::kInt32
+          ? Op("cast", {{"X", shape}}, {{"out_dtype", DataType::kInt64}})
+          : shape;
+  return Op("constant_of_shape", {{"Shape", sizes}}, attrs);
 }
 
 bool ProgramBuilder::StopsGradient(const Var& var) const {

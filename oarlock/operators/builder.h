@@ -110,8 +110,8 @@ class ProgramBuilder {
                DataType dtype = DataType::kUndefined);
   Var Linspace(const Operand& start, const Operand& stop, const Operand& num,
                DataType dtype = DataType::kFloat32);
-  // `shape` is 1-D and int64. `value` has one element, and gives the dtype;
-  // without it, the result is float32 zeros.
+  // `shape` is 1-D, and int32 or int64. `value` has one element, and gives the
+  // dtype; without it, the result is float32 zeros.
   Var ConstantOfShape(const Var& shape, const Tensor& value = {});
 
   bool StopsGradient(const Var& var) const;

@@ -3,6 +3,7 @@
 #include <exception>
 #include <new>
 #include <sstream>
+#include <utility>
 
 #include "oarlock/platform/error_context.h"
 #include "oarlock/platform/text.h"
@@ -10,7 +11,15 @@
 namespace oarlock {
 
 Error Error::In(std::string_view where) const {
-  return Error(code_, std::string(where) + ": " + what()).CausedBy(cause_);
+  return Error(code_, std::string(where) + ": " + what())
+      .CausedBy(cause_)
+      .Wrapping(original_);
+}
+
+Error Error::Wrapping(std::exception_ptr original) const {
+  Error error = *this;
+  error.original_ = std::move(original);
+  return error;
 }
 
 Error Error::CausedBy(std::error_code cause) const {
@@ -27,7 +36,9 @@ void RethrowIn(std::string_view where) {
   } catch (const std::bad_alloc&) {
     throw errors::ResourceExhausted("out of memory").In(where);
   } catch (const std::exception& error) {
-    throw errors::External("%s", error.what()).In(where);
+    throw errors::External("%s", error.what())
+        .Wrapping(std::current_exception())
+        .In(where);
   } catch (...) {
     throw errors::External("it threw something that is no std::exception")
         .In(where);

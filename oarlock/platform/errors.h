@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <exception>
 #include <initializer_list>
 #include <ostream>
 #include <stdexcept>
@@ -41,12 +42,17 @@ class Error : public std::runtime_error {
   std::error_code cause() const { return cause_; }
   Error CausedBy(std::error_code cause) const;
 
+  // What an operator's own code threw, if that was no Error.
+  std::exception_ptr original() const { return original_; }
+  Error Wrapping(std::exception_ptr original) const;
+
   // The same error, reading "`where`: message".
   Error In(std::string_view where) const;
 
  private:
   ErrorCode code_;
   std::error_code cause_;
+  std::exception_ptr original_;
 };
 
 namespace internal {

@@ -48,8 +48,9 @@ class Scalar {
   template <Element T>
   T To() const {
     if (!FitsIn(kDataTypeOf<T>)) ThrowDoesNotFit(kDataTypeOf<T>);
-    if (dtype_ == DataType::kUInt64)
+    if (dtype_ == DataType::kUInt64) {
       return Cast<T>(static_cast<uint64_t>(integer_));
+    }
     return dtype_ == DataType::kFloat64 ? Cast<T>(real_) : Cast<T>(integer_);
   }
 

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "oarlock/framework/compile/composites.h"
+#include "oarlock/framework/compile/optimization.h"
 #include "oarlock/testing/checked_run.h"
 
 namespace oarlock {
@@ -25,6 +27,19 @@ std::vector<Tensor> RunFed(const SingleOp& use,
                            const ExecutorOptions& options) {
   return CheckedRun(use.ToProgram(InputMode::kFed), options,
                     use.Feeds(InputMode::kFed));
+}
+
+Program Inlined(const SingleOp& use, const InliningRule& rule) {
+  const Program program = use.ToProgram(InputMode::kFed);
+  return InlineComposites(Graph(program), rule).value_or(program);
+}
+
+std::vector<Tensor> RunPlainly(const Program& program, const SingleOp& use,
+                               bool optimize = false) {
+  std::vector<Tensor> outputs;
+  Runner(Executor({.threads = 1, .optimize = optimize}).Compile(program))
+      .Run(use.Feeds(InputMode::kFed), &outputs);
+  return outputs;
 }
 
 Tensor Wrapped(const Tensor& integers, DataType dtype) {
@@ -150,6 +165,27 @@ void Baseline::CheckAgainstWider(DataType dtype) const {
     }
   }
   CheckAgree(outputs_, expected, /*may_step=*/true);
+}
+
+void Baseline::CheckAgainstDefinition() const {
+  const Program own =
+      Inlined(use_, InliningToRun(CPUPlace(), /*optimize=*/true));
+  CheckAgree(RunPlainly(own, use_),
+             RunPlainly(Inlined(use_, InliningAll()), use_), /*may_step=*/true);
+}
+
+void Baseline::CheckIsMatched() const {
+  const Program spelt_out = Inlined(use_, InliningAll());
+  std::vector<PassReport> reports;
+  Optimize(spelt_out, {}, &reports);
+  OARLOCK_ENFORCE(
+      ReportsText(reports).find(kMatchNote) != std::string::npos,
+      errors::InvalidArgument(
+          "it is not matched there. A pattern must read every input, compute "
+          "its outputs on the way to one "
+          "of them, and take its maker's first sample or else square inputs"));
+  CheckAgree(RunPlainly(spelt_out, use_, /*optimize=*/true),
+             RunPlainly(spelt_out, use_), /*may_step=*/true);
 }
 
 void Baseline::CheckOn(Place device) const {

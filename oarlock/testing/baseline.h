@@ -25,6 +25,10 @@ class Baseline {
   void CheckOnThreads(bool look_for_races) const;
   // Runs the same input values in a wider dtype.
   void CheckAgainstWider(DataType dtype) const;
+  // For a composite: its kernel, or its replacement, against its definition.
+  void CheckAgainstDefinition() const;
+  // Optimises its definition, which must be matched and give the same results.
+  void CheckIsMatched() const;
   // For a random operator, it checks only that it runs on the device.
   void CheckOn(Place device) const;
 

@@ -407,7 +407,7 @@ class GradientChecker {
 }  // namespace
 
 bool CheckGradients(const SingleOp& use) {
-  return GetOp(use.type)->gradient.make && GradientChecker(use).Run();
+  return GetOp(use.type)->HasGradient() && GradientChecker(use).Run();
 }
 
 }  // namespace oarlock

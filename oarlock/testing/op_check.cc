@@ -98,10 +98,21 @@ std::string FileOf(const std::string& where) {
 
 class Checker {
  public:
-  Checker(std::shared_ptr<const OpInfo> op, const Announce& announce)
-      : op_(std::move(op)), announce_(announce) {
+  Checker(std::shared_ptr<const OpInfo> op, DataTypeSet dtypes,
+          const Announce& announce)
+      : op_(std::move(op)),
+        announce_(announce),
+        left_out_(kEveryType - dtypes) {
     for (const KernelInfo& kernel : op_->kernels) AddDevice(kernel.key.place_);
-    if (!op_->gradient.make) {
+    if (op_->is_composite() &&
+        (op_->composite.replacement || !op_->kernels.empty())) {
+      definition_claims_ = results_.size();
+      results_.push_back({op_->composite.replacement
+                              ? "the replacement agrees with the pattern"
+                              : "its kernels agree with its definition"});
+      results_.push_back({"it is matched where a program spells it out"});
+    }
+    if (!op_->HasGradient()) {
       results_[kGradients].obstacle =
           op_->gradient.stops ? "it stops them" : "it has no grad maker";
     }
@@ -113,6 +124,8 @@ class Checker {
 
   void CheckFrom(const Trial& base) {
     base_dtype_ = base.dtype;
+    // Matching is tried on the first use that runs, so let that be the sample.
+    if (definition_claims_ > 0) Check(base, kDeclaredRun, "", Never);
     CheckDtypes(base);
     if (broken_.contains(base.dtype)) return;
     for (const Trial& variant : SlotVariants(base, announce_)) {
@@ -181,6 +194,7 @@ class Checker {
       const bool is_free = !choice.slots.empty() || !choice.attrs.empty();
       for (const DataType dtype : kEveryType.ToVector()) {
         if (!is_free && dtype != base.dtype) continue;
+        if (choice.picks_kernel && left_out_.contains(dtype)) continue;
         const Trial trial = choice.Apply(base, dtype);
         if (choice.picks_kernel && implicit_.contains(dtype)) {
           CheckImplicit(trial);
@@ -203,7 +217,7 @@ class Checker {
           return each.key.data_type_ == trial.dtype && each.key.place_.is_cpu();
         });
     const DataType wide = kernel->computes_in;
-    if (broken_.contains(wide)) return;
+    if (!kernel->is_widened() || broken_.contains(wide)) return;
     announce_(trial);
     std::optional<Baseline> baseline;
     try {
@@ -222,7 +236,7 @@ class Checker {
     for (const Trial& variant : variants) {
       const DtypeChoice choice = DtypeChoicesOf(variant)[0];
       for (const DataType dtype :
-           (choice.declared - broken_ - unvaried_).ToVector()) {
+           (choice.declared - broken_ - unvaried_ - left_out_).ToVector()) {
         const Trial trial = choice.Apply(variant, dtype);
         announce_(trial);
         if (RefusalOf(trial)) {
@@ -270,7 +284,7 @@ class Checker {
     const bool is_empty = std::ranges::any_of(
         trial.inputs,
         [](const auto& input) { return input.dims.numel() == 0; });
-    if (!op_->gradient.make || !result.failure.empty() ||
+    if (!op_->HasGradient() || !result.failure.empty() ||
         !HomeOf(trial).is_cpu() ||
         (claim != kDeclaredRun && !is_empty && trial.dtype != WidestFloat())) {
       return;
@@ -313,6 +327,15 @@ class Checker {
             [&] { baseline.CheckAsConstants(); });
     compare(kThreads, ", on several threads",
             [&] { baseline.CheckOnThreads(trial.dtype == base_dtype_); });
+    if (definition_claims_ > 0) {
+      compare(definition_claims_, ", against its definition",
+              [&] { baseline.CheckAgainstDefinition(); });
+      // Other shapes may leave nothing of the definition to match.
+      if (!std::exchange(has_tried_matching_, true)) {
+        compare(definition_claims_ + 1, ", spelt out",
+                [&] { baseline.CheckIsMatched(); });
+      }
+    }
     const DataType wide = WidestFloat();
     if (HasKernel(*op_, wide, CPUPlace()) &&
         Tolerance(trial.dtype) > Tolerance(wide)) {
@@ -323,12 +346,16 @@ class Checker {
 
   std::shared_ptr<const OpInfo> op_;
   const Announce& announce_;
+  DataTypeSet left_out_;
   std::vector<CheckResult> results_ = Claims();
   std::vector<Device> devices_;
   const DataTypeSet implicit_ = op_->ImplicitTypes();
   // Variants of these would run code that another dtype's have run.
   const DataTypeSet unvaried_ =
       op_->is_built_in ? implicit_ | (kEveryType - kAllTypes) : implicit_;
+  // The index of the first of a composite's two claims, or 0.
+  size_t definition_claims_ = 0;
+  bool has_tried_matching_ = false;
   DataType base_dtype_ = DataType::kUndefined;
   // Variants would only report the same failure again.
   DataTypeSet broken_;
@@ -355,11 +382,11 @@ std::string UndeclaredKernel(const OpInfo& op) {
 
 std::vector<CheckResult> CheckOp(std::string_view type,
                                  const std::optional<OpSample>& sample,
-                                 const Announce& announce) {
+                                 const Announce& announce, DataTypeSet dtypes) {
   const std::shared_ptr<const OpInfo> op = GetOp(type);
   std::vector<OpSample> samples = op->schema->samples;
   if (sample || samples.empty()) samples = {sample.value_or(OpSample())};
-  Checker checker(op, announce);
+  Checker checker(op, dtypes, announce);
   for (const OpSample& each : samples) {
     checker.CheckFrom(CompleteSample(op, each, announce));
   }

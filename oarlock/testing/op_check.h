@@ -23,10 +23,11 @@ struct CheckResult {
 };
 
 // Starts from `sample`, or else from the maker's samples, or else from guesses.
-// Throws if it finds no valid use.
+// Throws if it finds no valid use. It tries the kernels of `dtypes`.
 std::vector<CheckResult> CheckOp(std::string_view type,
                                  const std::optional<OpSample>& sample,
-                                 const Announce& announce);
+                                 const Announce& announce,
+                                 DataTypeSet dtypes = kEveryType);
 
 }  // namespace oarlock
 

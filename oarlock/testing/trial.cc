@@ -61,7 +61,7 @@ Tensor TensorOf(const Trial::Input& input, int value_range,
 
 // An operator without type variables declares its dtypes by its kernels.
 DtypeChoice ChoiceOfKernel(const Trial& trial) {
-  DtypeChoice choice{.declared = trial.op->KernelTypes(), .picks_kernel = true};
+  DtypeChoice choice{.declared = trial.op->TestedTypes(), .picks_kernel = true};
   for (const Trial::Input& input : trial.inputs) {
     if (!input.follows) continue;
     choice.slots.push_back(input.slot->name);

@@ -191,7 +191,7 @@ std::vector<Guess> GuessesFor(const OpInfo& op, const OpSample& sample,
 Trial StartFrom(const std::shared_ptr<const OpInfo>& op,
                 const OpSample& sample) {
   DataTypeSet dtypes =
-      op->KernelTypes(CPUDeviceContext::kDevice) - op->ImplicitTypes();
+      op->TestedTypes(CPUDeviceContext::kDevice) - op->ImplicitTypes();
   if (dtypes.empty() && !op->kernels.empty()) {
     dtypes = {op->kernels[0].key.data_type_};
   }

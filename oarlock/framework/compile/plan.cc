@@ -1,10 +1,9 @@
 #include "oarlock/framework/compile/plan.h"
 
 #include <algorithm>
-#include <functional>
-#include <utility>
 
 #include "oarlock/framework/compile/lowering.h"
+#include "oarlock/framework/compile/optimization.h"
 #include "oarlock/framework/registry/devices.h"
 
 namespace oarlock {
@@ -71,55 +70,9 @@ void FindUnreadSteps(Plan* plan) {
   }
 }
 
-// The parameters without values that operators read, which a run must be fed.
-std::vector<std::string> FedParameters(const Graph& graph) {
-  std::vector<bool> is_read(graph.values().size());
-  for (const Node& node : graph.nodes()) {
-    for (const ValueId id : node.Inputs()) is_read[id] = true;
-  }
-  for (const ValueId id : graph.outputs()) is_read[id] = true;
-  std::vector<std::string> names;
-  for (ValueId id = 0; id < std::ssize(is_read); ++id) {
-    const Value& value = graph.values()[id];
-    if (is_read[id] && value.producer < 0 && !value.is_foldable &&
-        graph.Describe(id).persistable) {
-      names.push_back(value.name);
-    }
-  }
-  return names;
-}
-
-// Returns whether it changed the program, which is as InferTypes() gives it.
-bool RunPass(const PassInfo& pass, Place place, Program* program) {
-  try {
-    if (!pass.run(program, place)) return false;
-    if (!pass.is_built_in) *program = InferTypes(*program);
-    return true;
-  } catch (...) {
-    RethrowIn("pass " + pass.name);
-  }
-}
-
-// The feeds are found before the built-in passes run, so that optimising does
-// not change what the caller must pass.
-Plan OptimizeAndLower(Program program, const ExecutorOptions& options) {
-  ForgetResizableDims(&program);
-  Graph graph(program);
-  std::vector<std::string> fed = FedParameters(graph);
-  std::vector<PassInfo> passes = AllPasses();
-  if (!options.optimize) {
-    std::erase_if(passes, std::not_fn(&PassInfo::is_required));
-  }
-  if (!passes.empty()) {
-    program = std::exchange(graph, Graph()).ToProgram();
-    for (const PassInfo& pass : passes) {
-      if (RunPass(pass, options.place, &program) && !pass.is_built_in) {
-        fed = FedParameters(Graph(program));
-      }
-    }
-    graph = Graph(std::exchange(program, Program()));
-  }
-  return Lower(graph, fed, options);
+Plan OptimizeAndLower(const Program& program, const ExecutorOptions& options) {
+  const Optimized optimized = Optimize(program, options);
+  return Lower(optimized.graph, optimized.fed_parameters, options);
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ struct Step {
   Node node;
   // With the layout that the kernel really gets.
   OpKernelType key;
-  internal::KernelFactory create = nullptr;
+  KernelMaker create = {};
   std::string reason = {};
   bool is_fallback = false;
   // Whether its launch can be recorded and replayed: given the same inputs on

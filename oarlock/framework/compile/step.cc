@@ -8,6 +8,7 @@
 #include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/framework/registry/devices.h"
 #include "oarlock/platform/system/host_memory.h"
+#include "oarlock/platform/system/thread_limit.h"
 
 namespace oarlock {
 namespace {
@@ -16,6 +17,13 @@ using internal::TensorAccess;
 
 void Allocate(Tensor* tensor) {
   tensor->mutable_data(tensor->place(), tensor->dtype());
+}
+
+std::string Unsized(const std::string& slot, const DDim& dims) {
+  if (!dims.has_rank())
+    return "InferShape() did not set the shape of output " + slot;
+  return "InferShape() left output " + slot + " at " + dims.ToString() +
+         ", where a negative size counts as unknown";
 }
 
 // Calls Compute(), and holds it to what later steps were planned for: the
@@ -41,30 +49,37 @@ class CheckedCompute {
     };
     Compute();
     for (size_t i = 0; i < outputs.size(); ++i)
-      CheckOutput(planned_[i], outputs[i]);
+      CheckOutput(SlotOf(i), planned_[i], outputs[i]);
   }
 
  private:
+  const std::string& SlotOf(size_t output) const {
+    const Node& node = *call_->node;
+    int slot = 0;
+    while (output >= node.Output(slot).size())
+      output -= node.Output(slot++).size();
+    return node.schema().outputs[slot].name;
+  }
+
   void Compute() const {
     try {
       kernel_->Compute(ExecutionContext(*call_));
     } catch (const Error& error) {
-      // Control flow leaves its results' sizes unknown on purpose.
-      if (!call_->node->bodies.empty()) throw;
+      // Control flow leaves its results' sizes unknown on purpose, and an error
+      // that wraps another comes from the kernel's own code.
+      if (!call_->node->bodies.empty() || error.original()) throw;
       for (size_t i = 0; i < planned_.size(); ++i) {
         const DDim& dims = call_->Outputs()[i]->dims();
-        OARLOCK_ENFORCE(
-            dims.is_known(),
-            Error(error.code(),
-                  std::string(error.what()) +
-                      "; InferShape() left an output at " + dims.ToString() +
-                      ", where a negative size counts as unknown"));
+        OARLOCK_ENFORCE(dims.is_known(),
+                        Error(error.code(), std::string(error.what()) + "; " +
+                                                Unsized(SlotOf(i), dims)));
       }
       throw;
     }
   }
 
-  void CheckOutput(Tensor& planned, Tensor* output) const {
+  void CheckOutput(const std::string& slot, Tensor& planned,
+                   Tensor* output) const {
     const bool was_sized = planned.dims().is_known();
     if (output->dtype() != planned.dtype() ||
         output->place() != planned.place() ||
@@ -74,18 +89,17 @@ class CheckedCompute {
       TensorAccess::place(*output) = planned.place();
       TensorAccess::DropMemory(output);
       throw errors::PreconditionNotMet(
-          "the kernel turned an output of %s%s into %s%s; InferShape() must "
+          "the kernel turned output %s of %s%s into %s%s; InferShape() must "
           "leave unknown (-1) what only the kernel knows",
-          planned.dtype(), planned.dims(), made, output->dims());
+          slot, planned.dtype(), planned.dims(), made, output->dims());
     }
     const bool is_sized = output->dims().is_known();
     if (is_sized && output->numel() == 0) Allocate(output);
     OARLOCK_ENFORCE(
         is_sized && output->IsInitialized(),
-        errors::PreconditionNotMet("InferShape() left an output of shape %s "
-                                   "open, and the kernel did not call "
+        errors::PreconditionNotMet("%s, and the kernel did not call "
                                    "mutable_data<T>(dims, place) on it",
-                                   planned.dims()));
+                                   Unsized(slot, planned.dims())));
     // The kernel may have shared an input's memory, which is about to be
     // reused.
     if (!was_sized) {
@@ -129,6 +143,7 @@ void NoteUses(int index, Plan* plan) {
 
 void CreateKernels(std::unique_ptr<const CPUDeviceContext> cpu, Plan* plan) {
   plan->cpu = std::move(cpu);
+  const ThreadLimit limit(plan->cpu->threads());
   for (int index = 0; index < std::ssize(plan->steps); ++index) {
     Step& step = plan->steps[index];
     const Place place = step.key.place_;

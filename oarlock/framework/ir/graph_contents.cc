@@ -43,7 +43,8 @@ bool Graph::TryFold(const Node& node) {
   try {
     for (const ValueId id : node.Inputs()) Contents(id);
     Evaluate(node);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kCancelled) throw;
     return false;
   }
   for (const ValueId id : node.Outputs()) values_[id].is_foldable = true;

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "oarlock/framework/op_registry.h"
+#include "oarlock/framework/plugin/source_build.h"
 #include "oarlock/framework/registry/registry.h"
 #include "oarlock/platform/error_context.h"
 #include "oarlock/platform/system/file_reader.h"
@@ -104,8 +105,6 @@ struct Waiting {
 
 // What was last loaded from a path.
 struct LoadedFile {
-  // Null until a build has been accepted.
-  link_map* library = nullptr;
   // The name under which the loader knows the latest attempt, and its file.
   std::filesystem::path name;
   struct stat status = {};
@@ -134,19 +133,28 @@ void NoteFile(const std::filesystem::path& path, LoadedFile* loaded) {
   loaded->status = now;
 }
 
-void Load(const std::filesystem::path& path) {
+// A bare name would be looked for in the system's folders. The file itself may
+// be a link, which a new build points elsewhere.
+std::filesystem::path FullPath(const std::filesystem::path& path) {
+  return canonical(absolute(path).parent_path()) / path.filename();
+}
+
+// It takes the place of what was last loaded as `identity`.
+void Load(const std::filesystem::path& path,
+          const std::filesystem::path& identity) {
   CheckPluginFile(path);
 
   // Recursive, since a plugin may load another as it starts.
   static auto* const mutex = new std::recursive_mutex;
   static auto* const waiting = new std::vector<Waiting>;
   static auto* const files = new std::map<std::filesystem::path, LoadedFile>;
+  static auto* const current = new std::map<std::filesystem::path, link_map*>;
+  // An edit that is undone brings back a build whose initialisers have run.
+  static auto* const replaced = new std::map<link_map*, Registrations>;
+  static auto* const applied = new std::map<link_map*, Registrations>;
   const std::scoped_lock lock(*mutex);
 
-  // A bare name would be looked for in the system's folders. The file itself
-  // may be a link, which a new build points elsewhere.
-  const std::filesystem::path full =
-      canonical(absolute(path).parent_path()) / path.filename();
+  const std::filesystem::path full = FullPath(path);
   LoadedFile& loaded = (*files)[full];
   LoadedFile attempt = loaded;
   NoteFile(full, &attempt);
@@ -171,25 +179,60 @@ void Load(const std::filesystem::path& path) {
   for (const Waiting& entry : *waiting) {
     if (is_due(entry)) due.push_back(entry.registration);
   }
+  link_map*& earlier = (*current)[FullPath(identity)];
+  if (replaced->contains(library)) due = replaced->at(library);
   if (!due.empty()) {
-    ApplyPlugin(library, due, loaded.library);
+    ApplyPlugin(library, due, earlier);
+    replaced->erase(library);
+    if (earlier != library) replaced->insert(applied->extract(earlier));
+    (*applied)[library] = std::move(due);
   } else {
     OARLOCK_ENFORCE(
-        loaded.library == nullptr || loaded.library == library,
-        errors::PreconditionNotMet("it is an earlier build again, which only a "
-                                   "new process or a new copy can load"));
+        earlier == nullptr || earlier == library,
+        errors::PreconditionNotMet(
+            "it is now a library that was loaded from another path"));
   }
-  loaded.library = library;
+  earlier = library;
   std::erase_if(*waiting, is_due);
 }
 
 }  // namespace
 
 void LoadOpLibrary(const std::filesystem::path& path) {
+  const std::filesystem::path extension = path.extension();
+  if (extension == ".cc" || extension == ".cpp" || extension == ".cxx" ||
+      extension == ".cu") {
+    LoadOpSource({path});
+    return;
+  }
+  Within("plugin " + path.string(), [&] { Load(path, path); });
+}
+
+std::filesystem::path LoadOpSource(
+    const std::vector<std::filesystem::path>& sources,
+    const std::vector<std::string>& flags) {
+  OARLOCK_ENFORCE(!sources.empty(), errors::InvalidArgument(
+                                        "there is no source file to compile"));
+  std::vector<std::filesystem::path> full;
+  for (const std::filesystem::path& source : sources) {
+    Within("plugin " + source.string(), [&] {
+      // Opening it tells best why it cannot be read.
+      const FileReader file(source);
+      OARLOCK_ENFORCE(
+          source.extension() != ".cu",
+          errors::Unimplemented(
+              "build a CUDA file with CMake, as `oarlock new-op` sets up"));
+      full.push_back(FullPath(source));
+    });
+  }
   try {
-    Load(path);
+    std::filesystem::path library = BuildPlugin(full, flags);
+    Load(library, full[0]);
+    return library;
+  } catch (const CompilerError&) {
+    throw;
   } catch (...) {
-    RethrowIn("plugin " + path.string());
+    RethrowIn("plugin " + sources[0].string());
   }
 }
 

@@ -17,11 +17,15 @@ namespace oarlock {
 
 // Each `where` is the "file:line" of a registration.
 
+// Unlike the macros' KernelFactory, it can carry state.
+using KernelMaker =
+    std::function<std::unique_ptr<OpKernelBase>(const ExecutionContext&)>;
+
 struct KernelInfo {
   bool is_widened() const { return computes_in != DataType::kUndefined; }
 
   OpKernelType key;
-  internal::KernelFactory create;
+  KernelMaker create;
   // Whether it is a MapKernel, which can be fused with its neighbours.
   bool is_map = false;
   // If set, it names what the kernel lacks for a call, or returns "" if the
@@ -29,7 +33,7 @@ struct KernelInfo {
   std::string_view (*unsupported)(const ExecutionContext&) = nullptr;
   // Set if this is the kernel of a wider dtype, which runs between casts.
   DataType computes_in = DataType::kUndefined;
-  // Whether it is widened for a dtype that the maker does not declare.
+  // Whether it serves a dtype that the author has not asked for.
   bool is_implicit = false;
   std::string where = {};
   bool is_built_in = false;
@@ -49,6 +53,18 @@ struct GradientInfo {
   bool stops = false;
 };
 
+// What a composite computes, in terms of other operators. Each function gives
+// the program for one use: its inputs are the use's, in order, and it has a
+// result of its own for each output slot.
+struct CompositeInfo {
+  using Expander = std::function<Program(const OpContext&)>;
+
+  // Empty unless the operator is a composite.
+  Expander definition = {};
+  // A rewrite's: what takes the definition's place in an optimised program.
+  Expander replacement = {};
+};
+
 struct Checkpoint {
   std::string note;
   OpVersionDesc desc;
@@ -65,6 +81,14 @@ struct OpInfo {
   DataTypeSet AllowedTypes(int type_var) const;
   // The dtypes that have only implicit kernels.
   DataTypeSet ImplicitTypes() const;
+  // Those that tests should try: not the ones that a kernel takes only in case
+  // they suit it, but for a composite the floats, kernel or not.
+  DataTypeSet TestedTypes(std::string_view device = {}) const;
+  bool is_composite() const { return static_cast<bool>(composite.definition); }
+  // A composite without a grad maker is differentiated through its definition.
+  bool HasGradient() const {
+    return gradient.make || (is_composite() && !gradient.stops);
+  }
 
   std::string type;
   std::string where;
@@ -75,6 +99,7 @@ struct OpInfo {
   // By target.
   std::map<std::string, SourceInfo, std::less<>> sources;
   GradientInfo gradient;
+  CompositeInfo composite;
   std::vector<Checkpoint> checkpoints;
   bool is_built_in = false;
   // Whether OARLOCK_REPLACE() has changed what it computes, so that its name no

@@ -23,18 +23,6 @@ std::string Text(SourceLine where) {
   return absl::StrCat(where.file, ":", where.line);
 }
 
-bool Record(std::string_view op_type, decltype(Registration::part) part,
-            SourceLine where) {
-  Registration registration = {std::string(op_type), std::move(part), where,
-                               is_replacing};
-  if (captured != nullptr) {
-    captured->push_back(std::move(registration));
-  } else {
-    AddRegistration(std::move(registration));
-  }
-  return true;
-}
-
 void Define(std::string_view type, const internal::OperatorParts& parts,
             OpProtoAndCheckerMaker& maker, SourceLine where) {
   Record(type,
@@ -54,7 +42,25 @@ void Define(std::string_view type, const internal::OperatorParts& parts,
 
 }  // namespace
 
-std::string Registration::Where() const { return Text(line); }
+std::string Registration::Where() const {
+  return origin.empty() ? Text(line) : origin;
+}
+
+bool IsCapturingRegistrations() { return captured != nullptr; }
+
+bool Record(Registration registration) {
+  if (captured != nullptr) {
+    captured->push_back(std::move(registration));
+  } else {
+    AddRegistration(std::move(registration));
+  }
+  return true;
+}
+
+bool Record(std::string_view op_type, decltype(Registration::part) part,
+            SourceLine where) {
+  return Record({std::string(op_type), std::move(part), where, is_replacing});
+}
 
 Registrations CaptureRegistrations(const std::function<void()>& register_all) {
   Registrations registrations;

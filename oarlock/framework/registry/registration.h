@@ -50,20 +50,32 @@ struct Registration {
   std::string op_type;
   // An Error stands for a faulty registration, and is thrown at whoever needs
   // the operator.
-  std::variant<OpDefinition, KernelInfo, SourceInfo, GradientInfo, OpVersion,
-               Checkpoint, PassInfo, DeviceInfo, Error>
+  std::variant<OpDefinition, KernelInfo, SourceInfo, GradientInfo,
+               CompositeInfo, OpVersion, Checkpoint, PassInfo, DeviceInfo,
+               Error>
       part;
   internal::SourceLine line;
   // Whether it stands inside OARLOCK_REPLACE().
   bool replaces = false;
-  // The library that brought it, or null if it was there from the start.
+  // Stands for the library or the script that brought it. Null if it was there
+  // from the start.
   const void* plugin = nullptr;
+  // If set, Where() gives this, and not `line`.
+  std::string origin = {};
 };
 using Registrations = std::vector<Registration>;
 
 // Runs `register_all`, and returns what this thread registers meanwhile instead
 // of adding it to the registry.
 Registrations CaptureRegistrations(const std::function<void()>& register_all);
+
+// Whether this thread is inside CaptureRegistrations(), as when a plugin loads.
+bool IsCapturingRegistrations();
+
+// Adds to the registry, or to what is being captured.
+bool Record(Registration registration);
+bool Record(std::string_view op_type, decltype(Registration::part) part,
+            internal::SourceLine where);
 
 // Registers `kernel` for each of `dtypes`, in place of the dtype in its key.
 bool AddKernels(std::string_view type, KernelInfo kernel, DataTypeSet dtypes,

@@ -23,6 +23,9 @@ class Registry {
       others_.push_back(std::move(registration));
       return;
     }
+    if (std::holds_alternative<CompositeInfo>(registration.part)) {
+      composites_.insert(registration.op_type);
+    }
     Entry& entry = ops_[registration.op_type];
     entry.resolved = nullptr;
     entry.registrations.push_back(std::move(registration));
@@ -68,6 +71,14 @@ class Registry {
     return names;
   }
 
+  std::vector<std::shared_ptr<const OpInfo>> Composites() {
+    std::vector<std::shared_ptr<const OpInfo>> ops;
+    for (const std::string& type : composites_) {
+      if (Has(type) && Get(type)->is_composite()) ops.push_back(Get(type));
+    }
+    return ops;
+  }
+
   bool Has(std::string_view type) const { return ops_.contains(type); }
   const Registrations& passes_and_devices() const { return others_; }
   bool has_replacements() const { return has_replacements_; }
@@ -81,6 +92,8 @@ class Registry {
 
   std::map<std::string, Entry, std::less<>> ops_;
   Registrations others_;
+  // Every operator that has ever had a definition.
+  std::set<std::string> composites_;
   bool has_replacements_ = false;
 };
 
@@ -114,6 +127,10 @@ std::vector<std::shared_ptr<const OpInfo>> AllOps() {
     ops.push_back(registry->Get(type));
   }
   return ops;
+}
+
+std::vector<std::shared_ptr<const OpInfo>> AllComposites() {
+  return Locked()->Composites();
 }
 
 std::vector<PassInfo> AllPasses() {

@@ -21,6 +21,8 @@ bool HasOp(std::string_view type);
 std::shared_ptr<const OpInfo> GetOp(std::string_view type);
 // Sorted by name.
 std::vector<std::shared_ptr<const OpInfo>> AllOps();
+// Those of them that have a definition.
+std::vector<std::shared_ptr<const OpInfo>> AllComposites();
 // In the order in which they run.
 std::vector<PassInfo> AllPasses();
 // Without the CPU and CUDA, which need no registration.

@@ -44,10 +44,11 @@ std::string NameOf(const Registration& entry) {
                             {internal::FormatArg(kernel->key)}) +
            entry.op_type;
   }
-  return (std::holds_alternative<SourceInfo>(part)     ? "the source of "
-          : std::holds_alternative<GradientInfo>(part) ? "the gradient of "
-          : std::holds_alternative<OpVersion>(part)    ? "the version of "
-                                                       : "operator ") +
+  return (std::holds_alternative<SourceInfo>(part)      ? "the source of "
+          : std::holds_alternative<GradientInfo>(part)  ? "the gradient of "
+          : std::holds_alternative<CompositeInfo>(part) ? "the definition of "
+          : std::holds_alternative<OpVersion>(part)     ? "the version of "
+                                                        : "operator ") +
          entry.op_type;
 }
 
@@ -55,8 +56,10 @@ Error RegisteredTwice(const Registration& first, const Registration& second) {
   return errors::AlreadyExists(
       "%s is registered twice: at %s and at %s; %s", NameOf(second),
       first.Where(), second.Where(),
-      first.replaces
-          ? "only one of them may be inside OARLOCK_REPLACE()"
+      first.replaces ? "only one of them may be inside OARLOCK_REPLACE()"
+      : !second.origin.empty()
+          ? "rename yours or, to replace the other on purpose, pass "
+            "replace=True"
           : "rename or remove yours or, to replace the other on purpose, write "
             "it as OARLOCK_REPLACE(REGISTER_...(...))");
 }
@@ -188,7 +191,30 @@ void AddWidenedKernels(OpInfo* op) {
   op->kernels.insert(op->kernels.end(), widened.begin(), widened.end());
 }
 
+void CheckComposite(const Registration& entry, const OpInfo& op) {
+  const OpSchema& schema = *op.schema;
+  OARLOCK_ENFORCE(
+      !schema.inputs.empty() && !schema.outputs.empty() &&
+          std::ranges::none_of(schema.inputs, &SlotSchema::duplicable) &&
+          std::ranges::none_of(schema.outputs, &SlotSchema::duplicable),
+      errors::InvalidArgument("%s gives a definition to %s, which must have "
+                              "inputs and outputs, and no lists of them",
+                              entry.Where(), op.type));
+}
+
 }  // namespace
+
+DataTypeSet OpInfo::TestedTypes(std::string_view device) const {
+  DataTypeSet dtypes = KernelTypes(device);
+  for (const KernelInfo& kernel : kernels) {
+    if (kernel.is_implicit && !kernel.is_widened()) {
+      dtypes = dtypes - DataTypeSet{kernel.key.data_type_};
+    }
+  }
+  if (!is_composite()) return dtypes;
+  return dtypes | (schema->type_vars.empty() ? kFloatTypes
+                                             : schema->type_vars[0].allowed);
+}
 
 DataTypeSet OpInfo::KernelTypes(std::string_view device) const {
   DataTypeSet dtypes;
@@ -238,6 +264,7 @@ std::optional<OpInfo> ResolveOp(const Registrations& registrations) {
                .kernels = {},
                .sources = {},
                .gradient = {},
+               .composite = {},
                .checkpoints = PartsOf<Checkpoint>(all),
                .is_built_in = defined.line.is_built_in,
                .is_replaced = !definitions.replaced.empty() ||
@@ -252,6 +279,10 @@ std::optional<OpInfo> ResolveOp(const Registrations& registrations) {
   AddWidenedKernels(&op);
   for (const Registration* entry : Decide<GradientInfo>(all).winners) {
     op.gradient = std::get<GradientInfo>(entry->part);
+  }
+  for (const Registration* entry : Decide<CompositeInfo>(all).winners) {
+    op.composite = std::get<CompositeInfo>(entry->part);
+    CheckComposite(*entry, op);
   }
   // Otherwise, programs saved with that version would not load without it.
   for (const Registration* entry : all) {

@@ -10,6 +10,7 @@
 #include "oarlock/framework/runtime/feeds.h"
 #include "oarlock/framework/runtime/schedule.h"
 #include "oarlock/platform/device/device_queue.h"
+#include "oarlock/platform/system/thread_limit.h"
 
 namespace oarlock {
 
@@ -38,6 +39,7 @@ class Runner::State {
   }
 
   void Run(std::vector<Tensor>* outputs) {
+    const ThreadLimit limit(plan_->cpu->threads());
     BindFeeds();
     // The feeds are bound first: an output that is also fed then has a second
     // owner, and so is not written over.

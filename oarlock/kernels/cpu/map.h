@@ -6,7 +6,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
+#include "oarlock/kernels/cpu/vectorized.h"
 #include "oarlock/kernels/strided_space.h"
 #include "oarlock/platform/device_context.h"
 #include "oarlock/platform/small_float.h"
@@ -34,55 +36,23 @@ template <typename Half>
 void MapHalves(MapLoop loop, const void* functor, int arity,
                const MapInputs& in, void* out, int64_t count);
 
-template <typename Functor, typename Out, typename... In>
-[[gnu::always_inline]] inline void MapRange(const Functor& functor,
-                                            Out* __restrict out, int64_t count,
-                                            const In*... in) {
-  for (int64_t i = 0; i < count; ++i) {
-    out[i] = static_cast<Out>(functor(static_cast<ComputeType<In>>(in[i])...));
-  }
-}
-
-// Blocks of a fixed length are what GCC vectorises even at -O2. The copy of the
-// functor cannot alias the output.
-template <typename Functor, typename Out, typename... In>
-[[gnu::always_inline]] inline void MapBlocks(const Functor functor, Out* out,
-                                             int64_t count, const In*... in) {
-  constexpr int kBlock = 32;
-  int64_t i = 0;
-  for (; i + kBlock <= count; i += kBlock) {
-    MapRange(functor, out + i, kBlock, (in + i)...);
-  }
-  MapRange(functor, out + i, count - i, (in + i)...);
-}
-
-#ifdef __x86_64__
-// Whether the instruction set that Highway has chosen for the library includes
-// AVX2. Highway's own dispatch cannot serve a template in an installed header.
-bool UsesAvx2();
-
-// Without FMA, so that results do not depend on the processor.
-template <typename Functor, typename Out, typename... In>
-[[gnu::target("avx2")]] void MapWithAvx2(const Functor& functor, Out* out,
-                                         int64_t count, const In*... in) {
-  MapBlocks(functor, out, count, in...);
-}
-#endif
-
 // out[i] = functor(in[i]...), vectorised by the compiler for this processor.
 template <typename Functor, typename Out, typename... In>
 void MapDense(const Functor& functor, Out* out, int64_t count,
               const In*... in) {
+  const auto loop = [=] {
+    [&](Out* __restrict to) {
+      for (int64_t i = 0; i < count; ++i) {
+        to[i] =
+            static_cast<Out>(functor(static_cast<ComputeType<In>>(in[i])...));
+      }
+    }(out);
+  };
   if constexpr ((kIsSmallFloat<In> || ... || kIsSmallFloat<Out>)) {
-    MapRange(functor, out, count, in...);
+    loop();
   } else {
-#ifdef __x86_64__
-    if (UsesAvx2()) {
-      MapWithAvx2(functor, out, count, in...);
-      return;
-    }
-#endif
-    MapBlocks(functor, out, count, in...);
+    // Only float32 is common enough to repay compiling a third loop.
+    Vectorized<(std::is_same_v<In, float> && ...)>(loop);
   }
 }
 

@@ -4,14 +4,13 @@
 #include <array>
 #include <cmath>
 
-#include "oarlock/kernels/cpu/simd/vector_math.h"
+#include "oarlock/kernels/activation.h"
+#include "oarlock/kernels/math.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
 namespace {
-
-constexpr int64_t kTile = 1024;
 
 struct Parameter {
   const char* name;
@@ -49,17 +48,11 @@ class WithParameters {
   std::array<float, kCount> values_{};  // NOLINT(*-identifier-naming)
 };
 
-// log(1 + exp(x)), which never overflows.
-template <typename T>
-T LogOnePlusExp(T x) {
-  return std::max(x, T{0}) + std::log1p(std::exp(-std::abs(x)));
-}
-
 struct Elu {
   static constexpr Parameter kParameters[] = {
       {"alpha", 1, "Minus the limit below zero."}};
   static auto Of(auto x, auto alpha) {
-    return x > 0 ? x : alpha * std::expm1(x);
+    return x > 0 ? x : alpha * math::Expm1(x);
   }
 };
 
@@ -76,47 +69,16 @@ struct Celu {
   static constexpr Parameter kParameters[] = {
       {"alpha", 1, "Minus the limit below zero."}};
   static auto Of(auto x, auto alpha) {
-    return x > 0 ? x : alpha * std::expm1(x / alpha);
+    return x > 0 ? x : alpha * math::Expm1(x / alpha);
   }
 };
 
-struct SoftplusFormula {
+struct Softplus {
   static constexpr Parameter kParameters[] = {
       {"beta", 1, "The sharpness of the bend."},
       {"threshold", 20, "Where beta * X is above it, the result is X."}};
   static auto Of(auto x, auto beta, auto threshold) {
-    return beta * x > threshold ? x : LogOnePlusExp(beta * x) / beta;
-  }
-};
-
-// float32 is vectorised, since exporters write mish with softplus.
-struct Softplus : WithParameters<SoftplusFormula> {
-  using WithParameters::WithParameters;
-
-  void Loop(const float* x, float* out, int64_t count) const {
-    const auto [beta, threshold] = values_;
-    const auto exponent = [b = beta](float value) {
-      return -std::abs(b * value);
-    };
-    // log(1 + e) is 2 atanh(s), whose series converges fast for s up to 1/3.
-    const auto from_exp = [b = beta, most = threshold](float value, float e) {
-      const float s = e / (2 + e);
-      const float t = s * s;
-      const float high = (1.0F / 9) + (t * ((1.0F / 11) + (t * (1.0F / 13))));
-      const float series =
-          1 + (t * ((1.0F / 3) +
-                    (t * ((1.0F / 5) + (t * ((1.0F / 7) + (t * high)))))));
-      const float scaled = b * value;
-      return scaled > most ? value
-                           : ((scaled > 0 ? scaled : 0) + (2 * s * series)) / b;
-    };
-    std::array<float, kTile> exps;  // NOLINT(*-member-init)
-    for (int64_t i = 0; i < count; i += kTile) {
-      const int64_t size = std::min(kTile, count - i);
-      kernels::MapDense(exponent, exps.data(), size, x + i);
-      kernels::VectorExp(0, exps.data(), exps.data(), size);
-      kernels::MapDense(from_exp, out + i, size, x + i, exps.data());
-    }
+    return beta * x > threshold ? x : math::Softplus(beta * x) / beta;
   }
 };
 
@@ -124,7 +86,7 @@ struct SoftRelu {
   static constexpr Parameter kParameters[] = {
       {"threshold", 40, "The greatest magnitude that X counts as."}};
   static auto Of(auto x, auto threshold) {
-    return LogOnePlusExp(kernels::Clamp(x, -threshold, threshold));
+    return math::Softplus(kernels::Clamp(x, -threshold, threshold));
   }
 };
 
@@ -132,7 +94,7 @@ struct MishFormula {
   static constexpr Parameter kParameters[] = {
       {"threshold", 20, "Above it, softplus(X) counts as X."}};
   static auto Of(auto x, auto threshold) {
-    return x * std::tanh(x > threshold ? x : LogOnePlusExp(x));
+    return x * math::Tanh(x > threshold ? x : math::Softplus(x));
   }
 };
 
@@ -144,19 +106,14 @@ struct Mish : WithParameters<MishFormula> {
     // From here on, tanh(softplus(x)) rounds to 1.
     constexpr float kSaturated = 10;
     if (!(values_[0] >= kSaturated)) {
-      kernels::MapRange(*this, out, count, x);
-      return;
+      return kernels::MapDense(*this, out, count, x);
     }
-    std::array<float, kTile> exps;  // NOLINT(*-member-init)
-    const auto from_exp = [](float value, float e) {
+    const auto mish = [](float value) {
+      const float e = math::Exp(value);
       const float n = e * (e + 2);
       return value > kSaturated ? value : value * (n / (n + 2));
     };
-    for (int64_t i = 0; i < count; i += kTile) {
-      const int64_t size = std::min(kTile, count - i);
-      kernels::VectorExp(0, x + i, exps.data(), size);
-      kernels::MapDense(from_exp, out + i, size, x + i, exps.data());
-    }
+    kernels::MapDense(mish, out, count, x);
   }
 };
 
@@ -197,7 +154,7 @@ struct ScaledTanh {
   static constexpr Parameter kParameters[] = {
       {"scale_a", 0.67F, "The factor of X."},
       {"scale_b", 1.7159F, "The factor of the whole."}};
-  static auto Of(auto x, auto a, auto b) { return b * std::tanh(a * x); }
+  static auto Of(auto x, auto a, auto b) { return b * math::Tanh(a * x); }
 };
 
 struct LogitFormula {
@@ -205,7 +162,7 @@ struct LogitFormula {
       {"eps", 1e-6F, "Unless it is 0, X is kept this far from 0 and 1."}};
   static auto Of(auto x, auto eps) {
     if (eps != 0) x = kernels::Clamp(x, eps, 1 - eps);
-    return std::log(x / (1 - x));
+    return math::Log(x / (1 - x));
   }
 };
 
@@ -227,8 +184,8 @@ REGISTER_ELEMENTWISE_OP(selu, WithParameters<Selu>, "scale * elu(X).",
 REGISTER_ELEMENTWISE_OP(celu, WithParameters<Celu>,
                         "X, or alpha * (exp(X / alpha) - 1) below zero.",
                         kWideFloatTypes);
-REGISTER_ELEMENTWISE_OP(softplus, Softplus, "log(1 + exp(beta * X)) / beta.",
-                        kWideFloatTypes);
+REGISTER_ELEMENTWISE_OP(softplus, WithParameters<Softplus>,
+                        "log(1 + exp(beta * X)) / beta.", kWideFloatTypes);
 REGISTER_OP_VERSION(softplus).AddCheckpoint(
     "Added the parameters.",
     OpVersionDesc()
@@ -261,10 +218,10 @@ REGISTER_ELEMENTWISE_OP(softsign,
                         decltype([](auto x) { return x / (1 + std::abs(x)); }),
                         "X / (1 + abs(X)).", kWideFloatTypes);
 REGISTER_ELEMENTWISE_OP(logsigmoid,
-                        decltype([](auto x) { return -LogOnePlusExp(-x); }),
+                        decltype([](auto x) { return -math::Softplus(-x); }),
                         "log(sigmoid(X)).", kWideFloatTypes);
 REGISTER_ELEMENTWISE_OP(tanh_shrink,
-                        decltype([](auto x) { return x - std::tanh(x); }),
+                        decltype([](auto x) { return x - math::Tanh(x); }),
                         "X - tanh(X).", kWideFloatTypes);
 
 double Setting(const GradContext& ctx, const char* name) {

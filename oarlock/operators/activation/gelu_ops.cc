@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "oarlock/kernels/cpu/simd/vector_math.h"
-#include "oarlock/kernels/erf.h"
+#include "oarlock/kernels/math.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/elementwise.h"
 
@@ -14,21 +14,10 @@ namespace oarlock {
 namespace {
 
 struct Erf {
-  double operator()(double x) const { return std::erf(x); }
-
-  float operator()(float x) const {
-    constexpr kernels::ErfFit kFit;
-    const float t = x * x;
-    const auto polynomial = [t](const std::array<float, 6>& c) {
-      const float high = (((c[0] * t) + c[1]) * t) + c[2];
-      return (((((high * t) + c[3]) * t) + c[4]) * t) + c[5];
-    };
-    const float size = std::abs(x);
-    const float fitted = size * polynomial(kFit.above) / polynomial(kFit.below);
-    return std::copysign(size > kFit.saturated || fitted > 1 ? 1.0F : fitted,
-                         x);
+  template <typename T>
+  T operator()(T x) const {
+    return math::Erf(x);
   }
-
   static void Loop(const float* x, float* out, int64_t count) {
     kernels::VectorErf(x, out, count);
   }

@@ -210,7 +210,7 @@ struct Power {
     } else if (exponent == 3) {
       kernels::MapDense(Cube<C>(), out, count, x);
     } else {
-      kernels::MapRange(*this, out, count, x);
+      kernels::MapDense(*this, out, count, x);
     }
   }
 

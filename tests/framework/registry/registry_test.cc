@@ -116,7 +116,8 @@ TEST(Registry, AReplacementWinsInEitherOrder) {
     const OpInfo op = ResolveOp(parts).value();
     ASSERT_EQ(op.KernelTypes() - op.ImplicitTypes(), (kTypes<float, int>));
     for (const KernelInfo& kernel : op.kernels) {
-      EXPECT_EQ(kernel.create == &internal::CreateKernel<PreparedIdleKernel>,
+      EXPECT_EQ(*kernel.create.target<internal::KernelFactory>() ==
+                    &internal::CreateKernel<PreparedIdleKernel>,
                 kFloatTypes.contains(kernel.key.data_type_));
     }
     EXPECT_FALSE(op.gradient.make);

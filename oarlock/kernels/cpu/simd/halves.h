@@ -1,20 +1,14 @@
-// Conversions between float32 and the 16-bit floats, a vector at a time. On
-// every processor they give the same bits as Cast().
+// Arithmetic on the 16-bit floats. Its source also has the conversions that
+// rows.h declares.
 
 #ifndef OARLOCK_KERNELS_CPU_SIMD_HALVES_H_
 #define OARLOCK_KERNELS_CPU_SIMD_HALVES_H_
 
 #include <cstdint>
 
-#include "oarlock/platform/small_float.h"
+#include "oarlock/kernels/cpu/rows.h"  // IWYU pragma: export
 
 namespace oarlock::kernels {
-
-// In these four, `x` and `out` must not overlap.
-void WidenHalves(const float16* x, float* out, int64_t count);
-void WidenHalves(const bfloat16* x, float* out, int64_t count);
-void NarrowToHalves(const float* x, float16* out, int64_t count);
-void NarrowToHalves(const float* x, bfloat16* out, int64_t count);
 
 enum class HalfOperation : uint8_t { kAdd, kSubtract, kMultiply };
 

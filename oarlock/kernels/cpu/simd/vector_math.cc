@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 
+#include "oarlock/kernels/cpu/vectorized.h"
 #include "oarlock/kernels/erf.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -253,7 +254,11 @@ void Softmax(float scale, const float* x, const float* addends, float* out,
       [&](Vector v) OARLOCK_VECTOR_LAMBDA { return hn::Mul(v, factor); }, out);
 }
 
-bool IncludesAvx2() { return HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2; }
+internal::VectorSet VectorSetOfTarget() {
+  using enum internal::VectorSet;
+  if (!HWY_ARCH_X86 || HWY_TARGET > HWY_AVX2) return kBaseline;
+  return HWY_TARGET <= HWY_AVX3 ? kAvx512 : kAvx2;
+}
 
 }  // namespace
 }  // namespace oarlock::kernels::HWY_NAMESPACE
@@ -262,7 +267,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oarlock::kernels {
 
-bool UsesAvx2() { OARLOCK_DISPATCH(IncludesAvx2); }
+internal::VectorSet internal::ChosenVectorSet() {
+  OARLOCK_DISPATCH(VectorSetOfTarget);
+}
 
 #define OARLOCK_EXPORT_BINARY(Name)                             \
   void Vector##Name(const float* x, const float* y, float* out, \
