@@ -2,18 +2,23 @@
 
 import argparse
 import tempfile
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
+
+from harness import Comparison
 
 
 def main() -> None:
     # Not at the top, which each engine's process reads too.
+    import authoring
     import compiling
     import dtypes
     import running
     import speed
     import training
 
-    comparisons = {
+    comparisons: dict[str, Callable[[Path], Iterable[Comparison]]] = {
         "start": speed.start,
         "sizes": speed.sizes,
         "growth": speed.growth,
@@ -24,7 +29,9 @@ def main() -> None:
         "training": training.step,
         "eager": training.eager,
         "scaling": compiling.scaling,
-        "operators": compiling.operators,
+        "operators": lambda scratch: chain(
+            compiling.operators(scratch), authoring.kernels(scratch)
+        ),
     }
     known = ["speed", "dtypes", *comparisons]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -38,6 +45,8 @@ def main() -> None:
             speed.speed(Path(scratch))
         if "dtypes" in names:
             dtypes.dtypes()
+        if "operators" in names:
+            authoring.print_ways()
         if others := [name for name in names if name in comparisons]:
             print("\n| What | Oarlock | Against | Ratio (range) |")
             print("| --- | --- | --- | --- |")

@@ -14,7 +14,9 @@ install(DIRECTORY oarlock/ DESTINATION . PATTERN __pycache__ EXCLUDE)
 # A wheel has no symbolic links, so each further name would be a copy.
 get_target_property(soversion oarlock SOVERSION)
 set_target_properties(oarlock PROPERTIES VERSION ${soversion})
-install(CODE [[file(REMOVE "${CMAKE_INSTALL_PREFIX}/lib/liboarlock.so")]])
+# A linker script lets -loarlock find it all the same.
+install(CODE "file(REMOVE \"\${CMAKE_INSTALL_PREFIX}/lib/liboarlock.so\")
+  file(WRITE \"\${CMAKE_INSTALL_PREFIX}/lib/liboarlock.so\" \"INPUT(liboarlock.so.${soversion})\\n\")")
 
 # The wheel carries what a plain system lacks. Our binaries name all of it, not
 # only what they call, because only they have a search path that leads there.

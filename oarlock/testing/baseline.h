@@ -34,10 +34,11 @@ class Baseline {
 
  private:
   // `may_step` excuses one element well inside a large output: at the edge of a
-  // function such as floor(), a rounding error is a whole step.
+  // function such as floor(), a rounding error is a whole step. The tolerance
+  // is no less than that of `at_best`.
   void CheckAgree(const std::vector<Tensor>& actual,
-                  const std::vector<Tensor>& expected,
-                  bool may_step = false) const;
+                  const std::vector<Tensor>& expected, bool may_step = false,
+                  DataType at_best = DataType::kInt64) const;
 
   Trial trial_;
   std::vector<Tensor> outputs_;

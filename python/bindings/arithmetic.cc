@@ -14,6 +14,8 @@ constexpr const char* kAdd = "elementwise_add";
 constexpr const char* kSubtract = "elementwise_sub";
 constexpr const char* kMultiply = "elementwise_mul";
 constexpr const char* kDivide = "elementwise_div";
+constexpr const char* kFloorDivide = "elementwise_floordiv";
+constexpr const char* kModulo = "elementwise_mod";
 constexpr const char* kMatmul = "matmul_v2";
 
 nb::object Arithmetic(const char* type, nb::handle x, nb::handle y) {
@@ -88,11 +90,15 @@ const PyType_Slot* ArithmeticSlots() {
       SlotOf(Py_nb_subtract, &Binary<Arithmetic, kSubtract>),
       SlotOf(Py_nb_multiply, &Binary<Arithmetic, kMultiply>),
       SlotOf(Py_nb_true_divide, &Binary<Arithmetic, kDivide>),
+      SlotOf(Py_nb_floor_divide, &Binary<Arithmetic, kFloorDivide>),
+      SlotOf(Py_nb_remainder, &Binary<Arithmetic, kModulo>),
       SlotOf(Py_nb_matrix_multiply, &Binary<Arithmetic, kMatmul>),
       SlotOf(Py_nb_inplace_add, &Binary<Update, kAdd>),
       SlotOf(Py_nb_inplace_subtract, &Binary<Update, kSubtract>),
       SlotOf(Py_nb_inplace_multiply, &Binary<Update, kMultiply>),
       SlotOf(Py_nb_inplace_true_divide, &Binary<Update, kDivide>),
+      SlotOf(Py_nb_inplace_floor_divide, &Binary<Update, kFloorDivide>),
+      SlotOf(Py_nb_inplace_remainder, &Binary<Update, kModulo>),
       SlotOf(Py_nb_power, &Power),
       SlotOf(Py_nb_negative, &Negate),
       SlotOf(Py_nb_absolute, &Magnitude),

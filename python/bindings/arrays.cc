@@ -6,7 +6,10 @@
 #include <span>
 #include <utility>
 
+#include "nanobind/stl/string.h"
 #include "nanobind/stl/string_view.h"
+#include "oarlock/autodiff/eager.h"
+#include "python/bindings/values.h"
 
 namespace oarlock::python {
 namespace {
@@ -77,6 +80,29 @@ Tensor WithCleanTruths(const Tensor& truths) {
   return clean;
 }
 
+Code CodeOf(DataType dtype) {
+  return std::ranges::find(kCodes, dtype, &std::pair<DataType, Code>::first)
+      ->second;
+}
+
+template <typename Framework>
+nb::object Shared(const Tensor& tensor, Code code) {
+  auto shared = std::make_unique<Tensor>(tensor);
+  void* data = shared->raw_data();
+  const nb::capsule owner(shared.release(), [](void* held) noexcept {
+    delete static_cast<Tensor*>(held);
+  });
+  std::array<size_t, kMaxRank> shape{};
+  std::ranges::copy(tensor.dims(), shape.begin());
+  const Place place = tensor.place();
+  return nb::ndarray<Framework>(
+             data, tensor.dims().size(), shape.data(), owner,
+             /*strides=*/nullptr, DlpackType(code, tensor.dtype()),
+             place.is_cpu() ? nb::device::cpu::value : nb::device::cuda::value,
+             place.is_cpu() ? 0 : place.index())
+      .cast(nb::rv_policy::reference);
+}
+
 nb::object Helper(const char* name) {
   return nb::module_::import_("oarlock._dtypes").attr(name);
 }
@@ -102,6 +128,8 @@ nb::object Importable(nb::handle array) {
 }  // namespace
 
 BorrowedTensor Borrow(nb::handle array, DataType dtype) {
+  if (nb::isinstance<Expr>(array))
+    return {{}, eager::Value(nb::cast<const Expr&>(array))};
   Array memory;
   if (nb::try_cast(Importable(array), memory, /*convert=*/false) &&
       memory.is_valid() && DataTypeOf(memory) != DataType::kUndefined) {
@@ -143,35 +171,36 @@ Tensor CopyOf(nb::handle array) {
   return borrowed.tensor.CopyTo(CPUPlace());
 }
 
-nb::object ToArray(const Tensor& tensor) {
-  auto shared = std::make_unique<Tensor>(tensor);
-  void* data = shared->raw_data();
-  const nb::capsule owner(shared.release(), [](void* held) noexcept {
-    delete static_cast<Tensor*>(held);
-  });
-  std::array<size_t, kMaxRank> shape{};
-  std::ranges::copy(tensor.dims(), shape.begin());
-
-  const DataType dtype = tensor.dtype();
-  const Code code =
-      std::ranges::find(kCodes, dtype, &std::pair<DataType, Code>::first)
-          ->second;
-  const Place place = tensor.place();
-  if (!place.is_cpu()) {
-    OARLOCK_ENFORCE(place.device() == CUDAPlace().device(),
-                    errors::Unimplemented("DLPack does not know %s", place));
-    return nb::ndarray<nb::array_api>(data, tensor.dims().size(), shape.data(),
-                                      owner, /*strides=*/nullptr,
-                                      DlpackType(code, dtype),
-                                      nb::device::cuda::value, place.index())
-        .cast(nb::rv_policy::reference);
+std::vector<SampleInput> ToSampleInputs(nb::handle pairs) {
+  std::vector<SampleInput> inputs;
+  for (const nb::handle pair : pairs) {
+    SampleInput& input =
+        inputs.emplace_back(nb::cast<std::string>(pair[0]), DDim());
+    if (nb::isinstance<nb::tuple>(pair[1])) {
+      input.dims = ToDims(pair[1]);
+      continue;
+    }
+    const Tensor tensor = CopyOf(pair[1]);
+    input.dims = tensor.dims();
+    for (int64_t i = 0; i < tensor.numel(); ++i)
+      input.values.push_back(tensor.at(i));
   }
+  return inputs;
+}
+
+nb::object ToDlpack(const Tensor& tensor) {
+  const Place place = tensor.place();
+  OARLOCK_ENFORCE(place.is_cpu() || place.device() == CUDAPlace().device(),
+                  errors::Unimplemented("DLPack does not know %s", place));
+  return Shared<nb::array_api>(tensor, CodeOf(tensor.dtype()));
+}
+
+nb::object ToArray(const Tensor& tensor) {
+  if (!tensor.place().is_cpu()) return ToDlpack(tensor);
+  const DataType dtype = tensor.dtype();
   const bool is_foreign = (kStorageTypes | kTypes<bfloat16>).contains(dtype);
   nb::object array =
-      nb::ndarray<nb::numpy>(data, tensor.dims().size(), shape.data(), owner,
-                             /*strides=*/nullptr,
-                             DlpackType(is_foreign ? Code::UInt : code, dtype))
-          .cast(nb::rv_policy::reference);
+      Shared<nb::numpy>(tensor, is_foreign ? Code::UInt : CodeOf(dtype));
   // ml_dtypes has taught NumPy the name.
   return is_foreign ? array.attr("view")(DataTypeName(dtype)) : array;
 }

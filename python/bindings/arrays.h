@@ -3,7 +3,10 @@
 #ifndef PYTHON_BINDINGS_ARRAYS_H_
 #define PYTHON_BINDINGS_ARRAYS_H_
 
+#include <vector>
+
 #include "nanobind/ndarray.h"
+#include "oarlock/framework/op_proto_maker.h"
 #include "oarlock/framework/tensor.h"
 #include "python/bindings/bindings.h"
 
@@ -20,6 +23,12 @@ struct BorrowedTensor {
 BorrowedTensor Borrow(nb::handle array, DataType dtype = DataType::kUndefined);
 
 Tensor CopyOf(nb::handle array);
+
+// From pairs of a slot's name and an array, or a shape to fill at random.
+std::vector<SampleInput> ToSampleInputs(nb::handle pairs);
+
+// Shares the tensor's elements with whoever reads the result through DLPack.
+nb::object ToDlpack(const Tensor& tensor);
 
 // Shares the tensor's elements, and keeps them alive: a NumPy array or, on a
 // GPU, an object that only DLPack can read.

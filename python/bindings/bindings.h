@@ -12,6 +12,7 @@ namespace nb = ::nanobind;
 void BindPrograms(nb::module_& module);
 void BindModels(nb::module_& module);
 void BindOperators(nb::module_& module);
+void BindCustomOps(nb::module_& module);
 void BindTensors(nb::module_& module);
 void BindEagerCalls(nb::module_& module);
 void BindTrainers(nb::module_& module);

@@ -5,6 +5,7 @@
 #include "oarlock/platform/errors.h"
 #include "oarlock/platform/version.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/callbacks.h"
 
 namespace oarlock::python {
 namespace {
@@ -33,6 +34,7 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
     const std::string_view what = error.what();
     const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
         what.data(), static_cast<Py_ssize_t>(what.size()), "backslashreplace"));
+    if (RaiseAgain(error.original(), message)) return;
     if (error.cause()) {
       // OSError picks its subclass from the errno.
       PyErr_SetObject(PyExc_OSError,
@@ -54,6 +56,7 @@ void Bind(nb::module_& module) {
   BindPrograms(module);
   BindModels(module);
   BindOperators(module);
+  BindCustomOps(module);
   BindTensors(module);
   BindEagerCalls(module);
   BindTrainers(module);

@@ -1,18 +1,23 @@
 // What the registry holds, and the checks of the test kit.
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "nanobind/stl/filesystem.h"
+#include "nanobind/stl/map.h"
 #include "nanobind/stl/string.h"
 #include "nanobind/stl/string_view.h"
 #include "nanobind/stl/vector.h"
 #include "oarlock/framework/plugin.h"
 #include "oarlock/framework/registry/registry.h"
 #include "oarlock/testing/checked_run.h"
+#include "oarlock/testing/op_check.h"
 #include "oarlock/testing/single_op.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/values.h"
+#include "python/bindings/without_gil.h"
 
 namespace oarlock::python {
 namespace {
@@ -73,6 +78,30 @@ nb::list RunChecked(const Program& program, std::string_view place, int threads,
   return outputs;
 }
 
+// What `oarlock check-op` would report: each claim that fails, and how.
+std::map<std::string, std::string> FailedClaims(const std::string& type,
+                                                const nb::list& inputs,
+                                                const nb::dict& attrs,
+                                                const nb::list& dtypes) {
+  std::optional<OpSample> sample;
+  if (inputs.size() + attrs.size() > 0)
+    sample = OpSample{ToSampleInputs(inputs), ToAttributes(attrs)};
+  std::map<std::string, std::string> failures;
+  const DataTypeSet tried = ToDataTypes(dtypes);
+  RunInterruptibly([&] {
+    try {
+      for (const CheckResult& result : CheckOp(
+               type, sample, [](const Trial&) { ThrowIfCancelled(); }, tried)) {
+        if (!result.failure.empty()) failures[result.claim] = result.failure;
+      }
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::kCancelled) throw;
+      failures["some use of it runs"] = error.what();
+    }
+  });
+  return failures;
+}
+
 // The first element that the C++ kit would not accept, or -1.
 int64_t FirstMismatch(nb::handle actual_array, nb::handle expected_array) {
   const Tensor actual = CopyOf(actual_array);
@@ -93,9 +122,11 @@ void BindOperators(nb::module_& module) {
   module.def("describe_op", &DescribeOp);
   module.def(
       "kernel_dtypes", [](std::string_view type, std::string_view place) {
-        return NamesOf(GetOp(type)->KernelTypes(Place::Parse(place).device()));
+        return NamesOf(GetOp(type)->TestedTypes(Place::Parse(place).device()));
       });
-  module.def("load_op_library", &LoadOpLibrary);
+  module.def("load_op_library", &LoadOpLibrary, nb::call_guard<WithoutGil>());
+  module.def("load_op_source", &LoadOpSource, nb::call_guard<WithoutGil>());
+  module.def("check_op", &FailedClaims);
   module.def("run_checked", &RunChecked);
   module.def("first_mismatch", &FirstMismatch);
 

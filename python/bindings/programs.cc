@@ -12,6 +12,7 @@
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/text/text_program.h"
 #include "oarlock/framework/compile/bodies.h"
+#include "oarlock/framework/compile/optimization.h"
 #include "oarlock/operators/builder.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/values.h"
@@ -40,6 +41,13 @@ Program Assemble(std::string_view text, const nb::dict& weights) {
   return program;
 }
 
+std::string Explain(const Program& program, const ExecutorOptions& options) {
+  std::vector<PassReport> reports;
+  const Program optimized =
+      Optimize(program, options, &reports).graph.ToProgram();
+  return formats::PrintShortText(optimized) + "\n" + ReportsText(reports);
+}
+
 void BindProgram(nb::module_& module) {
   nb::class_<Program>(module, "Program")
       .def_static("load", &LoadProgram, nb::call_guard<WithoutGil>())
@@ -58,6 +66,7 @@ void BindProgram(nb::module_& module) {
       .def_ro("outputs", &Program::outputs)
       .def("op_types", &OpTypesOf)
       .def("to_text", &ToText)
+      .def("explain", &Explain, nb::call_guard<WithoutGil>())
       .def("__str__", &formats::PrintShortText);
 }
 

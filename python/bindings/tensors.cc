@@ -19,10 +19,7 @@ namespace {
 // Python's own numbers and lists get `dtype`, unless that is undefined.
 Tensor CopyTo(std::optional<Place> place, nb::handle array,
               DataType dtype = DataType::kUndefined) {
-  const BorrowedTensor source =
-      nb::isinstance<Expr>(array)
-          ? BorrowedTensor{{}, eager::Value(nb::cast<const Expr&>(array))}
-          : Borrow(array, dtype);
+  const BorrowedTensor source = Borrow(array, dtype);
   return source.tensor.CopyTo(place.value_or(source.tensor.place()));
 }
 
@@ -82,6 +79,21 @@ void BindConversions(nb::class_<Expr>& tensor) {
             return ToNumpy(x);
           },
           nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
+      .def("__dlpack__",
+           [](const Expr& x, const nb::kwargs& options) {
+             const Tensor& value = eager::Value(x);
+             const bool copies =
+                 options.attr("pop")("copy", nb::none()).is(Py_True);
+             // Whatever wrote the elements has finished, so no stream need
+             // wait.
+             options.attr("pop")("stream", nb::none());
+             return ToDlpack(copies ? value.CopyTo(value.place()) : value)
+                 .attr("__dlpack__")(**options);
+           })
+      .def("__dlpack_device__",
+           [](const Expr& x) {
+             return ToDlpack(eager::Value(x)).attr("__dlpack_device__")();
+           })
       .def("__reduce__",
            [](const Expr& x) {
              return nb::make_tuple(

@@ -90,6 +90,13 @@ DataType ToDataType(std::string_view name) {
   return DataTypeFromName(name).value_or(DataType::kUndefined);
 }
 
+DataTypeSet ToDataTypes(nb::handle names) {
+  DataTypeSet dtypes;
+  for (const nb::handle name : names)
+    dtypes = dtypes | DataTypeSet{ToDataType(nb::cast<std::string_view>(name))};
+  return dtypes;
+}
+
 nb::list NamesOf(DataTypeSet dtypes) {
   nb::list names;
   for (const DataType dtype : dtypes.ToVector()) {

@@ -23,6 +23,7 @@ nb::object ToPython(const Attribute& attribute);
 
 // "" is undefined.
 DataType ToDataType(std::string_view name);
+DataTypeSet ToDataTypes(nb::handle names);
 nb::list NamesOf(DataTypeSet dtypes);
 
 // A size is an int, a name or None; None for the whole is an unknown rank.

@@ -1,12 +1,20 @@
 """Runs and trains tensor programs, and helps to write their operators."""
 
 from oarlock import _core, ops, testing
+from oarlock._composite_ops import add_rewrite, composite_op
 from oarlock._core import Tensor
 from oarlock._creation import constant_of_shape, full, full_like, linspace
 from oarlock._eager import gradients, no_grad, set_threads, to_tensor
 from oarlock._model import Executor, Model, VarInfo, load
+from oarlock._numpy_ops import custom_op
 from oarlock._op_function import Var
-from oarlock._plugins import cmake_dir, load_op_library
+from oarlock._plugins import (
+    cmake_dir,
+    get_include,
+    get_lib,
+    load_op_library,
+    load_op_source,
+)
 from oarlock._program import Program
 from oarlock._training import Trainer, append_backward
 
@@ -19,15 +27,21 @@ __all__ = [
     "Trainer",
     "Var",
     "VarInfo",
+    "add_rewrite",
     "append_backward",
     "cmake_dir",
+    "composite_op",
     "constant_of_shape",
+    "custom_op",
     "full",
     "full_like",
+    "get_include",
+    "get_lib",
     "gradients",
     "linspace",
     "load",
     "load_op_library",
+    "load_op_source",
     "no_grad",
     "ops",
     "set_threads",

@@ -3,7 +3,7 @@
 Like those of `oarlock.ops`, each gives a Var in a program and a Tensor outside one.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,21 +21,19 @@ Operand = float | np.generic | Var | Tensor
 
 
 def full(
-    shape: int | Iterable[int | str] | Var | Tensor,
+    shape: int | Iterable[int | str | Var | Tensor] | Var | Tensor,
     fill_value: Operand,
     dtype: DTypeLike | None = None,
 ) -> Any:
     """A tensor of one value, by default in its dtype: float32 for a Python float.
 
-    A size may be the name of one of the inputs' sizes.
+    A size may be a Var of one integer, or the name of one of the inputs' sizes.
     """
     if dtype is None:
         has_dtype = isinstance(fill_value, Var | Tensor)
         typed: Any = fill_value if has_dtype else _dtypes.as_array(fill_value)
         dtype = typed.dtype
-    sizes: object = shape
-    if not isinstance(shape, Var | Tensor):
-        sizes = as_shape(shape if isinstance(shape, Iterable) else [shape])
+    sizes = _as_sizes(shape)
     if _is_on_tape(fill_value) and not isinstance(sizes, Var):
         slot = "ShapeTensor" if isinstance(sizes, Tensor) else "shape"
         fill = op_function("fill_constant")
@@ -76,7 +74,9 @@ def linspace(
 
 
 def constant_of_shape(shape: Var | ArrayLike, value: ArrayLike = 0.0) -> Any:
-    """ONNX's fill: `shape` is 1-D and int64, and `value` gives the dtype."""
+    """ONNX's fill: `shape` is 1-D, and `value` gives the dtype."""
+    if isinstance(shape, list | tuple) and any(isinstance(s, Var) for s in shape):
+        shape = _joined(shape)
     if isinstance(value, Tensor) and _is_on_tape(value) and not isinstance(shape, Var):
         return full(
             shape if isinstance(shape, Tensor) else to_tensor(shape, "int64"), value
@@ -88,6 +88,37 @@ def constant_of_shape(shape: Var | ArrayLike, value: ArrayLike = 0.0) -> Any:
         return builder.constant_of_shape(sizes, value)
 
     return _create(add, shape)
+
+
+def _as_sizes(shape: Any) -> object:
+    """A 1-D Var or Tensor, or else a tuple of numbers and names."""
+    if isinstance(shape, Var | Tensor) and shape.shape != ():
+        return shape
+    is_one = isinstance(shape, str | Var | Tensor) or not isinstance(shape, Iterable)
+    sizes = [shape] if is_one else list(shape)
+    if any(isinstance(size, Var) for size in sizes):
+        return _joined(sizes)
+    return as_shape(s.item() if isinstance(s, Tensor) else s for s in sizes)
+
+
+def _joined(sizes: Sequence[Any]) -> Any:
+    """A 1-D Var of sizes, of which some are Vars."""
+    program = next(size for size in sizes if isinstance(size, Var))._program
+
+    def as_part(size: Any) -> Any:
+        if isinstance(size, str):
+            named = _add_to(program, Builder.full, (size,), 0, "bool")
+            return op_function("shape64")(named)
+        if not isinstance(size, Var):
+            number = size.item() if isinstance(size, Tensor) else size
+            return np.array(as_shape([number]), np.int64)
+        if size.dtype.kind not in "iu":
+            raise TypeError(f"a size must be an integer, not {size.dtype}")
+        return op_function("reshape2")(
+            op_function("cast")(size, out_dtype="int64"), shape=[1]
+        )
+
+    return op_function("concat")([as_part(size) for size in sizes])
 
 
 def _is_on_tape(operand: Operand) -> bool:

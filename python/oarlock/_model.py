@@ -51,6 +51,10 @@ class Executor:
         compiled = _core.Model(built(program), self._options())
         return _run(compiled, feeds, lod)
 
+    def explain(self, program: Program) -> str:
+        """The program after the passes, as text, and which of them changed it."""
+        return built(program).explain(self._options())
+
     def _options(self) -> _core.Options:
         threads = 0 if self.threads is None else self.threads
         return _core.Options(

@@ -4,7 +4,7 @@ Var is here because those functions return it, and its arithmetic calls them.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Protocol, cast
@@ -14,6 +14,7 @@ import numpy as np
 from oarlock import _core, _dtypes
 from oarlock._eager import to_tensor
 from oarlock._schema import Attr, Schema, Slot, identifier
+from oarlock._var_indexing import index_var
 
 Shape = tuple[int | str | None, ...]
 _Inputs = list[tuple[str, Any]]
@@ -76,15 +77,40 @@ class Var:
     __rmul__ = _operator("elementwise_mul", is_reflected=True)
     __truediv__ = _operator("elementwise_div")
     __rtruediv__ = _operator("elementwise_div", is_reflected=True)
+    __floordiv__ = _operator("elementwise_floordiv")
+    __rfloordiv__ = _operator("elementwise_floordiv", is_reflected=True)
+    __mod__ = _operator("elementwise_mod")
+    __rmod__ = _operator("elementwise_mod", is_reflected=True)
     __pow__ = _operator("elementwise_pow")
     __rpow__ = _operator("elementwise_pow", is_reflected=True)
     __matmul__ = _operator("matmul_v2")
     __rmatmul__ = _operator("matmul_v2", is_reflected=True)
+    __lt__ = _operator("less_than")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater_than")
+    __ge__ = _operator("greater_equal")
     # So that NumPy leaves `array * var` to us.
     __array_ufunc__ = None
 
     def __neg__(self) -> "Var":
         return self * -1
+
+    def __abs__(self) -> "Var":
+        return cast(Var, op_function("abs")(self))
+
+    def __bool__(self) -> bool:
+        if self.dtype == bool:
+            raise TypeError("a Var has no value until it runs; choose with ops.where")
+        return True
+
+    def __getitem__(self, index: object) -> "Var":
+        return cast(Var, index_var(op_function, self, index, Var))
+
+    def __iter__(self) -> Iterator["Var"]:
+        size = self.shape[0] if self.shape else None
+        if not isinstance(size, int):
+            raise TypeError(f"a Var of shape {self.shape} has no known length")
+        return (self[i] for i in range(size))
 
     def __repr__(self) -> str:
         return f"Var(name={self.name!r}, dtype={self.dtype}, shape={self.shape})"
@@ -158,7 +184,25 @@ def _as_floats(value: Any) -> object:
     return np.asarray(value, np.float32)
 
 
+def _with_tensor_lists(schema: Schema, given: dict[str, Any]) -> dict[str, Any]:
+    """A list such as shape=[n, 2], with a Var in it, goes to the input that
+    overrides that attribute."""
+    for attr in schema.attrs:
+        value = given.get(identifier(attr.name))
+        if not isinstance(value, list | tuple) or not any(
+            isinstance(item, Var | _core.Tensor) for item in value
+        ):
+            continue
+        slot = schema.list_overriding(attr)
+        if slot is None:
+            raise TypeError(f"{schema.name}: '{attr.name}' takes only numbers")
+        given = {**given, identifier(slot.name): list(value)}
+        del given[identifier(attr.name)]
+    return given
+
+
 def _apply(schema: Schema, given: dict[str, Any]) -> object:
+    given = _with_tensor_lists(schema, given)
     operands = [
         (slot, value)
         for slot in schema.inputs
@@ -168,7 +212,7 @@ def _apply(schema: Schema, given: dict[str, Any]) -> object:
     program = program_for(*(value for _, value in operands))
     inputs = _as_inputs(program, operands)
     attrs = {
-        attr.name: _attribute(attr, given[identifier(attr.name)])
+        attr.name: as_attribute(attr, given[identifier(attr.name)])
         for attr in schema.attrs
         if identifier(attr.name) in given
     }
@@ -192,10 +236,14 @@ def _as_inputs(
         for slot, value in operands
         if slot.type_var and isinstance(value, Var | _core.Tensor)
     }
+    dtypes = (getattr(value, "dtype", None) for _, value in operands)
+    floats = next((str(d) for d in dtypes if _dtypes.is_float(str(d))), "")
     inputs: _Inputs = []
     for slot, value in operands:
         if _dtypes.is_plain(value):
             only = slot.dtypes[0] if len(slot.dtypes) == 1 else ""
+            if slot.takes_any() and np.asarray(value).dtype.kind == "f":
+                only = floats
             value = _dtypes.as_array(value, bound.get(slot.type_var, only))
         if program is not None:
             value = unwrap(value if isinstance(value, Var) else program.constant(value))
@@ -210,7 +258,7 @@ def _holds_dtype(attr: Attr) -> bool:
     return bool(attr.type_var) or (attr.name, attr.type) == ("dtype", "int")
 
 
-def _attribute(attr: Attr, value: Any) -> object:
+def as_attribute(attr: Attr, value: Any) -> object:
     if _holds_dtype(attr) and not isinstance(value, int):
         return _core.dtype_codes[_dtypes.name_of(value)]
     return _dtypes.to_plain(value)

@@ -20,6 +20,9 @@ class Slot(NamedTuple):
     type_var: str
     dtypes: list[str]
 
+    def takes_any(self) -> bool:
+        return not self.type_var and len(self.dtypes) == len(_DTYPE_NAMES)
+
 
 class Attr(NamedTuple):
     name: str
@@ -50,6 +53,12 @@ class Schema(NamedTuple):
         """The outputs that a call gives unless it asks for others."""
         required = [slot for slot in self.outputs if not slot.is_optional]
         return required or self.outputs[:1]
+
+    def list_overriding(self, attr: Attr) -> Slot | None:
+        """The list of one-element tensors that can stand for a list of integers."""
+        ending = f"`{attr.name}`."
+        lists = (s for s in self.inputs if s.is_list and "; overrides " in s.doc)
+        return next((slot for slot in lists if slot.doc.endswith(ending)), None)
 
     def signature(self) -> inspect.Signature:
         parameters = []

@@ -1,4 +1,4 @@
-"""Checks an operator against a NumPy function, for each of its kernels' dtypes."""
+"""Checks an operator against itself and a NumPy function, for each of its dtypes."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -7,29 +7,35 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from oarlock import _core, _dtypes
-from oarlock._op_function import Var, op_function, tensors_in
+from oarlock._op_function import Var, as_attribute, op_function, tensors_in
 from oarlock._program import Program
 from oarlock._schema import Schema, Slot, identifier
 
 __all__ = ["check_op", "kernel_dtypes"]
 
+_NO_USE = "some use of it runs"
 _Array = NDArray[Any]
+# Its name, or its function.
+_Op = str | Callable[..., Any]
 
 
-def kernel_dtypes(op: str, place: str = "cpu") -> list[str]:
+def kernel_dtypes(op: _Op, place: str = "cpu") -> list[str]:
     """The dtypes that `op` has kernels for, as for `pytest.mark.parametrize`."""
-    return _core.kernel_dtypes(op, place)
+    return _core.kernel_dtypes(_name_of(op), place)
 
 
 def check_op(
-    op: str,
-    reference: Callable[..., object],
+    op: _Op,
+    reference: Callable[..., object] | None = None,
     *inputs: object,
     attrs: Mapping[str, object] | None = None,
     dtypes: Iterable[DTypeLike] | None = None,
     place: str = "cpu",
 ) -> None:
-    """Raises AssertionError unless `op` gives what `reference` does, in each dtype.
+    """Raises AssertionError unless `op` passes all of `oarlock check-op`, gradients
+    included, and gives what `reference` does, in each dtype.
+
+    Without a reference, only the first is checked. Without inputs, they are guessed.
 
     `inputs` go by position, as for `oarlock.ops`. Those that have the kernel's
     dtype are converted to it, and clipped to an integer's range. `reference` gets
@@ -38,6 +44,7 @@ def check_op(
     on one thread and on three, with its checks for stray and missing writes.
     """
     __tracebackhide__ = True
+    op = _name_of(op)
     registered = kernel_dtypes(op, place)
     names = registered if dtypes is None else list(map(_dtypes.name_of, dtypes))
     if not names or not set(names) <= set(registered):
@@ -46,7 +53,7 @@ def check_op(
     if len(inputs) > len(schema.inputs):
         raise TypeError(f"{op} takes {len(schema.inputs)} inputs, not {len(inputs)}")
     failures = []
-    for dtype in names:
+    for dtype in names if reference else []:
         try:
             _check(schema, reference, inputs, dict(attrs or {}), dtype, place)
         except AssertionError as error:
@@ -54,13 +61,59 @@ def check_op(
         except Exception as error:
             error.add_note(f"while checking {op}, {place}/{dtype}")
             raise
+    failures = failures or _failed_claims(schema, inputs, attrs or {}, names)
     if failures:
         raise AssertionError("\n".join(failures))
 
 
+def _name_of(op: _Op) -> str:
+    return op if isinstance(op, str) else op.__name__
+
+
+def _failed_claims(
+    schema: Schema,
+    inputs: tuple[object, ...],
+    attrs: Mapping[str, object],
+    dtypes: list[str],
+) -> list[str]:
+    given = [
+        (slot, _dtypes.as_array(value))
+        for slot, values in zip(schema.inputs, inputs, strict=False)
+        if values is not None
+        for value in tensors_in(slot, values)
+    ]
+    as_given: list[tuple[str, object]] = [(slot.name, array) for slot, array in given]
+    # The checks vary dtypes and sizes, for which they draw data that suits.
+    drawn: list[tuple[str, object]] = [
+        (slot.name, array.shape if _is_data(schema, slot, array) else array)
+        for slot, array in given
+    ]
+    named = {
+        attr.name: as_attribute(attr, attrs[identifier(attr.name)])
+        for attr in schema.attrs
+        if identifier(attr.name) in attrs
+    }
+    failed = _core.check_op(schema.name, drawn, named, dtypes)
+    if given and _NO_USE in failed:
+        failed = _core.check_op(schema.name, as_given, named, dtypes)
+    elif given and not failed:
+        # A gradient may be wrong only where the caller's values lie.
+        wide = [dtype for dtype in ("float32", "float64") if dtype in dtypes][-1:]
+        found = _core.check_op(schema.name, as_given, named, wide)
+        failed = {c: why for c, why in found.items() if c.startswith("gradients")}
+    return [f"{schema.name} fails '{claim}': {why}" for claim, why in failed.items()]
+
+
+def _is_data(schema: Schema, slot: Slot, array: _Array) -> bool:
+    """As opposed to positions, masks and sizes."""
+    if slot.takes_any():
+        return slot == schema.inputs[0] or _dtypes.is_float(array.dtype.name)
+    return bool(slot.type_var) and slot.type_var == schema.kernel_var
+
+
 def _check(
     schema: Schema,
-    reference: Callable[..., object],
+    reference: Any,
     inputs: tuple[object, ...],
     attrs: dict[str, object],
     dtype: str,
@@ -100,7 +153,11 @@ def _check(
 
 
 def _as_held(schema: Schema, slot: Slot, value: object, dtype: str) -> _Array:
-    if slot.type_var != schema.kernel_var or dtype not in slot.dtypes:
+    # Where the maker declares no dtype, an array of integers is positions.
+    is_positions = slot.takes_any() and not (
+        _dtypes.is_plain(value) or _is_data(schema, slot, np.asarray(value))
+    )
+    if is_positions or slot.type_var != schema.kernel_var or dtype not in slot.dtypes:
         return _dtypes.as_array(value, slot.dtypes[0] if len(slot.dtypes) == 1 else "")
     array = np.asarray(value)
     if np.issubdtype(dtype, np.integer):

@@ -30,6 +30,13 @@ def plugins(tmp_path_factory):
 
 
 @pytest.fixture
+def compiler(monkeypatch, tmp_path):
+    """For load_op_source: no sanitizer's library, and a cache that starts empty."""
+    monkeypatch.setenv("CXX", "env LD_PRELOAD= c++")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture
 def python(tmp_path):
     """Runs a script in a process of its own, and returns what it prints."""
 

@@ -45,9 +45,9 @@ def test_the_stubs_type_a_users_code(tmp_path):
     assert re.findall(r"(.*): error", report.stdout) == ["user.py:4"]
 
 
-def test_the_manuals_code_runs(python, plugins):
-    pages = [ROOT / "README.md", ROOT / "docs/python.md", ROOT / "docs/training.md"]
-    for page in pages:
+def test_the_manuals_code_runs(python, plugins, compiler):
+    names = ["python", "training", "writing-an-operator"]
+    for page in [ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in names)]:
         snippets = re.findall(r"```python\n(.*?)```", page.read_text(), flags=re.S)
         assert snippets
         script = "\n".join(snippets).replace("examples/", f"{ROOT}/examples/")
