@@ -137,7 +137,17 @@ std::vector<DtypeChoice> DtypeChoicesOf(const Trial& trial) {
   }
   for (const AttrSchema& attr : schema.attrs) {
     if (attr.type_var.empty()) continue;
-    choices[schema.FindTypeVar(attr.type_var)].attrs.push_back(attr.name);
+    DtypeChoice& choice = choices[schema.FindTypeVar(attr.type_var)];
+    choice.attrs.push_back(attr.name);
+    // Samples that name it are there because each dtype needs other inputs.
+    const auto names_it = [&](const OpSample& sample) {
+      return sample.attrs.contains(attr.name);
+    };
+    if (!choice.picks_kernel && trial.attrs.contains(attr.name) &&
+        std::ranges::any_of(schema.samples, names_it)) {
+      choice.declared = {static_cast<DataType>(
+          trial.attrs.at(attr.name).ConvertedLike(0).Get<int>())};
+    }
   }
   for (const Trial::Input& input : trial.inputs) {
     const SlotSchema& slot = *input.slot;

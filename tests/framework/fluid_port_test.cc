@@ -287,7 +287,7 @@ TEST(FluidPort, KernelsMayNotContradictInference) {
   const auto program =
       Compile("input x: float32[2]\ny = fluid_misshapen(X=x)\noutput y");
   EXPECT_THAT(ErrorOf([&] { program.Run({{"x", Floats({1, -1})}}); }),
-              HasSubstr("output of float32[2] into float32[1]"));
+              HasSubstr("output Out of float32[2] into float32[1]"));
 }
 
 }  // namespace

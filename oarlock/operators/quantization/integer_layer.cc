@@ -92,6 +92,14 @@ void DeclareIntegerLayer(OpProtoAndCheckerMaker& maker, LayerSlots slots,
       });
 }
 
+void AddIntegerLayerSamples(OpProtoAndCheckerMaker& maker,
+                            std::vector<SampleInput> factors) {
+  maker.AddSample(factors, {{"dtype", DataType::kInt32}});
+  factors.push_back({"Scale", {}, {0.125}});
+  for (const DataType dtype : {DataType::kFloat32, DataType::kInt8})
+    maker.AddSample(factors, {{"dtype", dtype}});
+}
+
 DDim CheckIntegerLayer(const InferShapeContext& ctx, const DDim& dims,
                        Dim channels) {
   CheckOneElement(ctx, "InputZeroPoint");

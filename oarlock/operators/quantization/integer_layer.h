@@ -23,6 +23,9 @@ struct LayerSlots {
 // Declares those, the zero points, and the epilogue.
 void DeclareIntegerLayer(OpProtoAndCheckerMaker& maker, LayerSlots slots,
                          std::string_view input, std::string_view weights);
+// One for each kind of result.
+void AddIntegerLayerSamples(OpProtoAndCheckerMaker& maker,
+                            std::vector<SampleInput> factors);
 // Checks the zero points and the epilogue of a layer whose sums have `dims`,
 // with `channels` output channels. Returns the dims of its result.
 DDim CheckIntegerLayer(const InferShapeContext& ctx, const DDim& dims,

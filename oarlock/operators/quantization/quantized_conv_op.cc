@@ -15,7 +15,8 @@ class QuantizedConvMaker : public ConvMaker {
     DeclareIntegerLayer(*this, kConvSlots, "A batch of images.",
                         "[out, in / groups, height, width]");
     DeclareAttrs();
-    AddSamples({});
+    AddIntegerLayerSamples(*this,
+                           {{"Input", {2, 4, 7, 6}}, {"Filter", {5, 4, 3, 3}}});
     AddComment(
         "A 2-D convolution of 8-bit integers, less their zero points. Its "
         "int32 sums are exact on every processor.");

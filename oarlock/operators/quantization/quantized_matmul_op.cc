@@ -18,7 +18,7 @@ class QuantizedMatmulMaker : public OpProtoAndCheckerMaker {
         "The right factor, whose columns are the output channels.");
     AddAttr<bool>("trans_y", "Whether to swap the last two axes of Y.")
         .SetDefault(false);
-    AddSample({{"X", {2, 3, 9}}, {"Y", {9, 5}}});
+    AddIntegerLayerSamples(*this, {{"X", {2, 3, 9}}, {"Y", {9, 5}}});
     AddComment(
         "The matmul of 8-bit integers, less their zero points, with NumPy's "
         "rules for batches. Its int32 sums are exact on every processor.");

@@ -90,7 +90,7 @@ TEST(Planning, ComputesHalvesInFloat32WhereTheyHaveNoKernel) {
       input x: float16[2, 3]
       y = softmax(X=x)
       output y)";
-  EXPECT_THAT(PlanOf(text, {}),
+  EXPECT_THAT(PlanOf(text, {.optimize = false}),
               ElementsAre("@cast cpu", "softmax cpu", "@cast cpu"));
   EXPECT_THAT(PlanOf(text),
               ElementsAre("@copy cuda", "softmax cuda", "@copy cuda"));
