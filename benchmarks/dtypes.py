@@ -21,7 +21,7 @@ VARIANTS = {
     MINILM: ["quantized", "fused_int8", "fp16", "q4", "q4_qdq", "fused", "extended"],
     "ResNet-18": ["extended", "dynamic", "qdq", "qoperator"],
     "MobileNetV2": ["qdq", "qoperator", "fp16"],
-    "ResNet-50": ["qdq_default"],
+    "ResNet-50": ["qdq_default", "qdq_per_channel"],
     "MobileNetV3-Small": ["qdq_default"],
 }
 
@@ -30,7 +30,7 @@ def variant_of(original: Network, variant: str) -> Network:
     path = original.onnx.with_name(f"{variant}.onnx")
     if not path.exists():
         script = Path(__file__).with_name("export_variant.py")
-        command = [sys.executable, script, variant, original.onnx, path]
+        command = [sys.executable, str(script), variant, str(original.onnx), str(path)]
         subprocess.run(command, check=True, stdout=sys.stderr)
     return dataclasses.replace(original, onnx=path)
 
@@ -59,13 +59,15 @@ def rows_of(name: str) -> Iterator[str]:
         exact: NDArray[Any] = reference.ask("output")
     for variant in VARIANTS[name]:
         network = variant_of(original, variant)
-        cells = []
+        cells: list[str] = []
         for threads in (2, 1):
             with ExitStack() as stack:
                 workers = start_all(stack, Job(network, threads))
                 pair = [workers[OARLOCK], workers[ONNX_RUNTIME]]
                 errors = [
-                    np.linalg.norm(w.ask("output") - exact) / np.linalg.norm(exact)
+                    float(
+                        np.linalg.norm(w.ask("output") - exact) / np.linalg.norm(exact)
+                    )
                     for w in pair
                 ]
                 peaks = [w.ask("start_ms_and_peak_mb")[1] for w in pair]

@@ -69,7 +69,7 @@ def extended(source: str, target: str) -> None:
 
 
 # With 7-bit weights, ONNX Runtime's sums do not saturate on AVX2.
-SEVEN_BITS = {"per_channel": True, "reduce_range": True}
+SEVEN_BITS: dict[str, Any] = {"per_channel": True, "reduce_range": True}
 
 VARIANTS: dict[str, Callable[[str, str], None]] = {
     "quantized": partial(quantization.quantize_dynamic, **SEVEN_BITS),
@@ -82,6 +82,7 @@ VARIANTS: dict[str, Callable[[str, str], None]] = {
         **SEVEN_BITS,
     ),
     "qdq_default": static,
+    "qdq_per_channel": partial(static, per_channel=True),
     "q4": partial(four_bits, form=QuantFormat.QOperator),
     "q4_qdq": partial(four_bits, form=QuantFormat.QDQ),
     "fp16": half,

@@ -195,8 +195,9 @@ void InlineForGradients(Program* program, std::string* loss,
   if (!inlined) return;
   *program = *std::move(inlined);
   *loss = graph.values()[graph.Find(*loss)].name;
-  for (std::string& name : *parameters)
+  for (std::string& name : *parameters) {
     name = graph.values()[graph.Find(name)].name;
+  }
 }
 
 }  // namespace

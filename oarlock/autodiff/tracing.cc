@@ -25,8 +25,9 @@ void DropUnneededOps(Program* program) {
       continue;
     }
     for (const VariableNameMap* slots : {&op->inputs, &op->outputs}) {
-      for (const auto& [slot, names] : *slots)
+      for (const auto& [slot, names] : *slots) {
         needed.insert(names.begin(), names.end());
+      }
     }
   }
   std::erase_if(block.ops, [](const OpDesc& op) { return op.type.empty(); });
@@ -53,15 +54,17 @@ std::vector<Expr> GraphTracer::Call(std::string_view type,
   graph_->AddOp(op);
   std::vector<Expr> results;
   results.reserve(names.size());
-  for (const std::string& name : names)
+  for (const std::string& name : names) {
     results.push_back(ExprOf(*graph_, graph_->Find(name)));
+  }
   return results;
 }
 
 std::string GraphTracer::NameOf(const Expr& expr) {
   const ExprState& state = ExprState::Of(expr);
-  if (!state.tensor.IsInitialized())
+  if (!state.tensor.IsInitialized()) {
     return graph_->values().at(state.index).name;
+  }
   VarDesc constant = VarDesc::Constant(NewName(), state.tensor);
   constant.stop_gradient = true;
   graph_->AddParameter(constant);
@@ -126,20 +129,23 @@ std::vector<Expr> ApplyProgram(const Program& program,
       stops.insert(var.name);
     }
   }
-  for (size_t i = 0; i < inputs.size(); ++i)
+  for (size_t i = 0; i < inputs.size(); ++i) {
     define(program.inputs[i], inputs[i]);
+  }
   for (const OpDesc& op : program.main().ops) {
     OARLOCK_ENFORCE(op.bodies.empty(),
                     errors::Unimplemented(
                         "'%s' has bodies, which a call cannot pass", op.type));
     ExprInputs arguments;
     for (const auto& [slot, names] : op.inputs) {
-      for (const std::string& name : names)
+      for (const std::string& name : names) {
         arguments.emplace_back(slot, find(name));
+      }
     }
     std::vector<std::string_view> slots;
-    for (const auto& [slot, names] : op.outputs)
+    for (const auto& [slot, names] : op.outputs) {
       slots.insert(slots.end(), names.size(), slot);
+    }
     const std::vector<Expr> results =
         ApplyForResults(op.type, arguments, op.attrs, slots);
     auto result = results.begin();

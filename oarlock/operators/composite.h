@@ -70,38 +70,41 @@ struct TraceableFunction {
   Definition call = {};
 };
 
+template <typename Result>
+inline constexpr size_t kResultCount = std::is_same_v<Result, Expr> ? 1 : 0;
+template <size_t kCount>
+inline constexpr size_t kResultCount<std::array<Expr, kCount>> = kCount;
+
 template <typename Result, typename... Parameters, size_t... kIndex>
 TraceableFunction Adapt(
-    std::function<Result(const OpContext&, Parameters...)> function,
+    const std::function<Result(const OpContext&, Parameters...)>& function,
     std::index_sequence<kIndex...> /*all*/) {
   static_assert((std::is_convertible_v<const Expr&, Parameters> && ...),
                 "a definition takes an Expr for each input, after an optional "
                 "`const OpContext&`");
-  return {
-      sizeof...(Parameters), sizeof(Result) / sizeof(Expr),
-      [function](const OpContext& ctx, const std::vector<Expr>& inputs) {
-        const Result result = function(ctx, inputs[kIndex]...);
-        if constexpr (std::is_same_v<Result, Expr>) {
-          return std::vector<Expr>{result};
-        } else {
-          static_assert(
-              std::is_same_v<Result,
-                             std::array<Expr, sizeof(Result) / sizeof(Expr)>>,
-              "a definition returns an Expr, or a std::array of them");
-          return std::vector<Expr>(result.begin(), result.end());
-        }
-      }};
+  static_assert(kResultCount<Result> > 0,
+                "a definition returns an Expr, or a std::array of them");
+  return {sizeof...(Parameters), kResultCount<Result>,
+          [function](const OpContext& ctx, const std::vector<Expr>& inputs) {
+            const Result result = function(ctx, inputs[kIndex]...);
+            if constexpr (std::is_same_v<Result, Expr>) {
+              return std::vector<Expr>{result};
+            } else {
+              return std::vector<Expr>(result.begin(), result.end());
+            }
+          }};
 }
 
 template <typename Result, typename... Parameters>
 TraceableFunction Adapt(
-    std::function<Result(const OpContext&, Parameters...)> function) {
-  return Adapt(std::move(function), std::index_sequence_for<Parameters...>());
+    const std::function<Result(const OpContext&, Parameters...)>& function) {
+  return Adapt(function, std::index_sequence_for<Parameters...>());
 }
 
 template <typename Result, typename First, typename... Others>
   requires(!std::is_same_v<First, const OpContext&>)
-TraceableFunction Adapt(std::function<Result(First, Others...)> function) {
+TraceableFunction Adapt(
+    const std::function<Result(First, Others...)>& function) {
   return Adapt(std::function(
       [function](const OpContext& /*ctx*/, First first, Others... others) {
         return function(first, others...);

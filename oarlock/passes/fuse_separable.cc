@@ -71,8 +71,9 @@ void FuseProjection(Rewriter& rewriter, const LinearLayer& project,
   } else {
     const auto depthwise = LinearLayer::Producing(rewriter, input, CPUPlace());
     if (!depthwise || depthwise->is_quantized() ||
-        !IsDepthwise(rewriter, *depthwise))
+        !IsDepthwise(rewriter, *depthwise)) {
       return;
+    }
     separable = AsSeparable(*depthwise);
   }
   if (!CanFuse(rewriter, project, separable)) return;

@@ -59,8 +59,9 @@ std::optional<OpDesc> AsMatmul(const Rewriter& rewriter, const OpDesc& op) {
 }  // namespace
 
 int ChannelAxisOf(const Rewriter& rewriter, const OpDesc& layer) {
-  if (layer.outputs.contains("Out"))
+  if (layer.outputs.contains("Out")) {
     return rewriter.Dims(Out(layer)).size() - 1;
+  }
   return layer.attrs.at("data_format") == "NHWC" ? 3 : 1;
 }
 
@@ -120,8 +121,9 @@ void LinearLayer::Replace(Rewriter& rewriter, OpDesc* absorbed,
 }
 
 bool IsPointwise(const Rewriter& rewriter, const LinearLayer& conv) {
-  if (conv.is_matmul() || conv.is_transposed() || conv.is_quantized())
+  if (conv.is_matmul() || conv.is_transposed() || conv.is_quantized()) {
     return false;
+  }
   const auto all_are = [&](const char* name, int value) {
     return std::ranges::all_of(AttrOf<std::vector<int>>(conv.op, name),
                                [&](int item) { return item == value; });

@@ -34,8 +34,9 @@ void CheckBorrowedValues(const OpCase& op_case, const Values& values,
     const auto wanted = value.To<double>();
     const double held = VisitDataType(
         dtype, [&]<typename T>() { return Cast<double>(value.To<T>()); });
-    if (!may_round && held != wanted && !std::isnan(wanted))
+    if (!may_round && held != wanted && !std::isnan(wanted)) {
       throw ValuesDoNotFit();
+    }
   }
 }
 
@@ -98,8 +99,9 @@ std::vector<double> OpTest::RandomInput(std::string_view slot, const DDim& dims,
   for (double& value : values) {
     value = uniform(case_->random);
     if (dtype == DataType::kBool) value = value < (low + high) / 2 ? 0 : 1;
-    if ((kEveryIntegerType | kFourBitTypes).contains(dtype))
+    if ((kEveryIntegerType | kFourBitTypes).contains(dtype)) {
       value = std::round(value);
+    }
     if (case_->is_borrowed && Scalar(value).FitsIn(dtype)) {
       value = VisitDataType(
           dtype, [&]<typename T>() { return Cast<double>(Cast<T>(value)); });

@@ -128,8 +128,9 @@ nb::object Importable(nb::handle array) {
 }  // namespace
 
 BorrowedTensor Borrow(nb::handle array, DataType dtype) {
-  if (nb::isinstance<Expr>(array))
+  if (nb::isinstance<Expr>(array)) {
     return {{}, eager::Value(nb::cast<const Expr&>(array))};
+  }
   Array memory;
   if (nb::try_cast(Importable(array), memory, /*convert=*/false) &&
       memory.is_valid() && DataTypeOf(memory) != DataType::kUndefined) {
@@ -182,8 +183,9 @@ std::vector<SampleInput> ToSampleInputs(nb::handle pairs) {
     }
     const Tensor tensor = CopyOf(pair[1]);
     input.dims = tensor.dims();
-    for (int64_t i = 0; i < tensor.numel(); ++i)
+    for (int64_t i = 0; i < tensor.numel(); ++i) {
       input.values.push_back(tensor.at(i));
+    }
   }
   return inputs;
 }

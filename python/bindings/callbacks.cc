@@ -30,8 +30,9 @@ auto UnlessExiting(const Call& call) {
 }
 
 ErrorCode CodeOfRaised() {
-  if (PyErr_ExceptionMatches(PyExc_Exception) == 0)
+  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) {
     return ErrorCode::kCancelled;
+  }
   // These are how a function refuses its arguments.
   for (PyObject* type :
        {PyExc_ValueError, PyExc_IndexError, PyExc_AssertionError}) {

@@ -47,8 +47,9 @@ nb::list TypesOf(const std::vector<Tensor*>& tensors) {
 
 nb::dict AttrsOf(const OpContext& ctx) {
   nb::dict attrs;
-  for (const auto& [name, value] : Bodies::CallOf(ctx).node->attrs)
+  for (const auto& [name, value] : Bodies::CallOf(ctx).node->attrs) {
     attrs[name.c_str()] = ToPython(value);
+  }
   return attrs;
 }
 
@@ -61,8 +62,9 @@ void InferShapes(const Callback& callback, InferShapeContext* ctx) {
   const WithGil held;
   const nb::object shapes = CallOnTypes(callback, *ctx);
   const auto& slots = Bodies::CallOf(*ctx).node->schema().outputs;
-  for (size_t i = 0; i < slots.size(); ++i)
+  for (size_t i = 0; i < slots.size(); ++i) {
     ctx->SetOutputDim(slots[i].name, ToDims(shapes[i]));
+  }
 }
 
 void InferDtypes(const Callback& callback, InferVarTypeContext* ctx) {
@@ -92,8 +94,9 @@ void Compute(const Callback& callback, const ExecutionContext& ctx) {
     void* data = outputs[i]
                      ->Resize(result.tensor.dims())
                      .mutable_data(CPUPlace(), result.tensor.dtype());
-    if (result.tensor.numel() > 0)
+    if (result.tensor.numel() > 0) {
       std::memcpy(data, result.tensor.raw_data(), result.tensor.byte_size());
+    }
   }
 }
 
@@ -132,8 +135,9 @@ void CallGradientOp(const std::string& type, const GradContext& ctx) {
   if (asked.empty()) return;
   const std::vector<Expr> grads =
       ApplyForResults(type, inputs, ctx.Attrs(), asked);
-  for (size_t i = 0; i < grads.size(); ++i)
+  for (size_t i = 0; i < grads.size(); ++i) {
     ctx.SetInputGrad(needed[i], grads[i]);
+  }
 }
 
 template <typename... T>
@@ -142,8 +146,9 @@ void DeclareAttr(OpProtoAndCheckerMaker& maker, const std::string& name,
   const auto declare_if = [&]<typename U>(const Attribute& model) {
     if (model.TypeName() != type) return;
     auto attr = maker.AddAttr<U>(name, "");
-    if (!by_default.is_none())
+    if (!by_default.is_none()) {
       attr.SetDefault(ToAttribute(by_default).ConvertedLike(model).Get<U>());
+    }
   };
   (declare_if.template operator()<T>(T()), ...);
   (declare_if.template operator()<std::vector<T>>(std::vector<T>()), ...);

@@ -84,8 +84,9 @@ std::map<std::string, std::string> FailedClaims(const std::string& type,
                                                 const nb::dict& attrs,
                                                 const nb::list& dtypes) {
   std::optional<OpSample> sample;
-  if (inputs.size() + attrs.size() > 0)
+  if (inputs.size() + attrs.size() > 0) {
     sample = OpSample{ToSampleInputs(inputs), ToAttributes(attrs)};
+  }
   std::map<std::string, std::string> failures;
   const DataTypeSet tried = ToDataTypes(dtypes);
   RunInterruptibly([&] {

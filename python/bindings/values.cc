@@ -92,8 +92,9 @@ DataType ToDataType(std::string_view name) {
 
 DataTypeSet ToDataTypes(nb::handle names) {
   DataTypeSet dtypes;
-  for (const nb::handle name : names)
+  for (const nb::handle name : names) {
     dtypes = dtypes | DataTypeSet{ToDataType(nb::cast<std::string_view>(name))};
+  }
   return dtypes;
 }
 

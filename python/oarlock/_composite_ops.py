@@ -51,7 +51,7 @@ def _count_by_tracing(function: Function, sample: Sequence[object]) -> int:
     sampled = [
         ("float32", s)
         if isinstance(s, tuple)
-        else (_dtypes.as_array(s).dtype.name, np.shape(s))
+        else (_dtypes.as_array(s).dtype.name, _dtypes.as_array(s).shape)
         for s in sample
     ]
     guesses = [[("float32", (24,) * rank)] * len(inputs) for rank in (2, 4, 1)]

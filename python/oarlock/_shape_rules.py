@@ -47,7 +47,9 @@ def infer_shapes(
 ) -> list[Shape | None]:
     """The shape of each of `count` outputs. An input that is left out is None."""
     given = [
-        shape and tuple(s if isinstance(s, int) else _Unknown(s) for s in shape)
+        None
+        if shape is None
+        else tuple(s if isinstance(s, int) else _Unknown(s) for s in shape)
         for shape in shapes
     ]
     try:

@@ -141,7 +141,7 @@ def _gather(
     if len(picked) == 1:
         return op("gather")(x, picked[first], axis=first, keep_index_shape=True)
     others = [axis for axis in range(len(x.shape)) if axis not in picked]
-    positions = [
+    positions: list[Any] = [
         p if isinstance(p, var_type) else x._program.constant(np.asarray(p, np.int64))
         for p in picked.values()
     ]

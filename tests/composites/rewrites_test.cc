@@ -57,8 +57,9 @@ std::string Fired(const std::string& text) {
   Optimize(ParseProgram(text), {}, &reports);
   std::string fired;
   for (const PassReport& report : reports) {
-    for (const auto& [note, count] : report.notes)
+    for (const auto& [note, count] : report.notes) {
       fired += note.substr(note.rfind(' ') + 1);
+    }
   }
   return fired;
 }
@@ -143,8 +144,9 @@ std::vector<std::string> FailedClaimsOf(const char* type) {
   std::vector<std::string> failed;
   for (const CheckResult& result :
        CheckOp(type, std::nullopt, [](const Trial&) {}, kTypes<float>)) {
-    if (!result.failure.empty())
+    if (!result.failure.empty()) {
       failed.push_back(result.claim + ": " + result.failure);
+    }
   }
   return failed;
 }

@@ -40,8 +40,9 @@ void ExpectRowsOf() {
   constexpr int64_t kRows = 5;
   constexpr int64_t kWidth = 37;
   std::vector<T> x(kRows * kWidth);
-  for (size_t i = 0; i < x.size(); ++i)
+  for (size_t i = 0; i < x.size(); ++i) {
     x[i] = static_cast<T>(static_cast<float>(i));
+  }
   const std::vector<T> bias(kWidth, T(4096));
   std::vector<T> out(x.size());
   ForEachRow(
@@ -49,8 +50,9 @@ void ExpectRowsOf() {
       // In halves, the first sum would lose the element.
       [](int64_t row, const auto* in, const auto* shared, const auto* absent,
          auto* to) {
-        for (int64_t i = 0; i < kWidth; ++i)
+        for (int64_t i = 0; i < kWidth; ++i) {
           to[i] = (in[i] + shared[i]) - 4096 + (absent == nullptr ? row : 0);
+        }
       },
       EachRow(std::as_const(x).data(), kWidth), SameRow(bias.data(), kWidth),
       SameRow<T>(nullptr, kWidth), EachRow(out.data(), kWidth));

@@ -38,8 +38,9 @@ void ForFloats(const Function& function, const Check& check) {
   for (uint64_t bits = 0; !x.empty() && !testing::Test::HasFailure();) {
     std::vector<float> y(x.size());
     kernels::MapDense(function, y.data(), std::ssize(x), x.data());
-    for (size_t i = 0; i < x.size() && !testing::Test::HasFailure(); ++i)
+    for (size_t i = 0; i < x.size() && !testing::Test::HasFailure(); ++i) {
       check(x[i], y[i]);
+    }
     for (x.clear(); bits <= UINT32_MAX && x.size() < 4099; bits += step) {
       x.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
     }
@@ -49,8 +50,9 @@ void ForFloats(const Function& function, const Check& check) {
 // Infinite if only one of them is NaN. Infinity counts as the next power of
 // two.
 double UlpsBetween(float actual, double exact) {
-  if (std::isnan(actual) || std::isnan(exact))
+  if (std::isnan(actual) || std::isnan(exact)) {
     return std::isnan(actual) == std::isnan(exact) ? 0 : Limits::infinity();
+  }
   exact = std::clamp(exact, -0x1p128, 0x1p128);
   const double ulp =
       std::ldexp(1, std::clamp(std::ilogb(exact), -126, 127) - 23);
@@ -106,20 +108,23 @@ TEST(Math, Silu) {
   ForFloats([](float x) { return math::Silu(x); },
             [](double x, float y) {
               const double exact = x < -700 ? 0 : x / (1 + std::exp(-x));
-              if (UlpsBetween(y, exact) > 4 && !(std::abs(y - exact) < 1e-42))
+              if (UlpsBetween(y, exact) > 4 && !(std::abs(y - exact) < 1e-42)) {
                 ADD_FAILURE() << y << " at " << x;
+              }
             });
 }
 
 TEST(Math, Gelu) {
-  ForFloats([](float x) { return math::Gelu(x); },
-            [](double x, float y) {
-              const double exact =
-                  x < -700 ? 0 : x / 2 * std::erfc(-x / std::sqrt(2.0));
-              if (UlpsBetween(y, exact) > 1 &&
-                  !(std::abs(y - exact) <= 4e-7 * std::min(std::abs(x), 1e39)))
-                ADD_FAILURE() << y << " at " << x;
-            });
+  ForFloats(
+      [](float x) { return math::Gelu(x); },
+      [](double x, float y) {
+        const double exact =
+            x < -700 ? 0 : x / 2 * std::erfc(-x / std::sqrt(2.0));
+        if (UlpsBetween(y, exact) > 1 &&
+            !(std::abs(y - exact) <= 4e-7 * std::min(std::abs(x), 1e39))) {
+          ADD_FAILURE() << y << " at " << x;
+        }
+      });
 }
 
 TEST(Math, KeepsTheSignOfZero) {

@@ -166,7 +166,7 @@ def test_defining_it_again_replaces_it_for_later_programs():
     define(2)
     assert ops.redefined(to_tensor(X)).numpy()[0, 0] == 2
     assert earlier.run({"x0": X})[0][0, 0] == 1
-    with pytest.raises(ValueError, match="registered twice.*replace=True"):
+    with pytest.raises(ValueError, match=r"registered twice.*replace=True"):
         oarlock.custom_op(lambda x: x, name="relu")
 
 

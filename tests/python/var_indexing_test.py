@@ -24,13 +24,28 @@ def assert_same(actual, expected):
 @pytest.mark.parametrize(
     "index",
     [
-        AT[0], AT[-1, -2], AT[1, 2, 3, 4], AT[..., 1:], AT[:, None, ..., -1, None], AT[::-1, ::2, 3:0:-2, -9:9],
-        AT[:, -9::-1], AT[:, 2:-1:-1], AT[:, 5:], AT[()], AT[[1, 0, -1]], AT[:, np.array([[0], [2]])], AT[:, []],
-        AT[:, [0, 2], [[1], [-1]]], AT[0, :, [1, 2]], AT[[0], ..., [1]], AT[:, 1, None, [2]], AT[X[..., 0] > 50],
+        AT[0],
+        AT[-1, -2],
+        AT[1, 2, 3, 4],
+        AT[..., 1:],
+        AT[:, None, ..., -1, None],
+        AT[::-1, ::2, 3:0:-2, -9:9],
+        AT[:, -9::-1],
+        AT[:, 2:-1:-1],
+        AT[:, 5:],
+        AT[()],
+        AT[[1, 0, -1]],
+        AT[:, np.array([[0], [2]])],
+        AT[:, []],
+        AT[:, [0, 2], [[1], [-1]]],
+        AT[0, :, [1, 2]],
+        AT[[0], ..., [1]],
+        AT[:, 1, None, [2]],
+        AT[X[..., 0] > 50],
         AT[..., [True, False, True, False, False]],
     ],
     ids=str,
-)  # fmt: skip
+)
 def test_indexing_is_numpys(index, shape):
     assert_same(run(lambda x: x[index], shape), X[index])
 

@@ -38,14 +38,16 @@ void Splice(Program body, const Graph& graph, const Node& node, Block* block) {
     names[body.inputs[i]] = graph.values()[node.Inputs()[i]].name;
   }
   for (int slot = 0; slot < std::ssize(body.outputs); ++slot) {
-    for (const ValueId id : node.Output(slot))
+    for (const ValueId id : node.Output(slot)) {
       names[body.outputs[slot]] = graph.values()[id].name;
+    }
   }
   const std::string prefix =
       absl::StrCat(node.op->type, "@", block->ops.size());
   for (VarDesc& var : body.main().vars) {
-    if (!names.emplace(var.name, graph.UnusedName(prefix + var.name)).second)
+    if (!names.emplace(var.name, graph.UnusedName(prefix + var.name)).second) {
       continue;
+    }
     var.name = names[var.name];
     if (var.persistable) block->vars.push_back(std::move(var));
   }

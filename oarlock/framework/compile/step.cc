@@ -20,8 +20,9 @@ void Allocate(Tensor* tensor) {
 }
 
 std::string Unsized(const std::string& slot, const DDim& dims) {
-  if (!dims.has_rank())
+  if (!dims.has_rank()) {
     return "InferShape() did not set the shape of output " + slot;
+  }
   return "InferShape() left output " + slot + " at " + dims.ToString() +
          ", where a negative size counts as unknown";
 }
@@ -48,16 +49,18 @@ class CheckedCompute {
       for (Tensor& planned : planned_) TensorAccess::DropMemory(&planned);
     };
     Compute();
-    for (size_t i = 0; i < outputs.size(); ++i)
+    for (size_t i = 0; i < outputs.size(); ++i) {
       CheckOutput(SlotOf(i), planned_[i], outputs[i]);
+    }
   }
 
  private:
   const std::string& SlotOf(size_t output) const {
     const Node& node = *call_->node;
     int slot = 0;
-    while (output >= node.Output(slot).size())
+    while (output >= node.Output(slot).size()) {
       output -= node.Output(slot++).size();
+    }
     return node.schema().outputs[slot].name;
   }
 

@@ -42,8 +42,9 @@ fs::path IncludeFolder() {
   const fs::path lib = fs::canonical(OwnLibrary()).parent_path();
   for (const fs::path& prefix :
        {lib.parent_path(), lib.parent_path().parent_path()}) {
-    if (fs::exists(prefix / "include/oarlock/platform/version.h"))
+    if (fs::exists(prefix / "include/oarlock/platform/version.h")) {
       return prefix / "include";
+    }
   }
   throw errors::NotFound("Oarlock's headers are not installed beside %s",
                          lib.string());
@@ -87,8 +88,9 @@ fs::path PluginFolder() {
   std::error_code ignored;
   if (const fs::path cache = CacheFolder(); !cache.empty()) {
     const fs::path folder = fs::absolute(cache / "plugins");
-    if (fs::create_directories(folder, ignored))
+    if (fs::create_directories(folder, ignored)) {
       fs::permissions(folder, fs::perms::owner_all, ignored);
+    }
     if (access(folder.c_str(), W_OK) == 0) return folder;
   }
   static const auto* const temporary =
@@ -127,8 +129,9 @@ fs::path BuildPlugin(const std::vector<fs::path>& sources,
   std::cerr << OutputOf(
       command + Arguments{"-shared", OwnLibrary(), "-o", draft / "plugin.so"});
   // If an editor has saved a file meanwhile, no key stands for this build.
-  if (key.empty() || ContentKey(command) != key)
+  if (key.empty() || ContentKey(command) != key) {
     library = draft.string() + ".so";
+  }
   // Another process may have built and loaded the same by now.
   if (!fs::exists(library)) fs::rename(draft / "plugin.so", library);
   return library;

@@ -234,8 +234,9 @@ DataTypeSet OpInfo::AllowedTypes(int type_var) const {
 DataTypeSet OpInfo::ImplicitTypes() const {
   DataTypeSet dtypes = KernelTypes();
   for (const KernelInfo& kernel : kernels) {
-    if (!kernel.is_implicit)
+    if (!kernel.is_implicit) {
       dtypes = dtypes - DataTypeSet{kernel.key.data_type_};
+    }
   }
   return dtypes;
 }

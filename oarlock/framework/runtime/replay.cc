@@ -68,8 +68,9 @@ std::vector<Replay> FindReplays(const ExecutionFrame& frame,
       node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
         if (slot.use == InputUse::kData) tensors.push_back(&frame.tensor(id));
       });
-      for (const ValueId id : node.Outputs())
+      for (const ValueId id : node.Outputs()) {
         tensors.push_back(&frame.tensor(id));
+      }
     }
     if (end - begin > 1) {
       replays.emplace_back(begin, end, plan.queue, std::move(tensors));

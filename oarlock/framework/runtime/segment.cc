@@ -73,8 +73,9 @@ void AddStep(ExecutionFrame& frame, int step, Segment* segment) {
   // Inference drops an output's memory, but a fetch keeps the caller's.
   std::vector<std::pair<Tensor*, Tensor>> kept;
   for (const ValueId id : planned.node.Outputs()) {
-    if (frame.is_fetch(id))
+    if (frame.is_fetch(id)) {
       kept.emplace_back(&frame.tensor(id), frame.tensor(id));
+    }
   }
   segment->ends_with_dynamic_shape = !InferRunShapes(call);
   if (Launch launch = PrepareLaunch(frame, step)) {

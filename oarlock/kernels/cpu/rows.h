@@ -72,8 +72,9 @@ class RowCursor<T> {
   using Wide = std::conditional_t<std::is_const_v<T>, const float, float>;
 
   explicit RowCursor(RowOperand<T> rows) : rows_(rows) {
-    if (rows.data != nullptr)
+    if (rows.data != nullptr) {
       wide_ = std::make_unique_for_overwrite<float[]>(rows.width);
+    }
   }
 
   Wide* Open(int64_t row) {

@@ -8,6 +8,7 @@
 #ifndef OARLOCK_KERNELS_CPU_VECTORIZED_H_
 #define OARLOCK_KERNELS_CPU_VECTORIZED_H_
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -58,14 +59,17 @@ template <typename T, typename Term, typename Combine>
   for (T& lane : lanes) lane = identity;
   int64_t first = 0;
   for (; first + kLanes <= count; first += kLanes) {
-    for (int i = 0; i < kLanes; ++i)
+    for (int i = 0; i < kLanes; ++i) {
       lanes[i] = combine(lanes[i], term(first + i));
+    }
   }
-  for (int i = 0; i < count - first; ++i)
+  for (int i = 0; i < count - first; ++i) {
     lanes[i] = combine(lanes[i], term(first + i));
+  }
   for (int half = kLanes / 2; half > 0; half /= 2) {
-    for (int i = 0; i < half; ++i)
+    for (int i = 0; i < half; ++i) {
       lanes[i] = combine(lanes[i], lanes[half + i]);
+    }
   }
   return lanes[0];
 }
@@ -81,8 +85,9 @@ auto Vectorized(const Body& body) {
 #ifdef __x86_64__
   const internal::VectorSet chosen = internal::ChosenVectorSet();
   if constexpr (kWithAvx512) {
-    if (chosen == internal::VectorSet::kAvx512)
+    if (chosen == internal::VectorSet::kAvx512) {
       return internal::ForAvx512(body);
+    }
   }
   if (chosen != internal::VectorSet::kBaseline) return internal::ForAvx2(body);
 #endif
@@ -105,7 +110,7 @@ template <typename Term>
   using Limits = std::numeric_limits<T>;
   return internal::Reduce(
       count, Limits::has_infinity ? -Limits::infinity() : Limits::lowest(),
-      term, [](T a, T b) { return (b > a) | (b != b) ? b : a; });
+      term, [](T a, T b) { return b > a || std::isnan(b) ? b : a; });
 }
 template <typename Term>
 [[gnu::always_inline]] inline auto MinOf(int64_t count, const Term& term) {
@@ -113,7 +118,7 @@ template <typename Term>
   using Limits = std::numeric_limits<T>;
   return internal::Reduce(
       count, Limits::has_infinity ? Limits::infinity() : Limits::max(), term,
-      [](T a, T b) { return (b < a) | (b != b) ? b : a; });
+      [](T a, T b) { return b < a || std::isnan(b) ? b : a; });
 }
 
 }  // namespace oarlock::kernels

@@ -97,8 +97,10 @@ Launch FloatConvKernel::PrepareStrided(const ExecutionContext& ctx,
                                        int64_t pitch) const {
   const bool has_residual = ctx.HasInput("Residual");
   const auto source = SourceOf<float>(ctx);
-  if (pitch > 0 && (has_residual || source.convolution.has_disjoint_columns()))
+  if (pitch > 0 &&
+      (has_residual || source.convolution.has_disjoint_columns())) {
     return {};
+  }
   const ConvGeometry geometry(ctx, IsTransposed(ctx));
   const Tensor* input = ctx.Input("Input");
   const Tensor* gate = ctx.HasInput("Gate") ? ctx.Input("Gate") : nullptr;

@@ -81,7 +81,7 @@ class ConvWeights {
           halves.mutable_data<bfloat16>(packed_.dims(), CPUPlace()),
           packed_.numel());
     }
-    packed_ = halves;
+    packed_ = std::move(halves);
   }
 
   static void PackInto(const Source& source, T* packed) {

@@ -56,8 +56,9 @@ class FunctionKernel : public OpKernelBase {
       : compute_(std::move(compute)) {
     const OpCall& call = internal::Bodies::CallOf(ctx);
     if (call.node->origin == internal::kEagerOrigin) return;
-    for (const Tensor* output : call.Outputs())
+    for (const Tensor* output : call.Outputs()) {
       inferred_.push_back(output->dims());
+    }
   }
 
   void Compute(const ExecutionContext& ctx) const override {
@@ -113,8 +114,9 @@ Registrations RegistrationsOf(const CustomOp& op, internal::SourceLine where) {
            OpDefinition{std::make_shared<OpSchema>(OpSchema::From(maker)),
                         rules, rules},
            where);
-    for (const CustomOp::Kernel& kernel : op.kernels)
+    for (const CustomOp::Kernel& kernel : op.kernels) {
       AddKernels(op.type, KernelOf(kernel), kernel.dtypes, where);
+    }
     if (op.gradient) Record(op.type, GradientInfo{op.gradient}, where);
     if (op.definition) {
       Record(

@@ -61,8 +61,9 @@ const Tensor* FirstInputOf(const OpContext& ctx) {
 void CompositeOp::InferShape(InferShapeContext* ctx) const {
   // Dtype inference may have traced the definition already.
   const auto outputs = Bodies::CallOf(*ctx).Outputs();
-  if (outputs.empty() || !outputs[0]->dims().has_rank())
+  if (outputs.empty() || !outputs[0]->dims().has_rank()) {
     SetTypesByDefinition(*ctx);
+  }
 }
 
 OpKernelType CompositeOp::GetExpectedKernelType(

@@ -30,8 +30,9 @@ struct Increment {
   template <typename T>
   T operator()(T x) const {
     // A negative step must not saturate at 0.
-    if (std::is_unsigned_v<T> && step < 0)
+    if (std::is_unsigned_v<T> && step < 0) {
       return kernels::Minus(x, Cast<T>(-step));
+    }
     return kernels::Plus(x, Cast<T>(step));
   }
 

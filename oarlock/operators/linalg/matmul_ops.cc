@@ -307,8 +307,9 @@ template <typename T>
 void AddMultiple(T factor, const T* terms, int64_t step, int64_t count,
                  T* sums) {
   if constexpr (std::is_same_v<T, float>) {
-    if (factor == 1 && step == 1)
+    if (factor == 1 && step == 1) {
       return kernels::VectorAdd(sums, terms, sums, count);
+    }
   }
   for (int64_t i = 0; i < count; ++i) sums[i] += factor * terms[i * step];
 }
@@ -337,8 +338,9 @@ class AffineKernel : public Base {
           const T* terms = addend->data<T>() + space.Offsets(first)[1];
           AddMultiple(beta, terms, step, run, sums);
         }
-        for (int64_t i = 0; rectifies && i < run; ++i)
+        for (int64_t i = 0; rectifies && i < run; ++i) {
           sums[i] = sums[i] < 0 ? 0 : sums[i];
+        }
       }
     };
   }

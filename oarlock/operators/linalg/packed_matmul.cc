@@ -23,8 +23,9 @@ const Tensor* PackedMatmulKernel::Bias(const ExecutionContext& ctx) const {
 void PackedMatmulKernel::PackConstants(const ExecutionContext& ctx) {
   const Tensor* y = ctx.Input(slots_.y);
   const Tensor* bias = Bias(ctx);
-  if (!y->IsInitialized() || (bias != nullptr && !bias->IsInitialized()))
+  if (!y->IsInitialized() || (bias != nullptr && !bias->IsInitialized())) {
     return;
+  }
   const kernels::MatrixStack stack = RightFactor(ctx);
   // Smaller weights stay in the cache from run to run, and matter little.
   constexpr int64_t kLeastCompressed = 1 << 16;
@@ -48,8 +49,9 @@ GemmCall PackedMatmulKernel::PrepareGemm(const ExecutionContext& ctx) const {
   const auto* cpu = &ctx.device_context<CPUDeviceContext>();
   // The workspace holds what Y needs in a run, then X untransposed.
   int64_t y_size = packed_.IsInitialized() ? 0 : kernels::PackedSize(matmul.b);
-  if (halves_)
+  if (halves_) {
     y_size = kernels::CompressedMatrix::ScratchSize(*cpu, matmul.b.rows);
+  }
   const int64_t x_size = matmul.a.is_transposed ? x->numel() : 0;
   Tensor* workspace = ctx.Workspace((y_size + x_size) * sizeof(float));
   return [=, this, bias = Bias(ctx), gemm = kernels::PlanGemm(matmul)](

@@ -51,8 +51,9 @@ class PoolMaker : public OpProtoAndCheckerMaker {
     } else if (kForm == Form::kQuantized) {
       AddAttr<std::string>("pooling_type", "What is taken of each window.")
           .InEnum({"max", "avg"});
-      for (const char* prefix : {"x", "out"})
+      for (const char* prefix : {"x", "out"}) {
         AddQuantizationAttrs(*this, prefix);
+      }
       AddClampAttrs(*this);
       AddComment(
           "pool2d of quantised bytes. A maximum is one of the bytes as it is, "

@@ -100,8 +100,9 @@ class AffineKernelBase : public internal::MapKernel<> {
                                        operands.back().element_size}});
     return [loop, chain, tensors, operands,
             cpu = &ctx.device_context<CPUDeviceContext>()]() mutable {
-      for (size_t i = 0; i < tensors.size(); ++i)
+      for (size_t i = 0; i < tensors.size(); ++i) {
         operands[i].data = tensors[i]->raw_data();
+      }
       chain.Run(*cpu, operands);
     };
   }

@@ -131,7 +131,7 @@ DDim BlockMatmulDims(const OpContext& ctx, DDim x, Dim columns) {
 // What Y and Scale must be like, for the columns of `y`.
 std::array<DDim, 2> BlockShapes(const OpContext& ctx, const DDim& y) {
   const int64_t block_size = ctx.Attr<int>("block_size");
-  const Dim columns = y.size() > 0 ? y[0] : Dim();
+  const Dim columns = y.empty() ? Dim() : y[0];
   const Dim blocks = BlocksIn(ctx.Attr<int>("depth"), block_size);
   return {DDim{columns, blocks, block_size * ctx.Attr<int>("bits") / 8},
           DDim{columns, blocks}};

@@ -18,8 +18,9 @@ class QuantizedArithmeticMaker : public OpProtoAndCheckerMaker {
     AddInput("Y", "An operand; they broadcast together.").OfType("U");
     AddOutput("Out", "The result for each element.").OfType("Q");
     AddDtypeAttr("dtype", "Q", "The dtype of Out.").InheritsFrom("X");
-    for (const char* prefix : {"x", "y", "out"})
+    for (const char* prefix : {"x", "y", "out"}) {
       AddQuantizationAttrs(*this, prefix);
+    }
     AddClampAttrs(*this);
     AddComment(std::string("Dequantises X and Y, ") +
                (kMultiplies ? "multiplies" : "adds") +

@@ -78,8 +78,9 @@ void DeclareIntegerLayer(OpProtoAndCheckerMaker& maker, LayerSlots slots,
           "Added to a result of bytes, after rounding with ties to even.")
       .SetDefault(0);
   AddClampAttrs(maker);
-  for (const char* prefix : {"x", "y", "out"})
+  for (const char* prefix : {"x", "y", "out"}) {
     AddQuantizationAttrs(maker, prefix);
+  }
   maker
       .AddAttr<std::vector<int>>(
           "out_range",
@@ -96,8 +97,9 @@ void AddIntegerLayerSamples(OpProtoAndCheckerMaker& maker,
                             std::vector<SampleInput> factors) {
   maker.AddSample(factors, {{"dtype", DataType::kInt32}});
   factors.push_back({"Scale", {}, {0.125}});
-  for (const DataType dtype : {DataType::kFloat32, DataType::kInt8})
+  for (const DataType dtype : {DataType::kFloat32, DataType::kInt8}) {
     maker.AddSample(factors, {{"dtype", dtype}});
+  }
 }
 
 DDim CheckIntegerLayer(const InferShapeContext& ctx, const DDim& dims,
@@ -213,12 +215,16 @@ class IntegerLayerKernel::Call {
     int64_t at = 0;
     int64_t packed = -1;
     for (const auto [input, filter] : shapes_.batch) {
-      if (!kernel_.constant_weights_ && std::exchange(packed, filter) != filter)
+      if (!kernel_.constant_weights_ &&
+          std::exchange(packed, filter) != filter) {
         Pack(filter);
-      if (floats.residual != nullptr)
+      }
+      if (floats.residual != nullptr) {
         epilogue.floats.residual = floats.residual + at;
-      if (residual_ != nullptr && dtype_ != DataType::kFloat32)
+      }
+      if (residual_ != nullptr && dtype_ != DataType::kFloat32) {
         epilogue.residual = Bytes(residual_) + at;
+      }
       layer_.Run(cpu_, Bytes(input_) + (input * input_size), zero, epilogue,
                  workspace_->raw_data(),
                  static_cast<std::byte*>(output) + (at * SizeOf(dtype_)));
@@ -274,8 +280,9 @@ class IntegerLayerKernel::Call {
 
 Launch IntegerLayerKernel::PrepareLayer(const ExecutionContext& ctx,
                                         Shapes shapes, int64_t pitch) const {
-  if (pitch > 0 && (ctx.HasInput("Residual") || shapes.batch.size() > 1))
+  if (pitch > 0 && (ctx.HasInput("Residual") || shapes.batch.size() > 1)) {
     return {};
+  }
   Tensor* out = ctx.Output(slots_.output);
   const DDim dims = shapes.dims;
   shapes.input.is_signed =

@@ -66,8 +66,9 @@ class QuantizedMatmulKernel : public IntegerLayerKernel {
   explicit QuantizedMatmulKernel(const ExecutionContext& ctx)
       : IntegerLayerKernel(ctx, kMatmulSlots) {
     const Tensor& y = *ctx.Input("Y");
-    if (y.IsInitialized() && BatchOf(y.dims()).numel() == 1)
+    if (y.IsInitialized() && BatchOf(y.dims()).numel() == 1) {
       PackIfConstant(ctx, FilterOf(ctx));
+    }
   }
 
   Launch Prepare(const ExecutionContext& ctx) const override {

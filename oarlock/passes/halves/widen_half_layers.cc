@@ -306,8 +306,9 @@ REGISTER_PASS(widen_half_layers, 260, [](Program* program, Place /*place*/) {
 
 bool MayRound(const Rewriter& rewriter, const OpDesc& op) {
   constexpr double kLarge = 128;
-  if (rewriter.Is(op, {"scale"}))
+  if (rewriter.Is(op, {"scale"})) {
     return std::abs(AttrOf<float>(op, "bias")) >= kLarge;
+  }
   return rewriter.Is(op, {"elementwise_add", "elementwise_sub"}) &&
          std::ranges::any_of(op.inputs, [&](const auto& slot) {
            const Tensor& value = rewriter.Var(slot.second[0]).value;
@@ -324,8 +325,9 @@ std::string AddWidened(Rewriter& rewriter, const OpDesc& next,
                        const std::string& name) {
   VarDesc var = rewriter.Var(name);
   var.dtype = DataType::kFloat32;
-  if (!var.value.IsInitialized())
+  if (!var.value.IsInitialized()) {
     return rewriter.AddBefore(next, CastOf(name, var.dtype), var);
+  }
   Tensor floats(var.dtype, var.dims);
   ForEachDataType<kHalfTypes.bits>([&]<typename Half>() {
     if (var.value.dtype() != kDataTypeOf<Half>) return;

@@ -106,8 +106,9 @@ class HalfWidener {
     for (auto& [slot, names] : wide.inputs) {
       for (std::string& name : names) {
         if (!IsHalf(name)) continue;
-        if (!twins_.contains(name) && !copies_.contains(name))
+        if (!twins_.contains(name) && !copies_.contains(name)) {
           copies_[name] = AddWidened(rewriter_, *op, name);
+        }
         name = twins_.contains(name) ? twins_[name] : copies_[name];
       }
     }

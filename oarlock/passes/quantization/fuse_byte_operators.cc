@@ -74,8 +74,9 @@ class ByteFunction {
       const VarDesc& input = rewriter_.Var(names[0]);
       if (is_table && slot == "Table") {
         if (!input.value.IsInitialized()) return false;
-        if (seen_.insert(input.name).second)
+        if (seen_.insert(input.name).second) {
           program_.main().vars.push_back(input);
+        }
       } else if (!Add(input.name)) {
         return false;
       } else if (!input.value.IsInitialized()) {
@@ -138,8 +139,9 @@ void MakeQuantizedOperator(Rewriter& rewriter, const QuantizedTensor& out,
              rewriter.Dims(Out(*op)).size();
     };
     if (!y || !rewriter.Dims(out.name).has_rank() || !aligns_last_axes("X") ||
-        !aligns_last_axes("Y"))
+        !aligns_last_axes("Y")) {
       return;
+    }
     with.type =
         op->type == "elementwise_add" ? "quantized_add" : "quantized_mul";
     with.inputs["Y"] = {y->name};
@@ -149,8 +151,9 @@ void MakeQuantizedOperator(Rewriter& rewriter, const QuantizedTensor& out,
   with.inputs["X"] = {x->name};
   x->SetAttrs("x", &with);
   out.SetAttrs("out", &with);
-  for (const char* bound : {"min", "max"})
+  for (const char* bound : {"min", "max"}) {
     with.attrs[bound] = quantize->attrs.at(bound);
+  }
   rewriter.Replace(quantize, std::move(with));
 }
 
@@ -164,8 +167,9 @@ void PoolInsteadOfReducing(Rewriter& rewriter, OpDesc* op) {
   const DDim& dims = rewriter.Dims(In(*op));
   if (dims.size() != 4 || !(dims[2] > 0 && dims[3] > 0)) return;
   std::set<int> axes;
-  for (const int64_t axis : AttrOf<std::vector<int64_t>>(*op, "dim"))
+  for (const int64_t axis : AttrOf<std::vector<int64_t>>(*op, "dim")) {
     axes.insert(dims.Axis(axis));
+  }
   if (axes != std::set{2, 3}) return;
   rewriter.Replace(op, {"pool2d",
                         op->inputs,

@@ -34,8 +34,9 @@ std::string MakeIntegerLayer(Rewriter& rewriter, Place place, OpDesc* op) {
   }
   const char* input_slot = layer->is_matmul() ? "X" : "Input";
   const std::string& input = In(layer->op, input_slot);
-  if (rewriter.Producer(input, {"affine_dequantize"}) == nullptr)
+  if (rewriter.Producer(input, {"affine_dequantize"}) == nullptr) {
     return "its input is not quantised";
+  }
   const auto x = QuantizedTensor::Behind(rewriter, input);
   if (!x) return "its input is not 8-bit with one constant, positive scale";
   const OpDesc* dequantize = rewriter.Producer(
@@ -56,8 +57,9 @@ std::string MakeIntegerLayer(Rewriter& rewriter, Place place, OpDesc* op) {
       })) {
     return "its weights are not quantised per tensor or per output channel";
   }
-  if (weights.numel() > kMostTerms * weights.dims()[axis])
+  if (weights.numel() > kMostTerms * weights.dims()[axis]) {
     return "its sums might not fit an int32";
+  }
 
   OpDesc with = std::move(layer->op);
   const std::string result = with.outputs.begin()->second[0];
@@ -102,8 +104,9 @@ class IntegerLayer {
     const OpDesc* op = rewriter.FusibleProducer(
         name, {"quantized_conv2d", "quantized_matmul"});
     const VarDesc& result = rewriter.Var(name);
-    if (op == nullptr || result.dtype != dtype || !result.dims.has_rank())
+    if (op == nullptr || result.dtype != dtype || !result.dims.has_rank()) {
       return std::nullopt;
+    }
     const LinearLayer layer = {*op, ChannelAxisOf(rewriter, *op)};
     if (layer.has_residual() || layer.has_activation() ||
         !result.dims[layer.axis].is_known()) {
@@ -134,8 +137,9 @@ class IntegerLayer {
   // For a scale that only a run knows, as in dynamic quantisation.
   bool TakeScale(OpDesc* product, const char* slot) {
     if (!IsUnscaled() || rewriter_.Dims(In(*product, slot)).size() > 1 ||
-        !IsList(*product, slot))
+        !IsList(*product, slot)) {
       return false;
+    }
     layer_.op.inputs["Scale"] = {In(*product, slot)};
     return Absorb(product, Out(*product));
   }
@@ -178,12 +182,14 @@ class IntegerLayer {
       for (float& value : steps) value /= out.scale;
       return steps;
     };
-    if (Has("Bias") && !MakeBiasInteger(scales, biases))
+    if (Has("Bias") && !MakeBiasInteger(scales, biases)) {
       Set("Bias", in_steps(biases));
+    }
     Set("Scale", in_steps(scales));
     layer_.op.attrs["zero_point"] = out.zero;
-    for (const char* attr : {"dtype", "min", "max"})
+    for (const char* attr : {"dtype", "min", "max"}) {
       layer_.op.attrs[attr] = quantize->attrs.at(attr);
+    }
     return Absorb(quantize, out.name);
   }
 
@@ -235,8 +241,9 @@ class IntegerLayer {
       const double steps = double{biases[c]} / AtChannel(scales, c);
       const bool is_whole =
           std::abs(steps - std::round(steps)) <= std::abs(steps) * 0x1p-22;
-      if (!is_whole || std::abs(steps) >= static_cast<double>(room))
+      if (!is_whole || std::abs(steps) >= static_cast<double>(room)) {
         return false;
+      }
       whole.push_back(static_cast<int32_t>(std::round(steps)));
     }
     layer_.op.inputs["IntegerBias"] = {rewriter_.AddConstant(
@@ -265,8 +272,9 @@ void ScaleChannelsAsBytes(Rewriter& rewriter, const QuantizedTensor& out,
   const auto x =
       affine ? QuantizedTensor::Behind(rewriter, affine->source) : std::nullopt;
   if (!x || rewriter.Dims(x->name).size() != 4 ||
-      (affine->axis != 1 && affine->axis != 3))
+      (affine->axis != 1 && affine->axis != 3)) {
     return;
+  }
   const int64_t channels = rewriter.Dims(x->name)[affine->axis];
   std::vector<float> scales;
   std::vector<float> biases;
@@ -320,8 +328,9 @@ void ExtendEpilogue(Rewriter& rewriter, Place place,
     for (const auto& [one, other] : kEitherWay) {
       auto layer = layer_of(In(*op, one), adds ? kInt32 : kFloat32);
       if (layer && (adds ? layer->TakeIntegerBias(op, other)
-                         : layer->TakeScale(op, other)))
+                         : layer->TakeScale(op, other))) {
         return;
+      }
     }
   }
 }
@@ -331,8 +340,9 @@ bool FuseIntegerLayers(Program* program, Place place) {
   Rewriter rewriter(program);
   const auto sensitive = FindSensitiveValues(rewriter, *program);
   return rewriter.Run([&](OpDesc& op) {
-    if (!IsLayerOfQuantizedValues(rewriter, op))
+    if (!IsLayerOfQuantizedValues(rewriter, op)) {
       return ExtendEpilogue(rewriter, place, sensitive, &op);
+    }
     const std::string obstacle = MakeIntegerLayer(rewriter, place, &op);
     if (!obstacle.empty()) op.note = "not in integers, as " + obstacle;
   });

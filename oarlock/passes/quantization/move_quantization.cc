@@ -68,8 +68,10 @@ void DequantizeAfter(Rewriter& rewriter, OpDesc* op) {
   const char* slot = MovedSlot(rewriter, *op);
   if (slot == nullptr) return;
   const auto source = QuantizedTensor::Behind(rewriter, In(*op, slot));
-  if (!source || (op->outputs.size() > 1 && !rewriter.GivesOnly(*op, Out(*op))))
+  if (!source ||
+      (op->outputs.size() > 1 && !rewriter.GivesOnly(*op, Out(*op)))) {
     return;
+  }
   const OpDesc dequantize = *rewriter.Producer(In(*op, slot));
   OpDesc moving = *op;
   moving.inputs[slot] = {source->name};
@@ -107,8 +109,9 @@ void DequantizeConstantsNow(Rewriter& rewriter, OpDesc* op) {
     if (dequantize == nullptr) continue;
     Program program;
     for (const auto& [role, inputs] : dequantize->inputs) {
-      if (program.main().FindVar(inputs[0]) == nullptr)
+      if (program.main().FindVar(inputs[0]) == nullptr) {
         program.main().vars.push_back(rewriter.Var(inputs[0]));
+      }
     }
     program.main().ops = {*dequantize};
     program.outputs = names;
@@ -185,8 +188,9 @@ bool MoveQuantization(Program* program, Place place) {
   bool changed = MakeUnsigned(program);
   Rewriter rewriter(program);
   changed |= rewriter.Run([&](OpDesc& op) {
-    if (rewriter.Is(op, {"batch_norm", "affine_quantize"}))
+    if (rewriter.Is(op, {"batch_norm", "affine_quantize"})) {
       DequantizeConstantsNow(rewriter, &op);
+    }
     if (rewriter.Is(op, {"affine_quantize"})) {
       AbsorbClamp(rewriter, &op);
       return QuantizeBeforeConcat(rewriter, &op);

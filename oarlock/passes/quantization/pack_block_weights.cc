@@ -35,8 +35,9 @@ std::optional<QuantizedMatrix> MatrixOf(const Rewriter& rewriter,
     Tensor value = op->inputs.contains(slot)
                        ? rewriter.Var(In(*op, slot)).value
                        : Tensor::FromValues(DataType::kInt8, {}, {0});
-    if (value.IsInitialized() && value.dims().size() < 2)
+    if (value.IsInitialized() && value.dims().size() < 2) {
       value.Resize({1, value.numel()});
+    }
     return value;
   };
   QuantizedMatrix matrix = {rewriter.Var(In(*op)).value, constant("Scale"),

@@ -15,8 +15,9 @@ bool HasQuantization(const Program& program) {
 
 std::optional<QuantizedTensor> QuantizedTensor::Of(const Rewriter& rewriter,
                                                    const OpDesc& op) {
-  if (!rewriter.Is(op, {"affine_quantize", "affine_dequantize"}))
+  if (!rewriter.Is(op, {"affine_quantize", "affine_dequantize"})) {
     return std::nullopt;
+  }
   const bool quantizes = op.type == "affine_quantize";
   const VarDesc& bytes = rewriter.Var(quantizes ? Out(op) : In(op));
   const Tensor* scale = rewriter.Floats(In(op, "Scale"));

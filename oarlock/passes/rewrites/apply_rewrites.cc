@@ -13,8 +13,9 @@ namespace {
 std::vector<CompositePattern> PatternsFor(Place place) {
   std::vector<CompositePattern> patterns;
   for (const auto& op : AllComposites()) {
-    if (!op->composite.replacement && op->KernelTypes(place.device()).empty())
+    if (!op->composite.replacement && op->KernelTypes(place.device()).empty()) {
       continue;
+    }
     std::ranges::move(CompositePattern::Of(op, place),
                       std::back_inserter(patterns));
   }
@@ -31,8 +32,9 @@ class RewriteSearch {
         for (const std::string& name : names) readers_[name].push_back(index);
       }
     }
-    for (const std::string& name : program.outputs)
+    for (const std::string& name : program.outputs) {
       readers_[name].push_back(static_cast<int>(ops_.size()));
+    }
   }
 
   void Apply(const CompositePattern& pattern) {
@@ -74,8 +76,9 @@ class RewriteSearch {
     if (ops_[last].origin.ends_with(": " + match.op.type)) return false;
     for (const int index : match.replaced) {
       if (taken_.contains(index) || !ops_[index].bodies.empty() ||
-          GetOp(ops_[index].type)->schema->is_random)
+          GetOp(ops_[index].type)->schema->is_random) {
         return false;
+      }
       for (const auto& [slot, names] : ops_[index].outputs) {
         for (const std::string& name : names) {
           const auto is_served = [&](int reader) {
@@ -83,8 +86,9 @@ class RewriteSearch {
                    (reader > last && Names(match.op.outputs, name));
           };
           if (Names(match.op.inputs, name) ||
-              !std::ranges::all_of(readers_[name], is_served))
+              !std::ranges::all_of(readers_[name], is_served)) {
             return false;
+          }
         }
       }
     }
@@ -102,8 +106,9 @@ void DropUnreadConstants(Program* program) {
   std::set<std::string_view> read(program->outputs.begin(),
                                   program->outputs.end());
   for (const OpDesc& op : program->main().ops) {
-    for (const auto& [slot, names] : op.inputs)
+    for (const auto& [slot, names] : op.inputs) {
       read.insert(names.begin(), names.end());
+    }
   }
   std::erase_if(program->main().vars, [&](const VarDesc& var) {
     return var.value.IsInitialized() && !read.contains(var.name);

@@ -36,14 +36,17 @@ std::optional<double> Unmarked(double marker, double traced, double actual) {
 std::optional<double> FindMarked(const Pairing& pairing, double marker) {
   for (const auto& [pattern, value] : pairing) {
     if (pattern->number && value->number) {
-      if (const auto found = Unmarked(marker, *pattern->number, *value->number))
+      if (const auto found =
+              Unmarked(marker, *pattern->number, *value->number)) {
         return found;
+      }
     }
     for (const auto& [name, traced] : pattern->attrs) {
       if (!IsReal(traced) || !value->attrs.contains(name)) continue;
       if (const auto found =
-              Unmarked(marker, RealOf(traced), RealOf(value->attrs.at(name))))
+              Unmarked(marker, RealOf(traced), RealOf(value->attrs.at(name)))) {
         return found;
+      }
     }
   }
   return std::nullopt;
@@ -52,8 +55,9 @@ std::optional<double> FindMarked(const Pairing& pairing, double marker) {
 DataType SampleType(const OpInfo& op, const SlotSchema& slot,
                     const SampleInput* sample) {
   DataTypeSet allowed = slot.dtypes;
-  if (!slot.type_var.empty())
+  if (!slot.type_var.empty()) {
     allowed = op.AllowedTypes(op.schema->FindTypeVar(slot.type_var));
+  }
   if (slot.type_var.empty() && &slot != op.schema->inputs.data() &&
       sample != nullptr && !sample->values.empty()) {
     const DataType given = sample->values[0].dtype();
@@ -104,8 +108,9 @@ bool CompositePattern::TraceSample() {
       schema.samples.empty() ? OpSample() : schema.samples[0];
   AttributeMap marked = sample.attrs;
   for (size_t i = 0; i < schema.attrs.size(); ++i) {
-    if (IsReal(schema.attrs[i].model))
+    if (IsReal(schema.attrs[i].model)) {
       marked[schema.attrs[i].name] = MarkerOf(i);
+    }
   }
   // The dims of the first input and of the others, where no sample says.
   const std::vector<std::pair<DDim, DDim>> guesses = {
@@ -140,8 +145,9 @@ bool CompositePattern::TraceSample() {
 OpDesc CompositePattern::UseOn(const std::vector<VarDesc>& inputs,
                                const AttributeMap& attrs) const {
   OpDesc use = {.type = op_->type, .attrs = attrs};
-  for (size_t i = 0; i < inputs.size(); ++i)
+  for (size_t i = 0; i < inputs.size(); ++i) {
     use.inputs[slots_[i]->name] = {inputs[i].name};
+  }
   return use;
 }
 
@@ -155,12 +161,14 @@ std::shared_ptr<const CompositePattern::Traced> CompositePattern::Trace(
       if (declared.insert(input.name).second) graph.AddParameter(input);
     }
     OpDesc use = UseOn(inputs, attrs);
-    for (const SlotSchema& slot : op_->schema->outputs)
+    for (const SlotSchema& slot : op_->schema->outputs) {
       use.outputs[slot.name] = {graph.UnusedName("@" + slot.name)};
+    }
     const Node& node = graph.AddOp(use);
     const auto& [definition, replacement] = op_->composite;
-    if (must_gain && !replacement && !HasKernelAt(place_, graph, node))
+    if (must_gain && !replacement && !HasKernelAt(place_, graph, node)) {
       return nullptr;
+    }
     const auto inline_it = [&](const CompositeInfo::Expander& expander) {
       const Program program = Expand(expander, graph, node);
       return InferTypes(
@@ -171,13 +179,15 @@ std::shared_ptr<const CompositePattern::Traced> CompositePattern::Trace(
       const Program other = inline_it(replacement);
       for (size_t i = 0; i < program.outputs.size(); ++i) {
         if (!HaveOneType(*program.main().FindVar(program.outputs[i]),
-                         *other.main().FindVar(other.outputs[i])))
+                         *other.main().FindVar(other.outputs[i]))) {
           return nullptr;
+        }
       }
     }
     for (const PassInfo& pass : AllPasses()) {
-      if (pass.is_built_in && pass.order < kFirstRewriteOrder)
+      if (pass.is_built_in && pass.order < kFirstRewriteOrder) {
         pass.run(&program, place_);
+      }
     }
     return std::make_shared<Traced>(std::move(program));
   } catch (const Error& error) {
@@ -196,13 +206,15 @@ std::vector<AttributeMap> CompositePattern::ProposeAttrs(
   for (size_t i = 0; i < declared.size(); ++i) {
     const std::string& name = declared[i].name;
     if (IsReal(declared[i].model)) {
-      if (const auto value = FindMarked(pairing, MarkerOf(i)))
+      if (const auto value = FindMarked(pairing, MarkerOf(i))) {
         plain[name] = *value;
+      }
       continue;
     }
     for (const auto& [pattern, value] : pairing) {
-      if (pattern->attrs.contains(name) && value->attrs.contains(name))
+      if (pattern->attrs.contains(name) && value->attrs.contains(name)) {
         borrowed[name] = value->attrs.at(name);
+      }
     }
   }
   if (borrowed.empty()) return {plain};
@@ -219,8 +231,9 @@ std::optional<CompositeMatch> CompositePattern::Confirm(
   const auto traced = Trace(vars, attrs, /*must_gain=*/true);
   if (traced == nullptr) return std::nullopt;
   Pairing given;
-  for (size_t i = 0; i < inputs.size(); ++i)
+  for (size_t i = 0; i < inputs.size(); ++i) {
     given.emplace(&traced->terms.Of(traced->program.inputs[i]), inputs[i]);
+  }
   const std::vector<Pairing> pairings =
       MatchTerms(*traced->root, value, Likeness::kExact, given);
   if (pairings.empty()) return std::nullopt;
@@ -255,8 +268,9 @@ std::optional<CompositeMatch> CompositePattern::Match(const Term& value) const {
       inputs.push_back(found->second);
     }
     std::pair candidate = {std::move(inputs), ProposeAttrs(pairing)};
-    if (std::ranges::count(candidates, candidate) == 0)
+    if (std::ranges::count(candidates, candidate) == 0) {
       candidates.push_back(std::move(candidate));
+    }
   }
   std::ranges::stable_partition(candidates, [](const auto& candidate) {
     return HaveFallingRanks(candidate.first);

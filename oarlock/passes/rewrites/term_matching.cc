@@ -45,13 +45,15 @@ class TermSearch {
       const auto [first, last] = pairing.equal_range(pattern);
       if (std::any_of(first, last, [&, seen = value](const auto& pair) {
             return pair.second == seen;
-          }))
+          })) {
         continue;
+      }
       const bool is_input = pattern->op.empty() && !pattern->is_constant();
       if (--steps_left_ < 0 ||
           (is_input ? first != last || value->var == nullptr
-                    : !AreAlike(*pattern, *value)))
+                    : !AreAlike(*pattern, *value))) {
         return;
+      }
       pairing.emplace(pattern, value);
       const auto& wanted = pattern->operands;
       const auto& found = value->operands;
@@ -61,8 +63,9 @@ class TermSearch {
         swapped.emplace_back(wanted[1].second, found[0].second);
         others_.emplace_back(std::move(swapped), pairing);
       }
-      for (size_t i = 0; i < wanted.size(); ++i)
+      for (size_t i = 0; i < wanted.size(); ++i) {
         pending.emplace_back(wanted[i].second, found[i].second);
+      }
     }
     found_.push_back(std::move(pairing));
   }
@@ -78,9 +81,10 @@ class TermSearch {
 
  private:
   bool AreAlike(const Term& pattern, const Term& value) const {
-    if (pattern.is_constant())
+    if (pattern.is_constant()) {
       return value.is_constant() &&
              (!is_exact_ || AreSameConstant(pattern, value));
+    }
     const auto slot = &std::pair<std::string, const Term*>::first;
     return pattern.op == value.op && pattern.result == value.result &&
            pattern.is_commutative == value.is_commutative &&

@@ -23,8 +23,9 @@ class Terms::Normalizer {
       term = Arithmetic();
       if (!term) term = Movement(index);
     }
-    if (!term)
+    if (!term) {
       term = AsWritten(index == 0 ? slot : absl::StrCat(slot, " ", index));
+    }
     term->producer = index_;
     return *std::move(term);
   }
@@ -62,8 +63,9 @@ class Terms::Normalizer {
 
   // Whether the operands line up by their last axes, as in NumPy.
   bool BroadcastsPlainly() const {
-    if (!op_.attrs.contains("axis") || AttrOf<int>(op_, "axis") == -1)
+    if (!op_.attrs.contains("axis") || AttrOf<int>(op_, "axis") == -1) {
       return true;
+    }
     const int gap =
         std::abs(Input()->var->dims.size() - Input("Y")->var->dims.size());
     return gap == 0 || AttrOf<int>(op_, "axis") == gap;
@@ -100,9 +102,10 @@ class Terms::Normalizer {
   }
 
   Term OfTwo(const Term* x, const Term* y) {
-    if (Is({"elementwise_pow"}))
+    if (Is({"elementwise_pow"})) {
       return y->number ? Power(x, *y->number)
                        : Binary("elementwise_pow", x, y, /*commutes=*/false);
+    }
     if (Is({"elementwise_sub"})) {
       return y->number ? Sum(x, Number(-*y->number))
                        : Binary("elementwise_sub", x, y, /*commutes=*/false);
@@ -154,8 +157,9 @@ class Terms::Normalizer {
     const auto is_open = [](Dim dim) {
       return !dim.is_known() && !dim.is_named();
     };
-    if (!dims.has_rank() || std::ranges::count_if(dims, is_open) > 1)
+    if (!dims.has_rank() || std::ranges::count_if(dims, is_open) > 1) {
       return std::nullopt;
+    }
     Term term = Unary("@reshape", Input());
     term.attrs["shape"] = dims.ToString();
     return term;
@@ -169,12 +173,14 @@ class Terms::Normalizer {
 
   std::optional<Term> PartOfSplit(size_t index) const {
     const DDim& dims = Input()->var->dims;
-    if (op_.inputs.contains("AxisTensor") || !dims.has_rank())
+    if (op_.inputs.contains("AxisTensor") || !dims.has_rank()) {
       return std::nullopt;
+    }
     const int axis = dims.Axis(AttrOf<int>(op_, "axis"));
     Dim start = 0;
-    for (size_t i = 0; i < index; ++i)
+    for (size_t i = 0; i < index; ++i) {
       start += Output(i).dims.has_rank() ? Output(i).dims[axis] : Dim();
+    }
     Dim end = start;
     end += Output(index).dims.has_rank() ? Output(index).dims[axis] : Dim();
     if (end.is_known()) return Window(Input(), axis, start, end);
@@ -191,8 +197,9 @@ class Terms::Normalizer {
                                  const std::string& slot) const {
     for (const std::string& given : {slot + "Tensor", slot + "TensorList"}) {
       if (!op_.inputs.contains(given)) continue;
-      if (op_.inputs.at(given).size() > 1 || !Input(given)->number)
+      if (op_.inputs.at(given).size() > 1 || !Input(given)->number) {
         return std::nullopt;
+      }
       return Input(given)->var->value.at(0).To<int64_t>();
     }
     if (!op_.attrs.contains(name)) return 1;
@@ -225,8 +232,9 @@ class Terms::Normalizer {
     Term term = {
         .op = op_.type, .attrs = op_.attrs, .result = std::move(result)};
     for (const auto& [slot, names] : op_.inputs) {
-      for (const std::string& name : names)
+      for (const std::string& name : names) {
         term.operands.emplace_back(slot, &terms_.Of(name));
+      }
     }
     if (!is_ours_) return term;
     term.attrs.erase("in_dtype");
@@ -265,8 +273,9 @@ Terms::Terms(const Program& program) {
   for (const VarDesc& var : program.main().vars) {
     Term& term =
         *(by_name_[var.name] = &terms_.emplace_back(Term{.var = &var}));
-    if (var.value.IsInitialized() && var.value.numel() == 1)
+    if (var.value.IsInitialized() && var.value.numel() == 1) {
       term.number = var.value.at(0).To<double>();
+    }
   }
   const std::vector<OpDesc>& ops = program.main().ops;
   for (int index = 0; index < std::ssize(ops); ++index) {

@@ -9,8 +9,9 @@ namespace oarlock {
 // Where compiled code is kept between processes. Empty if the user has no home.
 inline std::filesystem::path CacheFolder() {
   const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache != '\0')
+  if (cache != nullptr && *cache != '\0') {
     return std::filesystem::path(cache) / "oarlock";
+  }
   const char* home = std::getenv("HOME");
   return home == nullptr ? std::filesystem::path()
                          : std::filesystem::path(home) / ".cache/oarlock";

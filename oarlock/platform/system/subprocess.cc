@@ -24,8 +24,9 @@ Finished RunSubprocess(std::vector<std::string> command) {
   {
     const Descriptor writing(ends[1]);
     std::vector<char*> arguments(command.size() + 1);
-    for (size_t i = 0; i < command.size(); ++i)
+    for (size_t i = 0; i < command.size(); ++i) {
       arguments[i] = command[i].data();
+    }
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);

@@ -19,8 +19,9 @@ void SetAffine(OpTest& test, const DDim& dims, const Values& scales,
 
 std::vector<double> CountingFrom(double first, double step = 1) {
   std::vector<double> values(kManyElements);
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     values[i] = first + (step * static_cast<double>(i));
+  }
   return values;
 }
 

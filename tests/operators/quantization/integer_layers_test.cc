@@ -108,8 +108,9 @@ Sums SetUpLayer(OpTest& test, const Layer& l) {
                           (k % taps / l.window * l.dilation) - l.padding;
       const int64_t column = (i % sums.dims[3] * l.stride) +
                              (k % l.window * l.dilation) - l.padding;
-      if (row < 0 || row >= l.height || column < 0 || column >= l.width)
+      if (row < 0 || row >= l.height || column < 0 || column >= l.width) {
         continue;
+      }
       sum +=
           (x[((((first + (k / taps)) * l.height) + row) * l.width) + column] -
            x_zero) *
@@ -235,8 +236,9 @@ OP_TEST(quantized_conv2d, RequantizesWithTiesToEven) {
   const Sums sums = SetUpLayer(test, {.outputs = 45});
   std::vector<double> out = SetUpScaling(test, sums);
   const auto least = static_cast<double>(LeastOf(test.dtype()));
-  for (double& y : out)
+  for (double& y : out) {
     y = least + std::clamp(std::nearbyint(y) + 77, 3.0, 255.0);
+  }
   test.Attr("dtype", test.dtype());
   test.Attr("zero_point", LeastOf(test.dtype()) + 77);
   test.Attr("min", LeastOf(test.dtype()) + 3);

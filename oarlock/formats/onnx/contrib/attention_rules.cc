@@ -95,20 +95,23 @@ void AttendToProjections(Translation& node,
   std::array<Expr, 3> parts;
   for (int64_t i = 0, first = 0; i < 3; first += sizes[i++]) {
     Expr rows = project(first, first + sizes[i]);
-    if (node.Optional(2))
+    if (node.Optional(2)) {
       rows = rows + Widened(Slice(node.In(2), 0, first, first + sizes[i]));
+    }
     parts[i] =
         Transpose(Reshape(rows, {0, 0, heads, sizes[i] / heads}), {0, 2, 1, 3});
-    if (past && i > 0)
+    if (past && i > 0) {
       parts[i] =
           Concat({Widened(Squeeze(Slice(past, 0, i - 1, i), 0)), parts[i]}, 2);
+    }
   }
   node.Set(
       CastTo(Attend(node, {parts[0], parts[1], parts[2], mask, attention_bias}),
              dtype));
-  if (node.Wants(1))
+  if (node.Wants(1)) {
     node.Set(1, CastTo(Concat({Unsqueeze(parts[1], 0), Unsqueeze(parts[2], 0)}),
                        dtype));
+  }
 }
 
 CONTRIB_RULE(Attention) {
@@ -139,8 +142,9 @@ CONTRIB_RULE(QAttention) {
 
 CONTRIB_RULE(MultiHeadAttention) {
   const int64_t heads = node.Int("num_heads");
-  if (node.Optional(8) || node.Optional(9))
+  if (node.Optional(8) || node.Optional(9)) {
     Translation::Refuse("a cache that is shared between runs");
+  }
   // Packed inputs are [batch, length, heads, 3 or 2, size].
   const auto unpacked = [](const Expr& packed, int64_t index) {
     return Reshape(Slice(packed, 3, index, index + 1), {0, 0, -1});
@@ -165,8 +169,9 @@ CONTRIB_RULE(MultiHeadAttention) {
                             CountTo(SizeAlong(parts[i], 2)) + (hidden * i), 0);
     }
     parts[i] = SplitHeads(parts[i], heads);
-    if (i > 0 && node.Optional(5 + i))
+    if (i > 0 && node.Optional(5 + i)) {
       parts[i] = Concat({Widened(node.In(5 + i)), parts[i]}, 2);
+    }
   }
   const DataType dtype = node.In(0).dtype();
   node.Set(CastTo(Attend(node, {parts[0], parts[1], parts[2], node.Optional(4),
@@ -180,13 +185,15 @@ CONTRIB_RULE(RotaryEmbedding) {
   const int64_t rotated = node.Int("rotary_embedding_dim", 0);
   int64_t heads = node.Int("num_heads", 0);
   if (node.Float("scale", 1) != 1) Translation::Refuse("a scale");
-  if (node.Flag("is_packed_batching"))
+  if (node.Flag("is_packed_batching")) {
     Translation::Refuse("is_packed_batching");
+  }
   const Expr& given = node.In(0);
   const bool is_flat = Rank(given) == 3;
-  if (is_flat && heads == 0)
+  if (is_flat && heads == 0) {
     heads = FixedSize(given, 2) /
             std::max<int64_t>(2 * FixedSize(node.In(2), 1), 1);
+  }
   const Expr x = Widened(is_flat ? SplitHeads(given, heads) : given);
   // A single position is that of the first token.
   const Expr positions =

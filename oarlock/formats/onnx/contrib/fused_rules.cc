@@ -51,8 +51,9 @@ Expr Activated(const Expr& x, const std::string& name,
                      errors::InvalidArgument("%s takes %d parameters", name,
                                              form->attrs.size()));
   AttributeMap attrs;
-  for (size_t i = 0; i < form->attrs.size(); ++i)
+  for (size_t i = 0; i < form->attrs.size(); ++i) {
     attrs[form->attrs[i]] = parameters[i];
+  }
   return Apply(form->type, x, attrs);
 }
 

@@ -76,8 +76,9 @@ CONTRIB_RULE(QLinearReduceMean) {
 CONTRIB_RULE(QLinearSoftmax) {
   const int64_t axis = node.Int("axis", -1);
   const Expr x = FloatsAt(node, 0);
-  if (node.Int("opset") >= 13)
+  if (node.Int("opset") >= 13) {
     return SetQuantized(node, Apply("softmax", x, {{"axis", axis}}), 3);
+  }
   // Before that opset, all axes from `axis` on make one row.
   const Expr rows = Apply("flatten_contiguous_range", x,
                           {{"start_axis", axis}, {"stop_axis", -1}});
@@ -86,8 +87,9 @@ CONTRIB_RULE(QLinearSoftmax) {
 
 CONTRIB_RULE(QLinearConcat) {
   Exprs parts;
-  for (size_t first = 2; first < node.inputs().size(); first += 3)
+  for (size_t first = 2; first < node.inputs().size(); first += 3) {
     parts.push_back(FloatsAt(node, first));
+  }
   SetQuantized(node, Concat(parts, node.Int("axis")), 0, 2);
 }
 
@@ -167,8 +169,9 @@ CONTRIB_RULE(MatMulNBits) {
   const int64_t depth = node.Int("K");
   const int64_t columns = node.Int("N");
   const int64_t block = node.Int("block_size");
-  if (node.Int("weight_prepacked", 0) != 0)
+  if (node.Int("weight_prepacked", 0) != 0) {
     Translation::Refuse("weight_prepacked");
+  }
   if (node.Optional(4)) Translation::Refuse("input g_idx");
   OARLOCK_ENFORCE(
       block >= 16 && block <= INT32_MAX && (block & (block - 1)) == 0,
@@ -238,8 +241,9 @@ CONTRIB_RULE(GatherBlockQuantized) {
        {"block_size", block}});
   // An index out of range gives zeros.
   Expr is_inside = Apply("equal", indices, wrapped);
-  for (int64_t later = axis + 1; later < Rank(data); ++later)
+  for (int64_t later = axis + 1; later < Rank(data); ++later) {
     is_inside = Unsqueeze(is_inside, -1);
+  }
   node.Set(
       CastTo(Choose(is_inside, rows, NumberLike(rows, 0)), scales.dtype()));
 }

@@ -31,8 +31,9 @@ AttributeMap CodeLayout(Translation& node) {
 
 ONNX_RULE(Pack) {
   const DataType dtype = node.Dtype("output_type", kUInt8);
-  if (dtype != kUInt8)
+  if (dtype != kUInt8) {
     Translation::Refuse("output_type=" + std::string(DataTypeName(dtype)));
+  }
   node.Set(Apply("pack_codes", node.In(0), CodeLayout(node)));
 }
 

@@ -18,8 +18,9 @@ bool IsFloat8(DataType dtype) {
 Expr ListAlong(const Expr& list, const Expr& x, int64_t axis) {
   const Dim length = list.dims()[0];
   // A list of one element serves all of `x`, which then need not have `axis`.
-  if (!length.is_known() && (axis >= Rank(x) || axis < -Rank(x)))
+  if (!length.is_known() && (axis >= Rank(x) || axis < -Rank(x))) {
     return Reshape(list, {});
+  }
   const Dim size = x.dims()[Axis(x, axis)];
   OARLOCK_ENFORCE(
       Compatible(length, size),
@@ -142,8 +143,9 @@ ONNX_RULE(DequantizeLinear) {
   const Expr& scale = node.In(1);
   const Expr zero = node.Optional(2);
   const DataType dtype = DtypeOr(node, "output_dtype", scale.dtype());
-  if (block == 0)
+  if (block == 0) {
     return node.Set(CastTo(Dequantize(x, scale, zero, axis), dtype));
+  }
   CheckParameters(scale, zero, x.dtype(), /*divides=*/false);
   if (SizeOf(x.dtype()) > 1 || IsFloat8(x.dtype())) {
     return node.Set(CastTo(
@@ -192,8 +194,9 @@ ONNX_RULE(QLinearConv) {
                       "x_scale and y_scale must each have one element"));
   Expr sums =
       node.As("ConvInteger", {node.In(0), node.In(3), node.In(2), node.In(5)});
-  if (node.Optional(8))
+  if (node.Optional(8)) {
     sums = Apply("elementwise_add", sums, node.In(8), {{"axis", 1}});
+  }
   const Expr factor = AlongAxis(node.In(1), sums, 1) *
                       AlongAxis(node.In(4), sums, 1) /
                       AlongAxis(node.In(6), sums, 1);
@@ -204,8 +207,9 @@ ONNX_RULE(QLinearConv) {
 
 Expr AlongAxis(const Expr& factor, const Expr& x, int64_t axis) {
   const Expr wide = CastTo(factor, kFloat32);
-  if (factor.dims().numel() == 1)
+  if (factor.dims().numel() == 1) {
     return factor.dims().empty() ? wide : Reshape(wide, {});
+  }
   // Branching on these two ranks here spares the rule a branch for every
   // combination of its inputs' ranks.
   const auto line_up = [&](const Expr& values) {

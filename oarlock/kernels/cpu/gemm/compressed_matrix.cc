@@ -41,8 +41,9 @@ bool FitsFloat16(float weight) {
 }  // namespace
 
 std::optional<WeightFormat> HalfFormatOf(std::span<const float> weights) {
-  if (std::ranges::all_of(weights, FitsBFloat16))
+  if (std::ranges::all_of(weights, FitsBFloat16)) {
     return WeightFormat::kBFloat16;
+  }
   if (std::ranges::all_of(weights, FitsFloat16)) return WeightFormat::kFloat16;
   return std::nullopt;
 }
@@ -162,12 +163,14 @@ void CompressedMatrix::MultiplyPanelRows(const Operands& operands,
       std::array<float, kWidestPanel> sums;  // NOLINT(*-member-init)
       MultiplyRowByPanel(panel, in, sums.data());
       VectorAdd(sums.data(), biases.data(), sums.data(), columns);
-      if (residual != nullptr)
+      if (residual != nullptr) {
         VectorAdd(sums.data(), residual, sums.data(), columns);
+      }
       VectorActivate(epilogue.activation, sums.data(), out, columns);
     }
-    if (epilogue.function != nullptr)
+    if (epilogue.function != nullptr) {
       epilogue.function->Apply(out, {pitch}, count, columns);
+    }
   }
 }
 

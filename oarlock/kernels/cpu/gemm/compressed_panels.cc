@@ -100,8 +100,9 @@ HWY_INLINE void Decode(const CompressedPanel& panel, const Take& take) {
 template <int kVectors = kMostVectors>
 void ExpandVectors(const CompressedPanel panel, float* out) {
   if constexpr (kVectors > 1) {
-    if (panel.stride < kVectors * kLanes)
+    if (panel.stride < kVectors * kLanes) {
       return ExpandVectors<kVectors - 1>(panel, out);
+    }
   }
   Decode<kVectors>(
       panel, [out](int64_t k, const Vector* weights) OARLOCK_VECTOR_LAMBDA {
@@ -115,8 +116,9 @@ template <int kVectors = kMostVectors>
 void MultiplyVectors(const CompressedPanel panel, const float* row,
                      float* out) {
   if constexpr (kVectors > 1) {
-    if (panel.stride < kVectors * kLanes)
+    if (panel.stride < kVectors * kLanes) {
       return MultiplyVectors<kVectors - 1>(panel, row, out);
+    }
   }
   Vector sums[kVectors];
   OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);

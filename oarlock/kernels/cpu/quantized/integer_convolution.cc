@@ -154,8 +154,9 @@ void IntegerConvolution::CopyInput(const CPUDeviceContext& cpu,
   // Bytes are copied many at a time.
   cpu.ParallelFor(input_.images * height_, (line_size / 8) + 1,
                   [&](int64_t begin, int64_t end) {
-                    if (element_size_ == 1)
+                    if (element_size_ == 1) {
                       return copy_lines(copy, CopyFlipped, begin, end);
+                    }
                     copy_lines(reinterpret_cast<int16_t*>(copy), WidenFlipped,
                                begin, end);
                   });
@@ -172,8 +173,9 @@ void IntegerConvolution::FindRows(const uint8_t* input, int64_t first,
         (line / down.output * height_) + (line % down.output * down.stride);
     const uint8_t* start = input + (y * width_ * pixel_bytes);
     const int64_t end = std::min(count, row + across.output - x);
-    for (int64_t at = x * step; row < end; ++row, at += step)
+    for (int64_t at = x * step; row < end; ++row, at += step) {
       rows[row] = start + at;
+    }
   }
 }
 
@@ -208,8 +210,9 @@ void IntegerConvolution::RunDirectly(const CPUDeviceContext& cpu,
       const int64_t block = is_by_bands ? task % blocks : task / bands;
       const int64_t first = block * height;
       const int64_t count = std::min(height, rows_ - first);
-      if (std::exchange(found, block) != block)
+      if (std::exchange(found, block) != block) {
         FindRows(input, first, count, rows.data());
+      }
       RunTask(operands, first, count, rows.data(),
               bands_[is_by_bands ? task / blocks : task % bands]);
     }
@@ -312,8 +315,9 @@ void IntegerConvolution::Finish(const Operands& operands, const int32_t* sums,
     float* out = static_cast<float*>(operands.output) + at;
     DequantizeSums(block, residual == nullptr ? nullptr : residual + at,
                    activation, out);
-    if (function != nullptr)
+    if (function != nullptr) {
       function->Apply(out, {pitch_}, block.rows, block.columns);
+    }
   } else if (epilogue.table == nullptr && epilogue.residual == nullptr) {
     Requantize(block, epilogue.range,
                static_cast<uint8_t*>(operands.output) + at);

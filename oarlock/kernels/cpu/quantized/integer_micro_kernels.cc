@@ -131,8 +131,9 @@ void RunPanel(const IntegerGemm& op) {
   constexpr int kRows = RowsOf(kMethod, kVectors);
   const int64_t whole = op.row_count / kRows * kRows;
   if (whole > 0) RunTiles<kMethod, kRows, kVectors>(op, 0, whole);
-  if (whole < op.row_count)
+  if (whole < op.row_count) {
     RunTiles<kMethod, 1, kVectors>(op, whole, op.row_count);
+  }
 }
 
 void IntegerPanelOfTarget(const IntegerGemm& op) {

@@ -302,8 +302,9 @@ void IntegerWeights::PackForWinograd(const IntegerFilter& filter) {
       sums[output] += static_cast<uint32_t>(taps[tap]);
     }
     const auto tile = TransformIntegerFilter(taps);
-    for (int p = 0; p < kTilePositions; ++p)
+    for (int p = 0; p < kTilePositions; ++p) {
       matrices[(p * outputs * inputs) + i] = tile[p];
+    }
   }
   const int32_t zero = 0;
   const DDim dims = {kTilePositions * outputs, inputs, 1, 1};

@@ -98,8 +98,9 @@ std::array<int16_t, kTilePositions> TransformIntegerFilter(
   std::array<int16_t, kTilePositions> tile = {};
   for (int x = 0; x < 4; ++x) {
     const std::array column = spread(lines[0][x], lines[1][x], lines[2][x]);
-    for (int y = 0; y < 4; ++y)
+    for (int y = 0; y < 4; ++y) {
       tile[(4 * y) + x] = static_cast<int16_t>(column[y]);
+    }
   }
   return tile;
 }

@@ -95,8 +95,9 @@ std::array<float, 2> RangeOf(const float* x, int64_t count) {
   constexpr int kWays = 4;
   Vector least[kWays];
   Vector most[kWays];
-  OARLOCK_UNROLLED for (int w = 0; w < kWays; ++w) least[w] = most[w] =
-      Splat(0);
+  OARLOCK_UNROLLED for (int w = 0; w < kWays; ++w) {
+    least[w] = most[w] = Splat(0);
+  }
   const auto take = [&](int w, Vector v) OARLOCK_VECTOR_LAMBDA {
     least[w] = AtMost(least[w], v);
     most[w] = AtLeast(most[w], v);
@@ -206,10 +207,12 @@ void RequantizeRows(const SumBlock block, ByteRange range, uint8_t* out) {
 
 void RequantizeOf(const SumBlock& block, ByteRange range, void* out) {
   auto* bytes = static_cast<uint8_t*>(out);
-  if (block.biases != nullptr)
+  if (block.biases != nullptr) {
     return RequantizeRows<true, false>(block, range, bytes);
-  if (block.are_scales_small)
+  }
+  if (block.are_scales_small) {
     return RequantizeRows<false, true>(block, range, bytes);
+  }
   RequantizeRows<false, false>(block, range, bytes);
 }
 
@@ -224,8 +227,9 @@ void DequantizeSumsOf(const SumBlock& given, const float* residual,
                       Vector y = block.biases != nullptr
                                      ? Scaled<true>(block, row, c)
                                      : Rounded(Scaled<false>(block, row, c));
-                      if (residual != nullptr)
+                      if (residual != nullptr) {
                         y = hn::Add(y, lanes.Load(residual + first + c));
+                      }
                       lanes.Store(activate(y), out + first + c);
                     });
     }
@@ -260,8 +264,9 @@ HWY_INLINE void ForEachPixel(const ByteWindow& window, int64_t channel,
                              const Visit& visit) {
   for (int64_t y = 0; y < window.lines; ++y) {
     const uint8_t* line = window.first + (y * window.line_step) + channel;
-    for (int64_t x = 0; x < window.pixels; ++x)
+    for (int64_t x = 0; x < window.pixels; ++x) {
       visit(line + (x * window.pixel_step));
+    }
   }
 }
 

@@ -85,8 +85,9 @@ struct Norm {
   }
   static double Combine(double a, double b, double order) {
     if (order == kInfinity) return Extreme<double, true>::Combine(a, b, order);
-    if (order == -kInfinity)
+    if (order == -kInfinity) {
       return Extreme<double, false>::Combine(a, b, order);
+    }
     return a + b;
   }
   static T Finish(double a, int64_t /*count*/, double order) {
