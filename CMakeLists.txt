@@ -19,7 +19,9 @@ include(cmake/dependencies.cmake)
 add_subdirectory(oarlock)
 # So that the build tree compiles a plugin's source as an installation does.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/oarlock ${PROJECT_BINARY_DIR}/include/oarlock SYMBOLIC)
+foreach(folder oarlock paddle)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/include/${folder} SYMBOLIC)
+endforeach()
 include(cmake/install.cmake)
 # Set when pip builds the wheel.
 if(SKBUILD AND PROJECT_IS_TOP_LEVEL)

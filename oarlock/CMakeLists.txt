@@ -1,7 +1,7 @@
 # Every source file in these folders is built: adding one needs no edit here.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      platform/*.cc kernels/*.cc framework/*.cc autodiff/*.cc operators/*.cc
-     passes/*.cc formats/*.cc testing/*.cc)
+     extension/*.cc passes/*.cc formats/*.cc testing/*.cc)
 # These need GoogleTest.
 set(kit_pattern "/testing/op_(case|test[a-z_]*)\\.cc$")
 set(kit_sources ${sources})
@@ -21,11 +21,19 @@ target_compile_options(oarlock PUBLIC
 
 # Only these are installed, and each is a promise to keep.
 target_sources(oarlock PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} FILES
+  ../paddle/extension.h
   autodiff/backward.h
   autodiff/eager.h
   autodiff/expr.h
   autodiff/gradient.h
   autodiff/trainer.h
+  extension/call.h
+  extension/checks.h
+  extension/dispatch.h
+  extension/functions.h
+  extension/op_builder.h
+  extension/tensor.h
+  extension/types.h
   formats/io.h
   framework/attribute.h
   framework/executor.h

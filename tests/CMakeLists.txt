@@ -40,6 +40,7 @@ add_test_program(format_tests formats models)
 add_test_program(kit_tests testing)
 # Its composites are patterns, which would rewrite the other tests' programs.
 add_test_program(composite_tests composites)
+add_test_program(extension_tests extension ../examples/paddle_op)
 
 if(OARLOCK_SANITIZE MATCHES fuzzer)
   add_executable(fuzzer fuzz/fuzzer.cc)

@@ -57,6 +57,7 @@ TEST(Layout, LayersIncludeOnlyThoseBelowThem) {
       {"autodiff", {"platform", "framework"}},
       {"formats", {"platform", "framework", "autodiff"}},
       {"operators", {"platform", "kernels", "framework", "autodiff"}},
+      {"extension", {"platform", "framework", "autodiff", "operators"}},
       {"passes", {"platform", "kernels", "framework", "operators"}},
       {"testing", {"platform", "framework", "autodiff"}},
       {"cli", {"platform", "framework", "autodiff", "formats", "testing"}},

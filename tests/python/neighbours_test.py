@@ -29,7 +29,8 @@ except ValueError:
 @pytest.mark.parametrize("ours_first", [True, False])
 @pytest.mark.parametrize("name", USES)
 def test_in_one_process(python, name, ours_first):
-    if importlib.util.find_spec(name) is None:
+    # Our own folder paddle/ would pass for a package, but one without an origin.
+    if getattr(importlib.util.find_spec(name), "origin", None) is None:
         pytest.skip(f"{name} is not installed")
     imports = f"oarlock, {name}" if ours_first else f"{name}, oarlock"
     script = "\n".join([f"import {imports}, numpy as np", USES[name], OURS, USES[name]])

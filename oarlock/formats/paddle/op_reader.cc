@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "oarlock/formats/import/unsupported.h"
 #include "oarlock/formats/paddle/attributes.h"
 #include "oarlock/formats/paddle/paddle_program.h"
@@ -20,10 +21,13 @@ VariableNameMap ReadSlots(const std::vector<wire::Slot>& saved,
   VariableNameMap slots;
   for (const wire::Slot& slot : saved) {
     if (slot.vars.empty()) continue;
+    // A custom operator's slots say in their names what they hold.
+    const std::string name =
+        absl::StrReplaceAll(slot.name, {{"@VECTOR", ""}, {"@OPTIONAL", ""}});
     OARLOCK_ENFORCE(
-        std::ranges::count(declared, slot.name, &SlotSchema::name) != 0,
+        std::ranges::count(declared, name, &SlotSchema::name) != 0,
         errors::Unimplemented("%s %s is not supported", role, slot.name));
-    slots[slot.name] = slot.vars;
+    slots[name] = slot.vars;
   }
   return slots;
 }

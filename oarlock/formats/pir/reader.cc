@@ -14,6 +14,7 @@
 #include "oarlock/formats/paddle/frozen.h"
 #include "oarlock/formats/paddle/weights.h"
 #include "oarlock/formats/pir/aliases.h"
+#include "oarlock/formats/pir/custom_ops.h"
 #include "oarlock/formats/pir/rules.h"
 #include "oarlock/framework/registry/registry.h"
 #include "oarlock/platform/error_context.h"
@@ -373,7 +374,8 @@ class Reader {
 }  // namespace
 
 Program ReadProgram(std::string_view json, const std::filesystem::path& path) {
-  const Region main = Within(path.string(), [&] { return ParseProgram(json); });
+  Region main = Within(path.string(), [&] { return ParseProgram(json); });
+  SpellOutInPlaceMaps(&main);
   return Reader(main, path).Read(main);
 }
 
