@@ -8,7 +8,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "oarlock/extension/checks.h"
-#include "oarlock/framework/registry/in_place.h"
 
 namespace oarlock::extension {
 
@@ -116,11 +115,11 @@ PaddleOp::PaddleOp(const Declaration& declaration)
 void PaddleOp::Declare(OpProtoAndCheckerMaker& maker) const {
   for (const Slot& slot : inputs) Refine(maker.AddInput(slot.name, ""), slot);
   for (const Slot& slot : outputs) {
-    Refine(
-        maker.AddOutput(
-            slot.name,
-            slot.updates < 0 ? "" : InPlaceComment(inputs[slot.updates].name)),
-        slot);
+    const std::string updated =
+        slot.updates < 0 ? "" : inputs[slot.updates].name;
+    const std::string comment =
+        updated.empty() ? "" : "Input " + updated + ", updated.";
+    Refine(maker.AddOutput(slot.name, comment).Updates(updated), slot);
   }
   for (const Attr& attr : attrs) {
     std::visit([&]<typename T>(

@@ -50,6 +50,9 @@ class SlotBuilder {
   SlotBuilder& DecidesShape();
   // No gradient passes through it, though it holds floats.
   SlotBuilder& NoGradient();
+  // An output that Paddle writes into `input` itself. Here it is a new value,
+  // which a Paddle model's later readers of that input get.
+  SlotBuilder& Updates(std::string_view input);
 
  private:
   SlotSchema* slot_;

@@ -5,7 +5,6 @@
 #include <map>
 #include <utility>
 
-#include "oarlock/framework/registry/in_place.h"
 #include "oarlock/framework/registry/registry.h"
 
 namespace oarlock::formats::pir {
@@ -19,10 +18,9 @@ std::shared_ptr<const OpSchema> InPlaceSchema(const Operation& op) {
   const std::string type = op.name.substr(0, op.name.size() - 1);
   if (!HasOp(type) || GetOp(type)->is_built_in) return nullptr;
   const auto schema = GetOp(type)->schema;
-  const bool has_map =
-      std::ranges::any_of(schema->outputs, [&](const SlotSchema& output) {
-        return UpdatedInput(*schema, output) >= 0;
-      });
+  const bool has_map = std::ranges::any_of(
+      schema->outputs,
+      [&](const SlotSchema& output) { return !output.updates.empty(); });
   return has_map ? schema : nullptr;
 }
 
@@ -40,7 +38,7 @@ class InPlaceSpeller {
         op.name.pop_back();
         for (size_t i = 0;
              i < std::min(op.results.size(), schema->outputs.size()); ++i) {
-          const int input = UpdatedInput(*schema, schema->outputs[i]);
+          const int input = schema->FindInput(schema->outputs[i].updates);
           if (input >= 0 && input < std::ssize(op.operands) &&
               op.operands[input] != 0) {
             Write(&op.results[i], op.operands[input], &writes);

@@ -48,6 +48,11 @@ SlotBuilder& SlotBuilder::ShapeOnly() {
   return *this;
 }
 
+SlotBuilder& SlotBuilder::Updates(std::string_view input) {
+  slot_->updates = input;
+  return *this;
+}
+
 SlotBuilder& SlotBuilder::NoGradient() {
   slot_->has_gradient = false;
   return *this;

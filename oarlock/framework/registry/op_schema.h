@@ -27,6 +27,8 @@ struct SlotSchema {
   // Empty unless a type variable gives its dtype.
   std::string type_var = {};
   DataTypeSet dtypes = kEveryType;
+  // For an output: the input that Paddle updates in place, if any.
+  std::string updates = {};
 };
 
 struct AttrSchema {
