@@ -1,5 +1,5 @@
-// Recognises hard-swish, swish and GELU where they are spelt out: each is x,
-// times a constant, times a function of x.
+// Recognises clamps, hard-swish, swish and GELU where they are spelt out. Each
+// of the last three is x, times a constant, times a function of x.
 
 #include <algorithm>
 #include <cmath>
@@ -143,7 +143,35 @@ void Recognize(Rewriter& rewriter, const OpDesc& product, double factor,
   }
 }
 
-bool RecognizeActivations(Program* program, Place /*place*/) {
+// The constant of a maximum or a minimum, if it is one number.
+std::optional<float> BoundOf(const Rewriter& rewriter, const OpDesc& op) {
+  const Tensor* bound = rewriter.Floats(In(op, "Y"));
+  if (bound == nullptr || bound->numel() != 1 ||
+      !IsFloatTensor(rewriter, In(op)) ||
+      bound->dims().size() > rewriter.Dims(In(op)).size()) {
+    return std::nullopt;
+  }
+  return *bound->data<float>();
+}
+
+bool RecognizeClamps(Program* program) {
+  Rewriter rewriter(program);
+  return rewriter.Run([&](OpDesc& op) {
+    if (!rewriter.Is(op, {"elementwise_min"})) return;
+    const OpDesc* maximum =
+        rewriter.FusibleProducer(In(op), {"elementwise_max"});
+    if (maximum == nullptr) return;
+    const auto low = BoundOf(rewriter, *maximum);
+    const auto high = BoundOf(rewriter, op);
+    if (!low || !high || !(*low <= *high)) return;
+    rewriter.Replace(&op, {"clip",
+                           {{"X", {In(*maximum)}}},
+                           op.outputs,
+                           {{"min", *low}, {"max", *high}}});
+  });
+}
+
+bool RecognizeGates(Program* program) {
   Rewriter rewriter(program);
   const auto sensitive = FindSensitiveValues(rewriter, *program);
   // Going backward finds a constant factor together with the multiplication.
@@ -163,6 +191,16 @@ bool RecognizeActivations(Program* program, Place /*place*/) {
       Recognize(rewriter, op, 1, &op);
     }
   });
+}
+
+bool RecognizeActivations(Program* program, Place /*place*/) {
+  const auto is_minimum = [](const OpDesc& op) {
+    return op.type == "elementwise_min";
+  };
+  const bool has_clamped =
+      std::ranges::any_of(program->main().ops, is_minimum) &&
+      RecognizeClamps(program);
+  return RecognizeGates(program) || has_clamped;
 }
 
 REGISTER_PASS(recognize_activations, 300, RecognizeActivations);

@@ -17,6 +17,7 @@ class HalfWidener {
  public:
   HalfWidener(Program* program, absl::flat_hash_set<std::string> layer_results)
       : rewriter_(program),
+        outputs_(program->outputs.begin(), program->outputs.end()),
         layer_results_(std::move(layer_results)),
         sensitive_(FindSensitiveValues(rewriter_, *program)) {}
 
@@ -81,7 +82,8 @@ class HalfWidener {
   }
 
   // An operator that only moves elements stays with the halves that are stored,
-  // such as an embedding table or a cache.
+  // such as an embedding table or a cache. So does an elementwise one that is
+  // alone between stored halves and an output, as it has nothing to fuse with.
   bool IsWorthWidening(const OpDesc& op) const {
     constexpr int64_t kSmall = 1 << 14;
     const bool only_moves =
@@ -89,16 +91,20 @@ class HalfWidener {
         rewriter_.Is(op, {"lookup_table", "lookup_table_v2"});
     bool reads_halves = false;
     bool reads_stored = false;
+    bool is_alone = std::ranges::any_of(rewriter_.Info(op.type).kernels,
+                                        &KernelInfo::is_map) &&
+                    outputs_.contains(Out(op)) && rewriter_.Reads(Out(op)) == 1;
     for (const auto& [slot, names] : op.inputs) {
       for (const std::string& name : names) {
         if (!IsHalf(name)) continue;
         const Tensor& constant = rewriter_.Var(name).value;
         reads_halves = true;
+        is_alone &= !twins_.contains(name);
         reads_stored |= constant.IsInitialized() ? constant.numel() > kSmall
                                                  : !twins_.contains(name);
       }
     }
-    return reads_halves && !(only_moves && reads_stored);
+    return reads_halves && !is_alone && !(only_moves && reads_stored);
   }
 
   void Widen(OpDesc* op) {
@@ -130,6 +136,7 @@ class HalfWidener {
   }
 
   Rewriter rewriter_;
+  absl::flat_hash_set<std::string> outputs_;
   absl::flat_hash_set<std::string> layer_results_;
   absl::flat_hash_set<std::string> sensitive_;
   // From a half to the float32 that it is rounded from.

@@ -1,6 +1,7 @@
 #include <string>
 
 #include "absl/strings/str_replace.h"
+#include "oarlock/framework/compile/optimization.h"
 #include "tests/passes/rewritten.h"
 
 namespace oarlock {
@@ -36,6 +37,26 @@ TEST(WidenHalves, StillRoundsWhereAProgramMeansTo) {
                              y = relu(X=h))",
                           {1}),
               ElementsAre(1));
+}
+
+TEST(WidenHalves, LeavesALoneOperatorToItsOwnKernel) {
+  EXPECT_THAT(
+      StepsOf(Compile(
+          "input x: float16[n]\ny = elementwise_add(X=x, Y=x)\noutput y")),
+      ElementsAre("elementwise_add cpu/float16"));
+}
+
+TEST(WidenHalves, AClampOfHalvesBecomesAnActivation) {
+  const std::string clamp = R"(
+      const low: float16[] = 0
+      const high: float16[] = 6
+      m = elementwise_max(X=x, Y=low)
+      y = elementwise_min(X=m, Y=high))";
+  EXPECT_THAT(RunOnHalves(clamp, {-1, 2.5, 7}), ElementsAre(0, 2.5, 6));
+  const Program program =
+      ParseProgram("input x: float16[n]" + clamp + "\noutput y");
+  EXPECT_THAT(ToText(Optimize(program, {}).graph.ToProgram()),
+              HasSubstr("clip("));
 }
 
 // The kernel keeps these at 16 bits, and has a way for few rows and one for
