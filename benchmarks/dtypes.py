@@ -16,7 +16,7 @@ from networks import MINILM, Network, exported
 from numpy.typing import NDArray
 from workers import Worker, worker
 
-TURNS = 5
+TURNS = 3
 VARIANTS = {
     MINILM: ["quantized", "fused_int8", "fp16", "q4", "q4_qdq", "fused", "extended"],
     "ResNet-18": ["extended", "dynamic", "qdq", "qoperator"],
@@ -39,7 +39,7 @@ def start_all(stack: ExitStack, job: Job) -> dict[str, Worker]:
     workers = {e: stack.enter_context(worker(e, job)) for e in (OARLOCK, ONNX_RUNTIME)}
     try:
         workers[OPENVINO] = stack.enter_context(worker(OPENVINO, job))
-    except EOFError:
+    except (ConnectionError, EOFError):
         print(f"{OPENVINO} does not run {job.network.onnx}.", file=sys.stderr)
     return workers
 
