@@ -3,7 +3,7 @@
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
-#include <ATen/cpu/vec/vec.h>
+#include <ATen/cpu/vec/functional.h>
 #include <torch/library.h>
 
 static at::Tensor BiasSwiglu(const at::Tensor& input, const at::Tensor& bias) {
@@ -14,18 +14,16 @@ static at::Tensor BiasSwiglu(const at::Tensor& input, const at::Tensor& bias) {
   const int64_t n = x.size(-1) / 2;
   at::Tensor out =
       at::empty_like(x.narrow(-1, 0, n), at::MemoryFormat::Contiguous);
+  const auto swiglu = [](Vec gate, Vec gate_bias, Vec value, Vec value_bias) {
+    gate = gate + gate_bias;
+    return gate / (Vec(1.0F) + gate.neg().exp_u20()) * (value + value_bias);
+  };
   at::parallel_for(0, out.numel() / n, 1, [&](int64_t row, int64_t end) {
     for (; row < end; ++row) {
       const float* in = x.data_ptr<float>() + (2 * n * row);
       const float* b = shifts.data_ptr<float>();
-      for (int64_t i = 0; i < n; i += Vec::size()) {
-        const int64_t count = std::min<int64_t>(Vec::size(), n - i);
-        const Vec gate = Vec::loadu(in + i, count) + Vec::loadu(b + i, count);
-        const Vec value =
-            Vec::loadu(in + n + i, count) + Vec::loadu(b + n + i, count);
-        (gate / (Vec(1) + gate.neg().exp()) * value)
-            .store(out.data_ptr<float>() + (n * row) + i, count);
-      }
+      at::vec::map4(swiglu, out.data_ptr<float>() + (n * row), in, b, in + n,
+                    b + n, n);
     }
   });
   return out;

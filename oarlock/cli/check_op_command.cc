@@ -1,8 +1,4 @@
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <csignal>
 #include <string_view>
 #include <utility>
 
@@ -13,43 +9,11 @@
 #include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/text/values.h"
+#include "oarlock/testing/crash_reporter.h"
 #include "oarlock/testing/op_check.h"
 
 namespace oarlock::cli {
 namespace {
-
-// Not on the heap, which a faulty kernel may have overwritten.
-std::array<char, 1024> note;
-size_t note_size = 0;
-
-void Say(std::string_view text) {
-  [[maybe_unused]] const auto written =
-      write(STDERR_FILENO, text.data(), text.size());
-}
-
-void OnCrash(int signal) {
-  Say("oarlock: ");
-  if (signal == SIGFPE) {
-    Say("a division by zero");
-  } else if (signal == SIGSEGV || signal == SIGBUS) {
-    Say("an invalid memory access");
-  } else {
-    Say("an abort");
-  }
-  Say(" crashed ");
-  Say({note.data(), note_size});
-  Say("\n");
-  _exit(1);
-}
-
-// From now on, a crash prints its cause and `activity` to stderr, and exits
-// with status 1. For commands that run a user's code on inputs of their own.
-void NoteInCaseOfCrash(std::string_view activity) {
-  note_size = activity.copy(note.data(), note.size());
-  for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP}) {
-    std::signal(signal, OnCrash);
-  }
-}
 
 std::pair<std::string, std::string> Split(const std::string& argument,
                                           std::string_view usage) {
@@ -135,8 +99,9 @@ class CheckOpCommand : public Command {
     const char* const more = "         ";
     std::vector<CheckResult> results;
     try {
+      const CrashReporter reporter;
       results = CheckOp(op.type, sample, [](const Trial& trial) {
-        NoteInCaseOfCrash(formats::Printable(trial.ToString()));
+        CrashReporter::Note(formats::Printable(trial.ToString()));
       });
     } catch (const Error& error) {
       print("FAILED   ", "no use of it was found that runs");

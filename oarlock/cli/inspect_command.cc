@@ -43,9 +43,8 @@ class InspectCommand : public Command {
     const Program program = LoadProgram(options_.path);
     if (optimized_) {
       std::vector<PassReport> reports;
-      out << formats::PrintShortText(
-                 Optimize(program, options_.ToExecutorOptions(), &reports)
-                     .graph.ToProgram())
+      out << formats::PrintShortText(OptimizedProgram(
+                 program, options_.ToExecutorOptions(), &reports))
           << '\n'
           << ReportsText(reports);
     } else {

@@ -126,6 +126,13 @@ class Invocation final : public Arguments<Item> {
   }
 
   Attribute NextAttr(const Attribute& model) override {
+    // In Paddle, a shape function cannot take a list of int64, so it omits
+    // that.
+    while (std::is_same_v<Item, Shape> && attrs_taken_ + 1 < op_.attrs.size() &&
+           op_.attrs[attrs_taken_].model.TypeName() == "int64[]" &&
+           model.TypeName() != "int64[]") {
+      ++attrs_taken_;
+    }
     CheckDeclared(attrs_taken_, op_.attrs.size(), "attributes");
     const std::string& name = op_.attrs[attrs_taken_++].name;
     return Within("attribute '" + name + "'",

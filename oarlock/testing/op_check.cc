@@ -89,7 +89,8 @@ bool UnlessMisspelt(const Trial& /*trial*/, const Error& error) {
 }
 
 bool HasKernel(const OpInfo& op, DataType dtype, Place place) {
-  return op.KernelTypes(place.device()).contains(dtype);
+  return op.KernelTypes(place.device()).contains(dtype) &&
+         op.TestedTypes(place.device()).contains(dtype);
 }
 
 std::string FileOf(const std::string& where) {

@@ -13,6 +13,7 @@
 #include "oarlock/framework/plugin.h"
 #include "oarlock/framework/registry/registry.h"
 #include "oarlock/testing/checked_run.h"
+#include "oarlock/testing/crash_reporter.h"
 #include "oarlock/testing/op_check.h"
 #include "oarlock/testing/single_op.h"
 #include "python/bindings/arrays.h"
@@ -89,10 +90,14 @@ std::map<std::string, std::string> FailedClaims(const std::string& type,
   }
   std::map<std::string, std::string> failures;
   const DataTypeSet tried = ToDataTypes(dtypes);
+  const auto announce = [](const Trial& trial) {
+    ThrowIfCancelled();
+    CrashReporter::Note(trial.ToString());
+  };
   RunInterruptibly([&] {
+    const CrashReporter reporter;
     try {
-      for (const CheckResult& result : CheckOp(
-               type, sample, [](const Trial&) { ThrowIfCancelled(); }, tried)) {
+      for (const CheckResult& result : CheckOp(type, sample, announce, tried)) {
         if (!result.failure.empty()) failures[result.claim] = result.failure;
       }
     } catch (const Error& error) {

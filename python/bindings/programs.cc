@@ -43,8 +43,7 @@ Program Assemble(std::string_view text, const nb::dict& weights) {
 
 std::string Explain(const Program& program, const ExecutorOptions& options) {
   std::vector<PassReport> reports;
-  const Program optimized =
-      Optimize(program, options, &reports).graph.ToProgram();
+  const Program optimized = OptimizedProgram(program, options, &reports);
   return formats::PrintShortText(optimized) + "\n" + ReportsText(reports);
 }
 

@@ -39,13 +39,13 @@ def _composite(
     replace: bool = False,
 ) -> OpSpec:
     if outputs is None:
-        outputs = count_results(function) or _count_by_tracing(function, sample)
+        outputs = count_results(function) or count_by_tracing(function, sample)
     spec = OpSpec.of(function, name, outputs, sample, replace)
     spec.definition = partial(trace, function, spec.inputs)
     return spec
 
 
-def _count_by_tracing(function: Function, sample: Sequence[object]) -> int:
+def count_by_tracing(function: Function, sample: Sequence[object]) -> int:
     inputs, attrs = Parameters.of(function)
     defaults = {name: 1 if value is None else value for name, _, value in attrs}
     sampled = [
@@ -72,7 +72,14 @@ def trace(
             held and program.input(name, *held)
             for (name, _), held in zip(inputs, types, strict=True)
         ]
-        returned = call_with(function, arguments, attrs)
+        try:
+            returned = call_with(function, arguments, attrs)
+        except TypeError as error:
+            sizes = [size for held in types if held for size in held[1] or ()]
+            if all(isinstance(size, int) for size in sizes):
+                raise
+            hint = "some sizes are not known yet: compute with ops.shape(x)[i]"
+            raise TypeError(f"{error}; {hint}") from error
         results = returned if isinstance(returned, tuple | list) else [returned]
         if not all(isinstance(result, Var) for result in results):
             raise TypeError(f"a composite must return what ops give, not {returned!r}")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from oarlock import _dtypes
-from oarlock._composite_ops import trace
+from oarlock._composite_ops import count_by_tracing, trace
 from oarlock._op_function import Shape, op_function, open_programs
 from oarlock._op_spec import Attrs, Function, OpSpec, Types
 from oarlock._shape_rules import infer_shapes
@@ -69,7 +69,9 @@ def _numpy_op(
     name: str | None = None,
     replace: bool = False,
 ) -> Function:
-    count = (count_results(function) or 1) if outputs is None else outputs
+    count = count_results(function) if outputs is None else outputs
+    if count is None:
+        count = 1 if implements is None else count_by_tracing(implements, sample)
     spec = OpSpec.of(function, name, count, sample, replace)
     spec.is_random = random
     spec.compute = partial(_compute, partial(call_with, function))
@@ -138,14 +140,14 @@ def _as_output(result: object, dtype: str, shape: Shape | None) -> NDArray[Any]:
     ):
         raise RuntimeError(
             f"the function returned shape {array.shape}, but {shape} was expected; "
-            "without shape=, outputs are like the first input"
+            "that comes from shape=, or else from the first input"
         )
     with np.errstate(invalid="ignore"):
         converted = np.asarray(array, dtype, order="C")
     if not _dtypes.is_float(dtype) and not np.array_equal(converted, array):
         raise TypeError(
             f"the function returned {array.dtype} values that {dtype} cannot hold; "
-            "without out_dtype=, outputs are like the first input"
+            "that comes from out_dtype=, or else from the first input"
         )
     return converted
 

@@ -85,6 +85,11 @@ class Var:
     __rpow__ = _operator("elementwise_pow", is_reflected=True)
     __matmul__ = _operator("matmul_v2")
     __rmatmul__ = _operator("matmul_v2", is_reflected=True)
+    __and__ = __rand__ = _operator("bitwise_and")
+    __or__ = __ror__ = _operator("bitwise_or")
+    __eq__ = _operator("equal")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __hash__ = object.__hash__
     __lt__ = _operator("less_than")
     __le__ = _operator("less_equal")
     __gt__ = _operator("greater_than")
@@ -94,6 +99,9 @@ class Var:
 
     def __neg__(self) -> "Var":
         return self * -1
+
+    def __invert__(self) -> "Var":
+        return cast(Var, op_function("bitwise_not")(self))
 
     def __abs__(self) -> "Var":
         return cast(Var, op_function("abs")(self))

@@ -51,6 +51,13 @@ REGISTER_REWRITE(
     tan_of_gelu, [](const Expr& x) { return Apply("tan", Apply("gelu", x)); },
     [](const Expr& x) { return Apply("asinh", x); });
 
+Expr WideSinh(const Expr& x) {
+  const Expr wide = Apply("cast", x, {{"out_dtype", DataType::kFloat32}});
+  return Apply("cast", Apply("sinh", wide), {{"out_dtype", x.dtype()}});
+}
+REGISTER_REWRITE(wide_sinh, WideSinh,
+                 [](const Expr& x) { return Apply("cosh", x); });
+
 // Which rewrites fire.
 std::string Fired(const std::string& text) {
   std::vector<PassReport> reports;
@@ -119,6 +126,15 @@ TEST(Rewrites, SeeThroughOtherSpellings) {
   EXPECT_EQ(Fired(program(0, "0.25")), "gated_halves");
   EXPECT_EQ(Fired(program(1, "0.25")), "");
   EXPECT_EQ(Fired(program(0, "0.2501")), "");
+}
+
+TEST(Rewrites, KeepTheirCastsForHalves) {
+  EXPECT_EQ(Fired(R"(input x: bfloat16[8]
+                     w = cast(X=x, out_dtype=float32)
+                     s = sinh(X=w)
+                     y = cast(X=s, out_dtype=bfloat16)
+                     output y)"),
+            "wide_sinh");
 }
 
 TEST(Rewrites, GiveSeveralResults) {

@@ -20,6 +20,8 @@ fi
 
 "$prefix/bin/oarlock" new-op my_scale "$scratch/generated"
 build_and_test "$scratch/generated"
+rm -r "$scratch/build/generated"
+build_and_test "$scratch/generated" -DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON
 build_and_test "$root/examples/embedding"
 build_and_test "$root/examples/fit_length"
 build_and_test "$root/tests/package/host"

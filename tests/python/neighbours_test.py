@@ -41,6 +41,7 @@ def test_in_one_process(python, name, ours_first):
 def test_pytorch_tensors(dtype):
     torch = pytest.importorskip("torch")
     x = torch.arange(6).reshape(2, 3).to(getattr(torch, dtype))
+    assert torch.equal(torch.from_dlpack(oarlock.to_tensor(x)), x)
     x.requires_grad_(x.is_floating_point())
     program = oarlock.Program.parse(f"input x: {dtype}[?, ?]\noutput x")
     for view in (x, x.T, x[:, 1:], x[:1].expand(4, 3)):

@@ -27,6 +27,13 @@ def command(*arguments):
     return subprocess.run(line, capture_output=True, text=True)
 
 
+def test_nodes_may_come_in_any_order_but_not_in_a_cycle():
+    text = "g (float[3] x) => (float[3] z) { z = Add(y, w) y = Neg(w) w = Abs(%s) }"
+    assert_array_equal(backend.run_model(parse(text % "x"), [X])[0], [0, 0, 0])
+    with pytest.raises(ValueError, match="'z' is not defined"):
+        backend.run_model(parse(text % "z"), [X])
+
+
 def test_names_and_named_sizes_are_kept(tmp_path):
     model = parse(
         "g (float[n] a, float[n] b, float[m, m] c) => (float[] y, float[] a, float[] z)"

@@ -213,6 +213,14 @@ def test_a_numpy_kernel_takes_the_place_of_what_it_implements():
     check_op(odd_product)
 
 
+def test_what_it_implements_gives_the_number_of_results():
+    @oarlock.custom_op(implements=lambda x: (ops.asin(x), ops.acos(ops.asin(x))))
+    def both_arcs(x):
+        return np.arcsin(x), np.arccos(np.arcsin(x))
+
+    assert np.allclose([r.item() for r in both_arcs(to_tensor(0.0))], [0, np.pi / 2])
+
+
 def test_a_rewrite_may_be_two_programs():
     pattern = "input x: float32[4]\ns = sinh(X=x)\ny = asinh(X=s)\noutput y"
     oarlock.add_rewrite(pattern, "input x: float32[4]\noutput x", name="undo_sinh")

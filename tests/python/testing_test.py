@@ -1,5 +1,9 @@
 """oarlock.testing passes what is right, and fails what is wrong."""
 
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -58,3 +62,16 @@ def test_nothing_to_check_is_no_pass():
         check_op("softmax", np.exp, X, dtypes=["int8"])
     with pytest.raises(ValueError, match="has kernels for"):
         check_op("softmax", np.exp, X, dtypes=[])
+
+
+def test_a_crash_names_the_inputs():
+    script = """
+import os, oarlock
+f = oarlock.custom_op(lambda x: x if x.ndim else os.abort(), name="f")
+oarlock.testing.check_op(f)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert re.search(r"an abort crashed f\(x=float\d+\[\]\)", done.stderr)

@@ -58,6 +58,7 @@ def test_positions_masks_and_ends_may_be_vars():
     assert_same(run(lambda x: x[:, batch(x)], shape), X[:, 2])
     assert_same(run(lambda x: x[..., 1 : batch(x) * 2], shape), X[..., 1:4])
     assert_same(run(lambda x: x[x > 100], shape), X[X > 100])
+    assert_same(run(lambda x: x[(x == 3) | ~(x != 7) & (x > 1)]), np.float32([3, 7]))
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@
 #include "oarlock/formats/files/quoting.h"
 #include "oarlock/formats/onnx/masks.h"
 #include "oarlock/formats/onnx/model_file.h"
+#include "oarlock/formats/onnx/node_order.h"
 #include "oarlock/formats/onnx/translation.h"
 #include "oarlock/formats/protobuf/protobuf.h"
 #include "oarlock/framework/registry/registry.h"
@@ -232,7 +233,14 @@ class Scope : public Surroundings {
     for (const auto* list : {&graph.values, &graph.outputs}) {
       for (const wire::ValueInfo& value : *list) declared_[value.name] = &value;
     }
-    for (const wire::Node& node : graph.nodes) AddNode(node);
+    if (outer_ == nullptr) {
+      for (const wire::Node* node : InDependencyOrder(graph.nodes))
+        AddNode(*node);
+    } else {
+      // In a body, a later node may reuse a name that an earlier one reads
+      // outside.
+      for (const wire::Node& node : graph.nodes) AddNode(node);
+    }
     Exprs outputs;
     for (const wire::ValueInfo& output : graph.outputs) {
       outputs.push_back(Find(output.name));

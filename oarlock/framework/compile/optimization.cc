@@ -92,6 +92,11 @@ Optimized Optimize(Program program, const ExecutorOptions& options,
   return {std::move(graph), std::move(fed)};
 }
 
+Program OptimizedProgram(const Program& program, const ExecutorOptions& options,
+                         std::vector<PassReport>* reports) {
+  return Optimize(program, options, reports).graph.ToProgram();
+}
+
 std::string ReportsText(const std::vector<PassReport>& reports) {
   std::string text = reports.empty() ? "# No pass changed it.\n"
                                      : "# The passes that changed it:\n";

@@ -32,6 +32,10 @@ struct Optimized {
 Optimized Optimize(Program program, const ExecutorOptions& options,
                    std::vector<PassReport>* reports = nullptr);
 
+// Only the program that results.
+Program OptimizedProgram(const Program& program, const ExecutorOptions& options,
+                         std::vector<PassReport>* reports);
+
 // As comments of a text program.
 std::string ReportsText(const std::vector<PassReport>& reports);
 

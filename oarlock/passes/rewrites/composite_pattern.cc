@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "oarlock/framework/compile/composites.h"
 
@@ -53,7 +54,7 @@ std::optional<double> FindMarked(const Pairing& pairing, double marker) {
 }
 
 DataType SampleType(const OpInfo& op, const SlotSchema& slot,
-                    const SampleInput* sample) {
+                    const SampleInput* sample, DataType floats) {
   DataTypeSet allowed = slot.dtypes;
   if (!slot.type_var.empty()) {
     allowed = op.AllowedTypes(op.schema->FindTypeVar(slot.type_var));
@@ -63,8 +64,7 @@ DataType SampleType(const OpInfo& op, const SlotSchema& slot,
     const DataType given = sample->values[0].dtype();
     if (given != DataType::kFloat64 && allowed.contains(given)) return given;
   }
-  return allowed.contains(DataType::kFloat32) ? DataType::kFloat32
-                                              : allowed.ToVector().back();
+  return allowed.contains(floats) ? floats : allowed.ToVector().back();
 }
 
 bool HaveOneType(const VarDesc& a, const VarDesc& b) {
@@ -94,15 +94,21 @@ std::vector<CompositePattern> CompositePattern::Of(
   for (const SlotSchema& slot : op->schema->inputs) slots.push_back(&slot);
   std::vector<CompositePattern> patterns;
   do {
-    CompositePattern pattern(op, place, slots);
-    if (pattern.TraceSample()) patterns.push_back(std::move(pattern));
+    size_t last_size = 0;
+    for (const DataType floats : {DataType::kFloat32, DataType::kFloat16}) {
+      CompositePattern pattern(op, place, slots);
+      if (pattern.TraceSample(floats) &&
+          std::exchange(last_size, pattern.size()) != pattern.size()) {
+        patterns.push_back(std::move(pattern));
+      }
+    }
   } while (std::erase_if(slots, [](const SlotSchema* slot) {
              return slot->dispensable;
            }) > 0);
   return patterns;
 }
 
-bool CompositePattern::TraceSample() {
+bool CompositePattern::TraceSample(DataType floats) {
   const OpSchema& schema = *op_->schema;
   const OpSample sample =
       schema.samples.empty() ? OpSample() : schema.samples[0];
@@ -129,7 +135,7 @@ bool CompositePattern::TraceSample() {
             std::ranges::find(sample.inputs, slot->name, &SampleInput::slot);
         const SampleInput* given =
             found == sample.inputs.end() ? nullptr : &*found;
-        inputs.push_back({slot->name, SampleType(*op_, *slot, given),
+        inputs.push_back({slot->name, SampleType(*op_, *slot, given, floats),
                           given != nullptr ? given->dims
                           : inputs.empty() ? first
                                            : others});

@@ -30,7 +30,8 @@ struct CompositeMatch {
 // then agree with the program exactly.
 class CompositePattern {
  public:
-  // One with all optional inputs, if there are any, and one without. None if
+  // It is traced with all optional inputs and without, and on halves too, where
+  // its casts do not vanish. None if
   // the definition refuses every sample.
   static std::vector<CompositePattern> Of(
       const std::shared_ptr<const OpInfo>& op, Place place);
@@ -56,7 +57,7 @@ class CompositePattern {
                    std::vector<const SlotSchema*> slots)
       : op_(std::move(op)), place_(place), slots_(std::move(slots)) {}
 
-  bool TraceSample();
+  bool TraceSample(DataType floats);
   OpDesc UseOn(const std::vector<VarDesc>& inputs,
                const AttributeMap& attrs) const;
   // Null if the composite refuses these or, with `must_gain`, would be inlined
