@@ -83,7 +83,9 @@ def test_moving_average(kind):
     program = paddle.static.Program()
     with paddle.static.program_guard(program):
         results = moving_average(name, paddle.assign(X), False)
-    expected = paddle.static.Executor(paddle.CPUPlace()).run(program, {}, results)
+    # Paddle 3 gives the results a LoD, and then will not make arrays of them.
+    executor = paddle.static.Executor(paddle.CPUPlace())
+    expected = map(np.array, executor.run(program, {}, results, return_numpy=False))
     scale, accum, state = np.float32([[1], [2], [3]])
     actual = getattr(oarlock.ops, name)(
         X,
