@@ -98,9 +98,7 @@ def _failed_claims(
         failed = _core.check_op(schema.name, as_given, named, dtypes)
     elif given and not failed:
         # A gradient may be wrong only where the caller's values lie.
-        wide: list[str] = [
-            dtype for dtype in ("float32", "float64") if dtype in dtypes
-        ][-1:]
+        wide = sorted({*dtypes} & {"float32", "float64"})[-1:]
         found = _core.check_op(schema.name, as_given, named, wide)
         failed = {c: why for c, why in found.items() if c.startswith("gradients")}
     return [f"{schema.name} fails '{claim}': {why}" for claim, why in failed.items()]
