@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 # Of the working tree, so that the test needs no commit.
 repository=$scratch/repository
 git init --quiet --initial-branch=main "$repository"
-cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,oarlock} "$repository"
+cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,oarlock,paddle} "$repository"
 git -C "$repository" add .
 git -C "$repository" -c user.name=test -c user.email=test@example.invalid \
   commit --quiet --message test
