@@ -13,7 +13,9 @@ def main() -> None:
     # Not at the top, which each engine's process reads too.
     import authoring
     import compiling
+    import decoders
     import dtypes
+    import families
     import running
     import speed
     import training
@@ -33,7 +35,13 @@ def main() -> None:
             compiling.operators(scratch), authoring.kernels(scratch)
         ),
     }
-    known = ["speed", "dtypes", *comparisons]
+    tables = {
+        "dtypes": dtypes.dtypes,
+        "families": families.families,
+        "decoders": decoders.decoders,
+        "cores": families.cores,
+    }
+    known = ["speed", *tables, *comparisons]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}")
     asked = parser.parse_args().names or known
@@ -43,8 +51,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if "speed" in names:
             speed.speed(Path(scratch))
-        if "dtypes" in names:
-            dtypes.dtypes()
+        for name in filter(names.__contains__, tables):
+            tables[name]()
         if "operators" in names:
             authoring.print_ways()
         if others := [name for name in names if name in comparisons]:

@@ -2,17 +2,15 @@
 
 import dataclasses
 import statistics
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from engines import OARLOCK, ONNX_RUNTIME, OPENVINO, Job
 from harness import markdown_row
-from networks import MINILM, Network, exported
+from networks import MINILM, Network, exported, run_script
 from numpy.typing import NDArray
 from workers import Worker, worker
 
@@ -29,9 +27,7 @@ VARIANTS = {
 def variant_of(original: Network, variant: str) -> Network:
     path = original.onnx.with_name(f"{variant}.onnx")
     if not path.exists():
-        script = Path(__file__).with_name("export_variant.py")
-        command = [sys.executable, str(script), variant, str(original.onnx), str(path)]
-        subprocess.run(command, check=True, stdout=sys.stderr)
+        run_script("export_variant.py", variant, original.onnx, path)
     return dataclasses.replace(original, onnx=path)
 
 
@@ -44,13 +40,14 @@ def start_all(stack: ExitStack, job: Job) -> dict[str, Worker]:
     return workers
 
 
-def speed_cell(workers: dict[str, Worker]) -> str:
+def time_and_gain(workers: dict[str, Worker]) -> tuple[str, float]:
+    """A table's cell, and the ratio in it: over the fastest peer."""
     turns = [[w.ask("latency_ms") for w in workers.values()] for _ in range(TURNS)]
     times = dict(zip(workers, np.transpose(turns), strict=True))
     ours = times.pop(OARLOCK)
     best = min(times, key=lambda peer: statistics.median(times[peer]))
     gain = statistics.median(times[best] / ours)
-    return f"{statistics.median(ours):.3g} ms, {gain:.2f}x {best}"
+    return f"{statistics.median(ours):.3g} ms, {gain:.2f}x {best}", gain
 
 
 def rows_of(name: str) -> Iterator[str]:
@@ -71,7 +68,7 @@ def rows_of(name: str) -> Iterator[str]:
                     for w in pair
                 ]
                 peaks = [w.ask("start_ms_and_peak_mb")[1] for w in pair]
-                cells.insert(0, speed_cell(workers))
+                cells.insert(0, time_and_gain(workers)[0])
         yield markdown_row(
             f"{name}, {variant}",
             *cells,

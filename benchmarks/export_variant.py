@@ -74,6 +74,7 @@ SEVEN_BITS: dict[str, Any] = {"per_channel": True, "reduce_range": True}
 VARIANTS: dict[str, Callable[[str, str], None]] = {
     "quantized": partial(quantization.quantize_dynamic, **SEVEN_BITS),
     "dynamic": partial(quantization.quantize_dynamic, weight_type=QuantType.QUInt8),
+    "dynamic_signed": quantization.quantize_dynamic,
     "qdq": partial(static, **SEVEN_BITS),
     "qoperator": partial(
         static,

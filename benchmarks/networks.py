@@ -41,6 +41,7 @@ class Network:
     size: tuple[int, ...]
     onnx: Path
     paddle: Path | None
+    saved_feeds: Path | None = None
 
     @property
     def title(self) -> str:
@@ -56,6 +57,8 @@ class Network:
         return self.paddle if self.paddle and self.name in OCR_SIZES else self.onnx
 
     def feeds(self, size: tuple[int, ...] = ()) -> Feeds:
+        if self.saved_feeds:
+            return dict(np.load(self.saved_feeds))
         random = np.random.default_rng(1)
         size = size or self.size
         if self.name == ELEMENTWISE:
@@ -85,18 +88,20 @@ def ocr_networks() -> list[Network]:
     ]
 
 
+def run_script(name: str, *arguments: str | Path) -> None:
+    """In a process of its own, since PyTorch's and Paddle's libraries clash."""
+    command = [sys.executable, Path(__file__).with_name(name), *arguments]
+    subprocess.run(command, check=True, stdout=sys.stderr)
+
+
 def exported(name: str, with_paddle: bool = True) -> Network:
     stem = EXPORTS / name
     files = {"onnx": stem / "model.onnx"}
     if with_paddle:
         files["paddle"] = stem / "inference.json"
-    # PyTorch and Paddle each get a process, since their libraries clash.
     for step, made in files.items():
         if not made.exists():
-            script = Path(__file__).with_name(f"export_{step}.py")
-            subprocess.run(
-                [sys.executable, script, name, stem], check=True, stdout=sys.stderr
-            )
+            run_script(f"export_{step}.py", name, stem)
     size = (128,) if name == MINILM else (224, 224)
     return Network(name, size, files["onnx"], files.get("paddle"))
 
@@ -117,8 +122,8 @@ def elementwise_network(folder: Path) -> Network:
             <float a = {{1.5}}, float b = {{0.25}}, float c = {{0.75}}> {{
             scaled = Mul(x, a)
             shifted = Add(scaled, b)
-            rectified = Relu(shifted)
-            gated = Mul(rectified, x)
+            gate = Sigmoid(shifted)
+            gated = Mul(gate, x)
             lowered = Sub(gated, c)
             size = Abs(lowered)
             capped = Min(size, a)

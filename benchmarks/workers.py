@@ -84,9 +84,9 @@ class Measurements:
         return megabytes("VmRSS")
 
 
-def serve(engine: str, job: Job, pipe: Connection) -> None:
+def serve(kind: type, engine: str, job: Job, pipe: Connection) -> None:
     os.dup2(2, 1)  # The tables go to stdout.
-    measurements = Measurements(engine, job)
+    measurements = kind(engine, job)
     while True:
         name, arguments = pipe.recv()
         pipe.send(getattr(measurements, name)(*arguments))
@@ -98,7 +98,7 @@ class Worker:
         self._pipe = pipe
 
     def ask(self, name: str, *arguments: object) -> Any:
-        """Calls that method of Measurements."""
+        """Calls that method of its measurements."""
         os.kill(self._pid, signal.SIGCONT)
         self._pipe.send((name, arguments))
         answer = self._pipe.recv()
@@ -107,10 +107,10 @@ class Worker:
 
 
 @contextmanager
-def worker(engine: str, job: Job) -> Iterator[Worker]:
+def worker(engine: str, job: Job, kind: type = Measurements) -> Iterator[Worker]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(engine, job, theirs))
+    process = context.Process(target=serve, args=(kind, engine, job, theirs))
     process.start()
     theirs.close()
     assert process.pid is not None

@@ -28,6 +28,12 @@ using internal::TensorAccess;
 
 std::atomic<int> eager_threads = 0;
 
+// A container's type says only whether it is empty, as its items may differ.
+DDim TypeDims(const Tensor& tensor) {
+  return IsContainer(tensor.dtype()) && tensor.numel() > 0 ? DDim::UnknownRank()
+                                                           : tensor.dims();
+}
+
 struct CallRequest {
   std::string_view type;
   const ExprInputs& inputs;
@@ -49,9 +55,10 @@ class CallKey {
       if (!input) continue;
       const Tensor& tensor = eager::Value(input);
       Add(slot);
+      const DDim dims = TypeDims(tensor);
       Add(static_cast<uint64_t>(tensor.dtype()) << 32 |
-          tensor.lod().size() << 16 | tensor.dims().size());
-      for (const Dim size : tensor.dims()) Add(int64_t{size});
+          tensor.lod().size() << 16 | dims.size());
+      for (const Dim size : dims) Add(int64_t{size});
       if (!tensor.place().is_cpu()) {
         Add(kOnDevice);
         Add(tensor.place().ToString());
@@ -122,12 +129,14 @@ class CompiledCall {
       if (!input) continue;
       const Tensor& tensor = eager::Value(input);
       TensorAccess::BorrowMemory(tensor, &*feed);
+      if (IsContainer(tensor.dtype())) *feed = tensor;
       if (!tensor.lod().empty()) feed->set_lod(tensor.lod());
       ++feed;
     }
     runner_->Run(feeds_, &results_);
     const absl::Cleanup let_go = [&] {
       for (Tensor& result : results_) TensorAccess::DropMemory(&result);
+      for (Tensor& fed : feeds_) TensorAccess::DropMemory(&fed);
     };
     const auto entry = call.may_record
                            ? internal::Record(node_, call.inputs, results_)
@@ -175,7 +184,7 @@ class CompiledCall {
       TensorAccess::DropMemory(&feeds_.emplace_back(tensor));
       if (options.place.is_cpu()) options.place = tensor.place();
       graph.AddInput({op.inputs[std::string(slot)].emplace_back(new_name()),
-                      tensor.dtype(), tensor.dims(),
+                      tensor.dtype(), TypeDims(tensor),
                       static_cast<int>(tensor.lod().size())});
     }
     const auto names = internal::NameResults(

@@ -23,7 +23,7 @@ std::vector<Expr> Dispatch(std::string_view type, const ExprInputs& inputs,
 
 bool HaveOneShape(const Expr& a, const Expr& b) {
   return a.dims().has_rank() && b.dims().has_rank() &&
-         std::ranges::equal(a.dims(), b.dims(), SameSize);
+         SameShape(a.dims(), b.dims());
 }
 
 }  // namespace

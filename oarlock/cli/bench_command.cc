@@ -51,7 +51,7 @@ class BenchCommand : public Command {
          {"--runs", "N", "Stop after this many runs", &runs_},
          {"--seconds", "S", "Stop after this long; 1 unless --runs is given",
           &seconds_},
-         {"--profile", "", "Show the time, GFLOP/s and GB/s of each step",
+         {"--profile", "", "Show each step's time and distance from its limit",
           &profile_},
          {"--trace", "FILE", "Write the steps of a few runs, for Perfetto",
           &trace_},
@@ -101,13 +101,20 @@ class BenchCommand : public Command {
       file.Commit();
     }
 
+    const ExecutorOptions options = options_.ToExecutorOptions();
+    const auto limits =
+        profile_ && options.place.is_cpu()
+            ? std::make_unique<Limits>(options.threads, profile.back())
+            : nullptr;
     if (json_) {
       out << absl::StrFormat(
           R"({"median_ms": %g, "min_ms": %g, "max_ms": %g, "runs": %d, )"
           R"("compile_ms": %g%s})"
           "\n",
           median, times.front(), times.back(), runs, compile_ms,
-          profile_ ? R"(, "steps": )" + ProfileJson(profile, steps) : "");
+          profile_
+              ? R"(, "steps": )" + ProfileJson(profile, steps, limits.get())
+              : "");
       return;
     }
     for (size_t i = 0; i < feeds.size(); ++i) {
@@ -117,7 +124,7 @@ class BenchCommand : public Command {
     out << absl::StrFormat(
         "median %.4g ms, from %.4g to %.4g over %d runs; compiled in %.4g ms\n",
         median, times.front(), times.back(), runs, compile_ms);
-    if (profile_) PrintProfile(profile, steps, out << '\n');
+    if (profile_) PrintProfile(profile, steps, limits.get(), out << '\n');
   }
 
  private:

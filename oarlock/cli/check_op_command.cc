@@ -50,8 +50,13 @@ class CheckOpCommand : public Command {
         errors::InvalidArgument("a sample needs an operator's NAME"));
     for (const auto& op : name_ ? Ops{GetOp(*name_)} : AllOps()) {
       const std::optional<OpSample> sample = ReadSample(*op->schema);
-      // A body is a program, which cannot be guessed.
-      if (op->schema->NeedsBodies() && !name_) continue;
+      if (op->schema->NeedsProgram()) {
+        OARLOCK_ENFORCE(
+            !name_, errors::Unimplemented("%s takes a body or an array, so "
+                                          "only a whole program can test it",
+                                          op->type));
+        continue;
+      }
       out << op->type << '\n';
       if (!Check(*op, sample, out)) failed_.push_back(op->type);
     }

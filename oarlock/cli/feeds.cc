@@ -117,6 +117,15 @@ DDim DefaultShape(const VarDesc& input, NamedSizes* sizes) {
 }
 
 Tensor RandomTensor(DataType dtype, const DDim& dims, std::mt19937& random) {
+  if (IsContainer(dtype)) {
+    OARLOCK_ENFORCE(
+        !dims.empty(),
+        errors::InvalidArgument(
+            "the shape of %s starts with the number of items", dtype));
+    const Tensor item =
+        RandomTensor(ItemType(dtype), dims.Slice(1, dims.size()), random);
+    return Tensor::FromItems(dtype, std::vector<Tensor>(dims[0], item));
+  }
   Tensor tensor(dtype, dims);
   VisitDataType(dtype, [&]<typename T>() {
     std::generate_n(tensor.data<T>(), tensor.numel(), [&] {
@@ -151,7 +160,16 @@ DDim ParseShape(const std::string& text) {
 
 void ReadFeed(const VarDesc& input, const std::filesystem::path& path,
               Scope* feeds) {
+  OARLOCK_ENFORCE(
+      !IsContainer(input.dtype) ||
+          input.dtype == OptionalOf(ElementType(input.dtype)),
+      errors::Unimplemented("input '%s' is %s, but a file holds one tensor; "
+                            "feed it from Python or C++",
+                            input.name, input.dtype));
   Tensor feed = ReadTensor(path);
+  if (feed.dtype() == ItemType(input.dtype) && IsOptional(input.dtype)) {
+    feed = Tensor::FromItems(input.dtype, {feed});
+  }
   if (feed.dtype() == DataType::kFloat32 &&
       formats::kTypesNumPyLacks.contains(input.dtype)) {
     feed = Narrowed(feed, input.dtype);

@@ -23,16 +23,25 @@ struct Cost {
     microseconds += other.microseconds;
     operations += other.operations;
     bytes += other.bytes;
+    least_microseconds += other.least_microseconds;
+    thread_microseconds += other.thread_microseconds;
     return *this;
   }
-  // The rate, in billions per second.
-  double Rate(double amount) const {
-    return microseconds > 0 ? amount / microseconds / 1000 : 0;
+  double PerMicrosecond(double amount) const {
+    return microseconds > 0 ? amount / microseconds : 0;
   }
+  // In billions per second.
+  double Rate(double amount) const { return PerMicrosecond(amount) / 1000; }
+  double percent_of_limit() const {
+    return 100 * PerMicrosecond(least_microseconds);
+  }
+  double busy_threads() const { return PerMicrosecond(thread_microseconds); }
 
   double microseconds = 0;
   double operations = 0;
   double bytes = 0;
+  double least_microseconds = 0;
+  double thread_microseconds = 0;
 };
 
 struct StepCost {
@@ -42,7 +51,7 @@ struct StepCost {
 };
 
 std::vector<StepCost> CostsOf(const Profile& profile,
-                              std::span<const StepInfo> steps) {
+                              std::span<const StepInfo> steps, Limits* limits) {
   std::vector<std::vector<const StepSample*>> by_step(steps.size());
   for (const auto& run : profile) {
     for (const StepSample& sample : run) {
@@ -55,10 +64,13 @@ std::vector<StepCost> CostsOf(const Profile& profile,
     std::ranges::sort(samples, {},
                       [](const StepSample* s) { return s->end - s->start; });
     const StepSample& median = *samples[samples.size() / 2];
+    const double time = Microseconds(median.end - median.start);
+    const double least =
+        limits == nullptr ? 0 : 1e6 * limits->LeastSeconds(median);
     costs.push_back({&steps[median.step],
                      median.dims,
-                     {Microseconds(median.end - median.start),
-                      median.operations, median.bytes}});
+                     {time, median.operations, median.bytes, least,
+                      time * median.busy_threads}});
   }
   return costs;
 }
@@ -71,11 +83,15 @@ std::vector<std::string> Row(const Cost& cost, const Cost& total) {
   const auto rate = [&](double amount) {
     return amount > 0 ? absl::StrFormat("%.1f", cost.Rate(amount)) : "-";
   };
-  const double share =
-      total.microseconds > 0 ? cost.microseconds / total.microseconds : 0;
-  return {absl::StrFormat("%.4f", cost.microseconds / 1000),
-          absl::StrFormat("%.1f", 100 * share), rate(cost.operations),
-          rate(cost.bytes)};
+  return {
+      absl::StrFormat("%.4f", cost.microseconds / 1000),
+      absl::StrFormat("%.1f", 100 * total.PerMicrosecond(cost.microseconds)),
+      rate(cost.operations),
+      rate(cost.bytes),
+      cost.least_microseconds > 0
+          ? absl::StrFormat("%.0f", cost.percent_of_limit())
+          : "-",
+      absl::StrFormat("%.1f", cost.busy_threads())};
 }
 
 // A program's names need not be UTF-8.
@@ -86,15 +102,16 @@ std::string Text(const Json& json) {
 }  // namespace
 
 void PrintProfile(const Profile& profile, std::span<const StepInfo> steps,
-                  std::ostream& out) {
-  const std::vector<StepCost> costs = CostsOf(profile, steps);
+                  Limits* limits, std::ostream& out) {
+  const std::vector<StepCost> costs = CostsOf(profile, steps, limits);
   Cost total;
   std::map<std::string, Cost> by_type;
   for (const StepCost& row : costs) {
     total += row.cost;
     by_type[row.step->type] += row.cost;
   }
-  Table table = {{"ms", "%", "GFLOP/s", "GB/s", "Step", "Shape", "Result"}};
+  Table table = {{"ms", "%", "GFLOP/s", "GB/s", "% of limit", "Threads", "Step",
+                  "Shape", "Result"}};
   for (const auto& [step, dims, cost] : costs) {
     auto& row = table.emplace_back(Row(cost, total));
     row.insert(row.end(), {step->type, dims.ToString(),
@@ -107,7 +124,7 @@ void PrintProfile(const Profile& profile, std::span<const StepInfo> steps,
   std::ranges::sort(types, {},
                     [](const auto& type) { return -type.second.microseconds; });
   types.emplace_back("all", total);
-  table = {{"ms", "%", "GFLOP/s", "GB/s", "Steps"}};
+  table = {{"ms", "%", "GFLOP/s", "GB/s", "% of limit", "Threads", "Steps"}};
   for (const auto& [type, cost] : types) {
     table.emplace_back(Row(cost, total)).push_back(type);
   }
@@ -115,16 +132,18 @@ void PrintProfile(const Profile& profile, std::span<const StepInfo> steps,
   PrintTable(table, "", out);
 }
 
-std::string ProfileJson(const Profile& profile,
-                        std::span<const StepInfo> steps) {
+std::string ProfileJson(const Profile& profile, std::span<const StepInfo> steps,
+                        Limits* limits) {
   Json rows = Json::array();
-  for (const auto& [step, dims, cost] : CostsOf(profile, steps)) {
+  for (const auto& [step, dims, cost] : CostsOf(profile, steps, limits)) {
     rows.push_back({{"type", step->type},
                     {"result", ResultOf(*step)},
                     {"shape", dims.ToVector()},
                     {"median_ms", cost.microseconds / 1000},
                     {"gflops", cost.Rate(cost.operations)},
-                    {"gb_per_s", cost.Rate(cost.bytes)}});
+                    {"gb_per_s", cost.Rate(cost.bytes)},
+                    {"percent_of_limit", cost.percent_of_limit()},
+                    {"busy_threads", cost.busy_threads()}});
   }
   return Text(rows);
 }

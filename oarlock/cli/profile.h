@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "oarlock/cli/limits.h"
 #include "oarlock/framework/runtime/profile.h"
 
 namespace oarlock::cli {
@@ -13,11 +14,12 @@ namespace oarlock::cli {
 using Profile = std::vector<std::vector<StepSample>>;
 
 // The median time and the rates of each step, and then of each type of step.
+// `limits` may be null.
 void PrintProfile(const Profile& profile, std::span<const StepInfo> steps,
-                  std::ostream& out);
+                  Limits* limits, std::ostream& out);
 // The steps' figures, as a JSON list.
-std::string ProfileJson(const Profile& profile,
-                        std::span<const StepInfo> steps);
+std::string ProfileJson(const Profile& profile, std::span<const StepInfo> steps,
+                        Limits* limits);
 // In the JSON trace format that Perfetto and Chrome open.
 std::string TraceJson(const Profile& profile, std::span<const StepInfo> steps);
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "oarlock/framework/operator.h"
@@ -18,6 +19,7 @@ namespace oarlock {
 struct Plan;
 
 namespace internal {
+class Bodies;
 class Profiler;
 }  // namespace internal
 
@@ -66,6 +68,7 @@ class CompiledProgram {
  private:
   friend class Executor;
   friend class Runner;
+  friend class internal::Bodies;
 
   explicit CompiledProgram(std::shared_ptr<const Plan> plan);
 
@@ -90,6 +93,15 @@ class Runner {
   // `feeds` are in the order of CompiledProgram::inputs().
   void Run(std::span<const Tensor> feeds, std::vector<Tensor>* outputs);
   void Run(const Scope& feeds, std::vector<Tensor>* outputs);
+
+  // From now on `output` stays in the runner, and is what the next run takes
+  // for `input`: a decoder's cache, say, which then grows in place. Its entry
+  // in `outputs` is an empty Tensor(). Feed the input to start, or to start
+  // again; otherwise leave it out of the Scope, or pass an empty Tensor() for
+  // it. A run that throws leaves the state as it was.
+  void Carry(std::string_view output, std::string_view input);
+  // A copy of what is carried for `input`.
+  Tensor Carried(std::string_view input) const;
 
  private:
   friend class internal::Profiler;

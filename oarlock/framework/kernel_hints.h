@@ -48,6 +48,14 @@ class KernelHints {
     return {};
   }
 
+  // If the output is the first input, lengthened along some axis: that axis.
+  // Both may then have gaps after it, and the kernel must allow for the two
+  // lying in the same memory with the same strides.
+  virtual int GrowingAxis() const { return -1; }
+
+  // Whether the tensors in `slot` may have such gaps.
+  virtual bool FollowsStrides(std::string_view /*slot*/) const { return false; }
+
   // The arithmetic that the operator's definition takes, for profiles.
   virtual double CountOperations(const ExecutionContext& /*ctx*/) const {
     return 0;

@@ -80,9 +80,9 @@ class InferVarTypeContext : public OpContext {
  public:
   using OpContext::OpContext;
 
-  // Sets every tensor in the slot.
+  // Sets every variable in the slot. The type may be a container's.
   void SetOutputDataType(std::string_view slot, DataType dtype) const;
-  // For Fluid's sake: every variable is a tensor.
+  // For Fluid's sake: the dtype says whether a variable is an array.
   template <typename Kind>
   void SetOutputType(std::string_view /*slot*/, Kind /*kind*/) const {}
   void SyncTypeAndDataType(std::string_view input,

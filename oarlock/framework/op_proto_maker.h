@@ -42,8 +42,16 @@ class SlotBuilder {
   SlotBuilder& OfType(DataTypeSet dtypes);
   SlotBuilder& OfType(DataType dtype) { return OfType(DataTypeSet{dtype}); }
 
+  // It holds a tensor array or an optional, whose tensors have its dtype. Give
+  // such an output its type in a VarTypeInference, and assign it in Compute().
+  SlotBuilder& AsContainer();
+  // It holds either that or a tensor.
+  SlotBuilder& OrContainer();
+
   // Only its dims, dtype and LoD are read, so it is never copied or cast.
   SlotBuilder& ShapeOnly();
+  // The built-in CPU kernels read it by its strides, so it keeps its layout.
+  SlotBuilder& InAnyLayout();
   // Host code reads it, so it stays on the CPU wherever the kernel runs.
   SlotBuilder& OnHost();
   // InferShape() reads its values. Implies OnHost().

@@ -35,6 +35,10 @@ class TensorAccess;
 }  // namespace internal
 
 // A dense array. Copies share their elements; CopyTo() does not.
+//
+// One whose dtype() is a container holds items instead of elements. They never
+// change, and dims() has just their number. In a program's types, what their
+// own dims have in common follows that.
 class Tensor {
  public:
   // No dtype and no elements yet.
@@ -57,6 +61,11 @@ class Tensor {
   static Tensor Wrap(DataType dtype, const DDim& dims, void* data,
                      std::shared_ptr<void> owner = nullptr,
                      Place place = CPUPlace());
+
+  // A container of `type`, which shares the items. They must be on the CPU.
+  static Tensor FromItems(DataType type, const std::vector<Tensor>& items);
+  // Of a container.
+  std::vector<Tensor> items() const;
 
   DataType dtype() const { return dtype_; }
   DataType type() const { return dtype_; }  // Fluid's name for it.
@@ -130,6 +139,10 @@ class Tensor {
   void* data_ = nullptr;
   DataType dtype_ = DataType::kUndefined;
   DataLayout layout_ = DataLayout::kNCHW;
+  // Unless `room_` is 0, axis `roomy_axis_` is laid out as if it had that size,
+  // so that it can grow in place. Only kernels that FollowsStrides() see that.
+  int roomy_axis_ = 0;
+  int64_t room_ = 0;
   Place place_;
   size_t capacity_ = 0;
   std::shared_ptr<void> owner_;

@@ -16,6 +16,8 @@ struct AttentionShape {
     // Operand 0 of this space gives the offset of each head's matrix.
     StridedSpace heads;
     MatrixStrides strides;
+    // Where the operand starts in its tensor.
+    int64_t first = 0;
   };
 
   int64_t queries;
@@ -37,6 +39,8 @@ struct AttentionShape {
   float otherwise;
   // Whether a row of probabilities that is NaN counts as zeros.
   bool drops_nan;
+  // How many neighbouring heads have the same keys and values.
+  int64_t group = 1;
 };
 
 struct AttentionOperands {

@@ -17,6 +17,7 @@
 // around it.
 //
 // A functor may also have:
+//   struct ShapeRule : BroadcastOp {...};
 //   static void AddAttrs(OpProtoAndCheckerMaker& maker);
 //   explicit Functor(const OpContext& ctx);  // Reads the attributes, once.
 //   void Loop(const float* x, ..., float* out, int64_t count) const;
@@ -339,7 +340,11 @@ bool RegisterElementwise(std::string_view type, std::string_view comment,
        ...);
     });
     OperatorParts parts;
-    SetIfDerived<OperatorWithKernel, BroadcastOp>(&parts.op);
+    if constexpr (requires { typename Functor::ShapeRule; }) {
+      SetIfDerived<OperatorWithKernel, typename Functor::ShapeRule>(&parts.op);
+    } else {
+      SetIfDerived<OperatorWithKernel, BroadcastOp>(&parts.op);
+    }
     ElementwiseMaker<Functor, kSet> maker(comment);
     AddOperator(type, parts, maker, where);
   }

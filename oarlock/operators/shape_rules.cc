@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "oarlock/platform/same_size.h"
+
 namespace oarlock {
 namespace {
 
@@ -16,7 +18,7 @@ std::optional<Dim> BroadcastDim(Dim a, Dim b) {
   // A size that cannot be 1 is the result, whatever the other turns out to be.
   if (!may_be_one(a)) return may_be_one(b) ? a : Merge(a, b);
   if (!may_be_one(b)) return b;
-  return a.is_named() && a.name() == b.name() ? a : Dim();
+  return SameSize(a, b) ? a : Dim();
 }
 
 }  // namespace

@@ -10,15 +10,35 @@
 namespace oarlock {
 namespace {
 
+// How many elements large results may add to a program's constants, such as the
+// masks and position biases of a vision transformer.
+constexpr int64_t kLargeResults = 1 << 23;
+
+// These are as quick to compute as to fetch, and chains need not compute them.
+bool OnlyRepeats(const Node& node) {
+  const std::string& type = node.op->type;
+  return type.starts_with("fill_") || type.starts_with("expand") ||
+         type == "constant_of_shape" || type == "tile" || type == "range";
+}
+
 // Tries to compute `node`. Returns whether all its results are now constants.
-bool FoldNode(const Node& node, Graph* graph) {
+// `budget` is what is left of kLargeResults.
+bool FoldNode(const Node& node, Graph* graph, int64_t* budget) {
   // Shape inference has computed results that follow from known shapes.
   if (std::ranges::all_of(node.Outputs(), [&](ValueId id) {
         return graph->values()[id].tensor.IsInitialized();
       })) {
     return !node.Outputs().empty();
   }
-  return graph->TryFold(node);
+  const auto count = [&](std::span<const ValueId> ids) {
+    int64_t total = 0;
+    for (const ValueId id : ids) total += graph->values()[id].tensor.numel();
+    return total;
+  };
+  const int64_t share = OnlyRepeats(node) ? 0 : *budget / 8;
+  if (!graph->TryFold(node, std::max(share, Graph::kFewElements))) return false;
+  *budget -= std::max<int64_t>(count(node.Outputs()) - count(node.Inputs()), 0);
+  return true;
 }
 
 // A quick test that spares most programs the building of a graph.
@@ -67,10 +87,11 @@ bool FoldConstants(Program* program, bool keeps_quantized_weights) {
     return false;
   }
   Graph graph(*program);
+  int64_t budget = kLargeResults;
   return rewriter.Run([&](OpDesc& op) {
     const Node& node = graph.nodes()[&op - ops.data()];
     if (keeps_quantized_weights && DequantizesWeights(rewriter, op)) return;
-    if (!FoldNode(node, &graph)) return;
+    if (!FoldNode(node, &graph, &budget)) return;
     for (const ValueId id : node.Outputs()) {
       rewriter.MakeConstant(graph.values()[id].name, graph.values()[id].tensor);
     }

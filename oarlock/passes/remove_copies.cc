@@ -3,11 +3,27 @@
 #include <algorithm>
 
 #include "oarlock/passes/patterns.h"
+#include "oarlock/passes/windows.h"
+#include "oarlock/platform/same_size.h"
 
 namespace oarlock {
 namespace {
 
+const std::string& SourceOf(const OpDesc& op) {
+  return In(op, op.type == "slice" ? "Input" : "X");
+}
+
 bool IsCopy(const Rewriter& rewriter, const OpDesc& op) {
+  if (rewriter.Is(op, {"reshape", "reshape2", "expand_v2", "slice"})) {
+    return SameShape(rewriter.Dims(SourceOf(op)), rewriter.Dims(Out(op)));
+  }
+  if (rewriter.Is(op, {"pad"})) {
+    const auto amounts = ConstantInts(rewriter, op, "Paddings", "paddings");
+    return amounts && rewriter.Dims(In(op)).has_rank() &&
+           !op.inputs.contains("AxesTensor") &&
+           std::ranges::all_of(*amounts,
+                               [](int64_t amount) { return amount == 0; });
+  }
   if (rewriter.Is(op, {"assign", "share_data"})) return true;
   if (rewriter.Is(op, {"dropout"})) {
     return AttrOf<bool>(op, "is_test") &&
@@ -54,10 +70,11 @@ bool RemoveCopies(Program* program, Place /*place*/) {
     TurnDropoutIntoScale(rewriter, &op);
     MergeTransposes(rewriter, &op);
     if (!IsCopy(rewriter, op) || !rewriter.GivesOnly(op, Out(op)) ||
-        rewriter.Var(In(op)).lod_level != rewriter.Var(Out(op)).lod_level) {
+        rewriter.Var(SourceOf(op)).lod_level !=
+            rewriter.Var(Out(op)).lod_level) {
       return;
     }
-    rewriter.Forward(Out(op), In(op));
+    rewriter.Forward(Out(op), SourceOf(op));
     rewriter.RemoveIfDead(&op);
   });
 }

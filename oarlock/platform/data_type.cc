@@ -1,6 +1,7 @@
 #include "oarlock/platform/data_type.h"
 
 #include <array>
+#include <map>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -18,9 +19,26 @@ constexpr std::array kNamedTypes = {
     OARLOCK_INTERNAL_FOR_EACH_DATA_TYPE(OARLOCK_ROW)};
 #undef OARLOCK_ROW
 
+const std::map<DataType, std::string>& ContainerNames() {
+  static const auto* const names = [] {
+    auto* all = new std::map<DataType, std::string>;
+    for (const auto& [dtype, name] : kNamedTypes) {
+      const std::string array = "array(" + std::string(name) + ")";
+      (*all)[ArrayOf(dtype)] = array;
+      (*all)[OptionalOf(dtype)] = "optional(" + std::string(name) + ")";
+      (*all)[OptionalOf(ArrayOf(dtype))] = "optional(" + array + ")";
+    }
+    return all;
+  }();
+  return *names;
+}
+
 }  // namespace
 
 std::string_view DataTypeName(DataType dtype) {
+  if (IsContainer(dtype) && ContainerNames().contains(dtype)) {
+    return ContainerNames().at(dtype);
+  }
   for (const NamedType& type : kNamedTypes) {
     if (type.dtype == dtype) return type.name;
   }

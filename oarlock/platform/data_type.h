@@ -41,7 +41,7 @@
 namespace oarlock {
 
 // The numbers are Paddle's, as `dtype` attributes hold them.
-enum class DataType : int8_t {
+enum class DataType : int16_t {
   kUndefined = -1,
   kBool = 0,
   kInt16 = 1,
@@ -63,6 +63,38 @@ enum class DataType : int8_t {
   kUInt4 = 49,
 };
 
+namespace internal {
+inline constexpr int kArrayBit = 64;
+inline constexpr int kOptionalBit = 128;
+}  // namespace internal
+
+// A variable is a tensor, or a container: an array of tensors of one dtype, or
+// an optional, which holds one tensor or array, or nothing.
+constexpr DataType ArrayOf(DataType dtype) {
+  return static_cast<DataType>(static_cast<int>(dtype) | internal::kArrayBit);
+}
+constexpr DataType OptionalOf(DataType item) {
+  return static_cast<DataType>(static_cast<int>(item) | internal::kOptionalBit);
+}
+constexpr bool IsContainer(DataType type) {
+  return static_cast<int>(type) >= internal::kArrayBit;
+}
+constexpr bool IsOptional(DataType type) {
+  return static_cast<int>(type) >= internal::kOptionalBit;
+}
+// What a container holds, and the dtype of its tensors. Each leaves any other
+// type as it is.
+constexpr DataType ItemType(DataType type) {
+  if (!IsContainer(type)) return type;
+  return static_cast<DataType>(
+      static_cast<int>(type) -
+      (IsOptional(type) ? internal::kOptionalBit : internal::kArrayBit));
+}
+constexpr DataType ElementType(DataType type) {
+  return ItemType(ItemType(type));
+}
+
+// Such as "float32" or "array(float32)".
 std::string_view DataTypeName(DataType dtype);
 // Accepts any letter case.
 std::optional<DataType> DataTypeFromName(std::string_view name);
@@ -100,7 +132,9 @@ constexpr decltype(auto) VisitDataType(DataType dtype, const Visitor& visit) {
     case DataType::kUndefined:
       break;
   }
-  throw errors::InvalidArgument("the dtype is undefined");
+  throw errors::InvalidArgument(
+      IsContainer(dtype) ? "this takes a tensor, not an array or an optional"
+                         : "the dtype is undefined");
 }
 
 constexpr size_t SizeOf(DataType dtype) {

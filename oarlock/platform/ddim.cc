@@ -1,6 +1,7 @@
 #include "oarlock/platform/ddim.h"
 
 #include <algorithm>
+#include <atomic>
 #include <compare>
 #include <map>
 #include <sstream>
@@ -57,6 +58,13 @@ Dim Dim::Named(std::string_view name, int64_t min, int64_t max) {
                               min, max));
   Dim dim;
   dim.code_ = SymbolTable::Get().Intern({std::string(name), min, max});
+  return dim;
+}
+
+Dim Dim::Unnamed() {
+  static std::atomic<int64_t> next = kUnnamed;
+  Dim dim;
+  dim.code_ = next.fetch_sub(1, std::memory_order_relaxed);
   return dim;
 }
 
@@ -119,7 +127,8 @@ bool Compatible(Dim a, Dim b) {
 }
 
 Dim Merge(Dim a, Dim b) {
-  return a.is_known() || (a.is_named() && !b.is_known()) ? a : b;
+  if (a.is_known() || b.is_known()) return a.is_known() ? a : b;
+  return a.is_named() || (a.is_symbolic() && !b.is_named()) ? a : b;
 }
 
 DDim DDim::Unknown(int64_t rank) {

@@ -38,9 +38,13 @@ class Dim {
   // Dimensions of one name have one size in a run, from `min` to `max`.
   static Dim Named(std::string_view name, int64_t min = 0,
                    int64_t max = kUnbounded);
+  // A new size that is not known and has no name, yet equals its copies.
+  static Dim Unnamed();
 
   constexpr bool is_known() const { return code_ >= 0; }
-  constexpr bool is_named() const { return code_ < -1; }
+  constexpr bool is_named() const { return code_ < -1 && code_ > kUnnamed; }
+  // Whether it is named or from Unnamed().
+  constexpr bool is_symbolic() const { return code_ < -1; }
   // Empty unless is_named().
   std::string_view name() const;
   int64_t min() const;
@@ -54,7 +58,12 @@ class Dim {
   Dim& operator/=(Dim other);
 
  private:
-  // Below -1: an entry in the process-wide table of names.
+  friend bool SameSize(Dim a, Dim b);
+
+  static constexpr int64_t kUnnamed = -(int64_t{1} << 40);
+
+  // Below -1: an entry in the process-wide table of names or, from kUnnamed
+  // down, a serial number.
   int64_t code_ = -1;
 };
 

@@ -62,6 +62,7 @@ class CPUDeviceContext final : public DeviceContext {
   explicit CPUDeviceContext(int threads = 1);
   CPUDeviceContext(int threads, internal::ShareEveryLoop /*tag*/)
       : CPUDeviceContext(threads) {
+    running_ = threads_;
     least_work_ = 0;
   }
 
@@ -99,6 +100,9 @@ class CPUDeviceContext final : public DeviceContext {
              void (*call)(const void*, int64_t, int64_t)) const;
 
   int threads_;
+  // No more than there are cores, or a loop would wait for threads that have
+  // lost theirs.
+  int running_;
   // About as long as handing work to a spinning thread and hearing back.
   double least_work_ = 1 << 15;
 };

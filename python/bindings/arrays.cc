@@ -198,6 +198,14 @@ nb::object ToDlpack(const Tensor& tensor) {
 }
 
 nb::object ToArray(const Tensor& tensor) {
+  if (IsContainer(tensor.dtype())) {
+    nb::list items;
+    // Other containers may share the items, and the caller may change these.
+    for (const Tensor& item : tensor.items())
+      items.append(ToArray(item.CopyTo(CPUPlace())));
+    if (!IsOptional(tensor.dtype())) return std::move(items);
+    return items.size() == 0 ? nb::none() : nb::object(items[0]);
+  }
   if (!tensor.place().is_cpu()) return ToDlpack(tensor);
   const DataType dtype = tensor.dtype();
   const bool is_foreign = (kStorageTypes | kTypes<bfloat16>).contains(dtype);

@@ -31,7 +31,8 @@ std::vector<SampleInput> ToSampleInputs(nb::handle pairs);
 nb::object ToDlpack(const Tensor& tensor);
 
 // Shares the tensor's elements, and keeps them alive: a NumPy array or, on a
-// GPU, an object that only DLPack can read.
+// GPU, an object that only DLPack can read. A tensor array becomes a list, and
+// an optional its item or None.
 nb::object ToArray(const Tensor& tensor);
 
 }  // namespace oarlock::python

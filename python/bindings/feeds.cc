@@ -10,7 +10,31 @@
 namespace oarlock::python {
 namespace {
 
+BorrowedTensor BorrowFeed(const VarDesc& input, nb::handle array);
+
+// From a list of items, or from an optional's item or None. It copies them,
+// since an output may share them.
+Tensor ContainerFeed(const VarDesc& input, nb::handle value) {
+  const VarDesc each = {input.name, ItemType(input.dtype)};
+  std::vector<Tensor> items;
+  const auto add = [&](nb::handle item) {
+    items.push_back(BorrowFeed(each, item).tensor.CopyTo(CPUPlace()));
+  };
+  if (IsOptional(input.dtype)) {
+    if (!value.is_none()) add(value);
+  } else if (nb::isinstance<nb::list>(value) ||
+             nb::isinstance<nb::tuple>(value)) {
+    for (const nb::handle item : value) add(item);
+  } else {
+    throw nb::type_error(nb::str("input '{}' must be a list of arrays, not {}")
+                             .format(input.name, nb::inst_name(value))
+                             .c_str());
+  }
+  return Tensor::FromItems(input.dtype, items);
+}
+
 BorrowedTensor BorrowFeed(const VarDesc& input, nb::handle array) {
+  if (IsContainer(input.dtype)) return {{}, ContainerFeed(input, array)};
   BorrowedTensor feed;
   try {
     feed = Borrow(array, input.dtype);
@@ -62,7 +86,14 @@ Feeds FeedReader::Read(const nb::dict& arrays, const nb::dict& lods) const {
   feeds.tensors.reserve(inputs_.size());
   for (const VarDesc& input : inputs_) {
     const nb::object name = names_[feeds.tensors.size()];
-    OARLOCK_ENFORCE(arrays.contains(name), NotFedError(input));
+    if (!arrays.contains(name)) {
+      const bool is_excused = excused_.contains(input.name);
+      OARLOCK_ENFORCE(is_excused || IsOptional(input.dtype),
+                      NotFedError(input));
+      feeds.tensors.push_back(is_excused ? Tensor()
+                                         : Tensor::FromItems(input.dtype, {}));
+      continue;
+    }
     BorrowedTensor feed = BorrowFeed(input, arrays[name]);
     if (lods.contains(name)) feed.tensor.set_lod(ToLoD(lods[name]));
     feeds.memory.push_back(std::move(feed.memory));

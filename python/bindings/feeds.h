@@ -3,6 +3,8 @@
 #ifndef PYTHON_BINDINGS_FEEDS_H_
 #define PYTHON_BINDINGS_FEEDS_H_
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "oarlock/framework/program.h"
@@ -21,6 +23,8 @@ class FeedReader {
   explicit FeedReader(std::vector<VarDesc> inputs);
 
   Feeds Read(const nb::dict& arrays, const nb::dict& lods) const;
+  // From now on, Read() gives an empty Tensor() where that input is missing.
+  void Excuse(const std::string& input) { excused_.insert(input); }
 
  private:
   void CheckNames(const nb::dict& given) const;
@@ -28,6 +32,7 @@ class FeedReader {
   std::vector<VarDesc> inputs_;
   nb::list names_;
   nb::set known_names_;
+  std::set<std::string> excused_;
 };
 
 }  // namespace oarlock::python

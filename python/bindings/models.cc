@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "nanobind/stl/map.h"
 #include "nanobind/stl/pair.h"
 #include "nanobind/stl/string.h"
 #include "nanobind/stl/string_view.h"
@@ -54,6 +55,7 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
+  const CompiledProgram& compiled() const { return compiled_; }
   nb::list inputs() const { return inputs_; }
 
   nb::list optional_inputs() const {
@@ -133,6 +135,42 @@ class Model {
   std::shared_ptr<Model> feeding_;
 };
 
+// A runner that carries some outputs over to its next run. It is for one thread
+// at a time.
+class Stream {
+ public:
+  Stream(const Model& model, const std::map<std::string, std::string>& carried)
+      : runner_(model.compiled()), reader_(model.compiled().inputs()) {
+    for (const auto& [output, input] : carried) {
+      runner_.Carry(output, input);
+      carried_inputs_.push_back(input);
+    }
+  }
+
+  nb::list Run(const nb::dict& arrays, const nb::dict& lods) {
+    const Feeds feeds = reader_.Read(arrays, lods);
+    RunInterruptibly([&] { runner_.Run(feeds.tensors, &outputs_); });
+    for (const std::string& input : std::exchange(carried_inputs_, {}))
+      reader_.Excuse(input);
+    nb::list results;
+    for (const Tensor& output : outputs_) {
+      if (output.IsInitialized()) results.append(ToArray(output));
+    }
+    return results;
+  }
+
+  nb::object State(std::string_view input) const {
+    return ToArray(runner_.Carried(input));
+  }
+
+ private:
+  Runner runner_;
+  FeedReader reader_;
+  // Until the first run, which must feed them.
+  std::vector<std::string> carried_inputs_;
+  std::vector<Tensor> outputs_;
+};
+
 // Kernels keep their weights packed, so the originals are only for pickling.
 std::pair<std::unique_ptr<Model>, Program> CompileAndSpill(
     const Program& program, const ExecutorOptions& options) {
@@ -169,6 +207,10 @@ void BindModels(nb::module_& module) {
       .def("optional_inputs", &Model::optional_inputs)
       .def("outputs", &Model::outputs)
       .def("run", &Model::Run);
+  nb::class_<Stream>(module, "Stream")
+      .def(nb::init<const Model&, const std::map<std::string, std::string>&>())
+      .def("run", &Stream::Run)
+      .def("state", &Stream::State);
 }
 
 }  // namespace oarlock::python

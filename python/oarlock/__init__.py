@@ -5,7 +5,7 @@ from oarlock._composite_ops import add_rewrite, composite_op
 from oarlock._core import Tensor
 from oarlock._creation import constant_of_shape, full, full_like, linspace
 from oarlock._eager import gradients, no_grad, set_threads, to_tensor
-from oarlock._model import Executor, Model, VarInfo, load
+from oarlock._model import Executor, Model, Stream, VarInfo, load
 from oarlock._numpy_ops import custom_op
 from oarlock._op_function import Var
 from oarlock._plugins import (
@@ -23,6 +23,7 @@ __all__ = [
     "Executor",
     "Model",
     "Program",
+    "Stream",
     "Tensor",
     "Trainer",
     "Var",

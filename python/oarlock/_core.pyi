@@ -89,6 +89,13 @@ class Model:
         self, feeds: dict[str, Any], lods: dict[str, Any], /
     ) -> list[NDArray[Any]]: ...
 
+class Stream:
+    def __init__(self, model: Model, carried: dict[str, str], /) -> None: ...
+    def run(
+        self, feeds: dict[str, Any], lods: dict[str, Any], /
+    ) -> list[NDArray[Any]]: ...
+    def state(self, name: str, /) -> NDArray[Any]: ...
+
 class Trainer:
     learning_rate: float
     def __init__(

@@ -1,6 +1,7 @@
 """Compiling programs and running them."""
 
 import os
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,10 +19,14 @@ Lods = Mapping[str, Sequence[Sequence[int]]]
 
 
 class VarInfo(NamedTuple):
-    """An input or an output. Each size is a number, a name or None."""
+    """An input or an output. Each size is a number, a name or None.
+
+    A container's dtype is text, such as "array(float32)", and its shape starts
+    with the number of its items.
+    """
 
     name: str
-    dtype: np.dtype[Any]
+    dtype: np.dtype[Any] | str
     shape: Shape | None
     lod_level: int
 
@@ -93,6 +98,10 @@ class Model:
         """
         return _run(self._compiled, feeds, lod)
 
+    def stream(self, carried: Mapping[str, str]) -> "Stream":
+        """`carried` maps outputs to the inputs that they feed in the next run."""
+        return Stream(self, carried)
+
     def __repr__(self) -> str:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"
 
@@ -114,6 +123,33 @@ class Model:
     @cached_property
     def _compiled(self) -> _core.Model:
         return self._compile()
+
+
+class Stream:
+    """Runs of a model with state, such as a decoder's cache, that stays inside."""
+
+    def __init__(self, model: Model, carried: Mapping[str, str]) -> None:
+        self._names = [var.name for var in model.inputs]
+        self._stream = _core.Stream(model._compiled, dict(carried))
+        self._lock = threading.Lock()
+
+    def run(
+        self, feeds: Feeds | None = None, *, lod: Lods | None = None
+    ) -> list[NDArray[Any]]:
+        """Returns the outputs that are not carried, in order.
+
+        Feed the carried inputs in the first run, and whenever to start again.
+        A run that fails leaves the state as it was.
+        """
+        if not isinstance(feeds, dict):
+            feeds = by_name(feeds, self._names)
+        with self._lock:
+            return self._stream.run(feeds, dict(lod) if lod else {})
+
+    def state(self, name: str) -> NDArray[Any]:
+        """A copy of what the next run will take for that input."""
+        with self._lock:
+            return self._stream.state(name)
 
 
 def load(
@@ -146,4 +182,7 @@ def _run(
 
 
 def _described(rows: list[tuple[str, str, Shape | None, int]]) -> list[VarInfo]:
-    return [VarInfo(name, np.dtype(t), shape, lod) for name, t, shape, lod in rows]
+    return [
+        VarInfo(name, dtype if "(" in dtype else np.dtype(dtype), shape, lod)
+        for name, dtype, shape, lod in rows
+    ]

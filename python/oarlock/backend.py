@@ -54,6 +54,18 @@ def run_model(
     return results
 
 
+def _declared(name: str, value: Any) -> onnx.ValueInfoProto:
+    helper = onnx.helper
+    is_sequence = isinstance(value, list) and any(
+        isinstance(item, np.ndarray) for item in value
+    )
+    array = np.asarray(value[0] if is_sequence else value)
+    dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
+    if is_sequence:
+        return helper.make_tensor_sequence_value_info(name, dtype, None)
+    return helper.make_tensor_value_info(name, dtype, array.shape)
+
+
 def run_node(
     node: onnx.NodeProto,
     inputs: Sequence[Any],
@@ -63,13 +75,8 @@ def run_node(
 ) -> tuple[Any, ...]:
     """`opset_version` is by default the newest that has changed the operator."""
     helper = onnx.helper
-    feeds = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
-    declared = [
-        helper.make_tensor_value_info(
-            name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
-        )
-        for name, array in feeds.items()
-    ]
+    feeds = dict(zip(filter(None, node.input), inputs, strict=True))
+    declared = [_declared(name, value) for name, value in feeds.items()]
     results = [helper.make_empty_tensor_value_info(n) for n in node.output if n]
     version = options.pop("opset_version", None)
     if version is None:

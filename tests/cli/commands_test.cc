@@ -187,6 +187,8 @@ TEST_F(Commands, BenchProfilesAndTracesEachStep) {
       Json::parse(Output("bench two.oar --runs 3 --profile --json"))["steps"];
   ASSERT_EQ(steps.size(), 2);
   EXPECT_EQ(steps[0]["result"], "a \"quoted\" name");
+  EXPECT_GT(steps[0]["percent_of_limit"], 0);
+  EXPECT_EQ(steps[0]["busy_threads"], 1);
 
   Output("bench two.oar --runs 2 --trace t.json");
   const Json events =

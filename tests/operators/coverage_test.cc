@@ -8,9 +8,9 @@ namespace oarlock {
 namespace {
 
 TEST(Coverage, EveryRegisteredKernelIsExercised) {
-  // Those with bodies are tested by whole programs.
+  // Those with bodies or arrays are tested by whole programs.
   auto ops = AllOps();
-  std::erase_if(ops, [](const auto& op) { return op->schema->NeedsBodies(); });
+  std::erase_if(ops, [](const auto& op) { return op->schema->NeedsProgram(); });
   EXPECT_THAT(KernelsWithoutCases(ops), testing::IsEmpty());
 }
 

@@ -41,9 +41,15 @@ MATCHING = [
 SINGLE_NODES = [name for name in MATCHING if "_expanded" not in name]
 
 
-def tensors(folder, pattern):
+def values(folder, pattern, declared=()):
     paths = sorted(folder.glob(pattern), key=lambda path: (len(path.name), path))
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+    kinds = [value.type.WhichOneof("value") for value in declared]
+    return [
+        numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+        if kinds[i : i + 1] == ["sequence_type"]
+        else numpy_helper.to_array(onnx.load_tensor(path))
+        for i, path in enumerate(paths)
+    ]
 
 
 def model_of(name):
@@ -55,6 +61,8 @@ def model_of(name):
 
 
 def as_array(value):
+    if value is None or isinstance(value, list):
+        return value and list(map(as_array, value))
     is_proto = isinstance(value, onnx.TensorProto)
     return numpy_helper.to_array(value) if is_proto else np.asarray(value)
 
@@ -63,12 +71,21 @@ def data_sets(name):
     case = CASES[name]
     if case.model is None:
         folders = Path(case.model_dir).glob("test_data_set_*")
-        return [(tensors(f, "input_*"), tensors(f, "output_*")) for f in folders]
+        graph = model_of(name).graph
+        return [
+            (values(f, "input_*", graph.input), values(f, "output_*", graph.output))
+            for f in folders
+        ]
     return [[list(map(as_array, side)) for side in pair] for pair in case.data_sets]
 
 
 def assert_close(actual, expected, rtol=1e-3, atol=1e-7):
     """With the tolerances of ONNX's own runner."""
+    if expected is None or isinstance(expected, list):
+        assert type(actual) is type(expected)
+        for pair in zip(actual or [], expected or [], strict=True):
+            assert_close(*pair, rtol, atol)
+        return
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if "float" not in expected.dtype.name:
         np.testing.assert_array_equal(actual, expected)
@@ -114,6 +131,8 @@ def test_the_documented_counts():
 def test_with_shapes_that_only_the_run_knows(name, unknown):
     model = model_of(name)
     for value in model.graph.input[: 1 if unknown == "first_rank" else None]:
+        if not value.type.HasField("tensor_type"):
+            continue
         for dim in value.type.tensor_type.shape.dim:
             dim.Clear()
         if unknown != "sizes":
@@ -125,6 +144,8 @@ def in_dtype(name, dtype):
     """The case with `dtype` for float32, or None if ONNX does not allow that."""
     model = model_of(name)
     for side in (model.graph.input, model.graph.output):
+        if not all(value.type.HasField("tensor_type") for value in side):
+            return None
         types = [value.type.tensor_type for value in side]
         floats = [t for t in types if t.elem_type == onnx.TensorProto.FLOAT]
         if not floats:
@@ -177,4 +198,4 @@ def test_light_model(path):
     [actual] = model.run(
         {name: (np.arange(count) / count).reshape(shape).astype(dtype)}
     )
-    assert_close(actual, *tensors(path.parent, f"{path.stem}_output_0.pb"))
+    assert_close(actual, *values(path.parent, f"{path.stem}_output_0.pb"))

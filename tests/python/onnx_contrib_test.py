@@ -237,6 +237,35 @@ for bits in 4, 8:
         case("GatherBlockQuantized", *table, bits=bits, block_size=16)
 
 
+def grouped_attention(new, old, lengths, *rest, packed=False, **attrs):
+    """Six heads share two, of size 16."""
+    rows = [floats(len(lengths), new, 16 * heads) for heads in (6, 2, 2)]
+    rows = [np.concatenate(rows, 2), None, None] if packed else rows
+    past = [floats(len(lengths), 2, old, 16) for _ in "kv"]
+    case(
+        "GroupQueryAttention",
+        *rows,
+        *past,
+        np.int32(lengths) - 1,
+        np.int32(max(lengths)),
+        *rest,
+        outputs="y,k,v",
+        num_heads=6,
+        kv_num_heads=2,
+        **attrs,
+    )
+
+
+ANGLES = floats(40, 8), floats(40, 8)
+grouped_attention(5, 0, [5, 5])
+grouped_attention(1, 9, [10, 10], scale=0.4)
+grouped_attention(1, 9, [10, 6], *ANGLES, do_rotary=1, packed=True)
+grouped_attention(3, 9, [12], *ANGLES, do_rotary=1, rotary_interleaved=1)
+grouped_attention(9, 0, [9], local_window_size=3)
+grouped_attention(1, 4, [5], softcap=0.5)
+grouped_attention(1, 4, [5], smooth_softmax=1)
+
+
 def model_of(op, inputs, outputs, domain, attrs):
     """The first input is fed, and the others are constants."""
     names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]

@@ -188,7 +188,8 @@ Expr Importer::Declare(const VarDesc& var) {
 
 Expr Importer::Placeholder(DataType dtype, const DDim& dims) {
   const std::string name = NewName();
-  graph_->AddParameter({name, dtype, WithoutSizes(dims)});
+  const bool is_empty = IsContainer(dtype) && dims == DDim{0};
+  graph_->AddParameter({name, dtype, is_empty ? dims : WithoutSizes(dims)});
   if (!dims.has_rank()) varying_.insert(name);
   return Find(name);
 }
@@ -201,7 +202,7 @@ std::vector<DataType> Importer::Widen(const OpInfo& op, ExprInputs* inputs) {
     const SlotSchema& slot = schema.inputs[schema.GetInput(name)];
     const int var = schema.FindTypeVar(slot.type_var);
     const DataTypeSet allowed = var < 0 ? slot.dtypes : op.AllowedTypes(var);
-    if (allowed.contains(input.dtype())) continue;
+    if (allowed.contains(input.dtype()) || IsContainer(input.dtype())) continue;
     if (var >= 0) narrow[var] = input.dtype();
     input = CastTo(input, Wider(input.dtype(), allowed));
   }
@@ -247,6 +248,10 @@ Exprs Importer::Call(std::string_view type, const ExprInputs& given,
 // rank.
 std::vector<std::optional<int>> Importer::RecoverRanks(const Names& results,
                                                        OpDesc* op) {
+  // No operator can give a container a rank.
+  if (GetOp(op->type)->schema->NeedsProgram() || op->type == "assign") {
+    return std::vector<std::optional<int>>(results.size());
+  }
   ImpliedRanks implied = FindImpliedRanks(*graph_, *op, results);
   if (implied.input_rank) {
     const Expr ranked = WithRank(Find(implied.input), *implied.input_rank);
@@ -275,7 +280,7 @@ void Importer::NoteVaryingRanks(const Node& node) {
 
 Expr Importer::WithStatedRank(const Expr& x, const DDim& stated) {
   return x && !x.dims().has_rank() && stated.has_rank() &&
-                 !varying_.contains(NameOf(x))
+                 !IsContainer(x.dtype()) && !varying_.contains(NameOf(x))
              ? WithRank(x, stated.size())
              : x;
 }
@@ -335,7 +340,7 @@ Program Importer::Failing(const Names& like, const Error& error) {
   const Expr never(Tensor::FromVector<bool>({}, {false}));
   Program body;
   for (const std::string& name : like) {
-    const Expr nothing(Tensor(Find(name).dtype(), {0}));
+    const Expr nothing(Tensor(ElementType(Find(name).dtype()), {0}));
     body.main().ops.push_back(
         {.type = "ensure",
          .inputs = {{"X", {NameOf(nothing)}}, {"Cond", {NameOf(never)}}},
@@ -386,10 +391,18 @@ Exprs Importer::While(const Expr& condition, const Exprs& state,
                        errors::InvalidArgument("the body has too few outputs"));
     ranks_hold = true;
     for (size_t i = 0; i < state.size(); ++i) {
-      if (!arguments[i].dims().has_rank()) continue;
-      if (!next[i + 1].dims().has_rank() ||
-          Rank(next[i + 1]) != Rank(arguments[i])) {
-        arguments[i] = Placeholder(state[i].dtype(), DDim::UnknownRank());
+      const Expr& after = next[i + 1];
+      Expr& before = arguments[i];
+      const bool is_container = after && IsContainer(after.dtype());
+      if (!before.dims().has_rank() ||
+          (is_container && after.dims() == DDim{0}))
+        continue;
+      if (is_container && before.dims() == DDim{0}) {
+        // An empty array has the type of its first items.
+        before = Placeholder(after.dtype(), after.dims());
+        ranks_hold = false;
+      } else if (!after.dims().has_rank() || Rank(after) != Rank(before)) {
+        before = Placeholder(before.dtype(), DDim::UnknownRank());
         ranks_hold = false;
       }
     }
@@ -404,6 +417,7 @@ Exprs Importer::While(const Expr& condition, const Exprs& state,
   if (CatchShapeMismatch(settle)) {
     // The loop may never run, so the body need not accept the initial shapes.
     for (Expr& argument : arguments) {
+      if (IsContainer(argument.dtype()) && argument.dims() == DDim{0}) continue;
       argument = Placeholder(argument.dtype(), DDim::UnknownRank());
     }
     settle();

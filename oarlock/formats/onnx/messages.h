@@ -68,6 +68,7 @@ struct Attribute {
     kFloats = 6,
     kInts = 7,
     kStrings = 8,
+    kType = 13,
   };
 
   static void Fields(auto& attr, auto field) {
@@ -80,6 +81,7 @@ struct Attribute {
     field(7, attr.reals);
     field(8, attr.integers);
     field(9, attr.texts);
+    field(14, attr.value_type);
     field(20, attr.type);
     field(21, attr.reference);
   }
@@ -93,6 +95,7 @@ struct Attribute {
   Bytes text;
   Parts tensor;
   Parts graph;
+  Parts value_type;
   std::vector<float> reals;
   std::vector<int64_t> integers;
   std::vector<std::string> texts;
@@ -148,16 +151,32 @@ struct TensorType {
   std::optional<Shape> shape;
 };
 
+// Of a sequence or an optional.
+struct ContainerType {
+  static void Fields(auto& type, auto field) { field(1, type.item); }
+
+  // A Type, which is decoded only as deep as it is needed.
+  Parts item;
+};
+
 struct Type {
-  static void Fields(auto& type, auto field) { field(1, type.tensor); }
+  static void Fields(auto& type, auto field) {
+    field(1, type.tensor);
+    field(4, type.sequence);
+    field(9, type.optional);
+  }
   void Choose(uint32_t number) {
-    // A sequence or a map, and an opaque, sparse or optional value.
-    if (number == 4 || number == 5 || (number >= 7 && number <= 9)) {
-      tensor.reset();
-    }
+    // The others are a map, and an opaque or a sparse value.
+    if (number != 1 && number != 4 && number != 5 && (number < 7 || number > 9))
+      return;
+    if (number != 1) tensor.reset();
+    if (number != 4) sequence.reset();
+    if (number != 9) optional.reset();
   }
 
   std::optional<TensorType> tensor;
+  std::optional<ContainerType> sequence;
+  std::optional<ContainerType> optional;
 };
 
 struct ValueInfo {

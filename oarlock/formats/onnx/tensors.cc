@@ -163,6 +163,21 @@ Tensor ReadExternal(const wire::Tensor& stored, const VarDesc& var,
   });
 }
 
+VarDesc ReadContainerType(const wire::ValueInfo& value) {
+  const bool is_optional = value.type.optional.has_value();
+  const auto item = protobuf::Decode<wire::Type>(
+      (is_optional ? value.type.optional : value.type.sequence)->item);
+  OARLOCK_ENFORCE(item && (item->tensor || (is_optional && item->sequence)),
+                  Refusal("a sequence or an optional of other than tensors"));
+  VarDesc var = ReadType({value.name, *item});
+  var.dtype = is_optional ? OptionalOf(var.dtype) : ArrayOf(var.dtype);
+  // Exporters state the sizes of one item, from which the others may differ.
+  const bool has_rank = var.dims.has_rank() && var.dims.size() < kMaxRank;
+  var.dims =
+      has_rank ? DDim::Unknown(var.dims.size() + 1) : DDim::UnknownRank();
+  return var;
+}
+
 }  // namespace
 
 DataType DataTypeOf(int64_t code) {
@@ -175,8 +190,10 @@ DataType DataTypeOf(int64_t code) {
 }
 
 VarDesc ReadType(const wire::ValueInfo& value) {
+  if (value.type.sequence || value.type.optional)
+    return ReadContainerType(value);
   const std::optional<wire::TensorType>& type = value.type.tensor;
-  OARLOCK_ENFORCE(type, Refusal("a sequence, map, optional or sparse value"));
+  OARLOCK_ENFORCE(type, Refusal("a map or a sparse value"));
   VarDesc var{.name = value.name, .dtype = DataTypeOf(type->dtype)};
   if (!type->shape) return var;
   var.dims = {};

@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "oarlock/formats/import/ranks.h"
+#include "oarlock/formats/protobuf/protobuf.h"
 
 namespace oarlock::formats::onnx {
 
@@ -113,6 +114,14 @@ DataType Translation::Dtype(std::string_view name,
 
 Expr Translation::TensorAttr(std::string_view name) {
   return around_.AddStored(Find(name, Type::kTensor, true)->tensor);
+}
+
+VarDesc Translation::TypeAttr(std::string_view name) {
+  const auto type =
+      protobuf::Decode<wire::Type>(Find(name, Type::kType, true)->value_type);
+  OARLOCK_ENFORCE(type,
+                  errors::InvalidArgument("attribute '%s' is damaged", name));
+  return ReadType({"", *type});
 }
 
 Int64s Translation::Ints(std::string_view name, Int64s fallback) {

@@ -93,6 +93,7 @@ class Translation {
                     const std::vector<std::string>& choices);
   DataType Dtype(std::string_view name, std::optional<DataType> fallback = {});
   Expr TensorAttr(std::string_view name);
+  VarDesc TypeAttr(std::string_view name);
   // These are empty, or `fallback`, if it is left out.
   Int64s Ints(std::string_view name, Int64s fallback = {});
   std::vector<float> Floats(std::string_view name);

@@ -69,7 +69,9 @@ bool IsOursAlone(std::string_view type) {
       std::to_array<std::string_view>({"activated_conv2d",
                                        "activated_conv2d_transpose",
                                        "activated_matmul",
+                                       "array_erase",
                                        "array_length",
+                                       "array_of",
                                        "array_read",
                                        "array_to_tensor",
                                        "array_write",
@@ -90,11 +92,13 @@ bool IsOursAlone(std::string_view type) {
                                        "lp_pool3d",
                                        "pack_codes",
                                        "resize",
+                                       "rotary_embedding",
                                        "resize_grad",
                                        "separable_conv2d",
                                        "sum_like",
                                        "tiled_attention",
                                        "unpack_codes",
+                                       "update_cache",
                                        "warpctc_logits_grad",
                                        "where_positive"});
   return std::ranges::count(kOwnTypes, type) > 0;

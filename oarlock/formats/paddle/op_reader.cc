@@ -187,10 +187,7 @@ void ReadArrayOp(const wire::Op& saved, const PaddleVars& vars,
 }
 
 OpDesc EmptyArray(const std::string& name) {
-  return {"fill_constant",
-          {},
-          {{"Out", {name}}},
-          {{"shape", 0}, {"dtype", DataType::kUInt8}}};
+  return {"array_of", {}, {{"Out", {name}}}};
 }
 
 std::optional<Scalar> IntendedFillValue(Scalar value, DataType dtype) {

@@ -29,7 +29,6 @@ std::string OwnType(const std::string& saved_type);
 OpDesc ReadPaddleOp(const wire::Op& saved, int64_t saved_version,
                     const PaddleVars& vars);
 
-// Paddle's tensor arrays are tensors of bytes here.
 bool IsArrayOp(const std::string& type);
 // True of array operators, and of any other but `assign` that reads an array.
 bool WorksOnAnArray(const wire::Op& saved, const PaddleVars& vars);

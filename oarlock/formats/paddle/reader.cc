@@ -136,6 +136,10 @@ class Reader {
     vars.reserve(vars_.size());
     std::vector<VarDesc*> stored;
     FrozenParameters frozen;
+    std::map<std::string, int64_t> versions;
+    for (const wire::OpVersion& entry : saved_.op_versions.entries) {
+      versions[entry.op_type] = entry.version.number;
+    }
     for (const auto& [name, saved] : vars_) {
       const bool is_input = feeds_.contains(name);
       const bool has_note = FindTypeNote(*saved) != nullptr;
@@ -143,6 +147,11 @@ class Reader {
       vars.push_back(
           Within(path_.string() + ": variable '" + name + "'",
                  [&, var = saved] { return ReadVar(*var, is_input); }));
+      if (!is_input && !vars.back().persistable &&
+          MayBeOldArray(vars.back(), versions)) {
+        vars.pop_back();
+        continue;
+      }
       // Of parameters, only those that were saved without a value have a note.
       if (vars.back().persistable && !has_note) stored.push_back(&vars.back());
       if (vars.back().persistable) {

@@ -117,7 +117,7 @@ void ReadTensorType(const wire::TensorType& type, VarDesc* var) {
 }
 
 wire::TensorType WriteTensorType(DataType dtype, const DDim& dims) {
-  return {static_cast<int>(dtype), dims.ToVector()};
+  return {static_cast<int>(ElementType(dtype)), dims.ToVector()};
 }
 
 std::vector<fs::path> CombinedWeightsPaths(const fs::path& program_path) {

@@ -1,4 +1,4 @@
-// Tensor arrays, which are tensors of bytes here.
+// Tensor arrays.
 
 #include "oarlock/formats/pir/rules.h"
 
@@ -9,8 +9,9 @@ PIR_MAPPINGS({"array_write_", "array_write", {"Array", "X", "I"}},
              {"array_length", "array_length", {"Array"}});
 
 PIR_RULE(create_array) {
+  // An empty array takes the dtype of its first item.
   op.Ignore("dtype");
-  op.Set(Expr(Tensor(DataType::kUInt8, {0})));
+  op.Set(Apply("array_of", ExprInputs()));
 }
 
 PIR_RULE(assign_array) { op.Set(op.In(0)); }

@@ -82,7 +82,7 @@ Result ReadResult(const Json& result, const char* id_key) {
     read.types.push_back(ReadTensorType(type));
   } else if (TagOf(type) == "t_dense_tensor_array") {
     read.is_array = true;
-    read.types.push_back({.dtype = DataType::kUInt8, .dims = {Dim()}});
+    read.types.push_back({.dtype = ArrayOf(DataType::kFloat32), .dims = {0}});
   }
   return read;
 }

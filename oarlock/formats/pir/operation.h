@@ -21,7 +21,7 @@ struct Result {
   // dtype that we lack is undefined.
   std::vector<VarDesc> types = {};
   bool is_list = false;
-  // A tensor array, whose type is that of its bytes.
+  // A tensor array, whose type is that of an empty one.
   bool is_array = false;
 };
 

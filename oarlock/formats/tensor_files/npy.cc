@@ -167,6 +167,10 @@ void StageNpy(const Tensor& tensor, const std::filesystem::path& path,
       tensor.IsInitialized(),
       errors::InvalidArgument("cannot write %s: the tensor has no elements yet",
                               path.string()));
+  OARLOCK_ENFORCE(
+      !IsContainer(tensor.dtype()),
+      errors::InvalidArgument("cannot write %s: it holds one tensor, not %s",
+                              path.string(), tensor.dtype()));
   Tensor stored = tensor;
   ForEachDataType<kTypesNumPyLacks.bits>([&]<typename T>() {
     if (tensor.dtype() == kDataTypeOf<T>) stored = Widened<T>(tensor);

@@ -293,6 +293,7 @@ class Parser {
     if (!lexer_.TakeIf(":")) return name.text;
     VarDesc var{.name = name.text};
     types_.Parse(lexer_, &var);
+    if (MayBeOldArray(var, versions_)) return name.text;
     const auto index = own_.var_index.find(var.name);
     if (index == own_.var_index.end()) {
       AddVar(std::move(var));
@@ -348,8 +349,9 @@ class Parser {
     lexer_.ExpectList("()", [&] { ParseArgument(*info, version, &op); });
     UpgradeOp(version, &op);
     for (const std::string& body : info->schema->bodies) {
-      if (info->schema->are_bodies_optional && lexer_.Peek().text != body) {
-        break;
+      if (op.bodies.size() >= info->schema->required_bodies &&
+          lexer_.Peek().text != body) {
+        continue;
       }
       // The next may start on the line after the brace.
       while (lexer_.Peek().kind == Token::kEndOfLine) lexer_.Take();

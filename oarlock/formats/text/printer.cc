@@ -129,8 +129,9 @@ class Printer {
         const auto schema = GetOp(op.type)->schema;
         absl::StrAppend(&text, Results(*schema, op), " = ", NameText(op.type),
                         "(", ArgumentsText(*schema, op), ")");
-        for (const std::string& name : schema->bodies) {
-          if (schema->are_bodies_optional && !op.bodies.contains(name)) {
+        for (size_t i = 0; i < schema->bodies.size(); ++i) {
+          const std::string& name = schema->bodies[i];
+          if (i >= schema->required_bodies && !op.bodies.contains(name)) {
             continue;
           }
           OARLOCK_ENFORCE(op.bodies.contains(name) && op.bodies.at(name),

@@ -10,6 +10,28 @@
 
 namespace oarlock::formats {
 
+namespace {
+
+// A dtype, "array(dtype)", or "optional()" of either.
+DataType ParseVarType(Lexer& lexer, bool may_be_optional = true) {
+  const bool is_optional = may_be_optional && lexer.TakeIf("optional");
+  if (!is_optional && !lexer.TakeIf("array")) return ParseDataType(lexer);
+  lexer.Expect("(");
+  const DataType type = is_optional ? OptionalOf(ParseVarType(lexer, false))
+                                    : ArrayOf(ParseDataType(lexer));
+  lexer.Expect(")");
+  return type;
+}
+
+}  // namespace
+
+bool MayBeOldArray(const VarDesc& result,
+                   const std::map<std::string, int64_t>& op_versions) {
+  const auto version = op_versions.find("array_write");
+  return version != op_versions.end() && version->second == 0 &&
+         result.dtype == DataType::kUInt8 && result.dims.size() == 1;
+}
+
 DataType ParseDataType(Lexer& lexer) {
   const Token name = lexer.ExpectName("a dtype");
   if (const auto dtype = DataTypeFromName(name.text)) return *dtype;
@@ -23,7 +45,7 @@ DataType ParseDataType(Lexer& lexer) {
 }
 
 void TypeSyntax::ParseTensorType(Lexer& lexer, VarDesc* var) {
-  var->dtype = lexer.TakeIf("?") ? DataType::kUndefined : ParseDataType(lexer);
+  var->dtype = lexer.TakeIf("?") ? DataType::kUndefined : ParseVarType(lexer);
   var->dims = DDim();
   lexer.ExpectList("[]", [&] {
     const Token first = lexer.Peek();

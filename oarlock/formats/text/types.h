@@ -29,6 +29,11 @@ class TypeSyntax {
   std::map<std::string, Dim> named_dims_;
 };
 
+// Version 0 of array_write gave its arrays as lists of bytes. In a file of that
+// version, a reader must drop such a type of a result.
+bool MayBeOldArray(const VarDesc& result,
+                   const std::map<std::string, int64_t>& op_versions);
+
 // Throws, suggesting the nearest, unless the name of a dtype comes next.
 DataType ParseDataType(Lexer& lexer);
 

@@ -71,8 +71,9 @@ auto WithBody(const Node& node, std::string_view name,
 
 }  // namespace
 
-void Bodies::Declare(OpProtoAndCheckerMaker* maker, std::string_view name) {
-  maker->schema_->bodies.emplace_back(name);
+void Bodies::Declare(OpProtoAndCheckerMaker* maker, std::string_view name,
+                     bool is_optional) {
+  DeclareFunction(maker, name, is_optional);
   // A body may draw random numbers, or never end.
   maker->MarkRandom();
 }
@@ -80,7 +81,7 @@ void Bodies::Declare(OpProtoAndCheckerMaker* maker, std::string_view name) {
 void Bodies::DeclareFunction(OpProtoAndCheckerMaker* maker,
                              std::string_view name, bool is_optional) {
   maker->schema_->bodies.emplace_back(name);
-  maker->schema_->are_bodies_optional = is_optional;
+  if (!is_optional) ++maker->schema_->required_bodies;
 }
 
 bool Bodies::AreOptimized(const OpContext& ctx) { return ctx.call().optimize; }
@@ -115,11 +116,14 @@ std::vector<Tensor> Bodies::Infer(const OpContext& ctx, std::string_view name,
 CompiledProgram Bodies::Compile(const ExecutionContext& ctx,
                                 std::string_view name,
                                 std::span<const Tensor> arguments) {
-  const Executor executor(
-      {.threads = ctx.device_context<CPUDeviceContext>().threads(),
-       .optimize = ctx.call().optimize});
-  return WithBody(*ctx.call().node, name, arguments,
-                  [&](const Program& body) { return executor.Compile(body); });
+  const ExecutorOptions options = {
+      .threads = ctx.device_context<CPUDeviceContext>().threads(),
+      .optimize = ctx.call().optimize};
+  return WithBody(*ctx.call().node, name, arguments, [&](const Program& body) {
+    std::shared_ptr<Plan> plan = CompilePlan(body, options);
+    plan->is_body = true;
+    return CompiledProgram(std::move(plan));
+  });
 }
 
 std::vector<Tensor> Bodies::Inputs(const OpContext& ctx,

@@ -30,7 +30,9 @@ namespace internal {
 class Bodies {
  public:
   // For a maker: a body of control flow, which may have any effect.
-  static void Declare(OpProtoAndCheckerMaker* maker, std::string_view name);
+  // Optional bodies come after the others.
+  static void Declare(OpProtoAndCheckerMaker* maker, std::string_view name,
+                      bool is_optional = false);
   // For a maker: a body that is a pure elementwise function.
   static void DeclareFunction(OpProtoAndCheckerMaker* maker,
                               std::string_view name, bool is_optional);

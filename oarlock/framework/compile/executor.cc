@@ -79,19 +79,24 @@ std::vector<Tensor> CompiledProgram::Run(const Scope& feeds) const {
   return outputs;
 }
 
-CompiledProgram Executor::Compile(const Program& program) const {
+std::shared_ptr<Plan> CompilePlan(const Program& program,
+                                  const ExecutorOptions& options) {
   // An absent device is an error even if every step would fall back.
-  const DeviceContext& device = GetDeviceContext(options_.place);
-  auto plan = std::make_shared<Plan>(MakePlan(program, options_));
-  plan->optional_inputs = OptionalInputs::Of(program, options_);
+  const DeviceContext& device = GetDeviceContext(options.place);
+  auto plan = std::make_shared<Plan>(MakePlan(program, options));
+  plan->optional_inputs = OptionalInputs::Of(program, options);
   plan->queue = device.Queue();
   // As in a run, copies and launches need not wait for each other.
   std::optional<internal::DeviceTurn> turn;
   if (plan->queue != nullptr) turn.emplace(plan->queue);
-  CreateKernels(std::make_unique<CPUDeviceContext>(options_.threads),
+  CreateKernels(std::make_unique<CPUDeviceContext>(options.threads),
                 plan.get());
-  WarnOfFallbacks(*plan, options_.place);
-  return CompiledProgram(std::move(plan));
+  WarnOfFallbacks(*plan, options.place);
+  return plan;
+}
+
+CompiledProgram Executor::Compile(const Program& program) const {
+  return CompiledProgram(CompilePlan(program, options_));
 }
 
 std::vector<StepInfo> Executor::Explain(const Program& program) const {

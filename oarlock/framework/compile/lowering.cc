@@ -127,6 +127,10 @@ class Lowering {
       for (const ValueId id : node.Input(slot)) {
         OpKernelType type =
             TypeForInput(node, schema.inputs[slot], tensor(id), choice.key);
+        if (schema.inputs[slot].takes_any_layout && kernel.is_built_in &&
+            choice.key.place_.is_cpu()) {
+          type.data_layout_ = tensor(id).layout();
+        }
         ValueId argument = id;
         if (IsWidened(kernel, schema, schema.inputs[slot], type.data_type_)) {
           // A cast that the operator asks for rounds or wraps first.
@@ -147,7 +151,8 @@ class Lowering {
           std::ranges::any_of(results,
                               [&](ValueId id) { return is_read_[id]; })) {
         for (const ValueId id : results) {
-          TensorAccess::place(tensor(id)) = choice.key.place_;
+          TensorAccess::place(tensor(id)) =
+              IsContainer(tensor(id).dtype()) ? CPUPlace() : choice.key.place_;
           TensorAccess::layout(tensor(id)) =
               LayoutFor(tensor(id).dims(), choice.key.data_layout_);
           lowered.arguments.push_back(id);
@@ -179,7 +184,8 @@ class Lowering {
                                    const Tensor& input,
                                    const OpKernelType& key) {
     OpKernelType type = TypeOf(input);
-    if (slot.use == InputUse::kShapeOnly) return type;
+    if (slot.use == InputUse::kShapeOnly || IsContainer(input.dtype()))
+      return type;
     const OpKernelType counts_as =
         node.op->op->GetKernelTypeForVar(slot.name, input, key);
     const bool on_host = slot.use != InputUse::kData;
@@ -292,7 +298,9 @@ class Lowering {
     const Reader reader = {"the program's outputs", "the caller"};
     absl::flat_hash_set<ValueId> taken;
     for (const ValueId output : graph_.outputs()) {
-      const OpKernelType type(tensor(output).dtype(), output_place_,
+      const DataType dtype = tensor(output).dtype();
+      const OpKernelType type(dtype,
+                              IsContainer(dtype) ? CPUPlace() : output_place_,
                               DataLayout::kNCHW);
       ValueId id = Convert(output, type, reader);
       // The caller may write to an output, so it shares memory with nothing.

@@ -68,6 +68,8 @@ struct Plan {
   std::unique_ptr<const CPUDeviceContext> cpu;
   // The stream of the device that it is compiled for, if that has one.
   internal::DeviceQueue* queue = nullptr;
+  // Whether it is the body of another program's operator.
+  bool is_body = false;
   bool is_optimized = false;
   bool allows_tf32 = false;
 };
@@ -77,6 +79,10 @@ bool IsUpload(const Plan& plan, const Step& step);
 
 // Runs the passes, chooses kernels and adds transfers. Needs no device.
 Plan MakePlan(const Program& program, const ExecutorOptions& options);
+
+// All of Executor::Compile().
+std::shared_ptr<Plan> CompilePlan(const Program& program,
+                                  const ExecutorOptions& options);
 
 // Opens the devices, moves constants to them and constructs the kernels. Lets
 // go of the constants that kernels have packed.

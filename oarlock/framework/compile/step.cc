@@ -129,8 +129,8 @@ void NoteUses(int index, Plan* plan) {
     if (slot.use == InputUse::kShapeOnly) return;
     Uses& uses = plan->uses[id];
     uses.last = plan->uses[uses.owner].last = index;
-    if (plan->is_optimized && step.kernel->HasPacked(slot.name) &&
-        --uses.reads == 0) {
+    if (plan->is_optimized && plan->values[id].is_foldable &&
+        step.kernel->HasPacked(slot.name) && --uses.reads == 0) {
       TensorAccess::DropMemory(&plan->values[id].tensor);
     }
   });
@@ -176,7 +176,10 @@ bool InferRunShapes(const OpCall& call) {
   InferShapeContext ctx(call);
   call.node->op->op->InferShape(&ctx);
   bool all_known = true;
-  for (const Tensor* output : call.Outputs()) {
+  for (Tensor* output : call.Outputs()) {
+    // Only its kernel can make a container.
+    if (IsContainer(output->dtype()))
+      TensorAccess::dims(*output) = DDim::UnknownRank();
     if (output->dims().is_known()) {
       // Refuse an output too large for memory before a kernel prepares for it.
       const size_t bytes = output->byte_size();

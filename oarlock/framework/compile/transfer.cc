@@ -21,6 +21,7 @@ class CopyKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* from = ctx.Input("X");
     Tensor* to = ctx.Output("Out");
+    if (IsContainer(from->dtype())) return [=] { *to = *from; };
     auto copy = &DeviceContext::Copy;
     if (from->place() != to->place()) {
       copy = to->place().is_cpu() ? &DeviceContext::CopyToHost

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "oarlock/framework/ir/containers.h"
 #include "oarlock/framework/ir/tensor_access.h"
 
 namespace oarlock {
@@ -87,11 +88,18 @@ TypeBindings BindInputsAndAttrs(const OpCall& call) {
   for (int i = 0; i < std::ssize(schema.inputs); ++i) {
     const SlotSchema& slot = schema.inputs[i];
     for (const Tensor* input : call.TensorsOf(node.Input(i))) {
+      const std::string source = "input " + slot.name;
+      OARLOCK_ENFORCE(
+          slot.takes_tensors || IsContainer(input->dtype()) ||
+              IsEmptyList(*input),
+          errors::InvalidArgument("%s must be an array, but is %s%s", source,
+                                  input->dtype(), input->dims()));
+      const DataType dtype =
+          slot.takes_containers ? ElementType(input->dtype()) : input->dtype();
       if (!slot.type_var.empty()) {
-        bindings.Bind(slot.type_var, input->dtype(), "input " + slot.name);
+        bindings.Bind(slot.type_var, dtype, source);
       } else {
-        TypeBindings::CheckAllowed("input " + slot.name, input->dtype(),
-                                   slot.dtypes);
+        TypeBindings::CheckAllowed(source, dtype, slot.dtypes);
       }
     }
   }
@@ -127,7 +135,7 @@ void InferDataTypes(const OpCall& call, Node* node) {
       dtype = node->op->op->GetExpectedKernelType(ExecutionContext(call))
                   .data_type_;
     }
-    DataTypeFromCode(static_cast<int>(dtype));
+    DataTypeFromCode(static_cast<int>(ElementType(dtype)));
   }
 }
 

@@ -34,9 +34,10 @@ std::span<const std::string> Arguments(const VariableNameMap& given,
 }
 
 void CheckBodies(const BodyMap& given, const OpSchema& schema) {
-  for (const std::string& name : schema.bodies) {
+  for (size_t i = 0; i < schema.bodies.size(); ++i) {
+    const std::string& name = schema.bodies[i];
     OARLOCK_ENFORCE(given.contains(name) ? given.at(name) != nullptr
-                                         : schema.are_bodies_optional,
+                                         : i >= schema.required_bodies,
                     errors::NotFound("body '%s' is required", name));
   }
   for (const auto& [name, body] : given) {
@@ -52,6 +53,22 @@ void CheckDeclaration(const VarDesc& var, const Tensor& actual) {
       errors::InvalidArgument("'%s' is declared %s%s, but is %s%s", var.name,
                               var.dtype, var.dims, actual.dtype(),
                               actual.dims()));
+}
+
+// Gives each unknown size an identity, so that passes can tell where it recurs.
+// It keeps those that `trusts` the shape rule to have copied. The items of a
+// container get none, as each may have another size.
+void IdentifySizes(bool trusts, Tensor* type) {
+  DDim& dims = TensorAccess::dims(*type);
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    Dim& size = dims[axis];
+    if (size.is_known() || size.is_named()) continue;
+    if (IsContainer(type->dtype())) {
+      size = Dim();
+    } else if (!trusts || !size.is_symbolic()) {
+      size = Dim::Unnamed();
+    }
+  }
 }
 
 }  // namespace
@@ -120,22 +137,27 @@ ValueId Graph::Declare(const VarDesc& var) {
   Value value{.name = var.name, .stop_gradient = var.stop_gradient};
   if (var.value.IsInitialized()) {
     CheckDeclaration(var, var.value);
+    OARLOCK_ENFORCE(
+        !IsContainer(var.value.dtype()),
+        errors::InvalidArgument("constant '%s' must be a tensor", var.name));
     value.tensor =
         var.value.place().is_cpu() ? var.value : var.value.CopyTo(CPUPlace());
     value.is_foldable = true;
   } else {
-    OARLOCK_ENFORCE(kEveryType.contains(var.dtype),
+    OARLOCK_ENFORCE(kEveryType.contains(ElementType(var.dtype)),
                     errors::InvalidArgument("'%s' has no dtype", var.name));
     OARLOCK_ENFORCE(var.lod_level >= 0 && var.lod_level <= kMaxLodLevel,
                     errors::OutOfRange("'%s' has %d LoD levels; the most is %d",
                                        var.name, var.lod_level, kMaxLodLevel));
     value.tensor = TensorAccess::Describe(var.dtype, var.dims);
     TensorAccess::lod(value.tensor).resize(var.lod_level);
+    IdentifySizes(/*trusts=*/false, &value.tensor);
   }
   const auto id = static_cast<ValueId>(values_.size());
   values_.push_back(std::move(value));
   latest_[var.name] = id;
   declarations_[id] = var;
+  declarations_[id].dims = values_[id].tensor.dims();
   return id;
 }
 
@@ -252,9 +274,11 @@ void Graph::Infer(Node* node, std::map<std::string, size_t>* result_counts) {
 
   bool is_foldable = !node->schema().is_random &&
                      all_inputs([](const Value& in) { return in.is_foldable; });
-  for (const Tensor* output : call.Outputs()) {
+  for (Tensor* output : call.Outputs()) {
+    IdentifySizes(/*trusts=*/node->op->is_built_in, output);
     const Dim count = output->dims().numel();
-    is_foldable &= count.is_known() && count <= kMostFoldedElements;
+    is_foldable &= count.is_known() && count <= kMostFoldedElements &&
+                   !IsContainer(output->dtype());
   }
   for (const ValueId id : node->Outputs()) {
     values_[id].is_foldable |= is_foldable;

@@ -88,9 +88,10 @@ class Graph {
 
   // Constant folding, for the importer and for the pass: computes the results
   // of `node` now, and returns true. It does not if an input is no constant,
-  // the operator is random, the results are much larger than the inputs, or the
-  // kernel throws, which is left for a run that reaches it.
-  bool TryFold(const Node& node);
+  // the operator is random, the results have over `most_new` elements more than
+  // the inputs, or the kernel throws, which is left for a run that reaches it.
+  static constexpr int64_t kFewElements = 1 << 14;
+  bool TryFold(const Node& node, int64_t most_new = kFewElements);
 
  private:
   ValueId Declare(const VarDesc& var);

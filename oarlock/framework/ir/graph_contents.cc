@@ -25,19 +25,19 @@ const Tensor* Graph::Contents(ValueId id) {
   return &values_[id].tensor;
 }
 
-bool Graph::TryFold(const Node& node) {
-  // A larger result is quicker to compute in each run than to keep and fetch,
-  // unless it takes the place of inputs as large.
-  constexpr int64_t kMostNewElements = 1 << 14;
+bool Graph::TryFold(const Node& node, int64_t most_new) {
   if (node.schema().is_random) return false;
-  int64_t allowance = kMostNewElements;
+  int64_t allowance = most_new;
   for (const ValueId id : node.Inputs()) {
     if (!values_[id].is_foldable) return false;
     allowance += values_[id].tensor.numel();
   }
   for (const ValueId id : node.Outputs()) {
     const int64_t count = values_[id].tensor.numel();
-    if (count < 0 || count > allowance) return false;
+    if (count < 0 || count > allowance ||
+        IsContainer(values_[id].tensor.dtype())) {
+      return false;
+    }
     allowance -= count;
   }
   try {
@@ -78,7 +78,7 @@ std::optional<std::vector<SymbolicInt>> Graph::Ints(
     const Value& value = values_[id];
     const int64_t count = value.tensor.numel();
     if (count < 0 || count > kMostInts ||
-        !(kEveryIntegerType - kTypes<uint64_t>)
+        !((kEveryIntegerType | kTypes<bool>)-kTypes<uint64_t>)
              .contains(value.tensor.dtype())) {
       return std::nullopt;
     }

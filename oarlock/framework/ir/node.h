@@ -99,6 +99,8 @@ struct OpCall {
   // Only once kernels exist, and once they run.
   const DeviceContext* device = nullptr;
   Tensor* workspace = nullptr;
+  // What the kernel keeps in this runner from one run to the next.
+  mutable std::shared_ptr<void> state = {};
   // Only while kernels are constructed, as in ExecutorOptions.
   bool optimize = false;
   bool allow_tf32 = false;

@@ -49,11 +49,17 @@ size_t Tensor::byte_size() const {
   OARLOCK_ENFORCE(dims_.is_known(),
                   errors::PreconditionNotMet(
                       "a tensor of shape %s has no size yet", dims_));
+  if (IsContainer(dtype_)) return 0;
   Dim bytes = dims_.numel();
   return bytes *= SizeOf(dtype_);
 }
 
 Strides Tensor::strides() const {
+  if (room_ != 0) {
+    DDim stored = dims_;
+    stored[roomy_axis_] = room_;
+    return RowMajorStrides(stored);
+  }
   if (layout_ != DataLayout::kNHWC || dims_.size() != 4) {
     return RowMajorStrides(dims_);
   }
@@ -118,6 +124,7 @@ Scalar Tensor::at(int64_t index) const {
 }
 
 Tensor Tensor::CopyTo(Place place) const {
+  if (IsContainer(dtype_)) return *this;
   if (!place.is_cpu() && !place_.is_cpu() && place != place_) {
     return CopyTo(CPUPlace()).CopyTo(place);
   }

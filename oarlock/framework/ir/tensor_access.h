@@ -22,6 +22,18 @@ class TensorAccess {
   static Place& place(Tensor& tensor) { return tensor.place_; }
   static LoD& lod(Tensor& tensor) { return tensor.lod_; }
 
+  static size_t capacity(const Tensor& tensor) { return tensor.capacity_; }
+  static std::shared_ptr<void>& owner(Tensor& tensor) { return tensor.owner_; }
+  static const std::shared_ptr<void>& owner(const Tensor& tensor) {
+    return tensor.owner_;
+  }
+
+  static int64_t room(const Tensor& tensor) { return tensor.room_; }
+  static void SetRoom(int axis, int64_t room, Tensor* tensor) {
+    tensor->roomy_axis_ = axis;
+    tensor->room_ = room;
+  }
+
   static bool IsSoleOwner(const Tensor& tensor) {
     return tensor.owner_.use_count() == 1;
   }

@@ -70,6 +70,10 @@ class ElementPrinter {
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   out << tensor.dtype() << tensor.dims();
   if (!tensor.IsInitialized()) return out;
+  if (IsContainer(tensor.dtype())) {
+    for (const Tensor& item : tensor.items()) out << '\n' << item;
+    return out;
+  }
   if (tensor.numel() == 0) return out << "\n[]";
   const Tensor host =
       tensor.place().is_cpu() ? tensor : tensor.CopyTo(CPUPlace());

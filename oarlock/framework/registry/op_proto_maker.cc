@@ -43,8 +43,23 @@ SlotBuilder& SlotBuilder::OfType(DataTypeSet dtypes) {
   return *this;
 }
 
+SlotBuilder& SlotBuilder::AsContainer() {
+  slot_->takes_tensors = false;
+  return OrContainer();
+}
+
+SlotBuilder& SlotBuilder::OrContainer() {
+  slot_->takes_containers = true;
+  return *this;
+}
+
 SlotBuilder& SlotBuilder::ShapeOnly() {
   slot_->use = InputUse::kShapeOnly;
+  return *this;
+}
+
+SlotBuilder& SlotBuilder::InAnyLayout() {
+  slot_->takes_any_layout = true;
   return *this;
 }
 

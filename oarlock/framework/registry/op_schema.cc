@@ -69,6 +69,12 @@ const AttrSchema* OpSchema::FindAttr(std::string_view name) const {
   return index < 0 ? nullptr : &attrs[index];
 }
 
+bool OpSchema::NeedsProgram() const {
+  return required_bodies > 0 ||
+         !std::ranges::all_of(inputs, &SlotSchema::takes_tensors) ||
+         !std::ranges::all_of(outputs, &SlotSchema::takes_tensors);
+}
+
 int OpSchema::FindInput(std::string_view name) const {
   return IndexOf(inputs, name);
 }

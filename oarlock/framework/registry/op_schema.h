@@ -23,6 +23,9 @@ struct SlotSchema {
   bool duplicable = false;
   bool intermediate = false;
   bool has_gradient = true;
+  bool takes_tensors = true;
+  bool takes_containers = false;
+  bool takes_any_layout = false;
   InputUse use = InputUse::kData;
   // Empty unless a type variable gives its dtype.
   std::string type_var = {};
@@ -79,7 +82,8 @@ struct OpSchema {
   // `given` in their declared types, checked, and with defaults for the rest.
   AttributeMap CheckAttrs(const AttributeMap& given) const;
 
-  bool NeedsBodies() const { return !bodies.empty() && !are_bodies_optional; }
+  // Whether it needs a body or a container, which only a program can give it.
+  bool NeedsProgram() const;
 
   std::string comment;
   std::vector<TypeVarSchema> type_vars;
@@ -88,7 +92,8 @@ struct OpSchema {
   std::vector<SlotSchema> outputs;
   std::vector<AttrSchema> attrs;
   std::vector<std::string> bodies;
-  bool are_bodies_optional = false;
+  // Those after the first so many may be left out.
+  size_t required_bodies = 0;
   std::vector<OpSample> samples;
   bool is_random = false;
   bool has_surrogate_gradient = false;

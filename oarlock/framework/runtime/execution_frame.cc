@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "oarlock/framework/ir/tensor_access.h"
+
 namespace oarlock {
+
+using internal::TensorAccess;
 
 ExecutionFrame::ExecutionFrame(const Plan& plan)
     : plan_(plan), is_fetch_(plan.values.size()) {
@@ -38,6 +42,57 @@ void ExecutionFrame::Allocate(ValueId id) {
   } catch (...) {
     RethrowIn(plan_.steps[plan_.values[id].producer].node.Where());
   }
+}
+
+void ExecutionFrame::AllocateFetch(ValueId id) {
+  Tensor& result = tensors_[id];
+  const auto needed = static_cast<int64_t>(result.byte_size());
+  const auto capacity = static_cast<int64_t>(TensorAccess::capacity(result));
+  const auto reserve = [&](Dim bytes) {
+    TensorAccess::DropMemory(&result);
+    const Tensor memory(DataType::kUInt8, {bytes}, result.place());
+    TensorAccess::ShareMemory(memory, &result);
+  };
+  if (const int64_t room = TensorAccess::room(result); room != 0) {
+    const Tensor& feed = tensors_[growing_.at(id)];
+    if (room == TensorAccess::room(feed))
+      return TensorAccess::ShareMemory(feed, &result);
+    DDim stored = result.dims();
+    stored[plan_.steps[plan_.values[id].producer].kernel->GrowingAxis()] = room;
+    return reserve(stored.numel() *= SizeOf(result.dtype()));
+  }
+  // What has grown a little, as a decoder's cache does, will again.
+  if (needed > capacity && needed - capacity < capacity / 4)
+    return reserve(needed + (needed / 4));
+  Allocate(id);
+}
+
+void ExecutionFrame::GrowInPlace(ValueId id, ValueId feed) {
+  const Step& writer = plan_.steps[plan_.values[id].producer];
+  if (writer.kernel->GrowingAxis() < 0 || writer.node.Inputs()[0] != feed ||
+      plan_.uses[feed].reads > 1)
+    return;
+  bool is_allowed = true;
+  for (const Step& reader : plan_.steps) {
+    reader.node.ForEachInput([&](const SlotSchema& slot, ValueId input) {
+      is_allowed &= input != id || slot.use == InputUse::kShapeOnly ||
+                    reader.kernel->FollowsStrides(slot.name);
+    });
+  }
+  if (is_allowed) growing_[id] = feed;
+}
+
+void ExecutionFrame::MakeRoom(const Step& step) {
+  if (growing_.empty() || step.node.Outputs().empty()) return;
+  const auto pair = growing_.find(step.node.Outputs()[0]);
+  if (pair == growing_.end()) return;
+  Tensor& result = tensors_[pair->first];
+  const int axis = step.kernel->GrowingAxis();
+  const int64_t size = result.dims()[axis];
+  const int64_t room = TensorAccess::room(tensors_[pair->second]);
+  // Growing by a share of the size keeps the copying linear.
+  TensorAccess::SetRoom(axis, size <= room ? room : size + (size / 4) + 1,
+                        &result);
 }
 
 }  // namespace oarlock

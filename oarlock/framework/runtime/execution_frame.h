@@ -4,6 +4,7 @@
 #include <deque>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "oarlock/framework/compile/plan.h"
 
 namespace oarlock {
@@ -30,6 +31,15 @@ class ExecutionFrame {
   // Gives a result memory of its own, unless it has enough. An error names the
   // step that computes it.
   void Allocate(ValueId id);
+  // The same for a fetch, before each run.
+  void AllocateFetch(ValueId id);
+
+  // Lets fetch `id` be computed in the memory of `feed`, if that is its earlier
+  // value and the kernels allow it.
+  void GrowInPlace(ValueId id, ValueId feed);
+  // Call it after inferring a step's shapes. It lays out a result that grows in
+  // place as its feed is, unless it has outgrown that.
+  void MakeRoom(const Step& step);
 
  private:
   struct Workspace {
@@ -45,6 +55,8 @@ class ExecutionFrame {
   std::vector<bool> is_fetch_;
   std::vector<OpCall> calls_;
   std::deque<Workspace> workspaces_;
+  // From each fetch that grows in place to its feed.
+  absl::flat_hash_map<ValueId, ValueId> growing_;
 };
 
 }  // namespace oarlock

@@ -30,6 +30,29 @@ void CheckNamedDim(Dim dim, int64_t size, std::string_view input,
                          input, dim, size, first.input, dim, first.size));
 }
 
+// `dims` start with the number of items.
+void CheckItems(const VarDesc& input, const DDim& dims,
+                const Tensor& container) {
+  if (dims.empty()) return;
+  const DDim common = dims.Slice(1, dims.size());
+
+  for (const Tensor& item : container.items()) {
+    if (IsContainer(item.dtype())) {
+      CheckItems(input, common, item);
+    } else {
+      OARLOCK_ENFORCE(
+          Compatible(common, item.dims()),
+          errors::InvalidArgument(
+              "input '%s' must be %s%s, but was fed an item of shape %s",
+              input.name, input.dtype, input.dims, item.dims()));
+    }
+  }
+  OARLOCK_ENFORCE(Compatible(dims[0], container.numel()),
+                  errors::InvalidArgument(
+                      "input '%s' must be %s%s, but was fed %d items",
+                      input.name, input.dtype, input.dims, container.numel()));
+}
+
 void CheckFeed(const VarDesc& input, const Tensor& feed, NamedSizes* seen) {
   OARLOCK_ENFORCE(
       feed.IsInitialized() && feed.layout() == DataLayout::kNCHW,
@@ -45,7 +68,7 @@ void CheckFeed(const VarDesc& input, const Tensor& feed, NamedSizes* seen) {
                      errors::InvalidArgument(
                          "input '%s' must have %d LoD levels, but was fed %d",
                          input.name, input.lod_level, feed.lod().size()));
-  if (!input.dims.has_rank()) return;
+  if (!input.dims.has_rank() || IsContainer(input.dtype)) return;
   OARLOCK_ENFORCE(feed.dims().size() == input.dims.size(), mismatch());
   for (int axis = 0; axis < input.dims.size(); ++axis) {
     const Dim dim = input.dims[axis];
@@ -80,6 +103,10 @@ void CheckFeeds(std::span<const VarDesc> inputs,
   for (size_t i = 0; i < inputs.size(); ++i) {
     CheckFeed(inputs[i], *feeds[i], &seen);
   }
+}
+
+void CheckItemsOfFeed(const VarDesc& input, const Tensor& feed) {
+  CheckItems(input, input.dims, feed);
 }
 
 }  // namespace oarlock

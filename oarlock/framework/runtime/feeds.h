@@ -18,6 +18,9 @@ const Tensor& FindFeed(const VarDesc& input, const Scope& scope);
 void CheckFeeds(std::span<const VarDesc> inputs,
                 std::span<const Tensor* const> feeds);
 
+// For a container that has passed CheckFeeds().
+void CheckItemsOfFeed(const VarDesc& input, const Tensor& feed);
+
 }  // namespace oarlock
 
 #endif  // OARLOCK_FRAMEWORK_RUNTIME_FEEDS_H_

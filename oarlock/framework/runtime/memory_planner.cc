@@ -1,6 +1,7 @@
 #include "oarlock/framework/runtime/memory_planner.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <queue>
 
@@ -26,8 +27,12 @@ MemoryBlocks::Part& MemoryBlocks::Open(ValueId id, const Tensor& result,
                                        int step) {
   const auto [part, is_new] = parts_.insert({id, {blocks_.size(), 0}});
   if (is_new) {
-    blocks_.push_back({result.place(), static_cast<int64_t>(result.byte_size()),
-                       step, plan_.uses[id].last});
+    size_t bytes = result.byte_size();
+    if (has_slack_ && bytes < internal::KernelHints::kLeastOverwrittenBytes) {
+      bytes = std::bit_ceil(bytes);
+    }
+    blocks_.push_back({result.place(), static_cast<int64_t>(bytes), step,
+                       plan_.uses[id].last});
   }
   return part->second;
 }
@@ -39,12 +44,14 @@ void MemoryBlocks::Add(ValueId id, const Tensor& result) {
 void MemoryBlocks::AddOver(ValueId id, ValueId dying) {
   const Part part = parts_.at(dying);
   blocks_[part.block].last = plan_.uses[id].last;
+  blocks_[part.block].is_shared = true;
   parts_[id] = part;
 }
 
 void MemoryBlocks::AddInto(ValueId id, ValueId whole, const Tensor& joined,
                            int64_t offset) {
   const size_t block = Open(whole, joined, plan_.values[id].producer).block;
+  blocks_[block].is_shared = true;
   parts_[id] = {block, offset};
 }
 
@@ -68,6 +75,11 @@ int64_t MemoryBlocks::OffsetOf(ValueId id) const {
   return blocks_[part.block].offset + part.offset;
 }
 
+int64_t MemoryBlocks::CapacityOf(ValueId id) const {
+  const MemoryBlock& block = blocks_[parts_.at(id).block];
+  return block.is_shared ? -1 : block.bytes;
+}
+
 MemoryPlanner::Arena& MemoryPlanner::ArenaOf(Place place) {
   const auto found = std::ranges::find(arenas_, place, &Arena::place);
   return found != arenas_.end() ? *found : arenas_.emplace_back(Arena{place});
@@ -85,15 +97,15 @@ bool MemoryPlanner::FitsArena(ValueId id, const Segment& segment) const {
   return !frame_.is_fetch(id) && plan_.uses[id].last < segment.end;
 }
 
-void MemoryPlanner::ConcatInPlace(int step, Segment* segment,
-                                  ConcatParts* parts) {
+void MemoryPlanner::ConcatInPlace(int step, const Segment& segment,
+                                  Layout* layout, ConcatParts* parts) {
   const Step& concat = plan_.steps[step];
   const int axis =
       concat.kernel->ConcatAxis(ExecutionContext(frame_.call(step)));
   if (axis < 0) return;
   const ValueId whole = concat.node.Outputs().front();
   const Tensor& joined = frame_.tensor(whole);
-  if (!NeedsMemory(whole) || !FitsArena(whole, *segment) ||
+  if (!NeedsMemory(whole) || !FitsArena(whole, segment) ||
       joined.numel() == 0) {
     return;
   }
@@ -103,8 +115,7 @@ void MemoryPlanner::ConcatInPlace(int step, Segment* segment,
 
   const auto can_write_at = [&](ValueId part, int64_t offset) {
     const int producer = plan_.values[part].producer;
-    const auto launch = std::ranges::lower_bound(segment->steps, producer);
-    if (launch == segment->steps.end() || *launch != producer ||
+    if (!std::ranges::binary_search(segment.steps, producer) ||
         plan_.uses[part].reads > 1 || plan_.uses[part].owner != part ||
         frame_.is_fetch(part) || frame_.tensor(part).numel() == 0) {
       return false;
@@ -123,7 +134,7 @@ void MemoryPlanner::ConcatInPlace(int step, Segment* segment,
     }
     Launch strided = writer.kernel->PrepareStrided(ctx, pitch);
     if (!strided) return false;
-    segment->launches[launch - segment->steps.begin()] = std::move(strided);
+    layout->strided[producer] = std::move(strided);
     return true;
   };
 
@@ -156,25 +167,75 @@ ValueId MemoryPlanner::FindOverwritable(int step,
   return -1;
 }
 
-std::vector<ValueId> MemoryPlanner::AssignMemory(size_t index,
-                                                 Segment* segment) {
-  placements_.resize(index);
-  Placements placements;
-  std::vector<ValueId> fetches;
-  ConcatParts parts;
-  for (const int step : segment->steps) {
-    ConcatInPlace(step, segment, &parts);
+void MemoryPlanner::AssignMemory(size_t index, Segment* segment,
+                                 std::vector<ValueId>* fetches) {
+  const bool is_known = index < layouts_.size() &&
+                        layouts_[index].begin == segment->begin &&
+                        layouts_[index].end == segment->end;
+  if (!is_known) {
+    layouts_.resize(index);
+    layouts_.emplace_back();
   }
-  MemoryBlocks blocks(plan_);
+  if (!is_known || !Reuse(layouts_[index], *segment)) {
+    layouts_[index] = {segment->begin, segment->end};
+    if (LayOut(*segment, /*has_slack=*/is_known, &layouts_[index])) {
+      layouts_.resize(index + 1);
+      for (const Layout& layout : layouts_) Bind(layout.placements);
+    }
+    Bind(layouts_[index].placements);
+  }
+  for (const auto& [step, launch] : layouts_[index].strided) {
+    segment->launches[std::ranges::lower_bound(segment->steps, step) -
+                      segment->steps.begin()] = &launch;
+  }
+  fetches->clear();
   for (int step = segment->begin; step < segment->end; ++step) {
+    for (const ValueId id : plan_.steps[step].node.Outputs()) {
+      if (frame_.is_fetch(id) && NeedsMemory(id)) fetches->push_back(id);
+    }
+  }
+}
+
+bool MemoryPlanner::Reuse(const Layout& layout, const Segment& segment) {
+  const auto producer = [&](const Placement& placed) {
+    return plan_.values[placed.value].producer;
+  };
+  for (const int step : segment.refreshed) {
+    const auto own =
+        std::ranges::equal_range(layout.placements, step, {}, producer);
+    for (const ValueId id : plan_.steps[step].node.Outputs()) {
+      const auto placed = std::ranges::find(own, id, &Placement::value);
+      const bool needs_memory = NeedsMemory(id) && !frame_.is_fetch(id);
+      if ((needs_memory && FitsArena(id, segment)) != (placed != own.end()))
+        return false;
+      if (placed == own.end()) {
+        if (needs_memory) frame_.Allocate(id);
+      } else if (std::cmp_greater(frame_.tensor(id).byte_size(),
+                                  placed->capacity)) {
+        return false;
+      }
+    }
+    Bind(own);
+  }
+  return true;
+}
+
+bool MemoryPlanner::LayOut(const Segment& segment, bool has_slack,
+                           Layout* layout) {
+  ConcatParts parts;
+  for (const int step : segment.steps)
+    ConcatInPlace(step, segment, layout, &parts);
+  MemoryBlocks blocks(plan_, has_slack);
+  for (int step = segment.begin; step < segment.end; ++step) {
     const auto outputs = plan_.steps[step].node.Outputs();
     for (const ValueId id : outputs) {
-      if (!NeedsMemory(id)) continue;
-      if (frame_.is_fetch(id)) {
-        fetches.push_back(id);
-        continue;
-      }
-      if (!FitsArena(id, *segment)) {
+      if (!NeedsMemory(id) || frame_.is_fetch(id)) continue;
+      Tensor& result = frame_.tensor(id);
+      if (!FitsArena(id, segment)) {
+        // It may still point into the arena.
+        if (!internal::TensorAccess::IsSoleOwner(result)) {
+          internal::TensorAccess::DropMemory(&result);
+        }
         frame_.Allocate(id);
         continue;
       }
@@ -186,24 +247,21 @@ std::vector<ValueId> MemoryPlanner::AssignMemory(size_t index,
       } else if (dying >= 0) {
         blocks.AddOver(id, dying);
       } else {
-        blocks.Add(id, frame_.tensor(id));
+        blocks.Add(id, result);
       }
-      placements.push_back({id, &ArenaOf(frame_.tensor(id).place())});
+      layout->placements.push_back({id, &ArenaOf(result.place())});
     }
   }
 
   bool has_moved = false;
   for (Arena& arena : arenas_) {
-    has_moved |= Grow(blocks.LayOut(arena.place), placements, &arena);
+    has_moved |= Grow(blocks.LayOut(arena.place), layout->placements, &arena);
   }
-  for (Placement& placed : placements) {
+  for (Placement& placed : layout->placements) {
     placed.offset = blocks.OffsetOf(placed.value);
+    placed.capacity = blocks.CapacityOf(placed.value);
   }
-  if (has_moved) {
-    for (const Placements& earlier : placements_) Bind(earlier);
-  }
-  Bind(placements_.emplace_back(std::move(placements)));
-  return fetches;
+  return has_moved;
 }
 
 bool MemoryPlanner::Grow(int64_t bytes, const Placements& placements,
@@ -223,8 +281,8 @@ bool MemoryPlanner::Grow(int64_t bytes, const Placements& placements,
   return true;
 }
 
-void MemoryPlanner::Bind(const Placements& placements) {
-  for (const auto& [id, arena, offset] : placements) {
+void MemoryPlanner::Bind(std::span<const Placement> placements) {
+  for (const auto& [id, arena, offset, capacity] : placements) {
     internal::TensorAccess::BorrowMemory(arena->memory.data<uint8_t>() + offset,
                                          frame_.tensor(id).byte_size(),
                                          &frame_.tensor(id));

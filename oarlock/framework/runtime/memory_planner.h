@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -19,6 +21,7 @@ struct MemoryBlock {
   // The steps from which and until which it is in use.
   int first;
   int last;
+  bool is_shared = false;
   // In the arena of its place.
   int64_t offset = 0;
 };
@@ -31,7 +34,10 @@ class MemoryBlocks {
     int64_t offset;
   };
 
-  explicit MemoryBlocks(const Plan& plan) : plan_(plan) {}
+  // With `has_slack`, small results get up to twice their size, so that one
+  // that grows a little in each run seldom needs a new layout.
+  MemoryBlocks(const Plan& plan, bool has_slack)
+      : plan_(plan), has_slack_(has_slack) {}
 
   // Each of these places result `id`. Call them in the order of the steps.
   // In a new block, unless AddInto() has opened one for it.
@@ -47,11 +53,14 @@ class MemoryBlocks {
   int64_t LayOut(Place place);
   // In bytes from the start of the arena, after LayOut().
   int64_t OffsetOf(ValueId id) const;
+  // How many bytes the result may have, or -1 if it shares its block.
+  int64_t CapacityOf(ValueId id) const;
 
  private:
   Part& Open(ValueId id, const Tensor& result, int step);
 
   const Plan& plan_;
+  bool has_slack_;
   // By their first steps.
   std::vector<MemoryBlock> blocks_;
   absl::flat_hash_map<ValueId, Part> parts_;
@@ -70,10 +79,12 @@ class MemoryPlanner {
   explicit MemoryPlanner(ExecutionFrame* frame)
       : frame_(*frame), plan_(frame->plan()) {}
 
-  // Plans segment number `index`, and forgets any planned as that or a later
-  // one. It may replace launches with ones that write into a concatenation.
-  // Returns the fetches that it computes, which need memory before each run.
-  std::vector<ValueId> AssignMemory(size_t index, Segment* segment);
+  // Plans segment number `index`, or keeps its layout if all still fits. It may
+  // replace launches with ones that write into a concatenation. `fetches` gets
+  // those that the segment computes, which need memory before each run.
+  void AssignMemory(size_t index, Segment* segment,
+                    std::vector<ValueId>* fetches);
+  void Clear() { layouts_.clear(); }
 
  private:
   // Serves every segment in turn, and only ever grows.
@@ -86,8 +97,19 @@ class MemoryPlanner {
     ValueId value;
     Arena* arena;
     int64_t offset = 0;
+    int64_t capacity = 0;
   };
   using Placements = std::vector<Placement>;
+
+  struct Layout {
+    // Of the steps that it is for.
+    int begin = 0;
+    int end = 0;
+    // In the order of the steps.
+    Placements placements = {};
+    // By step, the launches that write into a concatenation.
+    std::map<int, Launch> strided = {};
+  };
 
   // From a part of a concatenation to the whole, and its offset there in bytes.
   using ConcatParts = absl::flat_hash_map<ValueId, std::pair<ValueId, int64_t>>;
@@ -97,19 +119,25 @@ class MemoryPlanner {
   bool NeedsMemory(ValueId id) const;
   bool FitsArena(ValueId id, const Segment& segment) const;
   // If `step` concatenates, lets its inputs' producers write into its output.
-  void ConcatInPlace(int step, Segment* segment, ConcatParts* parts);
+  void ConcatInPlace(int step, const Segment& segment, Layout* layout,
+                     ConcatParts* parts);
   // An input of `step` whose memory its output can take over, or -1.
   ValueId FindOverwritable(int step, const MemoryBlocks& blocks) const;
+  // Gives the refreshed steps' results their old places, and returns true, if
+  // they all fit there.
+  bool Reuse(const Layout& layout, const Segment& segment);
+  // Returns whether an arena has moved.
+  bool LayOut(const Segment& segment, bool has_slack, Layout* layout);
   // Returns whether the arena has moved. An error names the largest result.
   bool Grow(int64_t bytes, const Placements& placements, Arena* arena) const;
   // Points the tensors at their places in the arenas.
-  void Bind(const Placements& placements);
+  void Bind(std::span<const Placement> placements);
 
   ExecutionFrame& frame_;
   const Plan& plan_;
   std::deque<Arena> arenas_;
   // By segment.
-  std::vector<Placements> placements_;
+  std::deque<Layout> layouts_;
 };
 
 }  // namespace oarlock

@@ -21,6 +21,10 @@ struct StepSample {
   // its inputs and outputs.
   double operations = 0;
   double bytes = 0;
+  // How many of those are constants'.
+  double constant_bytes = 0;
+  // How many threads its loops divide among, by their counts.
+  double busy_threads = 1;
 };
 
 class ExecutionFrame;

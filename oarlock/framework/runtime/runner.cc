@@ -7,6 +7,7 @@
 #include "oarlock/framework/executor.h"
 #include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/framework/registry/devices.h"
+#include "oarlock/framework/runtime/carried_state.h"
 #include "oarlock/framework/runtime/feeds.h"
 #include "oarlock/framework/runtime/schedule.h"
 #include "oarlock/platform/device/device_queue.h"
@@ -22,6 +23,7 @@ class Runner::State {
   explicit State(std::shared_ptr<const Plan> plan)
       : plan_(std::move(plan)),
         schedule_(*plan_),
+        carried_(&schedule_.frame()),
         feeds_(plan_->feeds.size()) {}
 
   void SetFeeds(std::span<const Tensor> feeds) {
@@ -29,12 +31,21 @@ class Runner::State {
         feeds.size(), feeds_.size(),
         errors::InvalidArgument("the program takes %d feeds, but got %d",
                                 feeds_.size(), feeds.size()));
-    for (size_t i = 0; i < feeds_.size(); ++i) feeds_[i] = &feeds[i];
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      const Tensor* kept =
+          feeds[i].IsInitialized() ? nullptr : carried_.Find(i);
+      feeds_[i] = kept != nullptr ? kept : &feeds[i];
+    }
   }
 
   void SetFeeds(const Scope& scope) {
     for (size_t i = 0; i < feeds_.size(); ++i) {
-      feeds_[i] = &FindFeed(plan_->feed_descs[i], scope);
+      const VarDesc& input = plan_->feed_descs[i];
+      feeds_[i] = scope.FindVar(input.name);
+      if (feeds_[i] == nullptr) feeds_[i] = carried_.Find(i);
+      if (feeds_[i] != nullptr) continue;
+      OARLOCK_ENFORCE(IsOptional(input.dtype), NotFedError(input));
+      feeds_[i] = &(OwnFeed(i) = Tensor::FromItems(input.dtype, {}));
     }
   }
 
@@ -44,6 +55,7 @@ class Runner::State {
     // The feeds are bound first: an output that is also fed then has a second
     // owner, and so is not written over.
     outputs->resize(plan_->fetches.size());
+    carried_.OfferMemory(outputs);
     for (size_t i = 0; i < outputs->size(); ++i) {
       Tensor& output = (*outputs)[i];
       if (TensorAccess::IsSoleOwner(output) &&
@@ -66,9 +78,11 @@ class Runner::State {
     }
     for (size_t i = 0; i < outputs->size(); ++i) (*outputs)[i] = fetch(i);
     Unbind();
+    carried_.Take(outputs);
   }
 
   Schedule& schedule() { return schedule_; }
+  CarriedState& carried() { return carried_; }
 
   // This state or, if `scope` feeds optional inputs, one for the plan that was
   // compiled without taking those for constants.
@@ -79,6 +93,11 @@ class Runner::State {
       if (scope.FindVar(input.name) != nullptr) names.push_back(input.name);
     }
     if (names.empty()) return *this;
+    OARLOCK_ENFORCE(
+        carried_.empty(),
+        errors::InvalidArgument("to feed '%s' beside carried state, make the "
+                                "runner from CompiledProgram::Feeding()",
+                                names.front()));
     const auto plan = plan_->optional_inputs->Feeding(names).plan_;
     if (feeding_ == nullptr || feeding_->plan_ != plan) {
       feeding_ = std::make_unique<State>(plan);
@@ -87,8 +106,16 @@ class Runner::State {
   }
 
  private:
-  Tensor& feed(size_t i) { return schedule_.tensor(plan_->feeds[i]); }
-  Tensor& fetch(size_t i) { return schedule_.tensor(plan_->fetches[i]); }
+  Tensor& feed(size_t i) { return schedule_.frame().tensor(plan_->feeds[i]); }
+  Tensor& fetch(size_t i) {
+    return schedule_.frame().tensor(plan_->fetches[i]);
+  }
+
+  // Holds what stands in for the caller's feed.
+  Tensor& OwnFeed(size_t i) {
+    own_feeds_.resize(feeds_.size());
+    return own_feeds_[i];
+  }
 
   void RunOnQueue(internal::DeviceQueue& queue) {
     const internal::DeviceTurn turn(&queue);
@@ -125,9 +152,7 @@ class Runner::State {
     const Place place = feeds_[i]->place();
     if (auto* queue = GetDeviceContext(place).Queue()) queue->FollowOthers();
     if (feed(i).place() == place || IsOnlyUploaded(i, place)) return;
-    downloads_.resize(feeds_.size());
-    downloads_[i] = feeds_[i]->CopyTo(CPUPlace());
-    feeds_[i] = &downloads_[i];
+    feeds_[i] = &(OwnFeed(i) = feeds_[i]->CopyTo(CPUPlace()));
   }
 
   // Feeds like the last ones need no second check.
@@ -136,7 +161,8 @@ class Runner::State {
     const Tensor& next = *feeds_[i];
     return next.IsInitialized() && next.dtype() == last.dtype() &&
            next.place() == last.place() && next.layout() == last.layout() &&
-           next.dims() == last.dims() && next.lod() == last.lod();
+           next.dims() == last.dims() && next.lod() == last.lod() &&
+           TensorAccess::room(next) == TensorAccess::room(last);
   }
 
   void BindFeeds() {
@@ -145,11 +171,18 @@ class Runner::State {
       if (!feeds_[i]->place().is_cpu()) TakeFromDevice(i);
       are_like_last &= IsLikeLast(i);
     }
-    if (!are_like_last) {
-      CheckFeeds(plan_->feed_descs, feeds_);
-      schedule_.Invalidate();
+    if (!are_like_last) CheckFeeds(plan_->feed_descs, feeds_);
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      // A loop would go through its arrays in every pass.
+      if (IsContainer(feeds_[i]->dtype()) && !plan_->is_body) {
+        CheckItemsOfFeed(plan_->feed_descs[i], *feeds_[i]);
+      }
     }
-    for (size_t i = 0; i < feeds_.size(); ++i) feed(i) = *feeds_[i];
+    for (size_t i = 0; i < feeds_.size(); ++i) {
+      if (!are_like_last && !IsLikeLast(i))
+        schedule_.NoteChanged(plan_->feeds[i]);
+      feed(i) = *feeds_[i];
+    }
   }
 
   void Unbind() {
@@ -163,8 +196,9 @@ class Runner::State {
 
   std::shared_ptr<const Plan> plan_;
   Schedule schedule_;
+  CarriedState carried_;
   std::vector<const Tensor*> feeds_;
-  std::vector<Tensor> downloads_;
+  std::vector<Tensor> own_feeds_;
   // For each value, once a feed has been on a device.
   std::vector<std::vector<Place>> upload_places_;
   std::unique_ptr<State> feeding_;
@@ -185,6 +219,15 @@ void Runner::Run(const Scope& feeds, std::vector<Tensor>* outputs) {
   State& state = state_->For(feeds);
   state.SetFeeds(feeds);
   state.Run(outputs);
+}
+
+void Runner::Carry(std::string_view output, std::string_view input) {
+  state_->carried().Add(output, input);
+  state_->schedule().Invalidate();
+}
+
+Tensor Runner::Carried(std::string_view input) const {
+  return state_->carried().CopyOf(input);
 }
 
 std::vector<StepSample> internal::Profiler::Run(Runner* runner,

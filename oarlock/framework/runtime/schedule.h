@@ -22,16 +22,27 @@ namespace oarlock {
 //   y = exp(s)                // So this is in a second segment.
 //
 // The first run prepares and runs one segment, then the other. A later run
-// prepares the second again only if the size of s has changed.
+// prepares the second again only if the size of s has changed, and then only
+// the steps that the change reaches.
 class Schedule {
  public:
-  explicit Schedule(const Plan& plan) : frame_(plan), planner_(&frame_) {}
+  explicit Schedule(const Plan& plan)
+      : frame_(plan), cache_(&frame_), planner_(&frame_) {}
 
-  Tensor& tensor(ValueId id) { return frame_.tensor(id); }
+  ExecutionFrame& frame() { return frame_; }
 
-  // Forgets all that was prepared, but keeps the arenas. Call it when the dims
-  // or LoD of a feed change, and after a failed run.
-  void Invalidate() { prepared_.clear(); }
+  // Call it when anything but the elements of that feed has changed.
+  void NoteChanged(ValueId feed) {
+    cache_.NoteChanged(feed);
+    has_new_feeds_ = true;
+  }
+  // Forgets all that was prepared, but keeps the arenas. Call it after a failed
+  // run.
+  void Invalidate() {
+    prepared_.clear();
+    cache_.Clear();
+    planner_.Clear();
+  }
 
   // The feeds must have memory. The fetches get it, if they lack enough. An
   // error names the step that it came from.
@@ -47,15 +58,17 @@ class Schedule {
     std::vector<Replay> replays;
   };
 
-  // Prepares the segment after those that there are, which have just run.
-  void PrepareNext();
+  // The segments before it have just run.
+  void Prepare(size_t index);
   void RunSegment(Prepared& prepared);
   // Those from `begin` up to `end`.
   void RunLaunches(const Segment& segment, size_t begin, size_t end);
 
   ExecutionFrame frame_;
+  StepCache cache_;
   MemoryPlanner planner_;
   std::vector<Prepared> prepared_;
+  bool has_new_feeds_ = false;
   std::vector<StepSample>* samples_ = nullptr;
 };
 

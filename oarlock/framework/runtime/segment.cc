@@ -1,124 +1,59 @@
 #include "oarlock/framework/runtime/segment.h"
 
-#include <algorithm>
-#include <cstring>
-#include <utility>
-
-#include "oarlock/framework/ir/tensor_access.h"
-#include "oarlock/platform/cancellation.h"
-
 namespace oarlock {
 namespace {
 
-using internal::TensorAccess;
-
-// A run can be cancelled before each CPU step that is large enough for the
-// check to cost nothing in comparison.
-Launch WithCancellation(Launch launch, const OpCall& call) {
-  constexpr int64_t kLargeTensor = 4096;
-  const auto is_large = [](const Tensor* tensor) {
-    return tensor != nullptr && tensor->numel() >= kLargeTensor;
-  };
-  if (!call.place.is_cpu() || std::ranges::none_of(call.tensors, is_large)) {
-    return launch;
-  }
-  return [launch = std::move(launch)] {
-    ThrowIfCancelled();
-    launch();
-  };
-}
-
-// A view's launch only points it at its input's memory.
-Launch PrepareLaunch(ExecutionFrame& frame, int step) {
-  const Step& planned = frame.plan().steps[step];
-  const OpCall& call = frame.call(step);
-  const auto outputs = planned.node.Outputs();
-  if (outputs.empty() || frame.plan().uses[outputs[0]].owner == outputs[0]) {
-    // Even a skipped step is prepared, which may find a fault or set a LoD.
-    Launch launch = PrepareStep(planned, call);
-    return frame.IsSkipped(planned) ? Launch() : std::move(launch);
-  }
-  Tensor* view = &frame.tensor(outputs[0]);
-  if (view->numel() == 0 || frame.IsSkipped(planned)) return {};
-  return [view, viewed = call.tensors[0]] {
-    TensorAccess::BorrowMemory(viewed->raw_data(), view->byte_size(), view);
-  };
-}
-
-// Whether the shape rule of `step` reads what `segment` has yet to compute.
-bool MustWait(const Plan& plan, int step, const Segment& segment) {
+// Watches what the shape rule of `step` reads from a run. Returns false if
+// `segment` has yet to compute some of that.
+bool WatchInputs(const Plan& plan, int step, StepCache& cache,
+                 Segment* segment) {
   bool must_wait = false;
   plan.steps[step].node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
-    const int producer = plan.values[id].producer;
-    must_wait |= slot.use == InputUse::kDecidesShape &&
-                 producer >= segment.begin &&
-                 plan.steps[producer].stage == Stage::kRun;
-  });
-  return must_wait;
-}
-
-void AddStep(ExecutionFrame& frame, int step, Segment* segment) {
-  const Step& planned = frame.plan().steps[step];
-  const OpCall& call = frame.call(step);
-  if (planned.stage == Stage::kReshape) RunStepNow(planned, call);
-  if (planned.stage != Stage::kRun) return;
-
-  planned.node.ForEachInput([&](const SlotSchema& slot, ValueId id) {
-    if (slot.use == InputUse::kDecidesShape &&
-        !frame.plan().values[id].is_foldable) {
-      const Tensor& input = frame.tensor(id);
-      segment->guards.push_back({&input, input.CopyTo(CPUPlace())});
+    if (slot.use != InputUse::kDecidesShape) return;
+    const Value& input = plan.values[id];
+    if (input.is_foldable ||
+        (input.producer >= 0 &&
+         plan.steps[input.producer].stage != Stage::kRun)) {
+      return;
+    }
+    if (input.producer >= segment->begin) {
+      must_wait = true;
+    } else {
+      segment->watched.push_back(&cache.Watch(id, /*decides_shape=*/true));
     }
   });
-  // Inference drops an output's memory, but a fetch keeps the caller's.
-  std::vector<std::pair<Tensor*, Tensor>> kept;
-  for (const ValueId id : planned.node.Outputs()) {
-    if (frame.is_fetch(id)) {
-      kept.emplace_back(&frame.tensor(id), frame.tensor(id));
-    }
-  }
-  segment->ends_with_dynamic_shape = !InferRunShapes(call);
-  if (Launch launch = PrepareLaunch(frame, step)) {
-    segment->launches.push_back(WithCancellation(std::move(launch), call));
-    segment->steps.push_back(step);
-  }
-  for (const auto& [fetch, before] : kept) {
-    TensorAccess::ShareMemory(before, fetch);
-  }
+  return !must_wait;
 }
 
 }  // namespace
 
-bool Segment::Guard::Holds() const {
-  return tensor->dims() == seen.dims() && tensor->lod() == seen.lod() &&
-         (!seen.IsInitialized() ||
-          std::memcmp(tensor->raw_data(), seen.raw_data(), seen.byte_size()) ==
-              0);
-}
-
-Segment PrepareSegment(ExecutionFrame& frame, const Segment* previous) {
-  const Plan& plan = frame.plan();
-  Segment segment;
-  if (previous != nullptr) {
-    segment.begin = segment.end = previous->end;
-    if (previous->ends_with_dynamic_shape) {
-      for (const Tensor* output : frame.call(segment.begin - 1).Outputs()) {
-        segment.guards.push_back({output, *output});
-        TensorAccess::DropMemory(&segment.guards.back().seen);
-      }
+void PrepareSegment(const Plan& plan, StepCache& cache, const Segment* previous,
+                    Segment* segment) {
+  segment->begin = segment->end = previous == nullptr ? 0 : previous->end;
+  segment->ends_with_dynamic_shape = false;
+  segment->watched.clear();
+  segment->launches.clear();
+  segment->steps.clear();
+  segment->refreshed.clear();
+  if (previous != nullptr && previous->ends_with_dynamic_shape) {
+    for (const ValueId id : plan.steps[previous->end - 1].node.Outputs()) {
+      segment->watched.push_back(&cache.Watch(id, /*decides_shape=*/false));
     }
   }
-  while (segment.end < std::ssize(plan.steps) &&
-         !segment.ends_with_dynamic_shape &&
-         !MustWait(plan, segment.end, segment)) {
+  for (int& step = segment->end;
+       step < std::ssize(plan.steps) && !segment->ends_with_dynamic_shape &&
+       WatchInputs(plan, step, cache, segment);
+       ++step) {
     try {
-      AddStep(frame, segment.end, &segment);
+      if (cache.Refresh(step)) segment->refreshed.push_back(step);
     } catch (...) {
-      RethrowIn(plan.steps[segment.end].node.Where());
+      RethrowIn(plan.steps[step].node.Where());
     }
-    ++segment.end;
+    segment->ends_with_dynamic_shape = cache[step].has_dynamic_shape;
+    if (!cache[step].launch) continue;
+    segment->launches.push_back(&cache[step].launch);
+    segment->steps.push_back(step);
   }
-  return segment;
 }
 
 }  // namespace oarlock

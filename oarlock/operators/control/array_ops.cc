@@ -1,109 +1,85 @@
-// Paddle's tensor arrays, which loops append to. An array is a 1-D uint8 tensor
-// that holds, for each item, its dtype, rank and sizes as int64 and then its
-// elements. So it passes through `if` and `while` like any tensor.
+// Tensor arrays, which loops append to, and optionals, which hold one item or
+// none. No operator changes one: each gives a new one, which shares its items.
 
-#include <algorithm>
+#include <array>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "oarlock/framework/ir/containers.h"
+#include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/kernels/cpu/movement/concatenate.h"
+#include "oarlock/operators/control/control_flow.h"
 #include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {
 
-using Bytes = std::span<const uint8_t>;
-
-struct Item {
-  DataType dtype;
-  DDim dims;
-  Bytes elements;
-};
-
-Bytes BytesOf(const Tensor& tensor) {
-  return {static_cast<const uint8_t*>(tensor.raw_data()), tensor.byte_size()};
-}
-
-std::vector<Item> Unpack(const ExecutionContext& ctx) {
-  Bytes rest = BytesOf(*ctx.Input("Array"));
-  const auto take = [&](int64_t count) {
-    OARLOCK_ENFORCE(
-        count >= 0 && count <= std::ssize(rest),
-        errors::InvalidArgument("Array was not made by array_write"));
-    return std::exchange(rest, rest.subspan(count)).first(count);
-  };
-  const auto number = [&] {
-    int64_t value = 0;
-    std::memcpy(&value, take(sizeof(value)).data(), sizeof(value));
-    return value;
-  };
-  std::vector<Item> items;
-  while (!rest.empty()) {
-    const DataType dtype = DataTypeFromCode(number());
-    DDim dims;
-    for (int64_t rank = number(); rank > 0; --rank) dims.push_back(number());
-    Dim bytes = dims.is_known() ? dims.numel() : Dim();
-    items.push_back({dtype, dims, take(bytes *= SizeOf(dtype))});
-  }
-  return items;
-}
-
-void Pack(const Item& item, std::vector<uint8_t>* array) {
-  std::vector<int64_t> header = item.dims.ToVector();
-  header.insert(header.begin(),
-                {static_cast<int64_t>(item.dtype), item.dims.size()});
-  const auto* start = reinterpret_cast<const uint8_t*>(header.data());
-  array->insert(array->end(), start, start + (header.size() * sizeof(int64_t)));
-  array->insert(array->end(), item.elements.begin(), item.elements.end());
-}
-
-// A negative index counts from the end. It may be up to `spare` past the last.
-size_t ReadIndex(const ExecutionContext& ctx, int64_t length, int spare) {
-  const auto index = ctx.Input("I")->at(0).To<int64_t>();
-  OARLOCK_ENFORCE(
-      index >= -length && index < length + spare,
-      errors::OutOfRange("an array of %d has no place %d", length, index));
-  return index < 0 ? index + length : index;
-}
-
 class ArrayMaker : public OpProtoAndCheckerMaker {
  protected:
   void AddArray() {
-    AddTypeVar("A", kTypes<uint8_t>);
-    AddInput("Array",
-             "What array_write made; any empty tensor is an empty array.")
-        .OfType("A");
+    AddTypeVar("T", kEveryType);
+    AddInput("Array", "An array. Any empty list stands for an empty one.")
+        .OfType("T")
+        .AsContainer();
   }
   void AddIndex() {
-    AddInput("I", "One element: the place.").OfType(kIndexTypes);
+    AddInput("I", "One element: the place. A negative one counts from the end.")
+        .OfType(kIndexTypes);
   }
   void AddTypedResult(const char* comment) {
-    AddOutput("Out", comment);
-    AddAttr<int>("dtype", "That of the items.").SetDefault(DataType::kFloat32);
-    AddAttr<int>("rank", "That of Out, or -1 if it is not known.")
+    AddOutput("Out", comment).OrContainer();
+    AddAttr<int>("dtype",
+                 "That of the items, for an array that is empty where the "
+                 "program is typed.")
+        .SetDefault(DataType::kFloat32);
+    AddAttr<int>("rank",
+                 "That of Out, or -1 to take what is known of the items.")
         .SetDefault(-1)
         .EqualGreaterThan(-1);
   }
-  // An array of the 1-D float32 [0].
-  static SampleInput OneItem() {
-    std::vector<Scalar> bytes(28, 0);
-    bytes[0] = static_cast<int>(DataType::kFloat32);
-    bytes[8] = bytes[16] = 1;
-    return {"Array", {28}, bytes};
+};
+
+struct ArrayOfMaker : ArrayMaker {
+  void Make() override {
+    AddTypeVar("T", kEveryType);
+    AddInput("X", "The items.")
+        .OfType("T")
+        .AsDuplicable()
+        .AsDispensable()
+        .OrContainer();
+    AddOutput("Out", "The array or the optional.").AsContainer();
+    AddAttr<int>("dtype", "That of the items, if there are none.")
+        .SetDefault(DataType::kFloat32);
+    AddAttr<bool>(
+        "optional",
+        "Whether to make an optional, of one tensor, one array or nothing.")
+        .SetDefault(false);
+    AddComment("Makes a tensor array.");
   }
 };
 
 struct WriteMaker : ArrayMaker {
   void Make() override {
-    AddArray();
-    AddInput("X", "The item.");
+    AddTypeVar("T", kEveryType);
+    AddInput("Array", "An array. Any empty list stands for an empty one.")
+        .AsContainer();
+    AddInput("X", "The item.").OfType("T");
     AddIndex();
-    AddOutput("Out", "The new array.").OfType("A");
-    AddSample({OneItem(), {"I", {1}, {1}}});
+    AddOutput("Out", "The new array.").AsContainer();
+    AddAttr<bool>("inserts", "Whether the items from that place on move up.")
+        .SetDefault(false);
     AddComment("Replaces an item of a tensor array, or appends one.");
+  }
+};
+
+struct EraseMaker : ArrayMaker {
+  void Make() override {
+    AddArray();
+    AddIndex();
+    AddOutput("Out", "The new array.").AsContainer();
+    AddComment("Removes an item from a tensor array.");
   }
 };
 
@@ -112,8 +88,7 @@ struct ReadMaker : ArrayMaker {
     AddArray();
     AddIndex();
     AddTypedResult("The item.");
-    AddSample({OneItem(), {"I", {1}, {0}}});
-    AddComment("Takes an item of a tensor array.");
+    AddComment("Takes an item of a tensor array or an optional.");
   }
 };
 
@@ -121,8 +96,7 @@ struct LengthMaker : ArrayMaker {
   void Make() override {
     AddArray();
     AddOutput("Out", "0-D.").OfType(kTypes<int64_t>);
-    AddSample({OneItem()});
-    AddComment("Counts the items of a tensor array.");
+    AddComment("Counts the items of a tensor array or an optional.");
   }
 };
 
@@ -135,111 +109,237 @@ struct ArrayToTensorMaker : ArrayMaker {
         .AsDispensable();
     AddAttr<int>("axis", "The axis to concatenate along.").SetDefault(0);
     AddAttr<bool>("use_stack", "Whether it is a new one.").SetDefault(false);
-    AddSample({OneItem()});
     AddComment("Concatenates the items of a tensor array.");
   }
 };
 
+// As for control flow, the results get their types during dtype inference,
+// which also runs where ranks are unknown, and their sizes from the kernel.
 class ArrayOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
     if (ctx->HasInput("I")) CheckOneElement(*ctx, "I");
-    if (ctx->HasOutput("OutIndex")) ctx->SetOutputDim("OutIndex", {Dim()});
-    const int rank =
-        ctx->HasAttr("rank") ? ctx->Attr<int>("rank") : int{ctx->HasInput("X")};
-    ctx->SetOutputDim("Out",
-                      rank < 0 ? DDim::UnknownRank() : DDim::Unknown(rank));
+    if (ctx->Type() == "array_length") ctx->SetOutputDim("Out", {});
   }
 };
 
-class ItemType : public VarTypeInference {
+class ArrayOfOp : public ArrayOp {
  public:
-  void operator()(InferVarTypeContext* ctx) const override {
-    ctx->SetOutputDataType("Out", DataTypeFromCode(ctx->Attr<int>("dtype")));
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
+    return {ElementType(ctx.Output("Out")->dtype()), ctx.GetPlace()};
   }
 };
 
-// Sizes Out for items like `item`.
-void* StartResult(const ExecutionContext& ctx, const Item& item,
-                  const DDim& dims) {
-  Tensor* out = ctx.Output("Out");
-  const int rank = ctx.Attr<int>("rank");
-  OARLOCK_ENFORCE(
-      item.dtype == out->dtype() && (rank < 0 || rank == dims.size()),
-      errors::InvalidArgument("the result is %s%s, not %s of rank %d",
-                              item.dtype, dims, out->dtype(), rank));
-  return out->Resize(dims).mutable_data(CPUPlace(), item.dtype);
+void SetType(const OpContext& ctx, const char* slot, DataType dtype,
+             const DDim& dims) {
+  Bodies::SetOutputTypes(
+      ctx, slot, std::array{internal::TensorAccess::Describe(dtype, dims)});
 }
 
-class WriteKernel : public OpKernel<uint8_t> {
- public:
-  void Compute(const ExecutionContext& ctx) const override {
-    const Tensor& x = *ctx.Input("X");
-    std::vector<Item> items = Unpack(ctx);
-    const size_t index = ReadIndex(ctx, std::ssize(items), /*spare=*/1);
-    items.resize(std::max(items.size(), index + 1));
-    items[index] = {x.dtype(), x.dims(), BytesOf(x)};
-    std::vector<uint8_t> array;
-    for (const Item& item : items) Pack(item, &array);
-    *ctx.Output("Out") = Tensor::FromVector({array.size()}, array);
+DDim Inserted(const DDim& dims, int axis, Dim size) {
+  if (!dims.has_rank() || dims.size() == kMaxRank) return DDim::UnknownRank();
+  DDim longer = dims.Slice(0, axis);
+  longer.push_back(size);
+  for (const Dim rest : dims.Slice(axis, dims.size())) longer.push_back(rest);
+  return longer;
+}
+
+// The type of `container` once it holds `item` too.
+Tensor TypeWith(const Tensor& container, DataType type, const Tensor& item) {
+  OARLOCK_ENFORCE(ItemType(type) == item.dtype() &&
+                      (IsEmptyList(container) || container.dtype() == type),
+                  errors::InvalidArgument("%s cannot hold %s",
+                                          container.dtype(), item.dtype()));
+  return Either(
+      internal::TensorAccess::Describe(type, Inserted(item.dims(), 0, Dim())),
+      container, 0);
+}
+
+struct ArrayOfType : VarTypeInference {
+  void operator()(InferVarTypeContext* ctx) const override {
+    const std::vector<Tensor> items = Bodies::Inputs(*ctx, "X");
+    const DataType item = items.empty()
+                              ? DataTypeFromCode(ctx->Attr<int>("dtype"))
+                              : items[0].dtype();
+    const DataType type =
+        ctx->Attr<bool>("optional") ? OptionalOf(item) : ArrayOf(item);
+    Tensor result = internal::TensorAccess::Describe(type, {0});
+    for (const Tensor& each : items) result = TypeWith(result, type, each);
+    SetType(*ctx, "Out", type, result.dims());
   }
 };
 
-class ReadKernel : public OpKernel<uint8_t> {
- public:
-  void Compute(const ExecutionContext& ctx) const override {
-    const std::vector<Item> items = Unpack(ctx);
-    const Item& item = items[ReadIndex(ctx, std::ssize(items), /*spare=*/0)];
-    std::ranges::copy(item.elements,
-                      static_cast<uint8_t*>(StartResult(ctx, item, item.dims)));
+struct WrittenType : VarTypeInference {
+  void operator()(InferVarTypeContext* ctx) const override {
+    const Tensor item = Bodies::Inputs(*ctx, "X")[0];
+    const Tensor type =
+        TypeWith(Bodies::Inputs(*ctx, "Array")[0], ArrayOf(item.dtype()), item);
+    SetType(*ctx, "Out", type.dtype(), type.dims());
   }
 };
 
-class LengthKernel : public OpKernel<uint8_t> {
- public:
-  void Compute(const ExecutionContext& ctx) const override {
-    *ctx.Output("Out")->data<int64_t>() = std::ssize(Unpack(ctx));
+struct ErasedType : VarTypeInference {
+  void operator()(InferVarTypeContext* ctx) const override {
+    const Tensor array = Bodies::Inputs(*ctx, "Array")[0];
+    DDim dims = array.dims();
+    if (!dims.empty() && !IsEmptyList(array)) dims[0] = Dim();
+    SetType(*ctx, "Out",
+            IsContainer(array.dtype()) ? array.dtype() : ArrayOf(array.dtype()),
+            dims);
   }
 };
 
-class ArrayToTensorKernel : public OpKernel<uint8_t> {
- public:
-  void Compute(const ExecutionContext& ctx) const override {
-    std::vector<Item> items = Unpack(ctx);
-    OARLOCK_ENFORCE(!items.empty(),
-                    errors::InvalidArgument("the array is empty"));
-    const int given = ctx.Attr<int>("axis");
-    for (Item& item : items) {
-      if (!ctx.Attr<bool>("use_stack")) break;
-      item.dims.push_back(1);
-      for (int i = item.dims.size() - 1; i > item.dims.Axis(given); --i) {
-        std::swap(item.dims[i], item.dims[i - 1]);
+struct LengthType : VarTypeInference {
+  void operator()(InferVarTypeContext* ctx) const override {
+    SetType(*ctx, "Out", DataType::kInt64, {});
+  }
+};
+
+// For array_read, and for array_to_tensor, which has an axis.
+struct ItemsType : VarTypeInference {
+  void operator()(InferVarTypeContext* ctx) const override {
+    const Tensor array = Bodies::Inputs(*ctx, "Array")[0];
+    const bool is_empty = IsEmptyList(array);
+    DDim dims = is_empty || array.dims().empty()
+                    ? DDim::UnknownRank()
+                    : array.dims().Slice(1, array.dims().size());
+    if (ctx->HasAttr("axis") && dims.has_rank()) {
+      const int axis = ctx->Attr<int>("axis");
+      if (ctx->Attr<bool>("use_stack")) {
+        dims = Inserted(dims, DDim::Unknown(dims.size() + 1).Axis(axis), Dim());
+      } else {
+        dims[dims.Axis(axis)] = Dim();
       }
     }
+    const int rank = ctx->Attr<int>("rank");
+    if (rank >= 0 && !(dims.has_rank() && dims.size() == rank))
+      dims = DDim::Unknown(rank);
+    SetType(*ctx, "Out",
+            is_empty ? DataTypeFromCode(ctx->Attr<int>("dtype"))
+                     : ItemType(array.dtype()),
+            dims);
+    if (ctx->HasAttr("axis"))
+      SetType(*ctx, "OutIndex", DataType::kInt32, {Dim()});
+  }
+};
 
-    DDim dims = items[0].dims;
+// A negative index counts from the end. It may be up to `spare` past the last.
+int64_t ReadIndex(const ExecutionContext& ctx, int spare) {
+  const Tensor& array = *ctx.Input("Array");
+  const int64_t length = array.numel();
+  const auto index = ctx.Input("I")->at(0).To<int64_t>();
+  OARLOCK_ENFORCE(length > 0 || !IsOptional(array.dtype()),
+                  errors::OutOfRange("the optional holds nothing"));
+  OARLOCK_ENFORCE(
+      index >= -length && index < length + spare,
+      errors::OutOfRange("an array of %d has no place %d", length, index));
+  return index < 0 ? index + length : index;
+}
+
+void CheckResult(const ExecutionContext& ctx, DataType dtype,
+                 const DDim& dims) {
+  const DataType expected = ctx.Output("Out")->dtype();
+  const int rank = ctx.Attr<int>("rank");
+  OARLOCK_ENFORCE(
+      dtype == expected && (rank < 0 || rank == dims.size()),
+      errors::InvalidArgument("the result is %s%s, not %s of rank %d", dtype,
+                              dims, expected, rank));
+}
+
+// Items are copies, since an input's memory is soon reused.
+class ArrayOfKernel : public OpKernel<void> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    std::vector<Tensor> items;
+    for (const Tensor* x : ctx.MultiInput("X"))
+      items.push_back(x->CopyTo(CPUPlace()));
+    Tensor* out = ctx.Output("Out");
+    *out = Tensor::FromItems(out->dtype(), items);
+  }
+};
+
+class WriteKernel : public OpKernel<void> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const int64_t index = ReadIndex(ctx, /*spare=*/1);
+    Tensor old = *ctx.Input("Array");
+    Tensor* out = ctx.Output("Out");
+    ConformTo(out->dtype(), &old);
+    *out = WithItem(old, index, ctx.Input("X")->CopyTo(CPUPlace()));
+    for (int64_t i = index; ctx.Attr<bool>("inserts") && i < old.numel(); ++i) {
+      *out = WithItem(*out, i + 1, ItemAt(old, i));
+    }
+  }
+};
+
+class EraseKernel : public OpKernel<void> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const Tensor& old = *ctx.Input("Array");
+    Tensor rest = old;
+    for (int64_t i = ReadIndex(ctx, /*spare=*/0) + 1; i < old.numel(); ++i) {
+      rest = WithItem(rest, i - 1, ItemAt(old, i));
+    }
+    *ctx.Output("Out") = rest.Resize({old.numel() - 1});
+  }
+};
+
+class ReadKernel : public OpKernel<void> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const Tensor& item =
+        ItemAt(*ctx.Input("Array"), ReadIndex(ctx, /*spare=*/0));
+    CheckResult(ctx, item.dtype(), item.dims());
+    *ctx.Output("Out") = item.CopyTo(CPUPlace());
+    ctx.Output("Out")->set_lod({});
+  }
+};
+
+class LengthKernel : public OpKernel<void> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    *ctx.Output("Out")->data<int64_t>() = ctx.Input("Array")->numel();
+  }
+};
+
+class ArrayToTensorKernel : public OpKernel<void> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    OARLOCK_ENFORCE_GT(ctx.Input("Array")->numel(), 0,
+                       errors::InvalidArgument("the array is empty"));
+    std::vector<Tensor> items = ctx.Input("Array")->items();
+    const int given = ctx.Attr<int>("axis");
+    for (Tensor& item : items) {
+      if (!ctx.Attr<bool>("use_stack")) break;
+      item.Resize(Inserted(
+          item.dims(), DDim::Unknown(item.dims().size() + 1).Axis(given), 1));
+    }
+
+    const DataType dtype = items[0].dtype();
+    DDim dims = items[0].dims();
     const int axis = dims.Axis(given);
     const int64_t inner = dims.Slice(axis + 1, dims.size()).numel();
     dims[axis] = 0;
     std::vector<kernels::ColumnBlock> blocks;
     std::vector<int32_t> sizes;
-    for (const Item& item : items) {
-      DDim others = item.dims;
+    for (const Tensor& item : items) {
+      DDim others = item.dims();
       if (others.size() == dims.size()) others[axis] = dims[axis];
-      OARLOCK_ENFORCE(item.dtype == items[0].dtype && others == dims,
-                      errors::InvalidArgument("%s%s and %s%s cannot be joined",
-                                              items[0].dtype, items[0].dims,
-                                              item.dtype, item.dims));
-      const int64_t bytes = inner * static_cast<int64_t>(SizeOf(item.dtype));
-      blocks.push_back(
-          {item.elements.data(), dims[axis] * bytes, item.dims[axis] * bytes});
-      sizes.push_back(static_cast<int32_t>(item.dims[axis]));
-      dims[axis] += item.dims[axis];
+      OARLOCK_ENFORCE(others == dims, errors::InvalidArgument(
+                                          "shapes %s and %s cannot be joined",
+                                          items[0].dims(), item.dims()));
+      const int64_t size = item.dims()[axis];
+      blocks.push_back({item.raw_data(), dims[axis] * inner, size * inner});
+      sizes.push_back(static_cast<int32_t>(size));
+      dims[axis] += size;
     }
-    void* out = StartResult(ctx, items[0], dims);
+    CheckResult(ctx, dtype, dims);
+    void* out = ctx.Output("Out")->Resize(dims).mutable_data(CPUPlace(), dtype);
     if (dims.numel() > 0) {
-      kernels::Concatenate(ctx.device_context<CPUDeviceContext>(), 1,
-                           dims.Slice(0, axis).numel(), blocks, out);
+      kernels::Concatenate(ctx.device_context<CPUDeviceContext>(),
+                           SizeOf(dtype), dims.Slice(0, axis).numel(), blocks,
+                           out);
     }
     if (ctx.HasOutput("OutIndex")) {
       *ctx.Output("OutIndex") = Tensor::FromVector({sizes.size()}, sizes);
@@ -247,14 +347,21 @@ class ArrayToTensorKernel : public OpKernel<uint8_t> {
   }
 };
 
-REGISTER_OPERATOR(array_write, ArrayOp, WriteMaker);
-REGISTER_OP_CPU_KERNEL(array_write, WriteKernel);
-REGISTER_OPERATOR(array_read, ArrayOp, ReadMaker, ItemType);
-REGISTER_OP_CPU_KERNEL(array_read, ReadKernel);
-REGISTER_OPERATOR(array_length, ArrayOp, LengthMaker);
-REGISTER_OP_CPU_KERNEL(array_length, LengthKernel);
-REGISTER_OPERATOR(array_to_tensor, ArrayOp, ArrayToTensorMaker, ItemType);
-REGISTER_OP_CPU_KERNEL(array_to_tensor, ArrayToTensorKernel);
+REGISTER_OPERATOR(array_of, ArrayOfOp, ArrayOfMaker, ArrayOfType);
+REGISTER_OP_KERNELS(array_of, ArrayOfKernel, kEveryType);
+REGISTER_OPERATOR(array_write, ArrayOp, WriteMaker, WrittenType);
+REGISTER_OP_KERNELS(array_write, WriteKernel, kEveryType);
+REGISTER_OP_VERSION(array_write)
+    .AddCheckpoint("Gives an array, and no longer a list of bytes.",
+                   OpVersionDesc());
+REGISTER_OPERATOR(array_erase, ArrayOp, EraseMaker, ErasedType);
+REGISTER_OP_KERNELS(array_erase, EraseKernel, kEveryType);
+REGISTER_OPERATOR(array_read, ArrayOp, ReadMaker, ItemsType);
+REGISTER_OP_KERNELS(array_read, ReadKernel, kEveryType);
+REGISTER_OPERATOR(array_length, ArrayOp, LengthMaker, LengthType);
+REGISTER_OP_KERNELS(array_length, LengthKernel, kEveryType);
+REGISTER_OPERATOR(array_to_tensor, ArrayOp, ArrayToTensorMaker, ItemsType);
+REGISTER_OP_KERNELS(array_to_tensor, ArrayToTensorKernel, kEveryType);
 
 }  // namespace
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "oarlock/framework/compile/shape_mismatch.h"
+#include "oarlock/framework/ir/containers.h"
 #include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/operators/common/integer_arguments.h"
 
@@ -25,6 +26,12 @@ bool IsTrue(const Tensor& condition) {
 }
 
 Tensor Either(const Tensor& a, const Tensor& b, size_t position) {
+  for (const auto& [full, empty] : {std::pair{&a, &b}, {&b, &a}}) {
+    if (!IsContainer(full->dtype()) || !IsEmptyList(*empty)) continue;
+    DDim dims = full->dims();
+    if (!dims.empty() && !IsEmptyList(*full)) dims[0] = Dim();
+    return TensorAccess::Describe(full->dtype(), dims);
+  }
   OARLOCK_ENFORCE(a.dtype() == b.dtype(),
                   errors::InvalidArgument("result %d is now %s and now %s",
                                           position, a.dtype(), b.dtype()));
@@ -60,9 +67,14 @@ CompiledBody::CompiledBody(const ExecutionContext& ctx, std::string_view name,
       [&] { program_ = Bodies::Compile(ctx, name, arguments); });
 }
 
-Runner CompiledBody::Enter() const {
+void CompiledBody::Run(std::span<Tensor> feeds, std::optional<Runner>* runner,
+                       std::vector<Tensor>* results) const {
   OARLOCK_ENFORCE(!misfit_, *misfit_);
-  return Runner(*program_);
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    ConformTo(program_->inputs()[i].dtype, &feeds[i]);
+  }
+  if (!*runner) runner->emplace(*program_);
+  (*runner)->Run(feeds, results);
 }
 
 void ControlFlowOp::InferShape(InferShapeContext* ctx) const {
@@ -86,6 +98,7 @@ void PassedSlot::AppendFeeds(const ExecutionContext& ctx,
 void MoveToOutputs(std::span<Tensor> results,
                    std::span<Tensor* const> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
+    ConformTo(outputs[i]->dtype(), &results[i]);
     *outputs[i] = std::move(results[i]);
   }
 }

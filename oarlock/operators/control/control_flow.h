@@ -3,12 +3,14 @@
 #ifndef OARLOCK_OPERATORS_CONTROL_CONTROL_FLOW_H_
 #define OARLOCK_OPERATORS_CONTROL_CONTROL_FLOW_H_
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "oarlock/framework/compile/bodies.h"
+#include "oarlock/framework/ir/node.h"
 #include "oarlock/framework/op_registry.h"
 
 namespace oarlock {
@@ -19,7 +21,8 @@ using internal::Bodies;
 void DeclareCondition(OpProtoAndCheckerMaker* maker, std::string_view comment);
 bool IsTrue(const Tensor& condition);
 
-// Returns a type that covers both `a` and `b`. Throws if their dtypes differ.
+// Returns a type that covers both `a` and `b`. Throws if their dtypes differ,
+// unless one is a container and the other an empty list.
 Tensor Either(const Tensor& a, const Tensor& b, size_t position);
 
 // A body that does not suit the shapes of its arguments is an error only for a
@@ -38,8 +41,10 @@ class CompiledBody {
   CompiledBody(const ExecutionContext& ctx, std::string_view name,
                std::span<const Tensor> arguments);
 
-  // Throws the body's shape error, if it has one.
-  Runner Enter() const;
+  // Runs it in `runner`, which it makes the first time. Throws the body's shape
+  // error, if it has one.
+  void Run(std::span<Tensor> feeds, std::optional<Runner>* runner,
+           std::vector<Tensor>* results) const;
 
  private:
   std::optional<CompiledProgram> program_;
@@ -65,6 +70,14 @@ class PassedSlot {
   std::string_view slot_;
   std::vector<size_t> fed_;
 };
+
+// What a kernel keeps in the runner of the outer program, from run to run.
+template <typename State>
+State& StateOf(const ExecutionContext& ctx) {
+  std::shared_ptr<void>& state = Bodies::CallOf(ctx).state;
+  if (state == nullptr) state = std::make_shared<State>();
+  return *static_cast<State*>(state.get());
+}
 
 void MoveToOutputs(std::span<Tensor> results, std::span<Tensor* const> outputs);
 

@@ -1,5 +1,9 @@
+#include <array>
+#include <optional>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/operators/control/control_flow.h"
 
 namespace oarlock {
@@ -9,8 +13,13 @@ class IfMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     DeclareCondition(this, "One element.");
-    AddInput("X", "The inputs of either body.").AsDuplicable().AsDispensable();
-    AddOutput("Out", "The outputs of the body that ran.").AsDuplicable();
+    AddInput("X", "The inputs of either body.")
+        .AsDuplicable()
+        .AsDispensable()
+        .OrContainer();
+    AddOutput("Out", "The outputs of the body that ran.")
+        .AsDuplicable()
+        .OrContainer();
     Bodies::Declare(this, "then");
     Bodies::Declare(this, "else");
     AddComment(
@@ -49,14 +58,29 @@ class IfKernel : public OpKernel<bool> {
         else_(ctx, "else", Bodies::Inputs(ctx, "X")) {}
 
   void Compute(const ExecutionContext& ctx) const override {
-    std::vector<Tensor> feeds;
+    auto& [runners, feeds, results] = StateOf<State>(ctx);
+    const absl::Cleanup let_go = [&fed = feeds] { fed.clear(); };
     passed_.AppendFeeds(ctx, &feeds);
-    std::vector<Tensor> results;
-    (IsTrue(*ctx.Input("Cond")) ? then_ : else_).Enter().Run(feeds, &results);
-    MoveToOutputs(results, ctx.MultiOutput("Out"));
+    // The body can reuse the memory of the last run's results.
+    const auto outputs = ctx.MultiOutput("Out");
+    results.resize(outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      results[i] = *outputs[i];
+      internal::TensorAccess::DropMemory(outputs[i]);
+    }
+    const bool is_true = IsTrue(*ctx.Input("Cond"));
+    (is_true ? then_ : else_).Run(feeds, &runners[is_true ? 1 : 0], &results);
+    MoveToOutputs(results, outputs);
   }
 
+  bool HasPacked(std::string_view slot) const override { return slot == "X"; }
+
  private:
+  struct State {
+    std::array<std::optional<Runner>, 2> runners;
+    std::vector<Tensor> feeds;
+    std::vector<Tensor> results;
+  };
   PassedSlot passed_;
   CompiledBody then_;
   CompiledBody else_;

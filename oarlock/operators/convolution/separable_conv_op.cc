@@ -207,7 +207,7 @@ class SeparableConvKernel : public PreparedKernel<float> {
         middle.source.filter->dims()[0], expands, projects};
     if (!middle.source.convolution.is_depthwise() ||
         !kernels::DepthwiseLine::Suits(geometry.windows) ||
-        !convolution.IsFaster(form) ||
+        !convolution.IsFaster(ctx.device_context<CPUDeviceContext>(), form) ||
         (!projects && ctx.HasInput("Residual"))) {
       return {};
     }

@@ -19,7 +19,7 @@ namespace {
 
 using kernels::MapChain;
 
-// Consecutive steps of simple arithmetic that can stay in registers, because
+// Consecutive steps of arithmetic that can stay in registers, because
 // each is the only reader of the one before.
 struct RegisterRun {
   // Returns the longest run that starts at step `first`. It may be empty.
@@ -66,6 +66,13 @@ bool AddUnary(const Node& node, kernels::RegisterChain* chain) {
     if (shifts && is_after) chain->push_back(shift);
   } else if (type == "abs" || type == "square") {
     chain->push_back({type == "abs" ? Code::kMagnitude : Code::kSquare});
+  } else if (type == "sigmoid" || type == "tanh") {
+    chain->push_back({type == "tanh" ? Code::kTanh : Code::kSigmoid});
+  } else if (type == "swish" || type == "silu") {
+    chain->push_back({.code = Code::kSwish,
+                      .constant = type == "silu" ? 1 : number("beta")});
+  } else if (type == "gelu" && node.attrs.at("approximate") == false) {
+    chain->push_back({Code::kGelu});
   } else if (const auto activation = AsActivation(type, number)) {
     chain->push_back({.code = Code::kActivate, .activation = *activation});
   } else {
@@ -154,7 +161,7 @@ struct Link {
 };
 
 Link LinkFrom(Plan& plan, size_t first) {
-  if (RegisterRun run = RegisterRun::From(plan, first); run.steps > 1) {
+  if (RegisterRun run = RegisterRun::From(plan, first); run.steps > 0) {
     return {{kernels::RunRegisterChain,
              std::make_shared<kernels::RegisterChain>(std::move(run.chain))},
             std::move(run.inputs),

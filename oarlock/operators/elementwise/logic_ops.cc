@@ -2,12 +2,34 @@
 
 #include <functional>
 
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/elementwise/paddle_broadcast.h"
 
 namespace oarlock {
 namespace {
 
-using Equal = PaddleBroadcast<std::equal_to<>>;
+struct Equal : PaddleBroadcast<std::equal_to<>> {
+  // PyTorch exports expand() with a test of its shape for -1.
+  struct ShapeRule : BroadcastOp {
+    void InferShape(InferShapeContext* ctx) const override {
+      BroadcastOp::InferShape(ctx);
+      if (ctx->IsRuntime() || ctx->GetInputDim("X").size() > 1 ||
+          ctx->GetInputDim("Y").size() > 1)
+        return;
+      const auto x = ctx->GetInputInts("X");
+      const auto y = x ? ctx->GetInputInts("Y") : x;
+      if (!y || (y->size() != x->size() && y->size() != 1)) return;
+      IntList truths(x->size());
+      for (size_t i = 0; i < truths.size(); ++i) {
+        const SymbolicInt& a = (*x)[i];
+        const std::optional<int64_t> b = (*y)[i % y->size()].value();
+        if (b && (a.value() || (a.dim().is_symbolic() && *b < 0)))
+          truths[i] = int64_t{a.value() == b};
+      }
+      ctx->SetOutputInts("Out", truths);
+    }
+  };
+};
 using NotEqual = PaddleBroadcast<std::not_equal_to<>>;
 using Less = PaddleBroadcast<std::less<>>;
 using LessEqual = PaddleBroadcast<std::less_equal<>>;

@@ -3,8 +3,8 @@
 
 #include "oarlock/kernels/cpu/movement/strided_rows.h"
 #include "oarlock/operators/common/gradients.h"
+#include "oarlock/operators/common/integer_arguments.h"
 #include "oarlock/operators/elementwise.h"
-#include "oarlock/operators/shape_rules.h"
 
 namespace oarlock {
 namespace {
@@ -28,6 +28,24 @@ class WhereOp : public OperatorWithKernel {
                       BroadcastDims(ctx->GetInputDim("Condition"),
                                     BroadcastDims(ctx->GetInputDim("X"),
                                                   ctx->GetInputDim("Y"))));
+    if (!ctx->IsRuntime()) ChooseInts(*ctx);
+  }
+
+ private:
+  static void ChooseInts(const InferShapeContext& ctx) {
+    std::vector<IntList> lists;
+    for (const char* slot : {"X", "Y", "Condition"}) {
+      auto ints = ctx.GetInputDim(slot).size() == 1 ? ctx.GetInputInts(slot)
+                                                    : std::nullopt;
+      if (!ints || (!lists.empty() && ints->size() != lists[0].size())) return;
+      lists.push_back(*std::move(ints));
+    }
+    IntList chosen(lists[0].size());
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      if (const auto truth = lists[2][i].value())
+        chosen[i] = lists[*truth != 0 ? 0 : 1][i];
+    }
+    ctx.SetOutputInts("Out", chosen);
   }
 };
 

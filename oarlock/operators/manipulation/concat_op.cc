@@ -1,6 +1,7 @@
 #include <span>
 #include <utility>
 
+#include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/kernels/cpu/movement/concatenate.h"
 #include "oarlock/operators/common/gradients.h"
 #include "oarlock/operators/common/integer_arguments.h"
@@ -75,6 +76,14 @@ class ConcatKernel : public PreparedKernel<> {
  public:
   static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
 
+  explicit ConcatKernel(const ExecutionContext& ctx) {
+    const DDim& dims = ctx.Output("Out")->dims();
+    if (dims.has_rank() && !ctx.HasInput("AxisTensor"))
+      fixed_axis_ = dims.Axis(ctx.Attr<int>("axis"));
+  }
+
+  int GrowingAxis() const override { return fixed_axis_; }
+
   int ConcatAxis(const ExecutionContext& ctx) const override {
     return ReadAxis(ctx, ctx.Output("Out")->dims());
   }
@@ -87,21 +96,29 @@ class ConcatKernel : public PreparedKernel<> {
 
     // In either layout, the axis and all stored inside it make up a row.
     const int64_t stride = out->strides()[axis];
+    const auto pitch_of = [&](const Tensor& tensor) {
+      return internal::TensorAccess::room(tensor) * stride;
+    };
     std::vector<kernels::ColumnBlock> blocks;
     int64_t columns = 0;
     for (const Tensor* input : inputs) {
-      blocks.push_back({nullptr, columns, input->dims()[axis] * stride});
+      blocks.push_back(
+          {nullptr, columns, input->dims()[axis] * stride, pitch_of(*input)});
       columns += blocks.back().columns;
     }
     return [=, blocks = std::move(blocks), rows = out->numel() / columns,
+            pitch = pitch_of(*out),
             cpu = &ctx.device_context<CPUDeviceContext>()]() mutable {
       for (size_t i = 0; i < blocks.size(); ++i) {
         blocks[i].data = inputs[i]->raw_data();
       }
       kernels::Concatenate(*cpu, SizeOf(out->dtype()), rows, blocks,
-                           out->raw_data());
+                           out->raw_data(), pitch);
     };
   }
+
+ private:
+  int fixed_axis_ = -1;
 };
 
 class GpuConcatKernel : public PreparedKernel<> {

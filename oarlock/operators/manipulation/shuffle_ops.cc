@@ -109,6 +109,13 @@ struct ChannelShuffle : ShuffleMaker {
 template <typename Form>
 class ShuffleOp : public OperatorWithKernel {
  public:
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
+    OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
+    if (HasChannelsLast(ctx, "data_format"))
+      type.data_layout_ = DataLayout::kNCHW;
+    return type;
+  }
   void InferShape(InferShapeContext* ctx) const override {
     const bool channels_last = HasChannelsLast(*ctx, "data_format");
     ImageDims image = ImageDims::From(ctx->GetInputDim("X"), channels_last);
@@ -120,6 +127,7 @@ class ShuffleOp : public OperatorWithKernel {
 template <typename Form>
 class ShuffleKernel : public PreparedKernel<> {
  public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* x = ctx.Input("X");
     const bool channels_last = HasChannelsLast(ctx, "data_format");
@@ -129,7 +137,9 @@ class ShuffleKernel : public PreparedKernel<> {
         channels_last ? Steps{s[3], s[1], s[2]} : Steps{s[1], s[2], s[3]},
         ctx.Attr<int>(Form::kFactor));
     StridedView view = {x, {x->dims()[0]}, {s[0]}};
-    for (const bool is_channels : {!channels_last, channels_last}) {
+    const bool channels_inside =
+        channels_last || x->layout() == DataLayout::kNHWC;
+    for (const bool is_channels : {!channels_inside, channels_inside}) {
       for (const ViewAxis axis : is_channels ? axes.channels : axes.pixels) {
         view.strides[view.dims.size()] = axis.stride;
         view.dims.push_back(axis.size);

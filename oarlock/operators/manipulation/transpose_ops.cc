@@ -10,15 +10,28 @@ class TransposeOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
     AddTypeVar("T", kEveryType);
-    AddInput("X", "Any tensor.").OfType("T");
+    AddInput("X", "Any tensor.").OfType("T").InAnyLayout();
     AddOutput("Out", "X with its axes reordered.").OfType("T");
     AddAttr<std::vector<int>>("axis", "For each axis of Out, the axis of X.");
     AddComment("Reorders the axes of a tensor.");
   }
 };
 
+bool Orders(const OpContext& ctx, const std::vector<int>& axes) {
+  return ctx.Attr<std::vector<int>>("axis") == axes;
+}
+
 class TransposeOp : public OperatorWithKernel {
  public:
+  // Moving the last axis to the channels leaves an image channels-last, as the
+  // convolution after it wants it.
+  OpKernelType GetExpectedKernelType(
+      const ExecutionContext& ctx) const override {
+    OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
+    const bool makes_image = type.place_.is_cpu() && Orders(ctx, {0, 3, 1, 2});
+    type.data_layout_ = makes_image ? DataLayout::kNHWC : DataLayout::kNCHW;
+    return type;
+  }
   void InferShape(InferShapeContext* ctx) const override {
     const DDim x = ctx->GetInputDim("X");
     OARLOCK_ENFORCE_EQ(
@@ -36,6 +49,15 @@ class TransposeOp : public OperatorWithKernel {
 
 class TransposeKernel : public PreparedKernel<> {
  public:
+  static constexpr DataLayout kLayout = DataLayout::kAnyLayout;
+
+  explicit TransposeKernel(const ExecutionContext& ctx) {
+    const bool takes_image = ctx.Input("X")->layout() == DataLayout::kNHWC;
+    const bool makes_image = ctx.Output("Out")->layout() == DataLayout::kNHWC;
+    is_view_ = takes_image ? Orders(ctx, {0, 2, 3, 1}) : makes_image;
+  }
+
+  bool IsView() const override { return is_view_; }
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* x = ctx.Input("X");
     Tensor* out = ctx.Output("Out");
@@ -46,6 +68,9 @@ class TransposeKernel : public PreparedKernel<> {
     }
     return PrepareCopy(ctx, {x, out->dims(), strides}, out);
   }
+
+ private:
+  bool is_view_;
 };
 
 REGISTER_OPERATOR(transpose, TransposeOp, TransposeOpMaker);

@@ -1,6 +1,7 @@
 // Normalising by the moments of each row, channel or group of channels.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "oarlock/kernels/cpu/reduce/normalization.h"
@@ -97,16 +98,35 @@ class LayerNormKernel : public PreparedKernel<T> {
          bias = ctx.Input("Bias"), y = ctx.Output("Y"),
          means = ctx.Output("Mean"), variances = ctx.Output("Variance"),
          epsilon = ctx.Attr<float>("epsilon")](int64_t begin, int64_t end) {
-          for (int64_t row = begin; row < end; ++row) {
-            const T* in = x->data<T>() + (row * length);
-            const auto [mean, variance] = kernels::MomentsOf(in, length);
-            const auto factor =
-                static_cast<T>(1 / std::sqrt(variance + epsilon));
-            kernels::MapRow({static_cast<T>(mean), factor, 0,
-                             DataOrNull<T>(scale), DataOrNull<T>(bias)},
-                            in, length, y->data<T>() + (row * length));
-            SetIfWanted<T>(means, row, mean);
-            SetIfWanted<T>(variances, row, variance);
+          // Each stage waits for the one before, so short rows take it
+          // together.
+          constexpr int64_t kMostRows = 16;
+          const int64_t band = std::clamp<int64_t>(
+              2048 / std::max<int64_t>(length, 1), 1, kMostRows);
+          const auto size = static_cast<double>(length);
+          std::array<double, kMostRows> mean = {};
+          std::array<double, kMostRows> variance = {};
+          std::array<T, kMostRows> factor = {};
+          for (int64_t first = begin; first < end; first += band) {
+            const int64_t count = std::min(band, end - first);
+            const T* in = x->data<T>() + (first * length);
+            T* out = y->data<T>() + (first * length);
+            for (int64_t i = 0; i < count; ++i)
+              mean[i] = kernels::RowSum(in + (i * length), length) / size;
+            for (int64_t i = 0; i < count; ++i)
+              variance[i] =
+                  kernels::RowSquares(in + (i * length), length, mean[i]) /
+                  size;
+            for (int64_t i = 0; i < count; ++i) {
+              factor[i] = static_cast<T>(1 / std::sqrt(variance[i] + epsilon));
+              SetIfWanted<T>(means, first + i, mean[i]);
+              SetIfWanted<T>(variances, first + i, variance[i]);
+            }
+            for (int64_t i = 0; i < count; ++i) {
+              kernels::MapRow({static_cast<T>(mean[i]), factor[i], 0,
+                               DataOrNull<T>(scale), DataOrNull<T>(bias)},
+                              in + (i * length), length, out + (i * length));
+            }
           }
         };
     return [=, count = rows.batch.numel(),

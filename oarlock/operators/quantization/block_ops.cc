@@ -110,12 +110,16 @@ class BlockMatmulMaker : public OpProtoAndCheckerMaker {
               errors::InvalidArgument(
                   "must be a positive multiple of 16, got %d", size));
         });
+    AddAttr<bool>(
+        "rounds_input",
+        "Whether X may be rounded to int8, with a scale for every 32 elements.")
+        .SetDefault(false);
     FusedActivation::Declare(*this);
     AddSample({{"X", {2, 3, 20}}, {"Y", {5, 2, 8}}, {"Scale", {5, 2}}},
               {{"depth", 20}, {"block_size", 16}});
     AddComment(
         "A matmul whose weights (Y - ZeroPoint) * Scale stay quantised in "
-        "memory. X is not rounded.");
+        "memory.");
   }
 };
 
@@ -173,7 +177,10 @@ class BlockMatmulKernel : public PreparedKernel<float> {
     const auto* cpu = &ctx.device_context<CPUDeviceContext>();
     const int64_t depth = ctx.Attr<int>("depth");
     Tensor* workspace = ctx.Workspace(
-        kernels::CompressedMatrix::ScratchSize(*cpu, depth) * sizeof(float));
+        kernels::CompressedMatrix::ScratchSize(
+            *cpu, depth,
+            ctx.Attr<bool>("rounds_input") ? x->numel() / depth : 0) *
+        sizeof(float));
     return PrepareEpilogue(
         ctx, BlockMatmulDims(ctx, x->dims(), ctx.Input("Y")->dims()[0]),
         activation_, ctx.Output("Out"),
@@ -208,7 +215,8 @@ class BlockMatmulKernel : public PreparedKernel<float> {
             ctx.Attr<int>("block_size"),
             y.data<uint8_t>(),
             ctx.Input("Scale")->data<float>(),
-            DataOrNull<float>(ctx.Input("ZeroPoint"))};
+            DataOrNull<float>(ctx.Input("ZeroPoint")),
+            ctx.Attr<bool>("rounds_input")};
   }
 
   FusedActivation activation_;

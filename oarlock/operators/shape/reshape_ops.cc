@@ -99,15 +99,19 @@ class ReshapeOp : public SameElementsOp {
 
     // Any size that is not known follows from the rest, as a -1 does, unless
     // the rest may be empty.
+    const bool has_minus_one = open >= 0;
     if (open < 0 && std::ranges::count(out, 0, &Dim::min) == 1 &&
         out.numel() == -1) {
       const Dim* size = std::ranges::find(out, 0, &Dim::min);
-      if (!size->is_named()) open = static_cast<int>(size - out.begin());
+      if (!size->is_symbolic()) open = static_cast<int>(size - out.begin());
     }
     if (open >= 0) {
       out[open] = 1;
       const DDim rest = out;
       out[open] = Quotient(x, rest);
+      // The run may yet give a size that does not fit, which is an error.
+      if (!has_minus_one && !out[open].is_known() && !out[open].is_named())
+        out[open] = Dim();
       OARLOCK_ENFORCE(out[open].is_known() || !x.is_known() || !rest.is_known(),
                       Mismatch(x, *shape));
     }

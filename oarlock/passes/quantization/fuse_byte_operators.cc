@@ -204,8 +204,7 @@ void FuseByteResidual(Rewriter& rewriter, OpDesc* sum) {
   const VarDesc& x = rewriter.Var(In(*sum));
   const VarDesc& y = rewriter.Var(In(*sum, "Y"));
   if (x.dtype != y.dtype || !x.dims.has_rank() || !y.dims.has_rank() ||
-      x.lod_level + y.lod_level > 0 ||
-      !std::ranges::equal(x.dims, y.dims, SameSize)) {
+      x.lod_level + y.lod_level > 0 || !SameShape(x.dims, y.dims)) {
     return;
   }
   for (const auto& [one, other] : kEitherWay) {

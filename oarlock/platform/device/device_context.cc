@@ -5,6 +5,7 @@
 
 #include "oarlock/platform/cancellation.h"
 #include "oarlock/platform/system/host_memory.h"
+#include "oarlock/platform/system/loop_census.h"
 #include "oarlock/platform/system/processor.h"
 #include "oarlock/platform/system/thread_pool.h"
 
@@ -12,13 +13,14 @@ namespace oarlock {
 
 CPUDeviceContext::CPUDeviceContext(int threads)
     : DeviceContext(CPUPlace()),
-      threads_(threads == 0 ? std::min(UsableCores(), kMaxThreads) : threads) {
+      threads_(threads == 0 ? std::min(UsableCores(), kMaxThreads) : threads),
+      running_(threads > 1 ? std::min(threads, UsableCores()) : threads_) {
   OARLOCK_ENFORCE(
       threads_ >= 1 && threads_ <= kMaxThreads,
       errors::InvalidArgument("threads must be from 1 to %d, or 0 for one per "
                               "core, not %d",
                               kMaxThreads, threads));
-  ThreadPool::Shared().Reserve(threads_);
+  ThreadPool::Shared().Reserve(running_);
 }
 
 std::shared_ptr<void> CPUDeviceContext::Allocate(size_t bytes) const {
@@ -50,21 +52,23 @@ void CPUDeviceContext::CopyToHost(const void* from, void* to,
 void CPUDeviceContext::Share(int64_t count, int64_t cost, const void* body,
                              void (*call)(const void*, int64_t,
                                           int64_t)) const {
+  LoopCensus::Note(count, cost, threads_);
   // A long loop goes in rounds, between which it can be cancelled. This much
   // work takes a thread from a millisecond to a tenth of a second.
   constexpr int64_t kWorkPerRound = int64_t{1} << 26;
   const int64_t round =
       threads_ * ((kWorkPerRound / std::max<int64_t>(cost, 1)) + 1);
+
   for (int64_t first = 0; first < count; first += round) {
     ThrowIfCancelled();
     const int64_t size = std::min(round, count - first);
     const auto shifted = [=](int64_t begin, int64_t end) {
       call(body, first + begin, first + end);
     };
-    if (threads_ == 1) {
+    if (running_ == 1) {
       shifted(0, size);
     } else {
-      ThreadPool::Shared().Run(size, threads_, shifted);
+      ThreadPool::Shared().Run(size, running_, shifted);
     }
   }
 }

@@ -347,5 +347,17 @@ OP_TEST(activated_conv2d, RefusesAGateForALargerFilter) {
   test.ExpectError("Filter");
 }
 
+OP_TEST(conv2d, GroupsOfTwo) {
+  CheckConv(test, {.in = 10, .out = 10, .groups = 5, .out_size = {4, 5}});
+}
+
+OP_TEST(conv2d, GroupsOfFour) {
+  CheckConv(test, {.in = 20, .out = 20, .groups = 5, .out_size = {4, 5}});
+}
+
+OP_TEST(conv2d, GroupsOfEight) {
+  CheckConv(test, {.in = 40, .out = 40, .groups = 5, .out_size = {4, 5}});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -213,6 +213,33 @@ OP_TEST(block_matmul, ExpandsFourBitsForManyRows) {
 OP_TEST(block_matmul, TakesEightBits) { ExpectBlockMatmul(test, 8, 2, true); }
 OP_TEST(block_matmul, TakesTwoBits) { ExpectBlockMatmul(test, 2, 3, false); }
 
+// Whole numbers up to 127 are what the rounding keeps.
+OP_TEST(block_matmul, MayRoundItsInput) {
+  constexpr int kRows = 7;
+  constexpr int kDepth = 64;
+  constexpr int kColumns = 77;
+  std::vector<double> x(kRows * kDepth);
+  for (int i = 0; i < kRows * kDepth; ++i)
+    x[i] = i % 32 == 5 ? -127 : (i * 37 % 255) - 127;
+  test.Input("X", {kRows, kDepth}, x);
+  const auto y =
+      test.RandomInput("Y", {kColumns, 2, 16}, 0, 255, DataType::kUInt8);
+  test.Input("Scale", {kColumns, 2}, std::vector<double>(2 * kColumns, 0.25));
+  std::vector<double> out(kRows * kColumns);
+  for (int i = 0; i < kRows * kColumns; ++i) {
+    for (int k = 0; k < kDepth; ++k) {
+      const int code =
+          (static_cast<int>(y[(i % kColumns * 32) + (k / 2)]) >> (k % 2 * 4)) %
+          16;
+      out[i] += x[(i / kColumns * kDepth) + k] * (code - 8) / 4;
+    }
+  }
+  test.Attr("depth", kDepth);
+  test.Attr("block_size", 32);
+  test.Attr("rounds_input", true);
+  test.Expect("Out", {kRows, kColumns}, out);
+}
+
 OP_TEST(block_matmul, RefusesAnOddBlockSize) {
   test.RandomInput("X", {1, 12});
   test.RandomInput("Y", {1, 1, 6}, 0, 255, DataType::kUInt8);

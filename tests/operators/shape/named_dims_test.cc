@@ -45,7 +45,7 @@ TEST_F(NamedDims, CancelInAReshape) {
   EXPECT_EQ(Reshaped({batch, 6, width}, {0, 2, 3, -1}), "[batch, 2, 3, width]");
   EXPECT_EQ(Reshaped({batch, 6}, {-1, 3}), "[?, 3]");
   EXPECT_EQ(Reshaped({batch, 3}, {-1, 6}), "[?, 6]");
-  EXPECT_EQ(Reshaped({-1, 6}, {0, -1}), "[?, ?]");
+  EXPECT_EQ(Reshaped({-1, 6}, {0, -1}), "[?, 6]");
 }
 
 TEST_F(NamedDims, PassThroughShapeTensors) {

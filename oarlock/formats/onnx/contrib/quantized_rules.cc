@@ -163,8 +163,8 @@ Expr Unpacked(const Expr& bytes, int64_t bits, const Expr& count) {
 }
 
 CONTRIB_RULE(MatMulNBits) {
-  // It only allows rounding the input, which we do not.
-  node.Ignore("accuracy_level");
+  // The lower levels allow rounding the input to halves, which gains nothing.
+  const bool rounds_input = node.Int("accuracy_level", 0) == 4;
   const int64_t bits = BitsOf(node);
   const int64_t depth = node.Int("K");
   const int64_t columns = node.Int("N");
@@ -204,7 +204,10 @@ CONTRIB_RULE(MatMulNBits) {
             ? CastTo(shaped("zero_points", zeros, {columns, blocks}), kFloat32)
             : zeros},
        {"Bias", Widened(node.Optional(5))}},
-      {{"depth", depth}, {"bits", bits}, {"block_size", block}});
+      {{"depth", depth},
+       {"bits", bits},
+       {"block_size", block},
+       {"rounds_input", rounds_input}});
   node.Set(CastTo(out, node.In(0).dtype()));
 }
 

@@ -13,6 +13,9 @@ namespace oarlock::formats::onnx {
 Expr SplitHeads(const Expr& x, int64_t heads);
 Expr JoinHeads(const Expr& x);
 
+// Repeats each head of keys or values for its group of the queries' heads.
+Expr ForEachQueryHead(const Expr& x, const Expr& queries);
+
 // The rotary embedding of split heads. It turns the first `rotated` elements of
 // each, or all if that is 0.
 Expr Rotate(const Expr& x, const Expr& cos, const Expr& sin, int64_t rotated,

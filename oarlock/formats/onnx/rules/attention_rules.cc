@@ -14,19 +14,6 @@ Expr Wide(const Expr& x) {
   return x.dtype() == DataType::kFloat64 ? x : CastTo(x, DataType::kFloat32);
 }
 
-// Repeats each head of keys or values for its group of the queries' heads.
-Expr ForEachQueryHead(const Expr& x, const Expr& queries) {
-  if (x.dims().size() == 4 && queries.dims().size() == 4 &&
-      x.dims()[1].is_known() && x.dims()[1] == queries.dims()[1]) {
-    return x;
-  }
-  const Expr heads = SizeAlong(queries, 1);
-  return Apply(
-      "gather",
-      {{"X", x}, {"Index", CountTo(heads) / (heads / SizeAlong(x, 1))}},
-      {{"axis", 1}});
-}
-
 // What `mask` adds to `scores`. Keys past its last are masked.
 Expr BiasOf(const Expr& mask, const Expr& scores) {
   Expr bias =
@@ -247,12 +234,38 @@ Expr SplitHeads(const Expr& x, int64_t heads) {
   return Transpose(Reshape(x, {0, 0, heads, -1}), {0, 2, 1, 3});
 }
 
+Expr ForEachQueryHead(const Expr& x, const Expr& queries) {
+  const int64_t own = x.dims().size() == 4 ? x.dims()[1] : Dim();
+  const int64_t all = queries.dims().size() == 4 ? queries.dims()[1] : Dim();
+  if (own > 0 && all > 0 && all % own == 0) {
+    return own == all ? x
+                      : Apply("repeat_interleave", x,
+                              {{"Repeats", all / own}, {"dim", 1}});
+  }
+  const Expr heads = SizeAlong(queries, 1);
+  return Apply(
+      "gather",
+      {{"X", x}, {"Index", CountTo(heads) / (heads / SizeAlong(x, 1))}},
+      {{"axis", 1}});
+}
+
 Expr JoinHeads(const Expr& x) {
   return Reshape(Transpose(x, {0, 2, 1, 3}), {0, 0, -1});
 }
 
 Expr Rotate(const Expr& x, const Expr& cos, const Expr& sin, int64_t rotated,
             bool is_interleaved) {
+  const int64_t size = x.dims().size() == 4 ? x.dims()[3] : Dim();
+  const int64_t half = (rotated > 0 ? rotated : size) / 2;
+  if (!is_interleaved && half > 0) {
+    // As transformers spell it, which is the form that a pass fuses.
+    const Expr part = rotated > 0 ? Slice(x, 3, 0, rotated) : x;
+    const Expr turned =
+        Concat({Slice(part, 3, half) * -1, Slice(part, 3, 0, half)}, 3);
+    const Expr out =
+        (part * Concat({cos, cos}, -1)) + (turned * Concat({sin, sin}, -1));
+    return rotated > 0 ? Concat({out, Slice(x, 3, rotated)}, 3) : out;
+  }
   // The two halves of each pair get an axis of their own.
   const int axis = is_interleaved ? 4 : 3;
   const Expr pairs =

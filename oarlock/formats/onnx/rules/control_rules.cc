@@ -50,15 +50,28 @@ ONNX_RULE(Loop) {
   state.resize(std::max<size_t>(state.size(), 2));
   state[0] = ScalarConstant(0);
   if (!has_condition) state[1] = ScalarConstant(true);
-  const Exprs results = Importer::Current().While(
+  // A body may take an optional, and give its content for the next pass.
+  std::vector<bool> is_unwrapped(state.size());
+  Exprs results = Importer::Current().While(
       goes_on(state[0], state[1]), state, [&](const Exprs& now) {
         Exprs next = node.Inline("body", now);
         OARLOCK_ENFORCE(!next.empty(),
                         errors::InvalidArgument("its body has no outputs"));
         const Expr count = now[0] + 1;
         next.insert(next.begin(), {goes_on(count, next[0]), count});
+        for (size_t i = 0; i < now.size() && i + 1 < next.size(); ++i) {
+          Expr& value = next[i + 1];
+          is_unwrapped[i] =
+              value && IsOptional(now[i].dtype()) && !IsOptional(value.dtype());
+          if (is_unwrapped[i])
+            value = Apply("array_of", value, {{"optional", true}});
+        }
         return next;
       });
+  for (size_t i = 0; i < state.size(); ++i) {
+    if (is_unwrapped[i])
+      results[i] = node.As("OptionalGetElement", {results[i]});
+  }
   node.SetAll({results.begin() + 2, results.end()});
 }
 

@@ -86,13 +86,21 @@ Convolution<T>::Convolution(const DDim& filter, int64_t groups,
       outputs_(is_transposed ? filter[1] * merged_pixels_ : filter[0] / groups),
       height_(filter[2]),
       width_(filter[3] / merged_pixels_),
-      is_depthwise_(groups > 1 && inputs_ == 1 && outputs_ == 1),
+      shares_vectors_(AreGroupsNarrow()),
       layout_(ChooseLayout()) {}
+
+template <typename T>
+bool Convolution<T>::AreGroupsNarrow() const {
+  if (groups_ == 1 || inputs_ != outputs_ || inputs_ == 0) return false;
+  const int lanes = FloatTile().lanes;
+  return inputs_ == 1 || (std::is_same_v<T, float> && !is_transposed_ &&
+                          inputs_ < lanes && lanes % inputs_ == 0);
+}
 
 template <typename T>
 PanelLayout Convolution<T>::ChooseLayout() const {
   const int64_t depth = height_ * width_ * inputs_;
-  if (is_depthwise_) return PanelLayout::Whole(depth, groups_);
+  if (shares_vectors_) return PanelLayout::Whole(depth, groups_ * outputs_);
   return std::is_same_v<T, float>
              ? PanelLayout::ForVectors(depth, outputs_, inputs_)
              : PanelLayout::Whole(depth, outputs_);
@@ -101,7 +109,7 @@ PanelLayout Convolution<T>::ChooseLayout() const {
 template <typename T>
 void Convolution<T>::Pack(const T* filter, const Strides& strides,
                           const T* biases, T* packed) const {
-  const MatrixStrides matrix = is_transposed_ && !is_depthwise_
+  const MatrixStrides matrix = is_transposed_ && !shares_vectors_
                                    ? MatrixStrides{strides[0], strides[1]}
                                    : MatrixStrides{strides[1], strides[0]};
   const int64_t group_stride =
@@ -136,7 +144,7 @@ PackedGemm Convolution<T>::Plan(int64_t images, Windows windows,
       RowMajorStrides({images, vertical.output, horizontal.output,
                        pitch > 0 ? pitch : groups_ * outputs_});
 
-  PackedGemm gemm(layout_, is_depthwise_);
+  std::vector<RowRegion> regions;
   for (const Span& y : down.spans) {
     for (const Span& x : across.spans) {
       RowRegion region = {
@@ -162,12 +170,17 @@ PackedGemm Convolution<T>::Plan(int64_t images, Windows windows,
         // The taps of one filter row are contiguous, so they make one run.
         region.taps.length *= std::exchange(region.taps.counts[1], 1);
       }
-      for (int64_t group = 0; group < matrices(); ++group) {
-        gemm.Add(region);
-        region.input_offset += inputs_;
-        region.output_offset += outputs_;
-        region.weights_offset += layout_.size();
-      }
+      regions.push_back(region);
+    }
+  }
+  // A group's weights stay in the cache for all its regions.
+  PackedGemm gemm(layout_, shares_vectors_);
+  for (int64_t group = 0; group < matrices(); ++group) {
+    for (RowRegion& region : regions) {
+      gemm.Add(region);
+      region.input_offset += inputs_;
+      region.output_offset += outputs_;
+      region.weights_offset += layout_.size();
     }
   }
   return gemm;

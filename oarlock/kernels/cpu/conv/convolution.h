@@ -42,11 +42,13 @@ class Convolution {
   int64_t outputs() const { return groups_ * outputs_ / merged_pixels_; }
   bool has_disjoint_columns() const { return merged_pixels_ > 1; }
   bool is_dense() const { return groups_ == 1 && !is_transposed_; }
-  bool is_depthwise() const { return is_depthwise_ && !is_transposed_; }
+  bool is_depthwise() const {
+    return shares_vectors_ && inputs_ == 1 && !is_transposed_;
+  }
 
  private:
-  // Depthwise groups are the columns of one matrix.
-  int64_t matrices() const { return is_depthwise_ ? 1 : groups_; }
+  int64_t matrices() const { return shares_vectors_ ? 1 : groups_; }
+  bool AreGroupsNarrow() const;
   PanelLayout ChooseLayout() const;
 
   int64_t groups_;
@@ -58,7 +60,8 @@ class Convolution {
   int64_t outputs_;
   int64_t height_;
   int64_t width_;
-  bool is_depthwise_;
+  // Whether the groups are so narrow that they are the columns of one matrix.
+  bool shares_vectors_;
   PanelLayout layout_;
 };
 

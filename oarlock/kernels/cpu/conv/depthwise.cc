@@ -18,14 +18,15 @@ constexpr int kPixels = 8;
 template <int kSize, int kStride, bool kIsAtEdge>
 HWY_NOINLINE void ConvolveTile(const DepthwiseLine& op, int64_t x) {
   constexpr int kInputs = ((kPixels - 1) * kStride) + kSize;
-  const int64_t channels = op.filter.columns;
+  const int64_t channels = op.filter.stride;
   const int64_t start = (x * kStride) - op.across.pad_before;
   const int64_t width = op.across.input;
   const int64_t pixels = op.across.output - x;
   const int64_t pitch = op.pitch;
   float* const output = op.output + (x * pitch);
 
-  ForEachVector(channels, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+  ForEachVector(op.filter.columns, [&](auto lanes,
+                                       int64_t c) OARLOCK_VECTOR_LAMBDA {
     Vector sums[kPixels];
     OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);
 

@@ -23,7 +23,8 @@ struct DepthwiseLine {
   // The input under each line of the filter; null where that is padding.
   std::array<const float*, kMostLines> lines;
   Window across;
-  // One column per channel, and one row per tap.
+  // One column per channel, and one row per tap. Its stride is the input
+  // pixels' too.
   Panel<float> filter;
   Activation activation;
   float* output;

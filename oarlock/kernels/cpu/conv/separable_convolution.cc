@@ -12,7 +12,8 @@
 
 namespace oarlock::kernels {
 
-bool SeparableConvolution::IsFaster(const Form& form) const {
+bool SeparableConvolution::IsFaster(const CPUDeviceContext& cpu,
+                                    const Form& form) const {
   const auto& [down, across] = windows_;
   const int64_t pixels = (form.expands ? down.input * across.input : 0) +
                          (form.projects ? down.output * across.output : 0);
@@ -20,7 +21,8 @@ bool SeparableConvolution::IsFaster(const Form& form) const {
       images_ * pixels * form.channels * int64_t{sizeof(float)};
   // Going by lines saves traffic only if the images between the layers outgrow
   // their half of the L2 cache, and a line must fill a GEMM tile.
-  return across.output >= TileShape::kRows && bytes > Caches().second / 2;
+  return across.output >= TileShape::kRows && bytes > Caches().second / 2 &&
+         (cpu.threads() <= 2 || images_ * down.output >= 3 * cpu.threads());
 }
 
 int64_t SeparableConvolution::LineSize(int64_t channels) const {
@@ -36,8 +38,8 @@ int64_t SeparableConvolution::ThreadScratchSize(const Form& form) const {
 }
 
 void SeparableConvolution::RunLine(const Layers& layers, const float* input,
-                                   int64_t line, int64_t* held, float* scratch,
-                                   float* output) const {
+                                   int64_t line, Channels part, int64_t* held,
+                                   float* scratch, float* output) const {
   const auto& [expand, depthwise, project] = layers;
   const auto& [down, across] = windows_;
   const int64_t channels = depthwise.layout.columns();
@@ -49,6 +51,11 @@ void SeparableConvolution::RunLine(const Layers& layers, const float* input,
                         .activation = depthwise.epilogue.activation,
                         .output = project ? scratch : output + first_output,
                         .pitch = project ? channels : pitch_};
+
+  work.filter.weights += part.first;
+  work.filter.biases += part.first;
+  work.filter.columns = part.count;
+  work.output += part.first;
 
   const int64_t top = (line % down.output * down.stride) - down.pad_before;
   for (int64_t y = std::max<int64_t>(top, 0);
@@ -65,12 +72,12 @@ void SeparableConvolution::RunLine(const Layers& layers, const float* input,
       }
       source = slot;
     }
-    work.lines[y - top] = source;
+    work.lines[y - top] = source + part.first;
   }
 
   Convolve(work);
   if (const MapChain* function = depthwise.epilogue.function) {
-    function->Apply(work.output, {work.pitch}, across.output, channels);
+    function->Apply(work.output, {work.pitch}, across.output, part.count);
   }
   if (project) {
     Epilogue epilogue = project->epilogue;
@@ -98,15 +105,26 @@ void SeparableConvolution::Run(const CPUDeviceContext& cpu,
   const int64_t multiplications =
       (down.size * across.size) +
       (layers.expand ? layers.expand->layout.depth() : 0);
+  // With too few lines for the threads, a lone depthwise layer splits its
+  // channels too.
+  constexpr int64_t kCacheLine = 16;
+  const int64_t lines = images_ * down.output;
+  if (lines == 0 || form.channels == 0) return;
+  const int64_t wanted =
+      form.expands || form.projects ? 1 : CeilDiv(3 * cpu.threads(), lines);
+  const int64_t width =
+      CeilDiv(form.channels, wanted * kCacheLine) * kCacheLine;
+  const int64_t parts = CeilDiv(form.channels, width);
   cpu.ParallelFor(
-      images_ * down.output,
-      across.output * form.channels * multiplications / 6,
+      lines * parts, across.output * width * multiplications / 6,
       [&](int64_t begin, int64_t end) {
         const int thread = ThreadIndex(cpu);
         int64_t held =
             begin == progress[thread].next_line ? progress[thread].held : 0;
-        for (int64_t line = begin; line < end; ++line) {
-          RunLine(layers, input, line, &held,
+        for (int64_t task = begin; task < end; ++task) {
+          const int64_t first = task % parts * width;
+          RunLine(layers, input, task / parts,
+                  {first, std::min(width, form.channels - first)}, &held,
                   scratch + (thread * ThreadScratchSize(form)), output);
         }
         progress[thread] = {end, held};

@@ -40,8 +40,9 @@ class SeparableConvolution {
   SeparableConvolution(int64_t images, const Windows& windows, int64_t pitch)
       : images_(images), windows_(windows), pitch_(pitch) {}
 
-  // Whether the images between the layers would not stay in the cache whole.
-  bool IsFaster(const Form& form) const;
+  // Whether the images between the layers would not stay in the cache whole,
+  // and there are lines enough for the threads.
+  bool IsFaster(const CPUDeviceContext& cpu, const Form& form) const;
 
   // Counts elements, not bytes.
   int64_t ScratchSize(const CPUDeviceContext& cpu, const Form& form) const {
@@ -52,11 +53,17 @@ class SeparableConvolution {
            const float* input, float* scratch, float* output) const;
 
  private:
+  struct Channels {
+    int64_t first;
+    int64_t count;
+  };
+
   int64_t LineSize(int64_t channels) const;
   int64_t ThreadScratchSize(const Form& form) const;
   // `scratch` already has the expanded lines of the batch up to line `*held`.
   void RunLine(const Layers& layers, const float* input, int64_t line,
-               int64_t* held, float* scratch, float* output) const;
+               Channels part, int64_t* held, float* scratch,
+               float* output) const;
 
   int64_t images_;
   Windows windows_;

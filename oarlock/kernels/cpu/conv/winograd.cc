@@ -123,6 +123,11 @@ Winograd::Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
     const int64_t fitting = CachedFloats() / 4 / (input_pitch_ + sum_pitch_);
     block_ =
         fitting >= TileShape::kRows ? TileShape::kRows : TileShape::kRows / 2;
+    if (const int64_t blocks = CeilDiv(tiles_, block_);
+        blocks < 3 * cpu.threads() && cpu.threads() > 2) {
+      // Smaller blocks, as many for each thread.
+      block_ = CeilDiv(tiles_, CeilDiv(blocks, cpu.threads()) * cpu.threads());
+    }
     chunk_ = channels_;
     shared_size_ = all_weights;
     thread_scratch_size_ = block_ * (input_pitch_ + sum_pitch_);

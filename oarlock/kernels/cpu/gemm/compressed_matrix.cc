@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "oarlock/kernels/cpu/gemm/rounded_rows.h"
 #include "oarlock/kernels/cpu/map/map_chain.h"
 #include "oarlock/kernels/cpu/movement/matrix_tiles.h"
 #include "oarlock/kernels/cpu/simd/halves.h"
@@ -54,6 +55,8 @@ struct CompressedMatrix::Operands {
   const Epilogue& epilogue;
   float* output;
   bool expands;
+  // The input again, or null.
+  const RoundedRun* rounded;
 };
 
 CompressedMatrix::CompressedMatrix(const float* weights, MatrixStrides strides,
@@ -90,7 +93,8 @@ CompressedMatrix::CompressedMatrix(const BlockWeights& weights)
             0,
             weights.bits,
             weights.block_size,
-            weights.zeros != nullptr} {
+            weights.zeros != nullptr},
+      rounds_input_(weights.may_round_input && TakesRoundedRows(form_)) {
   const int64_t blocks = CeilDiv(weights.depth, weights.block_size);
   const int64_t block_words = weights.block_size * weights.bits / 32;
   words_per_column_ = blocks * (block_words + (form_.has_zeros ? 2 : 1));
@@ -117,8 +121,10 @@ CompressedMatrix::CompressedMatrix(const BlockWeights& weights)
 }
 
 int64_t CompressedMatrix::ScratchSize(const CPUDeviceContext& cpu,
-                                      int64_t depth) {
-  return cpu.threads() * PaddedCount(depth * kWidestPanel);
+                                      int64_t depth, int64_t rounded_rows) {
+  return (cpu.threads() * PaddedCount(depth * kWidestPanel)) +
+         (rounded_rows * CeilDiv(depth, RoundedRun::kLength) *
+          int64_t{sizeof(RoundedRun) / sizeof(float)});
 }
 
 CompressedPanel CompressedMatrix::PanelAt(int64_t index) const {
@@ -143,9 +149,9 @@ void CompressedMatrix::MultiplyPanelRows(const Operands& operands,
     std::copy_n(operands.biases + first, columns, biases.begin());
   }
   if (operands.expands) ExpandPanel(panel, scratch);
-  const int64_t step = operands.expands ? 2 * TileShape::kRows : 1;
-  for (; row < end; row += step) {
-    const int64_t count = std::min(step, end - row);
+  constexpr int64_t kStep = 2 * TileShape::kRows;
+  for (; row < end; row += kStep) {
+    const int64_t count = std::min(kStep, end - row);
     const float* in = operands.input + (row * depth);
     float* out = operands.output + (row * pitch) + first;
     const float* residual = epilogue.residual == nullptr
@@ -160,13 +166,23 @@ void CompressedMatrix::MultiplyPanelRows(const Operands& operands,
                      residual,
                      epilogue.activation});
     } else {
-      std::array<float, kWidestPanel> sums;  // NOLINT(*-member-init)
-      MultiplyRowByPanel(panel, in, sums.data());
-      VectorAdd(sums.data(), biases.data(), sums.data(), columns);
-      if (residual != nullptr) {
-        VectorAdd(sums.data(), residual, sums.data(), columns);
+      std::array<float, kStep * kWidestPanel> sums;  // NOLINT(*-member-init)
+      if (operands.rounded != nullptr) {
+        MultiplyRoundedRows(
+            panel,
+            operands.rounded + (row * CeilDiv(depth, RoundedRun::kLength)),
+            count, sums.data());
       }
-      VectorActivate(epilogue.activation, sums.data(), out, columns);
+      for (int64_t r = 0; r < count; ++r) {
+        float* line = &sums[r * panel.stride];
+        if (operands.rounded == nullptr)
+          MultiplyRowByPanel(panel, in + (r * depth), line);
+        if (operands.biases != nullptr)
+          VectorAdd(line, biases.data(), line, columns);
+        if (residual != nullptr)
+          VectorAdd(line, residual + (r * pitch), line, columns);
+        VectorActivate(epilogue.activation, line, out + (r * pitch), columns);
+      }
     }
     if (epilogue.function != nullptr) {
       epilogue.function->Apply(out, {pitch}, count, columns);
@@ -187,8 +203,23 @@ void CompressedMatrix::Multiply(const CPUDeviceContext& cpu, const float* input,
       CeilDiv(CeilDiv(rows, bands), TileShape::kRows) * TileShape::kRows;
   const int64_t panels = layout_.panels();
   const int64_t share = ScratchSize(cpu, layout_.depth()) / cpu.threads();
-  const Operands operands = {input, biases, epilogue, output,
-                             rows > kMostRowsDecoded};
+  RoundedRun* rounded = nullptr;
+  if (rounds_input_) {
+    const int64_t depth = layout_.depth();
+    rounded = reinterpret_cast<RoundedRun*>(scratch + (share * cpu.threads()));
+    cpu.ParallelFor(rows, 2 * depth, [&](int64_t row, int64_t end) {
+      for (; row < end; ++row) {
+        RoundRow(input + (row * depth), depth,
+                 rounded + (row * CeilDiv(depth, RoundedRun::kLength)));
+      }
+    });
+  }
+  const Operands operands = {input,
+                             biases,
+                             epilogue,
+                             output,
+                             !rounds_input_ && rows > kMostRowsDecoded,
+                             rounded};
   cpu.ParallelFor(bands * panels,
                   (std::min(height, rows) + 4) * layout_.depth() * 3,
                   [&](int64_t task, int64_t end) {

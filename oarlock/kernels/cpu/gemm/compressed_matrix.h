@@ -27,6 +27,8 @@ struct BlockWeights {
   // [columns, blocks]. The zero points may be null.
   const float* scales;
   const float* zeros;
+  // Whether the other factor may be rounded to int8, in runs with a scale each.
+  bool may_round_input = false;
 };
 
 // The right factor of a float32 matmul, kept in 16 bits or fewer. A few rows
@@ -38,8 +40,9 @@ class CompressedMatrix {
                    int64_t columns, WeightFormat half);
   explicit CompressedMatrix(const BlockWeights& weights);
 
-  // In floats.
-  static int64_t ScratchSize(const CPUDeviceContext& cpu, int64_t depth);
+  // In floats. `rounded_rows` is the number of rows, if they may be rounded.
+  static int64_t ScratchSize(const CPUDeviceContext& cpu, int64_t depth,
+                             int64_t rounded_rows = 0);
 
   // The input and the output are dense. `biases` may be null.
   void Multiply(const CPUDeviceContext& cpu, const float* input, int64_t rows,
@@ -58,6 +61,7 @@ class CompressedMatrix {
   CompressedPanel form_;
   // How many words of `data_` there are for each column.
   int64_t words_per_column_;
+  bool rounds_input_ = false;
   std::vector<uint32_t> data_;
 };
 

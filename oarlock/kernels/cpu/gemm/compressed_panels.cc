@@ -39,6 +39,7 @@ template <WeightFormat kFormat, int kVectors, typename Take>
 HWY_INLINE void DecodeHalves(const CompressedPanel& panel, const Take& take) {
   const auto* halves = reinterpret_cast<const uint16_t*>(panel.data);
   for (int64_t k = 0; k < panel.depth; ++k, halves += kVectors * kLanes) {
+    PrefetchStream<2 * kVectors * kLanes>(halves);
     Vector weights[kVectors];
     OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
       weights[v] = LoadHalves<kFormat>(halves + (v * kLanes));
@@ -67,6 +68,7 @@ HWY_INLINE void DecodeBlocks(const CompressedPanel& panel, const Take& take) {
     words += panel.has_zeros ? 2 * kStride : kStride;
     const int64_t end = std::min(k + panel.block_size, panel.depth);
     for (; k < end; words += kStride) {
+      PrefetchStream<4 * kStride>(words);
       IntVector codes[kVectors];
       OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
         codes[v] = LoadInts(words + (v * kLanes));
@@ -112,6 +114,46 @@ void ExpandVectors(const CompressedPanel panel, float* out) {
       });
 }
 
+// For whole blocks of 4 bits without zero points. It scales each block's sum
+// rather than each weight.
+template <int kVectors>
+HWY_INLINE void MultiplySignedNibbles(const CompressedPanel& panel,
+                                      const float* row,
+                                      Vector (&sums)[kVectors]) {
+  constexpr int kStride = kVectors * kLanes;
+  // Flipping a code's top bit takes 8 from it, in two's complement.
+  const IntVector top_bits = hn::Set(Ints(), static_cast<int32_t>(0x88888888));
+  const auto* words = reinterpret_cast<const int32_t*>(panel.data);
+  for (int64_t k = 0; k < panel.depth;) {
+    const int32_t* scales = words;
+    words += kStride;
+    Vector parts[2][kVectors];
+    OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) parts[0][v] =
+        parts[1][v] = Splat(0);
+    for (const int64_t end = k + panel.block_size; k < end;
+         k += 8, words += kStride) {
+      PrefetchStream<5 * kStride>(words);
+      IntVector codes[kVectors];
+      OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) codes[v] =
+          hn::Xor(LoadInts(words + (v * kLanes)), top_bits);
+      OARLOCK_UNROLLED for (int i = 0; i < 8; ++i) {
+        const Vector x = Splat(row[k + i]);
+        OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
+          const IntVector code =
+              hn::ShiftRight<28>(hn::ShiftLeftSame(codes[v], 28 - (4 * i)));
+          parts[i % 2][v] = InRegister(
+              hn::MulAdd(x, hn::ConvertTo(Floats(), code), parts[i % 2][v]));
+        }
+      }
+    }
+    OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      const Vector scale =
+          hn::BitCast(Floats(), LoadInts(scales + (v * kLanes)));
+      sums[v] = hn::MulAdd(hn::Add(parts[0][v], parts[1][v]), scale, sums[v]);
+    }
+  }
+}
+
 template <int kVectors = kMostVectors>
 void MultiplyVectors(const CompressedPanel panel, const float* row,
                      float* out) {
@@ -122,12 +164,17 @@ void MultiplyVectors(const CompressedPanel panel, const float* row,
   }
   Vector sums[kVectors];
   OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);
-  Decode<kVectors>(panel,
-                   [&](int64_t k, const Vector* weights) OARLOCK_VECTOR_LAMBDA {
-                     OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
-                       sums[v] = hn::MulAdd(Splat(row[k]), weights[v], sums[v]);
-                     }
-                   });
+  if (panel.bits == 4 && !panel.has_zeros &&
+      panel.depth % panel.block_size == 0) {
+    MultiplySignedNibbles(panel, row, sums);
+  } else {
+    Decode<kVectors>(
+        panel, [&](int64_t k, const Vector* weights) OARLOCK_VECTOR_LAMBDA {
+          OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
+            sums[v] = hn::MulAdd(Splat(row[k]), weights[v], sums[v]);
+          }
+        });
+  }
   OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
     AllLanes::Store(sums[v], out + (v * kLanes));
   }

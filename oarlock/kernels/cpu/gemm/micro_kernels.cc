@@ -152,7 +152,8 @@ struct PanelTile {
   template <int kRows>
   static HWY_NOINLINE void Run(const PanelGemm& __restrict op, int64_t row,
                                int64_t end_row) {
-    // Only large tiles prefetch; small ones are already limited by their loads.
+    // Large tiles prefetch the next panel; small ones are limited by their
+    // loads.
     constexpr bool kFetches = kRows >= 4 && kVectors > 1 && !kIsPaired;
     const auto* ahead = reinterpret_cast<const char*>(op.upcoming);
     int64_t fetch_step = 0;
@@ -180,6 +181,8 @@ struct PanelTile {
           if constexpr (kFetches) {
             __builtin_prefetch(ahead, /*rw=*/0, /*locality=*/2);
             ahead += fetch_step;
+          } else if constexpr (kRows <= 2) {
+            PrefetchStream<sizeof(Vector) * kVectors>(weights);
           }
           Vector w[kVectors];
           OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
@@ -204,6 +207,29 @@ struct PanelTile {
   }
 };
 
+// For each place in a group, the shuffle that gives all lanes of each group the
+// one at that place.
+template <int kGroup>
+constexpr auto kWithinGroups = [] {
+  std::array<std::array<int32_t, kLanes>, kGroup> lanes = {};
+  for (int i = 0; i < kGroup * kLanes; ++i) {
+    lanes[i / kLanes][i % kLanes] =
+        (i % kLanes / kGroup * kGroup) + (i / kLanes);
+  }
+  return lanes;
+}();
+
+template <int kGroup>
+HWY_INLINE Vector BroadcastInGroups(Vector x, int place) {
+  if constexpr (kGroup == 1) {
+    return x;
+  } else {
+    return hn::TableLookupLanes(
+        x, hn::SetTableIndices(Floats(), kWithinGroups<kGroup>[place].data()));
+  }
+}
+
+template <int kGroup>
 struct ChannelTile {
   static constexpr int kBestRows = 4;
 
@@ -216,28 +242,35 @@ struct ChannelTile {
       float* out[kRows];
       FindRows(op.input, op.rows.input, row, in);
       FindRows(op.output, op.rows.output, row, out);
-      ForEachVector(panel.columns, [&](auto lanes,
-                                       int64_t c) OARLOCK_VECTOR_LAMBDA {
-        Vector sums[kRows];
-        OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);
-        ForEachTap(op.taps, [&](int64_t offset,
-                                int64_t tap) OARLOCK_VECTOR_LAMBDA {
-          const Vector w = lanes.Load(panel.weights + (tap * panel.stride) + c);
-          OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
-            sums[r] = hn::MulAdd(lanes.Load(in[r] + offset + c), w, sums[r]);
-          }
-        });
-        OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
-          sums[r] = hn::Add(sums[r], lanes.Load(panel.biases + c));
-          if (op.residual == nullptr) continue;
-          sums[r] = hn::Add(sums[r],
-                            lanes.Load(op.residual + (out[r] - op.output) + c));
-        }
-        ActivateAll(op.activation, sums);
-        OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
-          lanes.Store(sums[r], out[r] + c);
-        }
-      });
+      ForEachVector(
+          panel.columns, [&](auto lanes, int64_t c) OARLOCK_VECTOR_LAMBDA {
+            Vector sums[kRows];
+            OARLOCK_UNROLLED for (Vector& sum : sums) sum = Splat(0);
+            ForEachTap(op.taps, [&](int64_t offset,
+                                    int64_t tap) OARLOCK_VECTOR_LAMBDA {
+              Vector x[kRows];
+              OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) x[r] =
+                  lanes.Load(in[r] + offset + c);
+              OARLOCK_UNROLLED for (int k = 0; k < kGroup; ++k) {
+                const Vector w =
+                    lanes.Load(panel.weights + ((tap + k) * panel.stride) + c);
+                OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
+                  sums[r] = hn::MulAdd(BroadcastInGroups<kGroup>(x[r], k), w,
+                                       sums[r]);
+                }
+              }
+            });
+            OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
+              sums[r] = hn::Add(sums[r], lanes.Load(panel.biases + c));
+              if (op.residual == nullptr) continue;
+              sums[r] = hn::Add(
+                  sums[r], lanes.Load(op.residual + (out[r] - op.output) + c));
+            }
+            ActivateAll(op.activation, sums);
+            OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
+              lanes.Store(sums[r], out[r] + c);
+            }
+          });
     }
   }
 };
@@ -268,7 +301,18 @@ void PanelTiles(const PanelGemm& op) {
   return RunTiles<PanelTile<kMostVectors>>(op);
 }
 
-void ChannelTiles(const PanelGemm& op) { RunTiles<ChannelTile>(op); }
+void ChannelTiles(const PanelGemm& op) {
+  if constexpr (kLanes > 2) {
+    if (op.taps.length == 2) return RunTiles<ChannelTile<2>>(op);
+  }
+  if constexpr (kLanes > 4) {
+    if (op.taps.length == 4) return RunTiles<ChannelTile<4>>(op);
+  }
+  if constexpr (kLanes > 8) {
+    if (op.taps.length == 8) return RunTiles<ChannelTile<8>>(op);
+  }
+  RunTiles<ChannelTile<1>>(op);
+}
 
 void ScaleRows(const Panel<float>& panel, const float* factors, int64_t depth,
                float* scaled) {

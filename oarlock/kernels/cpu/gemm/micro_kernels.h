@@ -76,7 +76,9 @@ struct PanelGemm {
 void MultiplyPanel(const PanelGemm& gemm);
 
 // The depthwise form, for a panel of any stride. Each tap has one row of
-// weights, and the sum is of input[row][tap][c] * weights[tap][c].
+// weights, and the sum is of input[row][tap][c] * weights[tap][c]. It also
+// takes groups of `taps.length` channels, if a vector holds several whole ones.
+// A tap then has a row for each input of a group.
 void MultiplyChannels(const PanelGemm& gemm);
 
 // Writes the weights of `panel` to `scaled`, each row times its factor.

@@ -36,13 +36,21 @@ void MergeLines(RowRegion* region) {
   }
 }
 
+// Some rows of each block.
+struct RowSlice {
+  int64_t first = 0;
+  int64_t count = kBlockRows;
+};
+
 // The rows of a region that one task computes.
 class Block {  // NOLINT(*-member-init): the lists are written first.
  public:
-  void Find(const RowRegion& region, int64_t index) {
-    const int64_t first = index * kBlockRows;
+  void Find(const RowRegion& region, int64_t index, RowSlice slice) {
+    const int64_t first = (index * kBlockRows) + slice.first;
     const auto [images, height, width] = region.counts;
-    const int64_t count = std::min(kBlockRows, RowCount(region) - first);
+    const int64_t count = std::min(slice.count, RowCount(region) - first);
+    rows.count = 0;
+    if (count <= 0) return;
     int64_t line = first / width;
     int64_t x = first % width;
     const auto start = [&](const std::array<int64_t, 3>& steps) {
@@ -118,13 +126,14 @@ template <typename T>
 class PackedGemm::Worker {
  public:
   Worker(const PackedGemm& gemm, const T* input, const T* weights, T* output,
-         const Epilogue& epilogue)
+         const Epilogue& epilogue, RowSlice slice = {})
       : gemm_(gemm),
         layout_(gemm.layout_),
         input_(input),
         weights_(weights),
         output_(output),
         epilogue_(epilogue),
+        slice_(slice),
         write_ahead_(gemm.rows_ * layout_.columns() * int64_t{sizeof(T)} >
                              Caches().second
                          ? TileShape::kRows
@@ -154,6 +163,7 @@ class PackedGemm::Worker {
       const int64_t panel = (task - (first * panels)) / blocks;
       const int64_t block = (task - (first * panels)) % blocks;
       Seek(first + block);
+      if (block_.rows.count == 0) continue;
       const Panel<T> next = PanelAt((panel + 1) % panels);
       // The last block may have too few rows to prefetch its share.
       const int64_t turns = std::max<int64_t>(blocks - 1, 1);
@@ -170,7 +180,7 @@ class PackedGemm::Worker {
     const size_t index =
         std::ranges::upper_bound(firsts, block) - firsts.begin() - 1;
     region_ = &gemm_.regions_[index];
-    block_.Find(*region_, block - firsts[index]);
+    block_.Find(*region_, block - firsts[index], slice_);
   }
 
   Panel<T> PanelAt(int64_t panel) const {
@@ -209,6 +219,7 @@ class PackedGemm::Worker {
   const T* weights_;
   T* output_;
   const Epilogue& epilogue_;
+  RowSlice slice_;
   // How many rows ahead to prefetch an output that is too large for the cache.
   int64_t write_ahead_;
   const RowRegion* region_ = nullptr;
@@ -240,6 +251,24 @@ void PackedGemm::Run(const CPUDeviceContext& cpu, const T* input,
   const auto cost =
       static_cast<int64_t>(multiplications_ / 8 / static_cast<double>(tasks)) +
       1;
+  // With too few tasks for the threads, each is cut into slices.
+  int64_t height = kBlockRows;
+  while (height > TileShape::kRows / 4 && cpu.threads() > 2 &&
+         tasks * (kBlockRows / height) < 3 * cpu.threads()) {
+    height /= 2;
+  }
+  if (height < kBlockRows && rows_ > height) {
+    const int64_t slices = CeilDiv(std::min(rows_, kBlockRows), height);
+    cpu.ParallelFor(tasks * slices, (cost / slices) + 1,
+                    [&](int64_t index, int64_t end) {
+                      for (; index < end; ++index) {
+                        Worker<T>(*this, input, packed_weights, output,
+                                  epilogue, {index % slices * height, height})
+                            .ByPanels(index / slices, (index / slices) + 1);
+                      }
+                    });
+    return;
+  }
   // Threads split the panels if there are too few blocks to balance them, or if
   // the weights would crowd the inputs out of the L2 cache.
   const bool is_by_panels =

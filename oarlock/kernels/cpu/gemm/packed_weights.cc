@@ -12,7 +12,8 @@ namespace {
 template <int kStep, typename T>
 void SetColumns(const T* from, MatrixStrides strides, int64_t rows,
                 int64_t first, int64_t end, int64_t stride, T* to) {
-  if (kStep == 1 && strides.column == 1) {
+  if (kStep == 1 &&
+      (strides.column == 1 || (strides.row == 1 && sizeof(T) == 4))) {
     CopyMatrix(sizeof(T), rows, end - first, from, strides, to + first, stride);
     return;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "oarlock/kernels/cpu/map/register_chain.h"
 #include "oarlock/kernels/cpu/movement/copy.h"
 #include "oarlock/kernels/cpu/movement/matrix_tiles.h"
 #include "oarlock/platform/system/processor.h"
@@ -232,6 +233,16 @@ void MapChain::Apply(float* data, RowStarts starts, int64_t rows,
   }
   if (starts.list == nullptr && starts.step == columns) {
     columns *= std::exchange(rows, 1);
+  }
+  // Shorter rows are worth gathering into one.
+  constexpr int64_t kLongRow = 64;
+  if (steps_.size() == 1 && steps_[0].run == RunRegisterChain &&
+      columns >= kLongRow) {
+    for (int64_t row = 0; row < rows; ++row) {
+      float* line = data + starts[row];
+      RunRegisterChain(steps_[0].functor, {line, line, line}, line, columns);
+    }
+    return;
   }
   const int64_t most =
       tiles_ <= kMostSteps / 2 ? kFunctionTile : kFunctionTile / 2;

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/map/register_chain.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
+#include "oarlock/kernels/cpu/simd/transcendental-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
@@ -32,6 +32,8 @@ HWY_INLINE void Execute(const Instruction& step, const MapInputs& in,
   };
 #define OF_V_AND_U(result) \
   binary([](Vector v, Vector u) OARLOCK_VECTOR_LAMBDA { return result; })
+#define OF_GROUP(call) \
+  InGroups(block, [&](auto& group) OARLOCK_VECTOR_LAMBDA { call; })
   switch (step.code) {
     using enum Instruction::Code;
     case kAdd:
@@ -59,7 +61,16 @@ HWY_INLINE void Execute(const Instruction& step, const MapInputs& in,
       return unary([](Vector v) OARLOCK_VECTOR_LAMBDA { return hn::Abs(v); });
     case kActivate:
       return ActivateAll(step.activation, block);
+    case kSigmoid:
+      return OF_GROUP(Sigmoids<false>(group));
+    case kSwish:
+      return OF_GROUP(Sigmoids<true>(group, step.constant));
+    case kTanh:
+      return OF_GROUP(Tanhs(group));
+    case kGelu:
+      return OF_GROUP(Gelus(group));
   }
+#undef OF_GROUP
 #undef OF_V_AND_U
 }
 

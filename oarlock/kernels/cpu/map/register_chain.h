@@ -1,4 +1,4 @@
-// Simple arithmetic on floats, one operation after another, on a block of
+// Arithmetic on floats, one operation after another, on a block of
 // vectors that stays in registers. The block is large enough that choosing each
 // operation costs little.
 
@@ -29,6 +29,10 @@ struct Instruction {
     kSquare,
     kMagnitude,
     kActivate,
+    kSigmoid,
+    kSwish,  // Its beta is the constant.
+    kTanh,
+    kGelu,
   };
   static constexpr int kConstant = -1;
 

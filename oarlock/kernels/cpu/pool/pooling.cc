@@ -21,6 +21,10 @@ struct PoolCell {
   int64_t channels;
   T divisor;
   T* out;
+  // How many neighbouring outputs have such a cell, and how far apart those
+  // lie.
+  int64_t outputs = 1;
+  int64_t step = 0;
 };
 
 }  // namespace
@@ -67,8 +71,15 @@ HWY_INLINE void FoldPixels(const PoolCell<float>& cell) {
   });
 }
 
-void FoldFloats(bool is_max, const PoolCell<float>& cell) {
-  (is_max ? FoldPixels<true> : FoldPixels<false>)(cell);
+void FoldFloats(bool is_max, PoolCell<float> cell) {
+  for (; cell.outputs > 0;
+       --cell.outputs, cell.first += cell.step, cell.out += cell.channels) {
+    if (is_max) {
+      FoldPixels<true>(cell);
+    } else {
+      FoldPixels<false>(cell);
+    }
+  }
 }
 
 // Adds `grad` at the window's maximum. `cell.out` is the gradient of the
@@ -140,11 +151,13 @@ void Fold(bool is_max, const PoolCell<float>& cell) {
 }
 
 void Fold(bool is_max, const PoolCell<double>& cell) {
-  for (int64_t c = 0; c < cell.channels; ++c) {
+  for (int64_t c = 0; c < cell.outputs * cell.channels; ++c) {
+    const double* first =
+        cell.first + (c / cell.channels * cell.step) + (c % cell.channels);
     double result = is_max ? -std::numeric_limits<double>::infinity() : 0;
     for (int64_t i = 0; i < cell.lines * cell.count; ++i) {
-      const double value = cell.first[(i / cell.count * cell.line_step) +
-                                      (i % cell.count * cell.channels) + c];
+      const double value = first[(i / cell.count * cell.line_step) +
+                                 (i % cell.count * cell.channels)];
       if (!is_max) {
         result += value;
       } else if (value > result || std::isnan(value)) {
@@ -188,19 +201,21 @@ Cell CellOf(const Pooling& pooling, const Window& window, int64_t output) {
 }
 
 template <typename T>
-void PoolPixel(const Pooling& pooling, const T* image, Cell y, Cell x, T* out) {
+void PoolPixels(const Pooling& pooling, const T* image, Cell y, Cell x,
+                int64_t count, T* out) {
   const int64_t channels = pooling.channels;
   const auto divisor = static_cast<T>(y.divisor * x.divisor);
   if (y.count == 0 || x.count == 0) {
     std::fill_n(
-        out, channels,
+        out, count * channels,
         pooling.is_max ? std::numeric_limits<T>::lowest() : 0 / divisor);
     return;
   }
   const int64_t line_step = pooling.windows[1].input * channels;
   Fold(pooling.is_max,
        PoolCell<T>{image + (y.first * line_step) + (x.first * channels),
-                   y.count, line_step, x.count, channels, divisor, out});
+                   y.count, line_step, x.count, channels, divisor, out, count,
+                   count > 1 ? pooling.windows[1].stride * channels : 0});
 }
 
 }  // namespace
@@ -222,9 +237,19 @@ void Pool(const CPUDeviceContext& cpu, const Pooling& pooling, const T* input,
           const T* image =
               input + (line / down.output * down.input * input_line);
           const Cell y = CellOf(pooling, down, line % down.output);
-          for (int64_t x = 0; x < across.output; ++x) {
-            PoolPixel(pooling, image, y, CellOf(pooling, across, x),
-                      output + (line * output_line) + (x * pooling.channels));
+          for (int64_t x = 0; x < across.output;) {
+            const Cell cell = CellOf(pooling, across, x);
+            // Whole windows follow each other up to the end of the line.
+            const int64_t count =
+                pooling.is_adaptive || cell.count < across.size
+                    ? 1
+                    : std::min(across.output - x,
+                               ((across.input - cell.first - across.size) /
+                                across.stride) +
+                                   1);
+            PoolPixels(pooling, image, y, cell, count,
+                       output + (line * output_line) + (x * pooling.channels));
+            x += count;
           }
         }
       });

@@ -50,6 +50,9 @@ class SumTile {
 
   // `second` is the offset of a step's second word or tap, if it has one.
   HWY_INLINE void Step(const int32_t* weights, int64_t first, int64_t second) {
+    if constexpr (kRows == 1 && kMethod != DotMethod::kChannels) {
+      PrefetchStream<sizeof(IntVector) * kStep * kVectors>(weights);
+    }
     IntVector w[kStep * kVectors];
     OARLOCK_UNROLLED for (int i = 0; i < kStep * kVectors; ++i) {
       w[i] = LoadInts(weights + (i * kLanes));

@@ -33,6 +33,10 @@ HWY_INLINE double SumAround(const float* x, int64_t count, double centre) {
     even = add(x + i, even);
     odd = add(x + i + lanes, odd);
   }
+  if (i + lanes <= count) {
+    even = add(x + i, even);
+    i += lanes;
+  }
   sum = hn::GetLane(hn::SumOfLanes(d, hn::Add(even, odd)));
 #endif
   for (; i < count; ++i) {

@@ -1,8 +1,13 @@
 #include "oarlock/kernels/cpu/resize/resample.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
+#include <type_traits>
 
+#include "oarlock/kernels/cpu/vectorized.h"
+#include "oarlock/kernels/math.h"
 #include "oarlock/platform/data_type.h"
 
 namespace oarlock::kernels {
@@ -12,6 +17,14 @@ template <typename T>
 void MixRuns(std::span<const AxisTaps::Tap> taps, const T* runs, int64_t length,
              T fill, T* out) {
   if (taps.empty()) std::fill_n(out, length, fill);
+  if (taps.size() == 2) {
+    const T* a = runs + (taps[0].source * length);
+    const T* b = runs + (taps[1].source * length);
+    const auto of_a = static_cast<T>(taps[0].weight);
+    const auto of_b = static_cast<T>(taps[1].weight);
+    for (int64_t i = 0; i < length; ++i) out[i] = (of_a * a[i]) + (of_b * b[i]);
+    return;
+  }
   for (const AxisTaps::Tap& tap : taps) {
     const T* run = runs + (tap.source * length);
     const auto weight = static_cast<T>(tap.weight);
@@ -45,7 +58,35 @@ void ForEachLine(const CPUDeviceContext& cpu, const Resizing& resizing,
 // A fraction of 0 gives the first value exactly, even next to an infinity.
 template <typename T>
 T Mix(T low, T high, T fraction) {
-  return fraction == 0 ? low : (low * (1 - fraction)) + (high * fraction);
+  const T mixed = (low * (1 - fraction)) + (high * fraction);
+  if constexpr (std::is_same_v<T, float>)
+    return math::internal::Select(fraction == 0, low, mixed);
+  return fraction == 0 ? low : mixed;
+}
+
+template <typename T>
+void MixLine(const Resizing& resizing, const T* upper, const T* lower, T down,
+             T* out) {
+  const int64_t depth = resizing.depth;
+  for (const Sample& x : resizing.columns) {
+    const auto across = static_cast<T>(x.fraction);
+    const auto mix = [&](int64_t c) {
+      const int64_t left = (x.low * depth) + c;
+      const int64_t right = (x.high * depth) + c;
+      return Mix(Mix(upper[left], upper[right], across),
+                 Mix(lower[left], lower[right], across), down);
+    };
+    // In whole vectors, of which the last may overlap the one before.
+    constexpr int64_t kLanes = 8;
+    for (int64_t c = 0; c < depth && depth >= kLanes; c += kLanes) {
+      const int64_t first = std::min(c, depth - kLanes);
+      std::array<T, kLanes> mixed;  // NOLINT(*-member-init)
+      for (int64_t i = 0; i < kLanes; ++i) mixed[i] = mix(first + i);
+      std::memcpy(out + first, mixed.data(), sizeof(mixed));
+    }
+    for (int64_t c = 0; c < depth && depth < kLanes; ++c) out[c] = mix(c);
+    out += resizing.pitch;
+  }
 }
 
 }  // namespace
@@ -70,19 +111,11 @@ void ResizeNearest(const CPUDeviceContext& cpu, const Resizing& resizing,
 template <typename T>
 void ResizeBilinear(const CPUDeviceContext& cpu, const Resizing& resizing,
                     const T* input, T* output) {
-  const int64_t depth = resizing.depth;
   ForEachLine(cpu, resizing, input, output,
               [&](const T* upper, const T* lower, T down, T* out) {
-                for (const Sample& x : resizing.columns) {
-                  const auto across = static_cast<T>(x.fraction);
-                  for (int64_t c = 0; c < depth; ++c) {
-                    const int64_t left = (x.low * depth) + c;
-                    const int64_t right = (x.high * depth) + c;
-                    out[c] = Mix(Mix(upper[left], upper[right], across),
-                                 Mix(lower[left], lower[right], across), down);
-                  }
-                  out += resizing.pitch;
-                }
+                Vectorized</*kWithAvx512=*/false>([=, &resizing] {
+                  MixLine(resizing, upper, lower, down, out);
+                });
               });
 }
 
@@ -168,8 +201,10 @@ Resampler::Resampler(const DDim& dims, bool channels_last,
   DDim now = dims;
   // Shrinking first keeps every intermediate within the input's or output's
   // size.
+  // The outermost axis has the longest runs, and so gets the largest image.
   for (const bool shrinks : {true, false}) {
-    for (const AxisTaps& taps : axes) {
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const AxisTaps& taps = axes[shrinks ? i : axes.size() - 1 - i];
       const int axis = taps.axis();
       if ((taps.outputs() < taps.inputs()) != shrinks || taps.IsIdentity()) {
         continue;
@@ -198,11 +233,19 @@ void Resampler::Run(const CPUDeviceContext& cpu, const T* input, T* scratch,
         i + 1 == passes_.size() ? output : scratch + (i % 2 * largest_between_);
     cpu.ParallelFor(
         pass.outer * outputs, 4 * pass.inner, [&](int64_t begin, int64_t end) {
-          for (int64_t run = begin; run < end; ++run) {
-            MixRuns(pass.taps[run % outputs],
-                    input + (run / outputs * pass.taps.inputs() * pass.inner),
-                    pass.inner, static_cast<T>(fill_), to + (run * pass.inner));
-          }
+          Vectorized</*kWithAvx512=*/false>([&] {
+            const int64_t step = pass.taps.inputs() * pass.inner;
+            const T* runs = input + (begin / outputs * step);
+            for (int64_t run = begin, at = begin % outputs; run < end;
+                 ++run, ++at) {
+              if (at == outputs) {
+                at = 0;
+                runs += step;
+              }
+              MixRuns(pass.taps[at], runs, pass.inner, static_cast<T>(fill_),
+                      to + (run * pass.inner));
+            }
+          });
         });
     input = to;
   }

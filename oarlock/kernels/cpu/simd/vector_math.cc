@@ -1,104 +1,20 @@
 #include "oarlock/kernels/cpu/simd/vector_math.h"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "oarlock/kernels/cpu/vectorized.h"
-#include "oarlock/kernels/erf.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "oarlock/kernels/cpu/simd/vector_math.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 // Only after foreach_target.h.
-#include "oarlock/kernels/cpu/simd/vector_ops-inl.h"
+#include "oarlock/kernels/cpu/simd/transcendental-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::kernels::HWY_NAMESPACE {
 namespace {
-
-// The exponential and its kin are within a few units in the last place, and
-// NaN stays NaN.
-
-// The highest power comes first.
-template <size_t kCount>
-HWY_INLINE Vector Polynomial(Vector x, const std::array<float, kCount>& c) {
-  Vector sum = Splat(c[0]);
-  OARLOCK_UNROLLED for (size_t i = 1; i < kCount; ++i) {
-    sum = hn::MulAdd(sum, x, Splat(c[i]));
-  }
-  return sum;
-}
-
-// Adding this rounds to an integer, which is then in the lowest bits.
-inline constexpr float kRounder = 0x1.8p23F;
-
-// x * 2^n, for a whole n whose power may be beyond a float's range.
-HWY_INLINE Vector TimesPowerOfTwo(Vector x, Vector n) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  return Vector{_mm512_scalef_ps(x.raw, n.raw)};
-#else
-  const auto power = [](Vector exponent) OARLOCK_VECTOR_LAMBDA {
-    const auto bits = hn::BitCast(hn::RebindToUnsigned<Floats>(),
-                                  hn::Add(exponent, Splat(kRounder + 127)));
-    return hn::BitCast(Floats(), hn::ShiftLeft<23>(bits));
-  };
-  const Vector half =
-      hn::Sub(hn::MulAdd(n, Splat(0.5F), Splat(kRounder)), Splat(kRounder));
-  return hn::Mul(hn::Mul(x, power(half)), power(hn::Sub(n, half)));
-#endif
-}
-
-// exp(x) is 2^n * (1 + rest).
-struct Exponential {
-  Vector n;
-  Vector rest;
-};
-
-HWY_INLINE Exponential SplitExp(Vector x) {
-  // ln 2 in two parts, the first so short that its multiples are exact.
-  constexpr float kHigh = 0x1.62ep-1F;
-  constexpr auto kLow = static_cast<float>(std::numbers::ln2 - kHigh);
-  constexpr std::array<float, 6> kTaylor = {1.F / 5040, 1.F / 720, 1.F / 120,
-                                            1.F / 24,   1.F / 6,   1.F / 2};
-  const Vector n = hn::Sub(
-      hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), Splat(kRounder)),
-      Splat(kRounder));
-  const Vector r =
-      hn::NegMulAdd(n, Splat(kLow), hn::NegMulAdd(n, Splat(kHigh), x));
-  return {n, hn::MulAdd(hn::Mul(r, r), Polynomial(r, kTaylor), r)};
-}
-
-HWY_INLINE Vector ExpOf(Vector x) {
-  // Beyond these it is 0 or infinite.
-  const auto [n, rest] = SplitExp(Clamped(x, -105, 90));
-  return TimesPowerOfTwo(hn::Add(rest, Splat(1)), n);
-}
-
-HWY_INLINE Vector SigmoidOf(Vector x) {
-  return hn::Div(Splat(1), hn::Add(Splat(1), ExpOf(hn::Neg(x))));
-}
-
-// By way of exp(2x) - 1, which keeps its digits near zero.
-HWY_INLINE Vector TanhOf(Vector x) {
-  const Vector size = AtMost(hn::Abs(x), Splat(10));
-  const auto [n, rest] = SplitExp(hn::Add(size, size));
-  const Vector power = TimesPowerOfTwo(Splat(1), n);
-  const Vector less_one = hn::MulAdd(power, rest, hn::Sub(power, Splat(1)));
-  return hn::CopySignToAbs(hn::Div(less_one, hn::Add(less_one, Splat(2))), x);
-}
-
-HWY_INLINE Vector ErfOf(Vector x) {
-  constexpr ErfFit kFit;
-  const Vector size = hn::Abs(x);
-  const Vector square = hn::Mul(x, x);
-  const Vector fitted = hn::Div(hn::Mul(size, Polynomial(square, kFit.above)),
-                                Polynomial(square, kFit.below));
-  return hn::CopySignToAbs(hn::IfThenElse(hn::Gt(size, Splat(kFit.saturated)),
-                                          Splat(1), AtMost(fitted, Splat(1))),
-                           x);
-}
 
 // out[i] = function(in[i]...)
 template <typename Function, typename... In>
@@ -148,43 +64,28 @@ void Activate(const Activation& activation, const float* x, float* out,
 }
 
 void Exp(float shift, const float* x, float* out, int64_t count) {
-  const auto exp = [shift](Vector v) OARLOCK_VECTOR_LAMBDA {
-    return ExpOf(hn::Add(v, Splat(shift)));
-  };
-  Apply(out, count, exp, x);
-}
-
-void Sigmoid(const float* x, float* out, int64_t count) {
-  Apply(
-      out, count, [](Vector v) OARLOCK_VECTOR_LAMBDA { return SigmoidOf(v); },
-      x);
+  MapGroups(x, out, count, [shift](auto& group) OARLOCK_VECTOR_LAMBDA {
+    OARLOCK_UNROLLED for (Vector& v : group) v = hn::Add(v, Splat(shift));
+    Exps(group);
+  });
 }
 
 void Swish(float beta, const float* x, float* out, int64_t count) {
-  const auto swish = [beta](Vector v) OARLOCK_VECTOR_LAMBDA {
-    const auto gate = hn::Mul(v, Splat(beta));
-    return hn::Mul(v, SigmoidOf(gate));
-  };
-  Apply(out, count, swish, x);
+  MapGroups(x, out, count, [beta](auto& group) OARLOCK_VECTOR_LAMBDA {
+    Sigmoids<true>(group, beta);
+  });
 }
 
-void Tanh(const float* x, float* out, int64_t count) {
-  Apply(
-      out, count, [](Vector v) OARLOCK_VECTOR_LAMBDA { return TanhOf(v); }, x);
-}
-
-void Erf(const float* x, float* out, int64_t count) {
-  Apply(out, count, [](Vector v) OARLOCK_VECTOR_LAMBDA { return ErfOf(v); }, x);
-}
-
-void Gelu(const float* x, float* out, int64_t count) {
-  const auto gelu = [](Vector v) OARLOCK_VECTOR_LAMBDA {
-    const Vector erf =
-        ErfOf(hn::Mul(v, Splat(std::numbers::sqrt2_v<float> / 2)));
-    return hn::Mul(hn::Mul(v, Splat(0.5F)), hn::Add(erf, Splat(1)));
-  };
-  Apply(out, count, gelu, x);
-}
+#define OARLOCK_UNARY_LOOP(Name, Function)                                 \
+  void Name(const float* x, float* out, int64_t count) {                   \
+    MapGroups(x, out, count,                                               \
+              [](auto& group) OARLOCK_VECTOR_LAMBDA { Function(group); }); \
+  }
+OARLOCK_UNARY_LOOP(Sigmoid, Sigmoids<false>)
+OARLOCK_UNARY_LOOP(Tanh, Tanhs)
+OARLOCK_UNARY_LOOP(Erf, Erfs)
+OARLOCK_UNARY_LOOP(Gelu, Gelus)
+#undef OARLOCK_UNARY_LOOP
 
 void Lstm(const float* gates, const float* addends, float* cell, float* state,
           int64_t count) {
@@ -193,11 +94,15 @@ void Lstm(const float* gates, const float* addends, float* cell, float* state,
       const int64_t at = (index * count) + i;
       return hn::Add(lanes.Load(gates + at), lanes.Load(addends + at));
     };
-    const Vector kept =
-        hn::MulAdd(SigmoidOf(gate(1)), lanes.Load(cell + i),
-                   hn::Mul(SigmoidOf(gate(0)), TanhOf(gate(2))));
-    lanes.Store(kept, cell + i);
-    lanes.Store(hn::Mul(SigmoidOf(gate(3)), TanhOf(kept)), state + i);
+    Vector opened[] = {gate(0), gate(1), gate(3)};
+    Vector value[] = {gate(2)};
+    Sigmoids<false>(opened);
+    Tanhs(value);
+    value[0] = hn::MulAdd(opened[1], lanes.Load(cell + i),
+                          hn::Mul(opened[0], value[0]));
+    lanes.Store(value[0], cell + i);
+    Tanhs(value);
+    lanes.Store(hn::Mul(opened[2], value[0]), state + i);
   });
 }
 
@@ -215,10 +120,11 @@ void Interleave(const float* planes, int64_t plane_step, float* out,
 }
 
 // A NaN may be missed by the maximum, but not by the sum.
-void Softmax(float scale, const float* x, const float* addends, float* out,
-             int64_t count) {
+SoftmaxTotals Softmax(float scale, const float* x, const float* addends,
+                      float* out, int64_t count) {
+  constexpr float kLeast = -std::numeric_limits<float>::infinity();
   const Floats d;
-  const Vector least = Splat(-std::numeric_limits<float>::infinity());
+  const Vector least = Splat(kLeast);
   const auto within = [&](int64_t i, Vector v,
                           Vector beyond) OARLOCK_VECTOR_LAMBDA {
     return i + kLanes <= count
@@ -233,25 +139,31 @@ void Softmax(float scale, const float* x, const float* addends, float* out,
     greatest = hn::Max(greatest, within(i, v, least));
   });
   greatest = hn::MaxOfLanes(d, greatest);
+  if (hn::GetLane(greatest) == kLeast &&
+      std::all_of(out, out + count, [](float v) { return v == kLeast; })) {
+    std::fill_n(out, count, std::numeric_limits<float>::quiet_NaN());
+    return {kLeast, 0};
+  }
 
   // In parts, so that a long sum drifts little.
   constexpr int64_t kPart = 64 * kLanes;
   double total = 0;
   for (int64_t first = 0; first < count; first += kPart) {
     Vector sum = Splat(0);
-    ForEachVector(std::min(kPart, count - first),
-                  [&](auto lanes, int64_t i) OARLOCK_VECTOR_LAMBDA {
-                    const Vector v =
-                        ExpOf(hn::Sub(lanes.Load(out + first + i), greatest));
-                    lanes.Store(v, out + first + i);
-                    sum = hn::Add(sum, within(first + i, v, Splat(0)));
-                  });
+    const auto exponentiate = [&](auto& group) OARLOCK_VECTOR_LAMBDA {
+      OARLOCK_UNROLLED for (Vector& v : group) v = hn::Sub(v, greatest);
+      Exps(group);
+      OARLOCK_UNROLLED for (const Vector& v : group) sum = hn::Add(sum, v);
+    };
+    MapGroups(out + first, out + first, std::min(kPart, count - first),
+              exponentiate, kLeast);
     total += hn::GetLane(hn::SumOfLanes(d, sum));
   }
   const Vector factor = Splat(static_cast<float>(1 / total));
   Apply(
       out, count,
       [&](Vector v) OARLOCK_VECTOR_LAMBDA { return hn::Mul(v, factor); }, out);
+  return {hn::GetLane(greatest), static_cast<float>(total)};
 }
 
 internal::VectorSet VectorSetOfTarget() {
@@ -323,8 +235,8 @@ void VectorInterleave(const float* planes, int64_t plane_step, float* out,
   OARLOCK_DISPATCH(Interleave, planes, plane_step, out, count);
 }
 
-void VectorSoftmax(float scale, const float* x, const float* addends,
-                   float* out, int64_t count) {
+SoftmaxTotals VectorSoftmax(float scale, const float* x, const float* addends,
+                            float* out, int64_t count) {
   OARLOCK_DISPATCH(Softmax, scale, x, addends, out, count);
 }
 

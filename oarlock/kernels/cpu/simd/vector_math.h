@@ -41,9 +41,15 @@ void VectorLstm(const float* gates, const float* addends, float* cell,
 // Makes `count` pixels of three planes.
 void VectorInterleave(const float* planes, int64_t plane_step, float* out,
                       int64_t count);
+// The greatest score, and the sum of exp(score - greatest). The sum is 0 if all
+// scores are minus infinity.
+struct SoftmaxTotals {
+  float greatest;
+  float sum;
+};
 // Of scale * x + addends, which may be null.
-void VectorSoftmax(float scale, const float* x, const float* addends,
-                   float* out, int64_t count);
+SoftmaxTotals VectorSoftmax(float scale, const float* x, const float* addends,
+                            float* out, int64_t count);
 
 }  // namespace oarlock::kernels
 

@@ -63,6 +63,16 @@ HWY_INLINE void Prefetch(const float* from, int64_t distance) {
       reinterpret_cast<const void*>(address));  // NOLINT(*-int-to-ptr)
 }
 
+// For a loop that reads `kBytes` at `from` in each turn, and each byte once.
+// The processor's own prefetching starts anew at every page.
+template <int kBytes>
+HWY_INLINE void PrefetchStream(const void* from) {
+  constexpr int kAhead = 2048;
+  OARLOCK_UNROLLED for (int at = 0; at < kBytes; at += 64) {
+    Prefetch(static_cast<const float*>(from), (kAhead + at) / sizeof(float));
+  }
+}
+
 // Accesses all lanes of a vector in memory.
 struct AllLanes {
   static HWY_INLINE Vector Load(const float* from) {
