@@ -15,8 +15,9 @@ namespace {
 
 std::vector<std::string> NamesIn(const VariableNameMap& slots) {
   std::vector<std::string> all;
-  for (const auto& [slot, names] : slots)
+  for (const auto& [slot, names] : slots) {
     all.insert(all.end(), names.begin(), names.end());
+  }
   return all;
 }
 
@@ -74,8 +75,9 @@ class Hoister {
     }
     for (const VarDesc& var : body_.main().vars) {
       if (!var.value.IsInitialized() ||
-          std::ranges::count(body_.inputs, var.name) > 0)
+          std::ranges::count(body_.inputs, var.name) > 0) {
         continue;
+      }
       known_.AddParameter(var);
       is_constant_[var.name] = true;
       setup_.main().vars.push_back(var);
@@ -87,8 +89,9 @@ class Hoister {
     std::vector<OpDesc> remaining = body_.main().ops;
     for (OpDesc& op : remaining) {
       if (!AddToSetup(op)) MultiplyAllSteps(&op);
-      for (const std::string& name : NamesIn(op.outputs))
+      for (const std::string& name : NamesIn(op.outputs)) {
         producers_[name] = &op;
+      }
     }
     // Integers stay, since shape inference in the body may need them. So do
     // constants, which the body folds.
@@ -106,8 +109,9 @@ class Hoister {
       }
     }
     if (setup_.outputs.empty()) return nullptr;
-    for (const std::string& name : setup_.outputs)
+    for (const std::string& name : setup_.outputs) {
       body_.inputs.push_back(passed.at(name));
+    }
     body_.main().ops = std::move(remaining);
     return std::make_shared<Program>(std::move(setup_));
   }
@@ -134,8 +138,9 @@ class Hoister {
       names_.insert(body_.inputs.begin(), body_.inputs.end());
       for (const VarDesc& var : body_.main().vars) names_.insert(var.name);
       for (const OpDesc& op : body_.main().ops) {
-        for (const std::string& result : NamesIn(op.outputs))
+        for (const std::string& result : NamesIn(op.outputs)) {
           names_.insert(result);
+        }
       }
     }
     while (!names_.insert(name).second) name += '\'';
@@ -157,8 +162,9 @@ class Hoister {
     }
     const bool is_constant = std::ranges::all_of(
         operands, [&](const std::string& name) { return IsConstant(name); });
-    for (const std::string& name : NamesIn(op.outputs))
+    for (const std::string& name : NamesIn(op.outputs)) {
       is_constant_[name] = is_constant;
+    }
     setup_.main().ops.push_back(op);
     return true;
   }
@@ -187,8 +193,9 @@ class Hoister {
       return rewriter_.Info(of.type).schema->CheckAttrs(of.attrs).at(name);
     };
     if (!rewriter_.Is(*op, {"matmul_v2"}) || attr(*op, "trans_x") != false ||
-        !IsConstant(In(*op, "Y")) || !producers_.contains(In(*op)))
+        !IsConstant(In(*op, "Y")) || !producers_.contains(In(*op))) {
       return;
+    }
     OpDesc step = *producers_.at(In(*op));
     if (!rewriter_.Is(step, {"gather"}) || step.inputs.size() != 2 ||
         attr(step, "keep_index_shape") != true || attr(step, "axis") != 0 ||
@@ -224,8 +231,9 @@ bool HoistLoopInvariants(Program* program, Place /*place*/) {
   Rewriter rewriter(program);
   return rewriter.Run([&](OpDesc& op) {
     if (!rewriter.Is(op, {"while"}) || op.bodies.contains("setup") ||
-        !AssignsOnce(*op.bodies.at("body")))
+        !AssignsOnce(*op.bodies.at("body"))) {
       return;
+    }
     OpDesc loop = op;
     Program body = *op.bodies.at("body");
     bool has_changed = ShareUnchangedState(rewriter, &loop, &body);

@@ -28,8 +28,9 @@ class SignalLifter {
       const std::optional<std::string> image = ImageBehind(In(*op));
       if (!image || op->inputs.size() != 1 ||
           AttrOf<std::vector<int64_t>>(*op, "axes") !=
-              std::vector<int64_t>{kHeight})
+              std::vector<int64_t>{kHeight}) {
         return;
+      }
       rewriter_.Forward(Out(*op), *image);
       rewriter_.RemoveIfDead(op);
     } else if (MayLift(*op)) {
@@ -41,8 +42,9 @@ class SignalLifter {
   // The image that `signal` is the one row of.
   std::optional<std::string> ImageBehind(const std::string& signal) const {
     const std::optional<Window> row = WindowOf(rewriter_, signal);
-    if (!row || row->axis != kHeight || rewriter_.Dims(signal).size() != 3)
+    if (!row || row->axis != kHeight || rewriter_.Dims(signal).size() != 3) {
       return std::nullopt;
+    }
     const DDim& dims = rewriter_.Dims(row->source);
     return dims.size() == 4 && dims[kHeight] == 1 ? std::optional(row->source)
                                                   : std::nullopt;
@@ -57,8 +59,9 @@ class SignalLifter {
     bool follows_image = false;
     for (const auto& [slot, names] : op.inputs) {
       if ((slot != "X" && slot != "Y") || names.size() != 1 ||
-          !IsFloatTensor(rewriter_, names[0]))
+          !IsFloatTensor(rewriter_, names[0])) {
         return false;
+      }
       const DDim& dims = rewriter_.Dims(names[0]);
       if (dims.size() != 3 && dims.numel() != 1) return false;
       follows_image |= ImageBehind(names[0]).has_value();

@@ -120,8 +120,9 @@ bool RecognizeShuffle(Rewriter& rewriter, OpDesc* view) {
   const DDim& image = rewriter.Dims(In(*before));
   const DDim& groups = rewriter.Dims(In(*swap));
   if (!SameShape(image, rewriter.Dims(Out(*view))) ||
-      !SplitsAxis(image, 1, groups) || image[1] <= 0 || image[1] > INT32_MAX)
+      !SplitsAxis(image, 1, groups) || image[1] <= 0 || image[1] > INT32_MAX) {
     return false;
+  }
   rewriter.Replace(view, {"channel_shuffle",
                           {{"X", {In(*before)}}},
                           {{"Out", {Out(*view)}}},
@@ -136,8 +137,9 @@ void ViewTokensAsImage(Rewriter& rewriter, OpDesc* view) {
   VarDesc pixels = rewriter.Var(Out(*view));
   const DDim image = pixels.dims;
   if (swap == nullptr || !SplitsAxis(rewriter.Dims(In(*view)), 2, image) ||
-      image.Slice(1, 4).numel() <= 0)
+      image.Slice(1, 4).numel() <= 0) {
     return;
+  }
   pixels.dims = {image[0], image[2], image[3], image[1]};
   const std::string name = rewriter.AddBefore(
       *view,
@@ -224,11 +226,13 @@ bool SimplifyMovements(Program* program, Place place) {
   if (!place.is_cpu()) return false;
   Rewriter rewriter(program);
   return rewriter.Run([&](OpDesc& op) {
-    if (rewriter.Is(op, {"conv2d", "depthwise_conv2d"}))
+    if (rewriter.Is(op, {"conv2d", "depthwise_conv2d"})) {
       return AbsorbPadding(rewriter, &op);
+    }
     const bool is_view = rewriter.Is(op, kViewTypes);
-    if (!is_view && TransposedAxes(rewriter, op) != std::vector{0, 2, 1})
+    if (!is_view && TransposedAxes(rewriter, op) != std::vector{0, 2, 1}) {
       return;
+    }
     const VarDesc& result = rewriter.Var(Out(op));
     if (!kFloatTypes.contains(result.dtype) || !result.dims.has_rank() ||
         result.lod_level > 0 || rewriter.Var(In(op)).lod_level > 0 ||
@@ -237,8 +241,9 @@ bool SimplifyMovements(Program* program, Place place) {
     }
     if (!is_view) return ViewImageAsTokens(rewriter, &op);
     if (!RecognizeRepeat(rewriter, &op) && !RecognizeShuffle(rewriter, &op) &&
-        !AddWithoutSplitting(rewriter, &op))
+        !AddWithoutSplitting(rewriter, &op)) {
       ViewTokensAsImage(rewriter, &op);
+    }
   });
 }
 

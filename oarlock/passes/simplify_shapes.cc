@@ -44,8 +44,9 @@ bool MergeEqualSizes(Program* program, Place /*place*/) {
   const std::vector<OpDesc>& ops = program->main().ops;
   if (std::ranges::none_of(ops, [](const OpDesc& op) {
         return op.type == "shape" || op.type == "shape64";
-      }))
+      })) {
     return false;
+  }
   const Graph graph(*program);
   std::vector<const Value*> candidates;
   Rewriter rewriter(program);
@@ -54,8 +55,9 @@ bool MergeEqualSizes(Program* program, Place /*place*/) {
     if (results.empty()) return;
     const Value& value = graph.values()[results[0]];
     if (!value.ints || !HoldSameInts(value, value) ||
-        rewriter.Reads(value.name) == 0)
+        rewriter.Reads(value.name) == 0) {
       return;
+    }
     // Those that nothing reads any more have been removed.
     std::erase_if(candidates, [&](const Value* other) {
       return rewriter.Reads(other->name) == 0;

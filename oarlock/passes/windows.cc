@@ -18,8 +18,9 @@ std::optional<Window> SliceWindow(const Rewriter& rewriter, const OpDesc& op) {
   const int axis = dims.Axis(axes[0]);
   const bool drops_axis =
       !AttrOf<std::vector<int>>(op, "decrease_axis").empty();
-  if (drops_axis && !ConstantInts(rewriter, op, "EndsTensor", "ends"))
+  if (drops_axis && !ConstantInts(rewriter, op, "EndsTensor", "ends")) {
     return std::nullopt;
+  }
   if (op.inputs.contains("EndsTensorList")) return std::nullopt;
   return Window{In(op, "Input"), axis, starts->front(),
                 drops_axis ? Dim(1) : out[axis]};
@@ -43,8 +44,10 @@ std::optional<Window> SplitWindow(const Rewriter& rewriter, const OpDesc& op,
 std::optional<Window> GatherWindow(const Rewriter& rewriter, const OpDesc& op) {
   const DDim& dims = rewriter.Dims(In(op));
   const auto index = ConstantInts(rewriter, op, "Index");
-  if (op.inputs.size() != 2 || !index || index->size() != 1 || !dims.has_rank())
+  if (op.inputs.size() != 2 || !index || index->size() != 1 ||
+      !dims.has_rank()) {
     return std::nullopt;
+  }
   return Window{In(op), dims.Axis(AttrOf<int>(op, "axis")), index->front(), 1};
 }
 
@@ -54,15 +57,18 @@ std::optional<std::vector<int64_t>> ConstantInts(const Rewriter& rewriter,
                                                  const OpDesc& op,
                                                  const std::string& slot,
                                                  const std::string& attribute) {
-  if (!op.inputs.contains(slot))
+  if (!op.inputs.contains(slot)) {
     return AttrOf<std::vector<int64_t>>(op, attribute);
+  }
   const Tensor& value = rewriter.Var(In(op, slot)).value;
   if (!value.IsInitialized() || value.dims().size() > 1 ||
-      value.numel() > 2 * kMaxRank)
+      value.numel() > 2 * kMaxRank) {
     return std::nullopt;
+  }
   std::vector<int64_t> ints(value.numel());
-  for (int64_t i = 0; i < value.numel(); ++i)
+  for (int64_t i = 0; i < value.numel(); ++i) {
     ints[i] = value.at(i).To<int64_t>();
+  }
   return ints;
 }
 

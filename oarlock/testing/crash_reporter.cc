@@ -49,15 +49,17 @@ CrashReporter::CrashReporter() {
   if (reporter_count++ > 0) return;
   struct sigaction action = {};
   action.sa_handler = OnCrash;
-  for (size_t i = 0; i < kCrashSignals.size(); ++i)
+  for (size_t i = 0; i < kCrashSignals.size(); ++i) {
     sigaction(kCrashSignals[i], &action, &earlier_actions[i]);
+  }
 }
 
 CrashReporter::~CrashReporter() {
   const std::scoped_lock lock(TablesMutex());
   if (--reporter_count > 0) return;
-  for (size_t i = 0; i < kCrashSignals.size(); ++i)
+  for (size_t i = 0; i < kCrashSignals.size(); ++i) {
     sigaction(kCrashSignals[i], &earlier_actions[i], nullptr);
+  }
 }
 
 void CrashReporter::Note(std::string_view activity) {

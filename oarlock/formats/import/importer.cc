@@ -395,8 +395,9 @@ Exprs Importer::While(const Expr& condition, const Exprs& state,
       Expr& before = arguments[i];
       const bool is_container = after && IsContainer(after.dtype());
       if (!before.dims().has_rank() ||
-          (is_container && after.dims() == DDim{0}))
+          (is_container && after.dims() == DDim{0})) {
         continue;
+      }
       if (is_container && before.dims() == DDim{0}) {
         // An empty array has the type of its first items.
         before = Placeholder(after.dtype(), after.dims());

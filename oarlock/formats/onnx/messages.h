@@ -167,8 +167,10 @@ struct Type {
   }
   void Choose(uint32_t number) {
     // The others are a map, and an opaque or a sparse value.
-    if (number != 1 && number != 4 && number != 5 && (number < 7 || number > 9))
+    if (number != 1 && number != 4 && number != 5 &&
+        (number < 7 || number > 9)) {
       return;
+    }
     if (number != 1) tensor.reset();
     if (number != 4) sequence.reset();
     if (number != 9) optional.reset();

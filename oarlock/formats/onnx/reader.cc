@@ -234,8 +234,9 @@ class Scope : public Surroundings {
       for (const wire::ValueInfo& value : *list) declared_[value.name] = &value;
     }
     if (outer_ == nullptr) {
-      for (const wire::Node* node : InDependencyOrder(graph.nodes))
+      for (const wire::Node* node : InDependencyOrder(graph.nodes)) {
         AddNode(*node);
+      }
     } else {
       // In a body, a later node may reuse a name that an earlier one reads
       // outside.

@@ -190,8 +190,9 @@ DataType DataTypeOf(int64_t code) {
 }
 
 VarDesc ReadType(const wire::ValueInfo& value) {
-  if (value.type.sequence || value.type.optional)
+  if (value.type.sequence || value.type.optional) {
     return ReadContainerType(value);
+  }
   const std::optional<wire::TensorType>& type = value.type.tensor;
   OARLOCK_ENFORCE(type, Refusal("a map or a sparse value"));
   VarDesc var{.name = value.name, .dtype = DataTypeOf(type->dtype)};

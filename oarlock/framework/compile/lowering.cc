@@ -184,8 +184,9 @@ class Lowering {
                                    const Tensor& input,
                                    const OpKernelType& key) {
     OpKernelType type = TypeOf(input);
-    if (slot.use == InputUse::kShapeOnly || IsContainer(input.dtype()))
+    if (slot.use == InputUse::kShapeOnly || IsContainer(input.dtype())) {
       return type;
+    }
     const OpKernelType counts_as =
         node.op->op->GetKernelTypeForVar(slot.name, input, key);
     const bool on_host = slot.use != InputUse::kData;

@@ -178,8 +178,9 @@ bool InferRunShapes(const OpCall& call) {
   bool all_known = true;
   for (Tensor* output : call.Outputs()) {
     // Only its kernel can make a container.
-    if (IsContainer(output->dtype()))
+    if (IsContainer(output->dtype())) {
       TensorAccess::dims(*output) = DDim::UnknownRank();
+    }
     if (output->dims().is_known()) {
       // Refuse an output too large for memory before a kernel prepares for it.
       const size_t bytes = output->byte_size();

@@ -20,7 +20,7 @@ size_t IndexOfName(const std::vector<VarDesc>& vars, std::string_view name,
     names.push_back(var.name);
   }
   throw errors::NotFound("the program has no %s '%s'%s", role, name,
-                         DidYouMean(std::string(name), names));
+                         DidYouMean(name, names));
 }
 
 // `tensor` is on the CPU, and has gaps after one axis at most.
@@ -83,8 +83,9 @@ Tensor CarriedState::CopyOf(std::string_view input) const {
 }
 
 void CarriedState::OfferMemory(std::vector<Tensor>* outputs) {
-  for (Link& link : links_)
+  for (Link& link : links_) {
     (*outputs)[link.output] = std::exchange(link.spare, {});
+  }
 }
 
 void CarriedState::Take(std::vector<Tensor>* outputs) {

@@ -55,23 +55,26 @@ void ExecutionFrame::AllocateFetch(ValueId id) {
   };
   if (const int64_t room = TensorAccess::room(result); room != 0) {
     const Tensor& feed = tensors_[growing_.at(id)];
-    if (room == TensorAccess::room(feed))
+    if (room == TensorAccess::room(feed)) {
       return TensorAccess::ShareMemory(feed, &result);
+    }
     DDim stored = result.dims();
     stored[plan_.steps[plan_.values[id].producer].kernel->GrowingAxis()] = room;
     return reserve(stored.numel() *= SizeOf(result.dtype()));
   }
   // What has grown a little, as a decoder's cache does, will again.
-  if (needed > capacity && needed - capacity < capacity / 4)
+  if (needed > capacity && needed - capacity < capacity / 4) {
     return reserve(needed + (needed / 4));
+  }
   Allocate(id);
 }
 
 void ExecutionFrame::GrowInPlace(ValueId id, ValueId feed) {
   const Step& writer = plan_.steps[plan_.values[id].producer];
   if (writer.kernel->GrowingAxis() < 0 || writer.node.Inputs()[0] != feed ||
-      plan_.uses[feed].reads > 1)
+      plan_.uses[feed].reads > 1) {
     return;
+  }
   bool is_allowed = true;
   for (const Step& reader : plan_.steps) {
     reader.node.ForEachInput([&](const SlotSchema& slot, ValueId input) {

@@ -206,8 +206,9 @@ bool MemoryPlanner::Reuse(const Layout& layout, const Segment& segment) {
     for (const ValueId id : plan_.steps[step].node.Outputs()) {
       const auto placed = std::ranges::find(own, id, &Placement::value);
       const bool needs_memory = NeedsMemory(id) && !frame_.is_fetch(id);
-      if ((needs_memory && FitsArena(id, segment)) != (placed != own.end()))
+      if ((needs_memory && FitsArena(id, segment)) != (placed != own.end())) {
         return false;
+      }
       if (placed == own.end()) {
         if (needs_memory) frame_.Allocate(id);
       } else if (std::cmp_greater(frame_.tensor(id).byte_size(),
@@ -223,8 +224,9 @@ bool MemoryPlanner::Reuse(const Layout& layout, const Segment& segment) {
 bool MemoryPlanner::LayOut(const Segment& segment, bool has_slack,
                            Layout* layout) {
   ConcatParts parts;
-  for (const int step : segment.steps)
+  for (const int step : segment.steps) {
     ConcatInPlace(step, segment, layout, &parts);
+  }
   MemoryBlocks blocks(plan_, has_slack);
   for (int step = segment.begin; step < segment.end; ++step) {
     const auto outputs = plan_.steps[step].node.Outputs();

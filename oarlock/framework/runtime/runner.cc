@@ -179,8 +179,9 @@ class Runner::State {
       }
     }
     for (size_t i = 0; i < feeds_.size(); ++i) {
-      if (!are_like_last && !IsLikeLast(i))
+      if (!are_like_last && !IsLikeLast(i)) {
         schedule_.NoteChanged(plan_->feeds[i]);
+      }
       feed(i) = *feeds_[i];
     }
   }

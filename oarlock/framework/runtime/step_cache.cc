@@ -111,8 +111,9 @@ bool StepCache::Refresh(int step) {
       NoteChanged(outputs[i]);
     }
     // Inference drops an output's memory, but a fetch keeps the caller's.
-    if (frame_.is_fetch(outputs[i]))
+    if (frame_.is_fetch(outputs[i])) {
       TensorAccess::ShareMemory(before[i], &result);
+    }
   }
   entry.prepared_at = ++clock_;
   return true;

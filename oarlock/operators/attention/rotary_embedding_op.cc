@@ -78,10 +78,12 @@ class RotaryKernel : public PreparedKernel<float> {
   static void RotateRow(const float* x, const float* cos, const float* sin,
                         int64_t half, float* out) {
     kernels::Vectorized([=] {
-      for (int64_t i = 0; i < half; ++i)
+      for (int64_t i = 0; i < half; ++i) {
         out[i] = (x[i] * cos[i]) - (x[half + i] * sin[i]);
-      for (int64_t i = half; i < 2 * half; ++i)
+      }
+      for (int64_t i = half; i < 2 * half; ++i) {
         out[i] = (x[i] * cos[i]) + (x[i - half] * sin[i]);
+      }
     });
   }
 };

@@ -213,14 +213,16 @@ struct ItemsType : VarTypeInference {
       }
     }
     const int rank = ctx->Attr<int>("rank");
-    if (rank >= 0 && !(dims.has_rank() && dims.size() == rank))
+    if (rank >= 0 && !(dims.has_rank() && dims.size() == rank)) {
       dims = DDim::Unknown(rank);
+    }
     SetType(*ctx, "Out",
             is_empty ? DataTypeFromCode(ctx->Attr<int>("dtype"))
                      : ItemType(array.dtype()),
             dims);
-    if (ctx->HasAttr("axis"))
+    if (ctx->HasAttr("axis")) {
       SetType(*ctx, "OutIndex", DataType::kInt32, {Dim()});
+    }
   }
 };
 
@@ -252,8 +254,9 @@ class ArrayOfKernel : public OpKernel<void> {
  public:
   void Compute(const ExecutionContext& ctx) const override {
     std::vector<Tensor> items;
-    for (const Tensor* x : ctx.MultiInput("X"))
+    for (const Tensor* x : ctx.MultiInput("X")) {
       items.push_back(x->CopyTo(CPUPlace()));
+    }
     Tensor* out = ctx.Output("Out");
     *out = Tensor::FromItems(out->dtype(), items);
   }

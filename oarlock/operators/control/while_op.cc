@@ -211,8 +211,9 @@ class WhileKernel : public OpKernel<bool> {
     const Tensor* compiled = types_.arguments.data();
     for (std::vector<Tensor>* list : {&arguments, &shared}) {
       for (Tensor& argument : *list) {
-        if (IsContainer(compiled->dtype()) || compiled->IsInitialized())
+        if (IsContainer(compiled->dtype()) || compiled->IsInitialized()) {
           argument = *compiled;
+        }
         ++compiled;
       }
     }

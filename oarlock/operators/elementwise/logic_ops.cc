@@ -14,8 +14,9 @@ struct Equal : PaddleBroadcast<std::equal_to<>> {
     void InferShape(InferShapeContext* ctx) const override {
       BroadcastOp::InferShape(ctx);
       if (ctx->IsRuntime() || ctx->GetInputDim("X").size() > 1 ||
-          ctx->GetInputDim("Y").size() > 1)
+          ctx->GetInputDim("Y").size() > 1) {
         return;
+      }
       const auto x = ctx->GetInputInts("X");
       const auto y = x ? ctx->GetInputInts("Y") : x;
       if (!y || (y->size() != x->size() && y->size() != 1)) return;
@@ -23,8 +24,9 @@ struct Equal : PaddleBroadcast<std::equal_to<>> {
       for (size_t i = 0; i < truths.size(); ++i) {
         const SymbolicInt& a = (*x)[i];
         const std::optional<int64_t> b = (*y)[i % y->size()].value();
-        if (b && (a.value() || (a.dim().is_symbolic() && *b < 0)))
+        if (b && (a.value() || (a.dim().is_symbolic() && *b < 0))) {
           truths[i] = int64_t{a.value() == b};
+        }
       }
       ctx->SetOutputInts("Out", truths);
     }

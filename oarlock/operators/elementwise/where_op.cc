@@ -42,8 +42,9 @@ class WhereOp : public OperatorWithKernel {
     }
     IntList chosen(lists[0].size());
     for (size_t i = 0; i < chosen.size(); ++i) {
-      if (const auto truth = lists[2][i].value())
+      if (const auto truth = lists[2][i].value()) {
         chosen[i] = lists[*truth != 0 ? 0 : 1][i];
+      }
     }
     ctx.SetOutputInts("Out", chosen);
   }

@@ -78,8 +78,9 @@ class ConcatKernel : public PreparedKernel<> {
 
   explicit ConcatKernel(const ExecutionContext& ctx) {
     const DDim& dims = ctx.Output("Out")->dims();
-    if (dims.has_rank() && !ctx.HasInput("AxisTensor"))
+    if (dims.has_rank() && !ctx.HasInput("AxisTensor")) {
       fixed_axis_ = dims.Axis(ctx.Attr<int>("axis"));
+    }
   }
 
   int GrowingAxis() const override { return fixed_axis_; }

@@ -112,8 +112,9 @@ class ShuffleOp : public OperatorWithKernel {
   OpKernelType GetExpectedKernelType(
       const ExecutionContext& ctx) const override {
     OpKernelType type = OperatorWithKernel::GetExpectedKernelType(ctx);
-    if (HasChannelsLast(ctx, "data_format"))
+    if (HasChannelsLast(ctx, "data_format")) {
       type.data_layout_ = DataLayout::kNCHW;
+    }
     return type;
   }
   void InferShape(InferShapeContext* ctx) const override {

@@ -111,12 +111,14 @@ class LayerNormKernel : public PreparedKernel<T> {
             const int64_t count = std::min(band, end - first);
             const T* in = x->data<T>() + (first * length);
             T* out = y->data<T>() + (first * length);
-            for (int64_t i = 0; i < count; ++i)
+            for (int64_t i = 0; i < count; ++i) {
               mean[i] = kernels::RowSum(in + (i * length), length) / size;
-            for (int64_t i = 0; i < count; ++i)
+            }
+            for (int64_t i = 0; i < count; ++i) {
               variance[i] =
                   kernels::RowSquares(in + (i * length), length, mean[i]) /
                   size;
+            }
             for (int64_t i = 0; i < count; ++i) {
               factor[i] = static_cast<T>(1 / std::sqrt(variance[i] + epsilon));
               SetIfWanted<T>(means, first + i, mean[i]);

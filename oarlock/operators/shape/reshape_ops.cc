@@ -110,8 +110,9 @@ class ReshapeOp : public SameElementsOp {
       const DDim rest = out;
       out[open] = Quotient(x, rest);
       // The run may yet give a size that does not fit, which is an error.
-      if (!has_minus_one && !out[open].is_known() && !out[open].is_named())
+      if (!has_minus_one && !out[open].is_known() && !out[open].is_named()) {
         out[open] = Dim();
+      }
       OARLOCK_ENFORCE(out[open].is_known() || !x.is_known() || !rest.is_known(),
                       Mismatch(x, *shape));
     }

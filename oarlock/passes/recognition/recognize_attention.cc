@@ -108,8 +108,9 @@ class Matcher {
     auto q = Take(*scores, "X", "Q");
     auto k = Take(*scores, "Y", "K");
     auto v = Take(mix, "Y", "V");
-    if (!q || !k || !v || !FitsFloat(scale_ * AlphaOf(*scores)))
+    if (!q || !k || !v || !FitsFloat(scale_ * AlphaOf(*scores))) {
       return std::nullopt;
+    }
     ShareHeads(&*k, &*v);
     Pass("Q", *q);
     Pass("K", *k);
@@ -199,11 +200,13 @@ class Matcher {
     if (rank < 2) return std::nullopt;
     Operand operand = {In(matmul, slot), std::vector<int>(rank)};
     std::iota(operand.axes.begin(), operand.axes.end(), 0);
-    if (Transposes(matmul, slot))
+    if (Transposes(matmul, slot)) {
       std::swap(operand.axes[rank - 2], operand.axes[rank - 1]);
+    }
     if (!place_.is_cpu() && role != "K" &&
-        !cuda::FitsHead(rewriter_.Dims(operand.name)[operand.axes.back()]))
+        !cuda::FitsHead(rewriter_.Dims(operand.name)[operand.axes.back()])) {
       return std::nullopt;
+    }
     for (Operand next = operand;; next = operand) {
       const Affine scaled = ScalarAffineBehind(rewriter_, operand.name);
       if (role != "V" && scaled.shift() == 0) {
@@ -211,12 +214,14 @@ class Matcher {
         next.name = operand.name = scaled.source;
       }
       if (!next.Transpose(rewriter_) && !next.Squeeze(rewriter_) &&
-          !next.Slice(rewriter_))
+          !next.Slice(rewriter_)) {
         return operand;
+      }
       // The rows of Q must stay dense.
       if (role == "Q" &&
-          next.axes.back() != rewriter_.Dims(next.name).size() - 1)
+          next.axes.back() != rewriter_.Dims(next.name).size() - 1) {
         return operand;
+      }
       operand = next;
     }
   }
@@ -225,8 +230,9 @@ class Matcher {
     const OpDesc* keys = k->Repeat(rewriter_);
     const OpDesc* values = v->Repeat(rewriter_);
     if (keys == nullptr || values == nullptr ||
-        keys->attrs.at("Repeats") != values->attrs.at("Repeats"))
+        keys->attrs.at("Repeats") != values->attrs.at("Repeats")) {
       return;
+    }
     attention_.attrs["group"] = keys->attrs.at("Repeats");
     k->name = In(*keys);
     v->name = In(*values);
@@ -260,8 +266,9 @@ void JoinMasks(Rewriter& rewriter, OpDesc* softmax) {
   const OpDesc* product = rewriter.FusibleProducer(
       ScalarAffineBehind(rewriter, In(*inner)).source, kMatmulTypes);
   // A layer's own bias is for its epilogue.
-  if (product == nullptr || rewriter.Floats(In(*product, "Y")) != nullptr)
+  if (product == nullptr || rewriter.Floats(In(*product, "Y")) != nullptr) {
     return;
+  }
   const std::string& bias = In(*inner, "Y");
   const std::string& mask = In(*outer, "Y");
   const std::string both = rewriter.AddBefore(

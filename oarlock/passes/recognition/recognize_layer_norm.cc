@@ -40,17 +40,20 @@ std::optional<std::string> RadicandOf(const Rewriter& rewriter,
                                       const std::string& name,
                                       bool is_divisor) {
   if (const OpDesc* root =
-          rewriter.Producer(name, {is_divisor ? "sqrt" : "rsqrt"}))
+          rewriter.Producer(name, {is_divisor ? "sqrt" : "rsqrt"})) {
     return In(*root);
+  }
   const OpDesc* inverse =
       rewriter.Producer(name, {"reciprocal", "elementwise_div"});
   if (is_divisor || inverse == nullptr) return std::nullopt;
-  if (inverse->type == "reciprocal")
+  if (inverse->type == "reciprocal") {
     return RadicandOf(rewriter, In(*inverse), true);
+  }
   const Tensor* one = rewriter.Floats(In(*inverse));
   if (one == nullptr || one->numel() != 1 || *one->data<float>() != 1 ||
-      one->dims().size() > rewriter.Dims(In(*inverse, "Y")).size())
+      one->dims().size() > rewriter.Dims(In(*inverse, "Y")).size()) {
     return std::nullopt;
+  }
   return RadicandOf(rewriter, In(*inverse, "Y"), true);
 }
 
@@ -93,8 +96,9 @@ void Absorb(Rewriter& rewriter, const Affine& affine, OpDesc* op) {
       norm->type == "layer_norm"
           ? std::array<const char*, 3>{"Y", "Scale", "Bias"}
           : std::array<const char*, 3>{"out", "norm_weight", "norm_bias"};
-  if (affine.source != Out(*norm, result) || norm->inputs.contains(bias))
+  if (affine.source != Out(*norm, result) || norm->inputs.contains(bias)) {
     return;
+  }
   const DDim& dims = rewriter.Dims(affine.source);
   const bool multiplies = affine.factors.size() > 1;
   if (affine.axis != dims.size() - 1 ||

@@ -13,14 +13,16 @@ std::optional<std::string> RotatedRows(const Rewriter& rewriter,
                                        const std::string& name) {
   const OpDesc* concat = rewriter.Producer(name, {"concat"});
   if (concat == nullptr || concat->inputs.size() != 1 ||
-      concat->inputs.at("X").size() != 2)
+      concat->inputs.at("X").size() != 2) {
     return std::nullopt;
+  }
   const Affine negated = ScalarAffineBehind(rewriter, In(*concat));
   const auto second = WindowOf(rewriter, negated.source);
   const auto first = WindowOf(rewriter, concat->inputs.at("X")[1]);
   if (negated.factor() != -1 || negated.shift() != 0 || !first || !second ||
-      first->source != second->source)
+      first->source != second->source) {
     return std::nullopt;
+  }
   const DDim& dims = rewriter.Dims(first->source);
   const int last = dims.size() - 1;
   const bool are_halves = first->axis == last && second->axis == last &&

@@ -10,8 +10,9 @@ namespace {
 // Each item of `array`, as a list.
 std::vector<std::vector<float>> ListsIn(const Tensor& array) {
   std::vector<std::vector<float>> lists;
-  for (const Tensor& item : array.items())
+  for (const Tensor& item : array.items()) {
     lists.push_back(item.ToVector<float>());
+  }
   return lists;
 }
 

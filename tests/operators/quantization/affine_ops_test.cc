@@ -219,8 +219,9 @@ OP_TEST(block_matmul, MayRoundItsInput) {
   constexpr int kDepth = 64;
   constexpr int kColumns = 77;
   std::vector<double> x(kRows * kDepth);
-  for (int i = 0; i < kRows * kDepth; ++i)
+  for (int i = 0; i < kRows * kDepth; ++i) {
     x[i] = i % 32 == 5 ? -127 : (i * 37 % 255) - 127;
+  }
   test.Input("X", {kRows, kDepth}, x);
   const auto y =
       test.RandomInput("Y", {kColumns, 2, 16}, 0, 255, DataType::kUInt8);

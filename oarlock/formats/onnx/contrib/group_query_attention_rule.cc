@@ -66,8 +66,9 @@ CONTRIB_RULE(GroupQueryAttention) {
   const float epsilon = node.Float("qk_norm_epsilon", 1e-6F);
   const std::array epsilons = {node.Float("q_norm_epsilon", epsilon),
                                node.Float("k_norm_epsilon", epsilon)};
-  for (const char* name : {"k_quant_type", "v_quant_type"})
+  for (const char* name : {"k_quant_type", "v_quant_type"}) {
     node.OneOf(name, {"NONE"});
+  }
   node.Ignore("kv_cache_bit_width");
   for (const char* name : {"sliding_window_cache", "qk_output"}) {
     if (node.Flag(name)) Translation::Refuse(name);
@@ -142,9 +143,10 @@ CONTRIB_RULE(GroupQueryAttention) {
   const Expr last = is_causal ? Unsqueeze(Unsqueeze(positions, 1), 3)
                               : Reshape(totals - 1, {-1, 1, 1, 1});
   Expr visible = Apply("less_equal", keys, last);
-  if (window >= 0)
+  if (window >= 0) {
     visible = Apply("logical_and", visible,
                     Apply("less_than", last - keys, NumberLike(keys, window)));
+  }
   scores = Choose(visible, scores,
                   NumberLike(scores, -std::numeric_limits<double>::infinity()));
   Expr sink = Widened(node.Optional(kSink));

@@ -63,14 +63,16 @@ ONNX_RULE(Loop) {
           Expr& value = next[i + 1];
           is_unwrapped[i] =
               value && IsOptional(now[i].dtype()) && !IsOptional(value.dtype());
-          if (is_unwrapped[i])
+          if (is_unwrapped[i]) {
             value = Apply("array_of", value, {{"optional", true}});
+          }
         }
         return next;
       });
   for (size_t i = 0; i < state.size(); ++i) {
-    if (is_unwrapped[i])
+    if (is_unwrapped[i]) {
       results[i] = node.As("OptionalGetElement", {results[i]});
+    }
   }
   node.SetAll({results.begin() + 2, results.end()});
 }

@@ -32,12 +32,14 @@ Exprs Collect(const Expr& count,
   Importer::Current().DryRun([&] {
     Exprs samples =
         items(Importer::Current().Placeholder(DataType::kInt64, {}));
-    for (const Expr& sample : samples)
+    for (const Expr& sample : samples) {
       state.emplace_back(Tensor(sample.dtype(), {0}));
+    }
     return samples;
   });
-  for (Expr& array : std::span(state).subspan(1))
+  for (Expr& array : std::span(state).subspan(1)) {
     array = EmptyArray(array.dtype());
+  }
   const Exprs results = Importer::Current().While(
       Apply("less_than", state[0], count), state, [&](const Exprs& now) {
         const Expr after = now[0] + 1;
@@ -134,8 +136,9 @@ ONNX_RULE(SequenceMap) {
   node.SetAll(Collect(LengthOf(node.In(0)), [&](const Expr& i) {
     Exprs arguments = node.inputs();
     for (Expr& argument : arguments) {
-      if (argument && IsContainer(argument.dtype()))
+      if (argument && IsContainer(argument.dtype())) {
         argument = ItemOf(argument, i);
+      }
     }
     return node.Inline("body", arguments);
   }));

@@ -57,8 +57,9 @@ int64_t Attention::ShownPanels(const ScoreRows& masks, int64_t first,
     const int64_t count = KeysIn(panels) - key;
     for (int64_t query = first + rows - 1; query >= first; --query) {
       if (!masks.ConditionHides(query, key, count, kHidden) &&
-          !masks.MaskHides(query, key, count, kHidden))
+          !masks.MaskHides(query, key, count, kHidden)) {
         return panels;
+      }
     }
   }
   return std::min<int64_t>(key_layout_.panels(), 1);
@@ -102,17 +103,20 @@ void Attention::Attend(const Operands& operands, int64_t head, int64_t first,
                             packed->has_moderate_values;
     }
     bool all = *packed->is_moderate;
-    for (int64_t row = 0; row < rows; ++row)
+    for (int64_t row = 0; row < rows; ++row) {
       all &= AreModerate(q + (row * shape_.q.strides.row), shape_.key_size);
+    }
     return all;
   };
   // A causal mask hides half of the keys, which are left out.
   int64_t panels = ShownPanels(masks, first, rows);
-  if (panels < key_layout_.panels() && !are_moderate())
+  if (panels < key_layout_.panels() && !are_moderate()) {
     panels = key_layout_.panels();
+  }
   while (!Weigh(masks, q, first, rows, panels, packed->has_moderate_values,
-                thread_scratch))
+                thread_scratch)) {
     panels = key_layout_.panels();
+  }
   float* out = operands.out + StartOf(shape_.out, head, first);
   for (int64_t panel = 0; panel < value_layout_.panels(); ++panel) {
     MultiplyPanel(

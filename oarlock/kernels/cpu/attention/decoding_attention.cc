@@ -91,20 +91,23 @@ void DecodingAttention::AttendToChunk(const AttentionOperands& operands,
 void DecodingAttention::Merge(const float* parts, float* out) const {
   const float* const end = parts + (chunks_ * part_size_);
   float greatest = kNoScore;
-  for (const float* part = parts; part < end; part += part_size_)
+  for (const float* part = parts; part < end; part += part_size_) {
     greatest = std::max(greatest, part[0]);
+  }
   const auto weight_of = [&](const float* part) {
     return part[1] * std::exp(part[0] - greatest);
   };
   float total = 0;
-  for (const float* part = parts; part < end; part += part_size_)
+  for (const float* part = parts; part < end; part += part_size_) {
     total += weight_of(part);
+  }
   std::fill_n(out, shape_.value_size, 0.F);
   for (const float* part = parts; part < end; part += part_size_) {
     const float share =
         shape_.drops_nan && std::isnan(total) ? 0 : weight_of(part) / total;
-    for (int64_t i = 0; i < shape_.value_size; ++i)
+    for (int64_t i = 0; i < shape_.value_size; ++i) {
       out[i] += share * part[kTotals + i];
+    }
   }
 }
 

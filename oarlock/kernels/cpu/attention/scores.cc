@@ -39,8 +39,9 @@ SoftmaxTotals ScoreRows::Normalize(int64_t query, int64_t first, int64_t count,
 float ScoreRows::Normalize(int64_t query, ScoreBlock block) const {
   if (is_plain()) {
     block.scale = shape_.scale;
-    if (mask_ != nullptr)
+    if (mask_ != nullptr) {
       block.mask = ElementOf(mask_, shape_.mask.strides, query, 0);
+    }
     block.mask_pitch = shape_.mask.strides.row;
   } else {
     for (int64_t row = 0; row < block.rows; ++row) {
@@ -60,8 +61,9 @@ void ScoreRows::Mask(int64_t query, int64_t first, int64_t count,
       if (strides.column == 1) {
         for (int64_t key = 0; key < count; ++key) visit(key, row[key]);
       } else {
-        for (int64_t key = 0; key < count; ++key)
+        for (int64_t key = 0; key < count; ++key) {
           visit(key, row[key * strides.column]);
+        }
       }
     });
   };
@@ -95,8 +97,9 @@ bool ScoreRows::ConditionHides(int64_t query, int64_t first, int64_t count,
 bool ScoreRows::MaskHides(int64_t query, int64_t first, int64_t count,
                           float most) const {
   if (mask_ == nullptr || condition_ != nullptr ||
-      shape_.mask.strides.column != 1)
+      shape_.mask.strides.column != 1) {
     return false;
+  }
   const float* mask = ElementOf(mask_, shape_.mask.strides, query, first);
   int shown = 0;
   for (int64_t key = 0; key < count; ++key) shown |= mask[key] <= most ? 0 : 1;

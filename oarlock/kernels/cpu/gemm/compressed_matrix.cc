@@ -175,12 +175,15 @@ void CompressedMatrix::MultiplyPanelRows(const Operands& operands,
       }
       for (int64_t r = 0; r < count; ++r) {
         float* line = &sums[r * panel.stride];
-        if (operands.rounded == nullptr)
+        if (operands.rounded == nullptr) {
           MultiplyRowByPanel(panel, in + (r * depth), line);
-        if (operands.biases != nullptr)
+        }
+        if (operands.biases != nullptr) {
           VectorAdd(line, biases.data(), line, columns);
-        if (residual != nullptr)
+        }
+        if (residual != nullptr) {
           VectorAdd(line, residual + (r * pitch), line, columns);
+        }
         VectorActivate(epilogue.activation, line, out + (r * pitch), columns);
       }
     }

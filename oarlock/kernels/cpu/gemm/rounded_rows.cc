@@ -167,8 +167,9 @@ HWY_AFTER_NAMESPACE();
 namespace oarlock::kernels {
 
 bool TakesRoundedRows(const CompressedPanel& panel) {
-  if (panel.bits != 4 || panel.block_size % RoundedRun::kLength != 0)
+  if (panel.bits != 4 || panel.block_size % RoundedRun::kLength != 0) {
     return false;
+  }
   OARLOCK_DISPATCH(HasByteProducts);
 }
 

@@ -21,8 +21,9 @@ void Concatenate(const CPUDeviceContext& cpu, size_t element_size, int64_t rows,
            static_cast<std::byte*>(to) + (block.first_column * size);
   };
   if (pitch == 0) pitch = end_of(blocks.back());
-  while (!blocks.empty() && is_in_place(blocks.front()))
+  while (!blocks.empty() && is_in_place(blocks.front())) {
     blocks = blocks.subspan(1);
+  }
   if (blocks.empty()) return;
   const int64_t first = blocks.front().first_column;
   const int64_t columns = std::max<int64_t>(end_of(blocks.back()) - first, 1);

@@ -103,8 +103,9 @@ bool GatherTinyWords(const CPUDeviceContext& cpu, const StridedSpace& space,
   constexpr int64_t kMostListed = 256;
   constexpr int64_t kWord = 4;
   if (space.rank < 3 || space.count == 0 ||
-      space.sizes[space.rank - 1] * space.sizes[space.rank - 2] > kTiny)
+      space.sizes[space.rank - 1] * space.sizes[space.rank - 2] > kTiny) {
     return false;
+  }
   std::array<int64_t, kMostListed> offsets;  // NOLINT(*-member-init)
   offsets[0] = 0;
   int64_t block = 1;
@@ -153,8 +154,9 @@ void Gather(const CPUDeviceContext& cpu, const StridedSpace& space,
   }
   if (element_size == 4 &&
       GatherTinyWords(cpu, space, static_cast<const std::byte*>(from),
-                      static_cast<std::byte*>(to)))
+                      static_cast<std::byte*>(to))) {
     return;
+  }
   // Square tiles keep both sides of a transpose in the cache.
   const MatrixTiles tiles(space, /*most_elements=*/4096,
                           space.strides[0][space.rank - 1] > 1 ? 64 : 4096);

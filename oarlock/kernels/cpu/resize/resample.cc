@@ -59,8 +59,9 @@ void ForEachLine(const CPUDeviceContext& cpu, const Resizing& resizing,
 template <typename T>
 T Mix(T low, T high, T fraction) {
   const T mixed = (low * (1 - fraction)) + (high * fraction);
-  if constexpr (std::is_same_v<T, float>)
+  if constexpr (std::is_same_v<T, float>) {
     return math::internal::Select(fraction == 0, low, mixed);
+  }
   return fraction == 0 ? low : mixed;
 }
 
