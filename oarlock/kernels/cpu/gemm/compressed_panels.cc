@@ -128,14 +128,16 @@ HWY_INLINE void MultiplySignedNibbles(const CompressedPanel& panel,
     const int32_t* scales = words;
     words += kStride;
     Vector parts[2][kVectors];
-    OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) parts[0][v] =
-        parts[1][v] = Splat(0);
+    OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      parts[0][v] = parts[1][v] = Splat(0);
+    }
     for (const int64_t end = k + panel.block_size; k < end;
          k += 8, words += kStride) {
       PrefetchStream<5 * kStride>(words);
       IntVector codes[kVectors];
-      OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) codes[v] =
-          hn::Xor(LoadInts(words + (v * kLanes)), top_bits);
+      OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        codes[v] = hn::Xor(LoadInts(words + (v * kLanes)), top_bits);
+      }
       OARLOCK_UNROLLED for (int i = 0; i < 8; ++i) {
         const Vector x = Splat(row[k + i]);
         OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {

@@ -249,8 +249,9 @@ struct ChannelTile {
             ForEachTap(op.taps, [&](int64_t offset,
                                     int64_t tap) OARLOCK_VECTOR_LAMBDA {
               Vector x[kRows];
-              OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) x[r] =
-                  lanes.Load(in[r] + offset + c);
+              OARLOCK_UNROLLED for (int r = 0; r < kRows; ++r) {
+                x[r] = lanes.Load(in[r] + offset + c);
+              }
               OARLOCK_UNROLLED for (int k = 0; k < kGroup; ++k) {
                 const Vector w =
                     lanes.Load(panel.weights + ((tap + k) * panel.stride) + c);
