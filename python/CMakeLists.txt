@@ -1,10 +1,9 @@
 # The wheel's folder `oarlock` is an installation prefix with the package in it.
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
-nanobind_add_module(_core NB_DOMAIN oarlock NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core STABLE_ABI NB_DOMAIN oarlock NB_SUPPRESS_WARNINGS ${sources})
 compile_by_folder(_core)
 target_link_libraries(_core PRIVATE oarlock)
 set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)

@@ -12,8 +12,9 @@ foreach(library IN LISTS needed)
   file(COPY_FILE "${library}" "${lib}/${name}")
 endforeach()
 
-foreach(package absl cli11 eigen3 google-glog hwy protozero unwind)
-  set(licence /usr/share/doc/lib${package}-dev/copyright)
+foreach(package libabsl libcli11 libeigen3 libgoogle-glog libhwy libminizip libprotozero
+                libunwind libxxhash nlohmann-json3 zlib1g)
+  set(licence /usr/share/doc/${package}-dev/copyright)
   if(EXISTS ${licence})
     file(COPY_FILE ${licence} "${CMAKE_INSTALL_PREFIX}/share/doc/oarlock/LICENSE.${package}")
   endif()

@@ -60,7 +60,7 @@ class BenchCommand : public Command {
 
   void Run(std::ostream& out) override {
     CheckLimits();
-    const Program program = LoadProgram(options_.path);
+    const Program program = options_.Load();
     const Clock::time_point start = Clock::now();
     CompiledProgram compiled = options_.Compile(program);
     const double compile_ms = MillisecondsSince(start);

@@ -9,6 +9,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "oarlock/cli/npz.h"
+#include "oarlock/formats/files/paths.h"
 #include "oarlock/formats/io.h"
 #include "oarlock/formats/tensor_files/npy.h"
 #include "oarlock/platform/text.h"
@@ -83,6 +85,35 @@ Tensor Narrowed(const Tensor& wide, DataType dtype) {
                    narrow.data<T>(), Cast<T, float>);
   });
   return narrow;
+}
+
+void AddStoredFeed(const VarDesc& input, Tensor feed, Scope* feeds) {
+  OARLOCK_ENFORCE(
+      !IsContainer(input.dtype) ||
+          input.dtype == OptionalOf(ElementType(input.dtype)),
+      errors::Unimplemented("input '%s' is %s, but a file holds one tensor; "
+                            "feed it from Python or C++",
+                            input.name, input.dtype));
+  if (feed.dtype() == ItemType(input.dtype) && IsOptional(input.dtype)) {
+    feed = Tensor::FromItems(input.dtype, {feed});
+  }
+  if (feed.dtype() == DataType::kFloat32 &&
+      formats::kTypesNumPyLacks.contains(input.dtype)) {
+    feed = Narrowed(feed, input.dtype);
+  }
+  AddFeed(input, std::move(feed), feeds);
+}
+
+void ReadArchive(const Program& program, const std::string& path,
+                 Scope* feeds) {
+  const std::vector<const VarDesc*> inputs = Feedable(program);
+  for (auto& [name, feed] : ReadNpz(path)) {
+    const auto input = std::ranges::find(inputs, name, &VarDesc::name);
+    OARLOCK_ENFORCE(input != inputs.end(), NoSuchInput(program, name).In(path));
+    // A feed that is named on the command line comes first.
+    if (feeds->FindVar(name) == nullptr)
+      AddStoredFeed(**input, std::move(feed), feeds);
+  }
 }
 
 using NamedSizes = std::map<std::string_view, int64_t>;
@@ -160,29 +191,21 @@ DDim ParseShape(const std::string& text) {
 
 void ReadFeed(const VarDesc& input, const std::filesystem::path& path,
               Scope* feeds) {
-  OARLOCK_ENFORCE(
-      !IsContainer(input.dtype) ||
-          input.dtype == OptionalOf(ElementType(input.dtype)),
-      errors::Unimplemented("input '%s' is %s, but a file holds one tensor; "
-                            "feed it from Python or C++",
-                            input.name, input.dtype));
-  Tensor feed = ReadTensor(path);
-  if (feed.dtype() == ItemType(input.dtype) && IsOptional(input.dtype)) {
-    feed = Tensor::FromItems(input.dtype, {feed});
-  }
-  if (feed.dtype() == DataType::kFloat32 &&
-      formats::kTypesNumPyLacks.contains(input.dtype)) {
-    feed = Narrowed(feed, input.dtype);
-  }
-  AddFeed(input, std::move(feed), feeds);
+  AddStoredFeed(input, ReadTensor(path), feeds);
 }
 
 Scope ReadFeeds(const Program& program, const std::vector<std::string>& files) {
   Scope feeds;
+  std::vector<std::string> named;
+  std::vector<std::string> archives;
+  for (const std::string& file : files) {
+    (formats::ExtensionOf(file) == ".npz" ? archives : named).push_back(file);
+  }
   for (const auto& [input, path] :
-       ByInput(program, files, "-i NAME=FILE.npy")) {
+       ByInput(program, named, "-i NAME=FILE.npy")) {
     ReadFeed(*input, path, &feeds);
   }
+  for (const std::string& path : archives) ReadArchive(program, path, &feeds);
   return feeds;
 }
 

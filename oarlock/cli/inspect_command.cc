@@ -40,7 +40,7 @@ class InspectCommand : public Command {
   }
 
   void Run(std::ostream& out) override {
-    const Program program = LoadProgram(options_.path);
+    const Program program = options_.Load();
     if (optimized_) {
       std::vector<PassReport> reports;
       out << formats::PrintShortText(OptimizedProgram(

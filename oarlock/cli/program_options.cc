@@ -1,5 +1,7 @@
 #include "oarlock/cli/program_options.h"
 
+#include "oarlock/formats/io.h"
+
 namespace oarlock::cli {
 
 std::vector<Option> ProgramOptions::ForExecutor(
@@ -20,18 +22,29 @@ Option ProgramOptions::Threads() {
 std::vector<Option> ProgramOptions::ForCompiling(
     const std::vector<Option>& others) {
   std::vector<Option> options = ForExecutor(others);
-  options.insert(options.begin(),
-                 {"PROGRAM", "",
-                  "A .oar, Paddle or ONNX file, or a model's folder", &path});
+  options.insert(
+      options.begin(),
+      {{"PROGRAM", "", "A .oar, Paddle or ONNX file, or a model's folder",
+        &path},
+       {"--weights", "FILE",
+        "A Paddle program's weights, if not in the usual file", &weights},
+       {"--fetch", "NAME", "Give out this variable, in place of the outputs",
+        &fetches}});
   return options;
 }
 
 std::vector<Option> ProgramOptions::ForRunning(std::vector<Option> others) {
-  others.insert(others.begin(),
-                {{"-i,--input", "NAME=FILE.npy",
-                  "Feed an input, from NumPy's or ONNX's (.pb) file", &inputs},
-                 Threads()});
+  others.insert(others.begin(), {{"-i,--input", "NAME=FILE.npy",
+                                  "Feed an input from a .npy or .pb file, or "
+                                  "without NAME=, all that a .npz holds",
+                                  &inputs},
+                                 Threads()});
   return ForCompiling(others);
+}
+
+Program ProgramOptions::Load() const {
+  return LoadProgram(path,
+                     {.weights = weights.value_or(""), .outputs = fetches});
 }
 
 ExecutorOptions ProgramOptions::ToExecutorOptions() const {

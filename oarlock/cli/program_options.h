@@ -16,17 +16,20 @@ struct ProgramOptions {
   // --place and --no-optimize, followed by `others`.
   std::vector<Option> ForExecutor(const std::vector<Option>& others);
   Option Threads();
-  // Adds PROGRAM.
+  // Adds PROGRAM, --weights and --fetch.
   std::vector<Option> ForCompiling(const std::vector<Option>& others);
   // Adds --input and --threads.
   std::vector<Option> ForRunning(std::vector<Option> others);
 
+  Program Load() const;
   ExecutorOptions ToExecutorOptions() const;
   Executor MakeExecutor() const { return Executor(ToExecutorOptions()); }
   // Throws if running `program` would show nothing.
   CompiledProgram Compile(const Program& program) const;
 
   std::string path;
+  std::optional<std::string> weights;
+  std::vector<std::string> fetches;
   std::optional<std::string> place;
   bool no_optimize = false;
   bool tf32 = false;

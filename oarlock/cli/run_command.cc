@@ -61,7 +61,7 @@ class RunCommand : public Command {
   }
 
   void Run(std::ostream& out) override {
-    const Program program = LoadProgram(options_.path);
+    const Program program = options_.Load();
     const CompiledProgram compiled = options_.Compile(program);
     const std::vector<Tensor> outputs =
         compiled.Run(ReadFeeds(program, options_.inputs));

@@ -18,6 +18,7 @@
 #include "oarlock/formats/tensor_files/safetensors.h"
 #include "oarlock/formats/text/text_program.h"
 #include "oarlock/platform/error_context.h"
+#include "oarlock/platform/text.h"
 
 namespace oarlock {
 namespace {
@@ -64,29 +65,55 @@ void StageTextProgram(const Program& program, const fs::path& path,
                                   weights.filename().string(), fingerprint));
 }
 
-Program ReadInItsFormat(const formats::ProgramFile& file) {
+Program ReadInItsFormat(const formats::ProgramFile& file,
+                        const LoadOptions& options) {
+  OARLOCK_ENFORCE(options.weights.empty() ||
+                      file.format == formats::ProgramFormat::kPaddle ||
+                      file.format == formats::ProgramFormat::kPir,
+                  errors::InvalidArgument("%s names its own weights; only a "
+                                          "Paddle program takes a file of them",
+                                          file.path.string()));
   switch (file.format) {
     case formats::ProgramFormat::kPaddle:
-      return formats::ReadPaddleProgram(file);
+      return formats::ReadPaddleProgram(file, options.weights);
     case formats::ProgramFormat::kPir:
-      return formats::pir::ReadProgram(file.bytes, file.path);
+      return formats::pir::ReadProgram(file.bytes, file.path, options.weights);
     case formats::ProgramFormat::kOnnx:
-      return Within(file.path.string(),
-                    [&] { return formats::onnx::ReadModelFile(file.path); });
+      return Within(file.path.string(), [&] {
+        return formats::onnx::ReadModelFile(file.path,
+                                            options.trusts_size_names);
+      });
     case formats::ProgramFormat::kText:
       break;
   }
   return formats::ParseText(file.bytes, file.path.string(), &file);
 }
 
+Program WithOutputs(Program program, const std::vector<std::string>& outputs) {
+  if (outputs.empty()) return program;
+  std::vector<std::string> names;
+  for (const VarDesc& var : program.main().vars) names.push_back(var.name);
+  for (const OpDesc& op : program.main().ops) {
+    for (const auto& [slot, results] : op.outputs)
+      names.insert(names.end(), results.begin(), results.end());
+  }
+  for (const std::string& name : outputs) {
+    OARLOCK_ENFORCE(std::ranges::find(names, name) != names.end(),
+                    errors::NotFound("the program has no variable '%s'%s", name,
+                                     DidYouMean(name, names)));
+  }
+  program.outputs = outputs;
+  return program;
+}
+
 }  // namespace
 
-Program LoadProgram(const fs::path& path) {
+Program LoadProgram(const fs::path& path, const LoadOptions& options) {
   constexpr int kMostAttempts = 100;
   for (int attempt = 1;; ++attempt) {
     const formats::ProgramFile file = formats::ReadProgramFile(path);
     try {
-      return ReadInItsFormat(file);
+      return WithOutputs(ReadInItsFormat(file, options), options.outputs);
     } catch (const Error&) {
       // If a save replaced the model meanwhile, the new one is read instead.
       if (file.IsCurrent() || attempt == kMostAttempts) throw;
@@ -117,8 +144,12 @@ Program ParseProgram(std::string_view text, std::string_view source_name) {
   return formats::ParseText(text, source_name, nullptr);
 }
 
-Program ParseOnnx(std::string_view bytes) {
-  return formats::onnx::ReadModel(bytes);
+Program ParseOnnx(std::string_view bytes, const LoadOptions& options) {
+  OARLOCK_ENFORCE(
+      options.weights.empty(),
+      errors::InvalidArgument("only a Paddle program takes a file of weights"));
+  return WithOutputs(formats::onnx::ReadModel(bytes, options.trusts_size_names),
+                     options.outputs);
 }
 
 Tensor ReadTensor(const fs::path& path) {

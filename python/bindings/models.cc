@@ -1,6 +1,7 @@
 // Compiled programs, run on arrays.
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -33,6 +34,11 @@ nb::tuple Describe(const VarDesc& var) {
   return nb::make_tuple(var.name, DataTypeName(var.dtype), ToPython(var.dims),
                         var.lod_level);
 }
+
+// Another thread sets it to stop the runs that were given it.
+struct StopFlag {
+  std::atomic<bool> is_set = false;
+};
 
 class Model {
  public:
@@ -74,14 +80,19 @@ class Model {
     return outputs;
   }
 
-  nb::list Run(const nb::dict& arrays, const nb::dict& lods) {
+  nb::list Run(const nb::dict& arrays, const nb::dict& lods,
+               const StopFlag* stop) {
     if (const auto other = ModelFeeding(arrays)) {
-      return other->Run(arrays, lods);
+      return other->Run(arrays, lods, stop);
     }
     const Feeds feeds = reader_.Read(arrays, lods);
     std::unique_ptr<Session> session = TakeSession();
-    RunInterruptibly(
-        [&] { session->runner.Run(feeds.tensors, &session->outputs); });
+    RunInterruptibly([&] {
+      std::optional<CancellationScope> scope;
+      if (stop != nullptr)
+        scope.emplace([stop] { return stop->is_set.load(); });
+      session->runner.Run(feeds.tensors, &session->outputs);
+    });
     nb::list results;
     for (const Tensor& output : session->outputs) {
       results.append(ToArray(output));
@@ -206,7 +217,12 @@ void BindModels(nb::module_& module) {
       .def("inputs", &Model::inputs)
       .def("optional_inputs", &Model::optional_inputs)
       .def("outputs", &Model::outputs)
-      .def("run", &Model::Run);
+      .def("run", &Model::Run, nb::arg(), nb::arg(), nb::arg().none());
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "is_set", [](const StopFlag& flag) { return flag.is_set.load(); },
+          [](StopFlag& flag, bool value) { flag.is_set = value; });
   nb::class_<Stream>(module, "Stream")
       .def(nb::init<const Model&, const std::map<std::string, std::string>&>())
       .def("run", &Stream::Run)

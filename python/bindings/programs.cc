@@ -47,16 +47,59 @@ std::string Explain(const Program& program, const ExecutorOptions& options) {
   return formats::PrintShortText(optimized) + "\n" + ReportsText(reports);
 }
 
+// A file's text need not be UTF-8.
+nb::object Decoded(const std::string& text) {
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
+}
+
+// The fields of Python's Description.
+nb::tuple Fields(const ModelDescription& model) {
+  const nb::dict metadata;
+  for (const auto& [key, value] : model.metadata)
+    metadata[Decoded(key)] = Decoded(value);
+  const nb::dict shapes;
+  for (const auto& [name, sizes] : model.shapes) {
+    nb::list shape;
+    for (const auto& [number, label] : sizes) {
+      if (number >= 0) {
+        shape.append(number);
+      } else {
+        shape.append(label.empty() ? nb::none() : Decoded(label));
+      }
+    }
+    shapes[Decoded(name)] = nb::tuple(shape);
+  }
+  return nb::make_tuple(metadata, shapes, Decoded(model.producer),
+                        Decoded(model.domain), model.version,
+                        Decoded(model.doc), Decoded(model.graph_name),
+                        Decoded(model.graph_doc));
+}
+
+void BindLoading(nb::module_& module) {
+  nb::class_<LoadOptions>(module, "LoadOptions")
+      .def("__init__",
+           [](LoadOptions* self, const std::filesystem::path& weights,
+              const std::vector<std::string>& outputs, bool trusts_size_names) {
+             new (self) LoadOptions{weights, outputs, trusts_size_names};
+           });
+  module.def("describe_file", [](const std::filesystem::path& path) {
+    return Fields(DescribeModel(path));
+  });
+  module.def("describe_onnx", [](const nb::bytes& model) {
+    return Fields(DescribeOnnx({model.c_str(), model.size()}));
+  });
+}
+
 void BindProgram(nb::module_& module) {
   nb::class_<Program>(module, "Program")
       .def_static("load", &LoadProgram, nb::call_guard<WithoutGil>())
       .def_static("parse",
                   [](std::string_view text) { return ParseProgram(text); })
       .def_static("from_onnx",
-                  [](const nb::bytes& model) {
+                  [](const nb::bytes& model, const LoadOptions& options) {
                     const std::string_view bytes(model.c_str(), model.size());
                     const WithoutGil released;
-                    return ParseOnnx(bytes);
+                    return ParseOnnx(bytes, options);
                   })
       .def_static("assemble", &Assemble)
       .def("disassemble", &Disassemble)
@@ -146,6 +189,7 @@ void BindBuilder(nb::module_& module) {
 }  // namespace
 
 void BindPrograms(nb::module_& module) {
+  BindLoading(module);
   BindProgram(module);
   BindBuilder(module);
 }

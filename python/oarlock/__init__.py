@@ -5,6 +5,7 @@ from oarlock._composite_ops import add_rewrite, composite_op
 from oarlock._core import Tensor
 from oarlock._creation import constant_of_shape, full, full_like, linspace
 from oarlock._eager import gradients, no_grad, set_threads, to_tensor
+from oarlock._loading import Description, describe
 from oarlock._model import Executor, Model, Stream, VarInfo, load
 from oarlock._numpy_ops import custom_op
 from oarlock._op_function import Var
@@ -20,6 +21,7 @@ from oarlock._training import Trainer, append_backward
 
 __version__ = _core.version
 __all__ = [
+    "Description",
     "Executor",
     "Model",
     "Program",
@@ -34,6 +36,7 @@ __all__ = [
     "composite_op",
     "constant_of_shape",
     "custom_op",
+    "describe",
     "full",
     "full_like",
     "get_include",

@@ -1,6 +1,5 @@
 """Compiling programs and running them."""
 
-import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oarlock import _core
+from oarlock._loading import Source
 from oarlock._op_function import Shape
 from oarlock._program import Program, built
 
@@ -153,17 +153,19 @@ class Stream:
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: Source,
     place: str = "cpu",
     threads: int | None = None,
     *,
     optimize: bool = True,
     allow_tf32: bool = False,
     outputs_on_device: bool = False,
+    weights: Source | None = None,
+    outputs: Iterable[str] = (),
 ) -> Model:
-    """Reads and compiles any file or folder that the command line opens."""
+    """Reads and compiles whatever Program.load() takes."""
     executor = Executor(place, threads, optimize, allow_tf32, outputs_on_device)
-    return executor.compile(Program.load(path))
+    return executor.compile(Program.load(path, weights=weights, outputs=outputs))
 
 
 def by_name(feeds: Feeds | None, names: Iterable[str]) -> dict[str, object]:
@@ -178,7 +180,7 @@ def _run(
 ) -> list[NDArray[Any]]:
     if not isinstance(feeds, dict):
         feeds = by_name(feeds, (name for name, *_ in compiled.inputs()))
-    return compiled.run(feeds, dict(lod) if lod else {})
+    return compiled.run(feeds, dict(lod) if lod else {}, None)
 
 
 def _described(rows: list[tuple[str, str, Shape | None, int]]) -> list[VarInfo]:

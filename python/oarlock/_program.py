@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from oarlock import _core, _dtypes, _plugins
+from oarlock._loading import Source, read
 from oarlock._op_function import Shape, Var, open_programs, unwrap
 
 
@@ -28,9 +29,19 @@ class Program:
         self._source: _core.Builder | _core.Program | dict[str, Any] = _core.Builder()
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Reads any file or folder that the command line opens."""
-        return cls._of(_core.Program.load(os.fspath(path)))
+    def load(
+        cls,
+        path: Source,
+        *,
+        weights: Source | None = None,
+        outputs: Iterable[str] = (),
+    ) -> Self:
+        """Reads any file or folder that the command line opens, or a file's bytes.
+
+        `weights` is a Paddle program's, if they are not in the usual file.
+        `outputs` names variables to give out in place of the program's outputs.
+        """
+        return cls._of(read(path, weights, outputs))
 
     @classmethod
     def parse(cls, text: str) -> Self:

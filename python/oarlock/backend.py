@@ -36,7 +36,11 @@ class _Prepared(base.BackendRep):  # type: ignore[misc,unused-ignore]
 
 
 def _translated(model: onnx.ModelProto) -> Program:
-    return Program._of(_core.Program.from_onnx(model.SerializeToString()))
+    return Program._of(
+        _core.Program.from_onnx(
+            model.SerializeToString(), _core.LoadOptions("", [], True)
+        )
+    )
 
 
 def prepare(

@@ -273,6 +273,22 @@ OF_FLOATS = {
 }
 
 OF_TIES = {
+    "counts": lambda x: [
+        *paddle.mode(x, 1),
+        *paddle.mode(x, -1, keepdim=True),
+        paddle.histogram(x, 4),
+        paddle.histogram(x, 3, -1, 1),
+        paddle.bincount((x + 2).flatten().astype("int64"), minlength=7),
+        paddle.bincount((x + 2).flatten().astype("int32"), x.flatten()),
+    ],
+    "runs": lambda x: [
+        *paddle.cummax(x, 1),
+        *paddle.cummin(x),
+        paddle.unique_consecutive(x),
+        paddle.unique_consecutive(x[:1, :1], axis=2),
+    ],
+    "medians": lambda x: [x.median(), x.median(1), x.median(-1, keepdim=True)],
+    "kron and rrelu": lambda x: [x.kron(x[0]), F.rrelu(x, training=False)],
     "comparisons": lambda x: each(
         paddle,
         "equal not_equal less_than less_equal greater_than greater_equal "
@@ -311,6 +327,9 @@ OF_TIES = {
 }
 
 NEWER = {
+    "signs": lambda x: x.copysign(x[::-1]),
+    "lower median": lambda x: list(x.median(1, mode="min")),
+    "density": lambda x: paddle.histogram(x, 5, weight=x * x, density=True),
     "decimals": lambda x: paddle.round(x * 100, -1),
     "closeness": lambda x: [
         x.isclose(x[::-1], atol=1.0),

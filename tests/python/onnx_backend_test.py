@@ -29,6 +29,8 @@ DIFFERING = re.compile(
     r"logsoftmax_small_log_probability_float(32|64).*_expanded(_ver18)?$"
     # The float32 gelu is off by 4e-7 where it is 2.5e-4.
     r"|geglu(_approximate_none|_float16)?_expanded"
+    # It expects a float32 transform's noise of 2e-7, where the true result is 0.
+    r"|dft_inverse(_opset19)?$"
     # What hangs over the padding counts there, but not in ONNX Runtime or here.
     r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 )

@@ -33,19 +33,16 @@ bool Unsupported::Attempt(const std::string& subject, const std::string& where,
 void Unsupported::ThrowIfAny() const {
   if (empty()) return;
   std::string list;
-  if (!operators_.empty()) {
-    list = absl::StrCat("these operators are not supported: ",
-                        absl::StrJoin(operators_, ", "), ". ");
-  }
   if (!uses_.empty()) {
-    absl::StrAppend(&list, list.empty() ? "these" : "These",
-                    " uses are not supported: ", absl::StrJoin(uses_, "; "),
-                    ". ");
+    list = absl::StrCat("these uses are not supported: ",
+                        absl::StrJoin(uses_, "; "));
   }
+  if (operators_.empty()) throw errors::Unimplemented("%s", list);
   throw errors::Unimplemented(
-      "%s`oarlock new-op` starts a plugin that adds an operator, and --plugin "
-      "or load_op_library() loads it",
-      list);
+      "these operators are not supported: %s. `oarlock new-op` starts a plugin "
+      "that adds an operator, and --plugin "
+      "or load_op_library() loads it%s%s",
+      absl::StrJoin(operators_, ", "), list.empty() ? "" : ". Besides, ", list);
 }
 
 }  // namespace oarlock::formats

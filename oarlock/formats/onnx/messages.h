@@ -194,13 +194,17 @@ struct ValueInfo {
 struct Graph {
   static void Fields(auto& graph, auto field) {
     field(1, graph.nodes);
+    field(2, graph.name);
     field(5, graph.initializers);
+    field(10, graph.doc);
     field(11, graph.inputs);
     field(12, graph.outputs);
     field(13, graph.values);
     field(15, graph.sparse_initializers);
   }
 
+  Bytes name;
+  Bytes doc;
   std::vector<Node> nodes;
   std::vector<Bytes> initializers;
   std::vector<Bytes> sparse_initializers;
@@ -244,12 +248,22 @@ struct Function {
 struct Model {
   static void Fields(auto& model, auto field) {
     field(1, model.ir_version);
+    field(2, model.producer);
+    field(4, model.domain);
+    field(5, model.version);
+    field(6, model.doc);
     field(7, model.graph);
     field(8, model.opsets);
+    field(14, model.metadata);
     field(25, model.functions);
   }
 
   int64_t ir_version = 0;
+  Bytes producer;
+  Bytes domain;
+  int64_t version = 0;
+  Bytes doc;
+  std::vector<Entry> metadata;
   std::optional<Graph> graph;
   std::vector<Opset> opsets;
   std::vector<Function> functions;

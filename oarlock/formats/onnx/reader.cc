@@ -372,20 +372,22 @@ class Scope : public Surroundings {
   absl::flat_hash_map<std::string, const wire::ValueInfo*> inputs_;
 };
 
-Program Read(std::string_view bytes, ModelFile* file) {
-  const auto model = protobuf::Decode<wire::Model>(bytes);
-  OARLOCK_ENFORCE(
-      model && model->graph && !model->opsets.empty(),
-      errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
+Program Read(std::string_view bytes, ModelFile* file, bool trusts_size_names) {
+  wire::Model model = DecodeModel(bytes);
+  for (wire::ValueInfo& input : model.graph.value().inputs) {
+    std::optional<wire::TensorType>& type = input.type.tensor;
+    if (trusts_size_names || !type || !type->shape) continue;
+    for (wire::Dimension& size : type->shape->dims) size.name.clear();
+  }
   Reading reading{file};
-  for (const wire::Function& function : model->functions) {
+  for (const wire::Function& function : model.functions) {
     reading.functions[{function.domain, function.name, function.overload}] =
         &function;
   }
-  Scope scope(&reading, OpsetOf(model->opsets, 0));
-  const wire::Graph& graph = *model->graph;
+  Scope scope(&reading, OpsetOf(model.opsets, 0));
+  const wire::Graph& graph = model.graph.value();
   reading.FindUnknown(graph.nodes, 0);
-  const Exprs results = scope.AddMain(graph, model->ir_version);
+  const Exprs results = scope.AddMain(graph, model.ir_version);
   reading.unsupported.ThrowIfAny();
   if (!reading.missing_files.empty()) {
     LogWarning(Printable("the program lacks weights: there is no " +
@@ -403,11 +405,22 @@ Program Read(std::string_view bytes, ModelFile* file) {
 
 }  // namespace
 
-Program ReadModel(std::string_view bytes) { return Read(bytes, nullptr); }
+wire::Model DecodeModel(std::string_view bytes) {
+  auto model = protobuf::Decode<wire::Model>(bytes);
+  OARLOCK_ENFORCE(
+      model && model->graph && !model->opsets.empty(),
+      errors::InvalidArgument("it is not an ONNX model, or it is truncated"));
+  return *std::move(model);
+}
 
-Program ReadModelFile(const std::filesystem::path& path) {
+Program ReadModel(std::string_view bytes, bool trusts_size_names) {
+  return Read(bytes, nullptr, trusts_size_names);
+}
+
+Program ReadModelFile(const std::filesystem::path& path,
+                      bool trusts_size_names) {
   ModelFile file(path);
-  return Read(file.bytes(), &file);
+  return Read(file.bytes(), &file, trusts_size_names);
 }
 
 }  // namespace oarlock::formats::onnx

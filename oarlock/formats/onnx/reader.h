@@ -4,13 +4,18 @@
 #include <filesystem>
 #include <string_view>
 
+#include "oarlock/formats/onnx/messages.h"
 #include "oarlock/framework/program.h"
 
 namespace oarlock::formats::onnx {
 
-Program ReadModel(std::string_view bytes);
+Program ReadModel(std::string_view bytes, bool trusts_size_names);
 // External data is looked for beside it.
-Program ReadModelFile(const std::filesystem::path& path);
+Program ReadModelFile(const std::filesystem::path& path,
+                      bool trusts_size_names);
+
+// Throws for what is no model.
+wire::Model DecodeModel(std::string_view bytes);
 
 }  // namespace oarlock::formats::onnx
 

@@ -28,7 +28,8 @@ inline constexpr std::string_view kExactSuffix = "@exact";
 inline constexpr std::string_view kExtendedPrefix = "oarlock.";
 
 // The weights are looked for beside it.
-Program ReadPaddleProgram(const ProgramFile& file);
+Program ReadPaddleProgram(const ProgramFile& file,
+                          const std::filesystem::path& weights = {});
 
 using WeightsPathOf = std::filesystem::path (*)(const std::filesystem::path&);
 

@@ -97,8 +97,12 @@ std::string FingerprintIn(std::string_view bytes) {
 
 class Reader {
  public:
-  Reader(const wire::Program& saved, const ProgramFile& file)
-      : saved_(saved), file_(file), path_(file.path) {
+  Reader(const wire::Program& saved, const ProgramFile& file,
+         std::filesystem::path weights)
+      : saved_(saved),
+        file_(file),
+        path_(file.path),
+        weights_(std::move(weights)) {
     for (const wire::Var& var : saved.blocks[0].vars) vars_[var.name] = &var;
   }
 
@@ -159,13 +163,14 @@ class Reader {
       }
     }
     frozen.Apply(&program_);
-    ReadPaddleWeights(path_, std::move(stored), &file_,
+    ReadPaddleWeights(path_, weights_, std::move(stored), &file_,
                       FingerprintIn(file_.bytes));
   }
 
   const wire::Program& saved_;
   const ProgramFile& file_;
   std::filesystem::path path_;
+  std::filesystem::path weights_;
   PaddleVars vars_;
   Columns feeds_;
   Columns fetches_;
@@ -174,7 +179,8 @@ class Reader {
 
 }  // namespace
 
-Program ReadPaddleProgram(const ProgramFile& file) {
+Program ReadPaddleProgram(const ProgramFile& file,
+                          const std::filesystem::path& weights) {
   const auto saved = Within(file.path.string(), [&] {
     return protobuf::Decode<wire::Program>(file.bytes);
   });
@@ -183,7 +189,7 @@ Program ReadPaddleProgram(const ProgramFile& file) {
                     errors::InvalidArgument(
                         "it is not a Paddle program, or it is truncated"));
   });
-  return Reader(*saved, file).Read();
+  return Reader(*saved, file, weights).Read();
 }
 
 }  // namespace oarlock::formats

@@ -135,13 +135,17 @@ std::vector<fs::path> CombinedWeightsPaths(const fs::path& program_path) {
   return paths;
 }
 
-void ReadPaddleWeights(const fs::path& program_path,
+void ReadPaddleWeights(const fs::path& program_path, const fs::path& weights,
                        std::vector<VarDesc*> parameters,
                        const ProgramFile* file, std::string_view fingerprint) {
   if (parameters.empty()) return;
   // Records have no names: a combined file holds them in this order.
   std::ranges::sort(parameters, {}, &VarDesc::name);
-  auto combined = OpenWeights(program_path, FindCombinedFile, fingerprint);
+  auto combined = weights.empty()
+                      ? OpenWeights(program_path, FindCombinedFile, fingerprint)
+                      : WeightsFile{weights, Within(weights.string(), [&] {
+                                      return InputFile(weights);
+                                    })};
   if (file != nullptr) file->CheckCurrent();
   if (combined) {
     const std::string path = combined->path;

@@ -24,8 +24,10 @@ std::vector<std::filesystem::path> CombinedWeightsPaths(
     const std::filesystem::path& program_path);
 
 // Makes constants of `parameters`, unless the program came without weights.
-// `file` and any `fingerprint` are given for a program that Save() can write.
+// They are looked for unless `weights` names their file. `file` and any
+// `fingerprint` are given for a program that Save() can write.
 void ReadPaddleWeights(const std::filesystem::path& program_path,
+                       const std::filesystem::path& weights,
                        std::vector<VarDesc*> parameters,
                        const ProgramFile* file = nullptr,
                        std::string_view fingerprint = {});

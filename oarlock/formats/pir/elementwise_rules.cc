@@ -79,6 +79,7 @@ bool AddPlainRules() {
              {"maximum", "elementwise_max"},
              {"minimum", "elementwise_min"},
              {"elementwise_pow", "elementwise_pow"},
+             {"copysign", "copysign"},
              {"fmax", "elementwise_fmax"},
              {"fmin", "elementwise_fmin"},
              {"heaviside", "elementwise_heaviside"}}) {
@@ -89,6 +90,8 @@ bool AddPlainRules() {
   return true;
 }
 [[maybe_unused]] const bool kHasPlainRules = AddPlainRules();
+
+PIR_MAPPINGS({"rrelu", "rrelu", {"X"}});
 
 bool IsExactFloat(Scalar value) {
   return Cast<float>(value.To<double>()) == value.To<double>();

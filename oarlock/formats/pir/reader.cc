@@ -63,8 +63,11 @@ VarDesc DeclaredTensor(const Operation& op) {
 
 class Reader {
  public:
-  Reader(const Region& main, std::filesystem::path path)
-      : path_(std::move(path)), aliases_(main) {}
+  Reader(const Region& main, std::filesystem::path path,
+         std::filesystem::path weights)
+      : path_(std::move(path)),
+        weights_path_(std::move(weights)),
+        aliases_(main) {}
 
   Program Read(const Region& main) && {
     Within(path_.string(), [&] { FindUnknown(main); });
@@ -106,7 +109,7 @@ class Reader {
     }
     std::vector<VarDesc*> stored;
     for (auto& [name, var] : parameters_) stored.push_back(&var);
-    ReadPaddleWeights(path_, std::move(stored));
+    ReadPaddleWeights(path_, weights_path_, std::move(stored));
   }
 
   const Held& Find(Id id) const {
@@ -357,6 +360,7 @@ class Reader {
   }
 
   std::filesystem::path path_;
+  std::filesystem::path weights_path_;
   Aliases aliases_;
   Importer importer_;
   Unsupported unsupported_;
@@ -373,10 +377,11 @@ class Reader {
 
 }  // namespace
 
-Program ReadProgram(std::string_view json, const std::filesystem::path& path) {
+Program ReadProgram(std::string_view json, const std::filesystem::path& path,
+                    const std::filesystem::path& weights) {
   Region main = Within(path.string(), [&] { return ParseProgram(json); });
   SpellOutInPlaceMaps(&main);
-  return Reader(main, path).Read(main);
+  return Reader(main, path, weights).Read(main);
 }
 
 }  // namespace oarlock::formats::pir

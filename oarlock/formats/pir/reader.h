@@ -8,8 +8,10 @@
 
 namespace oarlock::formats::pir {
 
-// `json` is what `path` holds. The weights are looked for beside it.
-Program ReadProgram(std::string_view json, const std::filesystem::path& path);
+// `json` is what `path` holds. Unless `weights` names their file, they are
+// looked for beside it.
+Program ReadProgram(std::string_view json, const std::filesystem::path& path,
+                    const std::filesystem::path& weights);
 
 }  // namespace oarlock::formats::pir
 

@@ -34,6 +34,15 @@ PIR_MAPPINGS(
      "unique",
      {"X"},
      {{"return_index", ""}, {"return_inverse", ""}, {"return_counts", ""}}},
+    {"unique_consecutive",
+     "unique_consecutive",
+     {"X"},
+     {{"return_inverse", ""}, {"return_counts", ""}},
+     {"Out", "Index", "Counts"}},
+    {"mode", "mode", {"X"}}, {"cummax", "cummax", {"x"}},
+    {"cummin", "cummin", {"x"}}, {"histogram", "histogram", {"X", "Weight"}},
+    {"bincount", "bincount", {"X", "Weights", "minlength|MinLength"}},
+    {"kron", "kron", {"X", "Y"}},
     {"searchsorted", "searchsorted", {"SortedSequence", "Values"}},
     {"einsum", "einsum", {"Operands"}, {}, {"Out"}},
     {"inverse", "inverse", {"Input"}}, {"det", "determinant", {"Input"}});
@@ -47,6 +56,40 @@ PIR_RULE(sum) {
   op.Set(CastTo(
       op.Map({"sum", "reduce_sum", {"", kAxes}, {kKeep}}, attrs, {{"X", x}}),
       x.dtype()));
+}
+
+PIR_RULE(median) {
+  const auto axes = op.Attr<Int64s>("axis");
+  const bool keeps = op.Attr<bool>("keepdim");
+  const bool averages = op.Attr<std::string>("mode") == "avg";
+  if (axes.size() > 1) Translation::Refuse("several axes");
+  const Expr x = axes.empty() ? Reshape(op.In(0), {-1}) : op.In(0);
+  const int64_t axis = axes.empty() ? 0 : axes[0];
+  const Exprs sorted = ApplyForResults("argsort", {{"X", x}}, {{"axis", axis}},
+                                       {"Out", "Indices"});
+  const Expr size = SizeAlong(x, axis);
+  const auto half = [](const Expr& n) {
+    return Apply("elementwise_floordiv", n, IntList({2}));
+  };
+  const auto result = [&](const Expr& y) {
+    if (axes.empty())
+      return Reshape(y, Int64s(keeps ? op.In(0).dims().size() : 0, 1));
+    return keeps ? y : Squeeze(y, axis);
+  };
+  const auto ranked = [&](const Expr& rank) {
+    return CastTo(Gather(sorted[0], rank, axis), ResultType(op).dtype);
+  };
+  // NaN sorts last, and is the median of whatever has one.
+  const Expr last = ranked(size - 1);
+  const Expr has_nan = Apply("not_equal", last, last);
+  const Expr lower = ranked(half(size - 1));
+  op.Set(result(Choose(has_nan, last,
+                       averages ? (lower + ranked(half(size))) / 2 : lower)));
+  if (averages) return;
+  const Expr first_nan =
+      Apply("arg_max", x, {{"axis", axis}, {"keepdims", true}});
+  op.Set(1, result(Choose(has_nan, first_nan,
+                          Gather(sorted[1], half(size - 1), axis))));
 }
 
 void MapTruth(Translation& op, const char* type) {

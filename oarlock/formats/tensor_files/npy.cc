@@ -195,6 +195,8 @@ void StageNpy(const Tensor& tensor, const std::filesystem::path& path,
   files->WriteElements(stored);
 }
 
+Tensor ReadNpyFrom(InputFile file) { return Read(std::move(file)); }
+
 Tensor ReadNpyFile(const std::filesystem::path& path) {
   return Within(path.string(), [&] { return Read(InputFile(path)); });
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "oarlock/formats/files/input_file.h"
 #include "oarlock/formats/files/staged_files.h"
 #include "oarlock/framework/tensor.h"
 
@@ -14,6 +15,8 @@ inline constexpr DataTypeSet kTypesNumPyLacks =
     kStorageTypes | kTypes<bfloat16>;
 
 Tensor ReadNpyFile(const std::filesystem::path& path);
+// Its errors name no file.
+Tensor ReadNpyFrom(InputFile file);
 
 // WriteNpy(), as one of several files.
 void StageNpy(const Tensor& tensor, const std::filesystem::path& path,

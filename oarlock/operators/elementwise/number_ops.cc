@@ -95,6 +95,8 @@ struct Heaviside {
   }
 };
 
+using CopySign = decltype([](auto x, auto y) { return std::copysign(x, y); });
+
 constexpr DataTypeSet kWideTypes =
     kWideFloatTypes | kIndexTypes | kTypes<uint64_t>;
 
@@ -116,11 +118,18 @@ REGISTER_ELEMENTWISE_OP(
     elementwise_heaviside, Heaviside,
     "1 where X is positive, Y where it is zero, and else 0.", kWideTypes);
 
+REGISTER_ELEMENTWISE_OP(copysign, CopySign, "The size of X with the sign of Y.",
+                        kWideFloatTypes);
+
+REGISTER_OP_SOURCE(cuda, copysign, "copysign(x, y)");
 REGISTER_OP_SOURCE(cuda, square, "Times(x, x)");
 REGISTER_OP_SOURCE(cuda, sign, "x > 0 ? 1 : x < 0 ? -1 : x");
 
 REGISTER_ELEMENTWISE_GRADIENT(sign, Expr());
 REGISTER_ELEMENTWISE_GRADIENT(round, Expr());
+REGISTER_ELEMENTWISE_GRADIENT(copysign,
+                              (Apply("sign", x) * Apply("sign", out) * grad),
+                              Expr());
 REGISTER_ELEMENTWISE_GRADIENT(square, 2 * x * grad);
 REGISTER_ELEMENTWISE_GRADIENT(increment, grad);
 REGISTER_ELEMENTWISE_GRADIENT(elementwise_fmod, grad,

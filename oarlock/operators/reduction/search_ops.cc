@@ -15,6 +15,7 @@ namespace {
 
 constexpr DataTypeSet kSearchedTypes = kEveryNumberType | kTypes<bool>;
 
+template <bool kIsConsecutive>
 class UniqueOpMaker : public OpProtoAndCheckerMaker {
  public:
   void Make() override {
@@ -36,6 +37,11 @@ class UniqueOpMaker : public OpProtoAndCheckerMaker {
     AddAttr<std::vector<int>>(
         "axis", "One axis, whose slices are compared, or none for elements.")
         .SetDefault({});
+    if (kIsConsecutive) {
+      AddComment(
+          "Keeps one of each run of equal elements. All NaNs are alike.");
+      return;
+    }
     AddAttr<bool>("is_sorted", "Whether Out ascends, or keeps the order of X.")
         .SetDefault(false);
     AddComment("Finds the distinct elements of a tensor. All NaNs are alike.");
@@ -59,9 +65,11 @@ class UniqueOp : public OperatorWithKernel {
   }
 };
 
-// The positions of equal slices, ascending, for each distinct one in order.
+// The positions of equal slices, ascending, for each distinct one in order, or
+// for each run of them.
 std::vector<std::vector<int64_t>> GroupSlices(const Tensor& x,
-                                              const kernels::Lanes& lanes) {
+                                              const kernels::Lanes& lanes,
+                                              bool by_runs) {
   const int64_t width = lanes.count();
   std::vector<int64_t> keys(x.numel());
   const auto slice = [&](int64_t i) {
@@ -81,10 +89,12 @@ std::vector<std::vector<int64_t>> GroupSlices(const Tensor& x,
   const std::span order(positions.data<int64_t>(), lanes.size);
   std::iota(order.begin(), order.end(), 0);
   kernels::CancellableOrder<decltype(is_less)> cancellable = {is_less};
-  std::stable_sort(order.begin(), order.end(), std::ref(cancellable));
+  if (!by_runs)
+    std::stable_sort(order.begin(), order.end(), std::ref(cancellable));
   std::vector<std::vector<int64_t>> groups;
   for (const int64_t i : order) {
-    if (groups.empty() || is_less(groups.back().front(), i)) {
+    if (groups.empty() ||
+        !std::ranges::equal(slice(groups.back().front()), slice(i))) {
       groups.emplace_back();
     }
     groups.back().push_back(i);
@@ -100,8 +110,10 @@ class UniqueKernel : public OpKernel<void> {
     DDim dims = axes.empty() ? DDim{x.numel()} : x.dims();
     const int axis = dims.Axis(axes.empty() ? 0 : axes[0]);
     const auto lanes = kernels::Lanes::Along(dims, axis);
-    std::vector<std::vector<int64_t>> groups = GroupSlices(x, lanes);
-    if (!ctx.Attr<bool>("is_sorted")) std::sort(groups.begin(), groups.end());
+    const bool by_runs = !ctx.HasAttr("is_sorted");
+    std::vector<std::vector<int64_t>> groups = GroupSlices(x, lanes, by_runs);
+    if (!by_runs && !ctx.Attr<bool>("is_sorted"))
+      std::sort(groups.begin(), groups.end());
 
     const int64_t count = std::ssize(groups);
     dims[axis] = count;
@@ -145,7 +157,10 @@ void UniqueGradient(const GradContext& ctx) {
   ctx.SetInputGrad("X", ReshapeLike(scattered, x));
 }
 
-REGISTER_OPERATOR(unique, UniqueOp, UniqueOpMaker);
+REGISTER_OPERATOR(unique_consecutive, UniqueOp, UniqueOpMaker<true>);
+REGISTER_OP_GRADIENT(unique_consecutive, UniqueGradient);
+REGISTER_OP_KERNELS(unique_consecutive, UniqueKernel, kSearchedTypes);
+REGISTER_OPERATOR(unique, UniqueOp, UniqueOpMaker<false>);
 REGISTER_OP_GRADIENT(unique, UniqueGradient);
 REGISTER_OP_KERNELS(unique, UniqueKernel, kSearchedTypes);
 // Paddle 2.0 to 2.4 saved it with one checkpoint.

@@ -1,4 +1,4 @@
-// Codes of a few bits, packed into bytes.
+// Codes of a few bits packed into bytes, and bits taken for another dtype's.
 
 #include "oarlock/formats/onnx/translation.h"
 
@@ -6,6 +6,10 @@ namespace oarlock::formats::onnx {
 namespace {
 
 using enum DataType;
+
+ONNX_RULE(BitCast) {
+  node.Set(Apply("bitcast", node.In(0), {{"dtype", node.Dtype("to")}}));
+}
 
 ONNX_RULE(DequantizePacked) {
   const DataType dtype = node.Dtype("output_dtype", kFloat32);
