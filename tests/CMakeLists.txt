@@ -86,6 +86,12 @@ if(OARLOCK_CUDA)
   endforeach()
   add_simulated_test(models format_tests --gtest_brief=1 --gtest_filter=*Cuda*)
   add_simulated_test(runs cuda_tests --gtest_brief=1)
+  # As where the toolkit is not in the loader's cache.
+  find_program(OARLOCK_LOADER ld.so)
+  if(OARLOCK_LOADER)
+    add_simulated_test(compiler ${OARLOCK_LOADER} --inhibit-cache $<TARGET_FILE:cuda_tests>
+                       --gtest_filter=*ShowsWhyASourceDoesNotCompile)
+  endif()
 endif()
 
 # These build as users do, so without the sanitizers' libraries.

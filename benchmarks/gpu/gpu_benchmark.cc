@@ -91,7 +91,12 @@ void TimeProgram(Place place, const std::string& path,
       var.value = Arbitrary(var.dtype, var.dims);
     }
   }
-  const CompiledProgram compiled = Executor(place).Compile(program);
+  const char* graphs = std::getenv("CUDA_GRAPHS");
+  const CompiledProgram compiled =
+      Executor({.place = place,
+                .cuda_graphs =
+                    ParseCudaGraphs(graphs == nullptr ? "built" : graphs)})
+          .Compile(program);
   std::vector<Tensor> feeds;
   for (const VarDesc& input : compiled.inputs()) {
     feeds.push_back(Arbitrary(input.dtype, dims));

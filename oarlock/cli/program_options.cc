@@ -10,7 +10,9 @@ std::vector<Option> ProgramOptions::ForExecutor(
       {"--place", "cpu|cuda[:N]", "Where it runs; cpu by default", &place},
       {"--no-optimize", "", "Keep the operators as they are written",
        &no_optimize},
-      {"--tf32", "", "Let a GPU round float32 factors to TF32", &tf32}};
+      {"--tf32", "", "Let a GPU round float32 factors to TF32", &tf32},
+      {"--cuda-graphs", "off|built|captured",
+       "How a GPU replays steps; built by default", &cuda_graphs}};
   options.insert(options.end(), others.begin(), others.end());
   return options;
 }
@@ -54,7 +56,8 @@ ExecutorOptions ProgramOptions::ToExecutorOptions() const {
   return {.place = Place::Parse(place.value_or("cpu")),
           .threads = threads.value_or(0),
           .optimize = !no_optimize,
-          .allow_tf32 = tf32};
+          .allow_tf32 = tf32,
+          .cuda_graphs = ParseCudaGraphs(cuda_graphs.value_or("built"))};
 }
 
 CompiledProgram ProgramOptions::Compile(const Program& program) const {

@@ -33,6 +33,7 @@ struct ProgramOptions {
   std::optional<std::string> place;
   bool no_optimize = false;
   bool tf32 = false;
+  std::optional<std::string> cuda_graphs;
   std::vector<std::string> inputs;
   std::optional<int> threads;
 };

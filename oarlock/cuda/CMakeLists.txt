@@ -1,9 +1,9 @@
 # liboarlock_cuda.so, which the library loads when a GPU is first asked for.
 
 # The headers of generated kernels, as text for NVRTC.
-set(headers kernels/activation.h kernels/arithmetic.h kernels/cuda/map_prelude.h
-            kernels/cuda/pack.h platform/cast.h platform/host_device.h platform/small_float.h
-            platform/small_int.h)
+set(headers kernels/activation.h kernels/arithmetic.h kernels/cuda/fault_reporter.h
+            kernels/cuda/map_prelude.h kernels/cuda/pack.h platform/cast.h
+            platform/host_device.h platform/small_float.h platform/small_int.h)
 list(TRANSFORM headers PREPEND oarlock/)
 foreach(name IN LISTS headers ITEMS bit cmath cstdint limits type_traits)
   set(path ${PROJECT_SOURCE_DIR}/${name})
@@ -27,7 +27,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(oarlock_cuda_host OBJECT ${sources})
 compile_by_folder(oarlock_cuda_host)
 target_sources(oarlock_cuda_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc)
-target_link_libraries(oarlock_cuda_host PUBLIC oarlock)
+target_link_libraries(oarlock_cuda_host PUBLIC oarlock ${CMAKE_DL_LIBS} PRIVATE absl::cleanup)
 target_include_directories(oarlock_cuda_host SYSTEM PUBLIC
   ${CUDAToolkit_INCLUDE_DIRS} ${OARLOCK_CUDNN_INCLUDE_DIR})
 target_link_options(oarlock_cuda_host INTERFACE LINKER:--no-undefined)

@@ -1,13 +1,17 @@
 #include "oarlock/cuda/compiler.h"
 
+#include <dlfcn.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <functional>
 #include <iterator>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -24,8 +28,40 @@ std::string HashOf(std::string_view text) {
   return std::to_string(std::hash<std::string_view>()(text));
 }
 
+// NVRTC asks the loader for its builtins by name, and has no search path of its
+// own. They lie beside it, and are found if they are loaded already.
+void LoadBuiltins() {
+  Dl_info nvrtc{};
+  if (dladdr(reinterpret_cast<void*>(nvrtcCompileProgram), &nvrtc) == 0) return;
+  std::error_code ignored;
+  for (const auto& file : fs::directory_iterator(
+           fs::path(nvrtc.dli_fname).parent_path(), ignored)) {
+    if (file.path().filename().string().starts_with("libnvrtc-builtins.so."))
+      dlopen(file.path().c_str(), RTLD_LAZY);
+  }
+}
+
+// For a card that NVRTC does not know, this names PTX, which the driver
+// compiles.
+std::string ArchitectureFor(int capability) {
+  int count = 0;
+  OARLOCK_CALL(nvrtcGetNumSupportedArchs, &count);
+  std::vector<int> known(count);
+  OARLOCK_CALL(nvrtcGetSupportedArchs, known.data());
+  std::erase_if(known, [&](int other) { return other > capability; });
+  OARLOCK_ENFORCE(
+      !known.empty(),
+      errors::Unavailable(
+          "this CUDA Toolkit is too new for compute capability %d.%d",
+          capability / 10, capability % 10));
+  const int nearest = std::ranges::max(known);
+  return (nearest == capability ? "sm_" : "compute_") + std::to_string(nearest);
+}
+
 std::string Compile(const std::string& source,
-                    std::span<const char* const> options) {
+                    std::span<const char* const> options, bool wants_ptx) {
+  static std::once_flag has_builtins;
+  std::call_once(has_builtins, LoadBuiltins);
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const EmbeddedHeader& header : EmbeddedHeaders()) {
@@ -48,9 +84,10 @@ std::string Compile(const std::string& source,
     throw errors::External("its generated kernel does not compile (%s):\n%s",
                            nvrtcGetErrorString(status), log.c_str());
   }
-  OARLOCK_CALL(nvrtcGetCUBINSize, program, &size);
+  OARLOCK_CALL((wants_ptx ? nvrtcGetPTXSize : nvrtcGetCUBINSize), program,
+               &size);
   std::string code(size, '\0');
-  OARLOCK_CALL(nvrtcGetCUBIN, program, code.data());
+  OARLOCK_CALL((wants_ptx ? nvrtcGetPTX : nvrtcGetCUBIN), program, code.data());
   return code;
 }
 
@@ -90,7 +127,8 @@ void WriteCached(const fs::path& path, const std::string& key,
                  const std::string& code) {
   std::error_code ignored;
   fs::create_directories(path.parent_path(), ignored);
-  const fs::path draft = path.string() + "." + std::to_string(gettid());
+  const fs::path draft =
+      path.string() + "." + std::to_string(syscall(SYS_gettid));
   std::ofstream(draft, std::ios::binary) << key << HashOf(code) << '\n' << code;
   fs::rename(draft, path, ignored);
 }
@@ -98,18 +136,19 @@ void WriteCached(const fs::path& path, const std::string& key,
 }  // namespace
 
 std::string CompileForGpu(const std::string& source, int capability) {
-  const std::string target =
-      "--gpu-architecture=sm_" + std::to_string(capability);
+  const std::string architecture = ArchitectureFor(capability);
+  const bool wants_ptx = architecture.starts_with("compute_");
+  const std::string target = "--gpu-architecture=" + architecture;
   // Without FMA, so that arithmetic rounds as the CPU's does.
   const std::array options = {target.c_str(), "--std=c++20", "--fmad=false",
                               "--device-as-default-execution-space",
                               "--disable-warnings"};
   const fs::path folder = CacheFolder();
-  if (folder.empty()) return Compile(source, options);
+  if (folder.empty()) return Compile(source, options, wants_ptx);
   const std::string key = KeyOf(source, options);
   const fs::path path = folder / (HashOf(key) + ".kernel");
   if (auto cached = ReadCached(path, key)) return *std::move(cached);
-  std::string code = Compile(source, options);
+  std::string code = Compile(source, options, wants_ptx);
   WriteCached(path, key, code);
   return code;
 }

@@ -14,8 +14,8 @@ struct EmbeddedHeader {
 // What generated kernels may include. The build writes the definition.
 std::span<const EmbeddedHeader> EmbeddedHeaders();
 
-// The machine code of `source` for a compute capability such as 90. It comes
-// from the user's cache folder if it is there, and else goes there.
+// The machine code or PTX of `source` for a compute capability such as 90. It
+// comes from the user's cache folder if it is there, and else goes there.
 std::string CompileForGpu(const std::string& source, int capability);
 
 }  // namespace oarlock::cuda

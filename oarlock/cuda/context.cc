@@ -4,11 +4,45 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "oarlock/cuda/compiler.h"
 #include "oarlock/cuda/precompiled.h"
 #include "oarlock/platform/system/logging.h"
 
 namespace oarlock::cuda {
+namespace {
+
+template <typename Function>
+Function* FromDriver(const char* name) {
+  void* function = nullptr;
+  OARLOCK_CALL(cudaGetDriverEntryPointByVersion, name, &function, 12000,
+               cudaEnableDefault, nullptr);
+  OARLOCK_ENFORCE(function != nullptr,
+                  errors::Unavailable("the driver lacks %s", name));
+  return reinterpret_cast<Function*>(function);
+}
+
+int AttributeOf(int device, cudaDeviceAttr name) {
+  int value = 0;
+  OARLOCK_CALL(cudaDeviceGetAttribute, &value, name, device);
+  return value;
+}
+
+Owned<cudaMemPool_t> NewPool(int device) {
+  if (AttributeOf(device, cudaDevAttrMemoryPoolsSupported) == 0) return nullptr;
+  cudaMemPoolProps where{};
+  where.allocType = cudaMemAllocationTypePinned;
+  where.location = {cudaMemLocationTypeDevice, device};
+  auto pool = OARLOCK_CREATE(cudaMemPoolCreate, cudaMemPoolDestroy, &where);
+  // The pool keeps this much, or each wait would return all of it to the
+  // driver.
+  uint64_t kept_bytes = 256 << 20;
+  OARLOCK_CALL(cudaMemPoolSetAttribute, pool.get(),
+               cudaMemPoolAttrReleaseThreshold, &kept_bytes);
+  return pool;
+}
+
+}  // namespace
 
 Staging::Staging(cudaStream_t stream)
     : stream_(stream),
@@ -54,29 +88,20 @@ void Staging::Download(const void* from, void* to, size_t bytes) {
   }
 }
 
-Context::Context(int index) : index_(index) {
+Context::Context(int index)
+    : index_(index),
+      get_context_(FromDriver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent")),
+      set_context_(FromDriver<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent")) {
   const auto turn = Turn();
-  for (const cudaDeviceAttr digit :
-       {cudaDevAttrComputeCapabilityMajor, cudaDevAttrComputeCapabilityMinor}) {
-    int value = 0;
-    OARLOCK_CALL(cudaDeviceGetAttribute, &value, digit, index);
-    capability_ = (10 * capability_) + value;
-  }
+  capability_ = (10 * AttributeOf(index, cudaDevAttrComputeCapabilityMajor)) +
+                AttributeOf(index, cudaDevAttrComputeCapabilityMinor);
   // The stream is non-blocking, or a graph capture would forbid the default
   // one.
   stream_ = OARLOCK_CREATE(cudaStreamCreateWithFlags, cudaStreamDestroy,
                            cudaStreamNonBlocking);
   others_ = OARLOCK_CREATE(cudaEventCreateWithFlags, cudaEventDestroy,
                            cudaEventDisableTiming);
-  cudaMemPoolProps where{};
-  where.allocType = cudaMemAllocationTypePinned;
-  where.location = {cudaMemLocationTypeDevice, index};
-  pool_ = OARLOCK_CREATE(cudaMemPoolCreate, cudaMemPoolDestroy, &where);
-  // The pool keeps this much, or each wait would return all of it to the
-  // driver.
-  uint64_t kept_bytes = 256 << 20;
-  OARLOCK_CALL(cudaMemPoolSetAttribute, pool_.get(),
-               cudaMemPoolAttrReleaseThreshold, &kept_bytes);
+  pool_ = NewPool(index);
   staging_.emplace(stream());
   fault_ = OARLOCK_CREATE(cudaHostAlloc, cudaFreeHost,
                           sizeof(FaultReporter::Record), cudaHostAllocMapped);
@@ -89,16 +114,12 @@ void Context::Activate() { OARLOCK_CALL(cudaSetDevice, index_); }
 void Context::lock() {
   mutex_.lock();
   if (depth_++ > 0) return;
-  if (cudaGetDevice(&previous_device_) != cudaSuccess) {
-    previous_device_ = index_;
-  }
+  if (get_context_(&previous_) != CUDA_SUCCESS) previous_ = nullptr;
   cudaSetDevice(index_);
 }
 
 void Context::unlock() {
-  if (--depth_ == 0 && previous_device_ != index_) {
-    cudaSetDevice(previous_device_);
-  }
+  if (--depth_ == 0 && previous_ != nullptr) set_context_(previous_);
   mutex_.unlock();
 }
 
@@ -108,9 +129,14 @@ void Context::WaitUnlessInARun() {
 
 void Context::FollowOthers() {
   const auto turn = Turn();
-  // DLPack has a producer order its work before this stream's.
   OARLOCK_CALL(cudaEventRecord, others_.get(), cudaStreamLegacy);
   OARLOCK_CALL(cudaStreamWaitEvent, stream(), others_.get(), 0);
+}
+
+// A failed GPU is for Finish() to report.
+void Context::AwaitOthers() noexcept {
+  const std::scoped_lock turn(*this);
+  cudaDeviceSynchronize();
 }
 
 void Context::Finish() {
@@ -138,44 +164,64 @@ std::shared_ptr<const FaultReporter> Context::Watch(
           }};
 }
 
-std::function<void()> Context::Record(const std::function<void()>& work) {
-  const auto turn = Turn();
-  // A thread-local capture leaves other threads free to allocate and to wait.
+Owned<cudaGraph_t> Context::Capture(const std::function<void()>& work) {
+  // A thread-local capture leaves other threads free to allocate.
   OARLOCK_CALL(cudaStreamBeginCapture, stream(),
                cudaStreamCaptureModeThreadLocal);
-  std::optional<Error> obstacle;
-  is_recording_ = true;
+  cudaGraph_t graph = nullptr;
   try {
     work();
-  } catch (const Error& error) {
-    obstacle = error;
+  } catch (...) {
+    if (cudaStreamEndCapture(stream(), &graph) == cudaSuccess)
+      cudaGraphDestroy(graph);
+    cudaGetLastError();
+    throw;
   }
-  is_recording_ = false;
+  OARLOCK_CALL(cudaStreamEndCapture, stream(), &graph);
+  return {graph, cudaGraphDestroy};
+}
+
+std::function<void()> Context::Record(const std::function<void()>& work,
+                                      bool may_capture) {
+  const auto turn = Turn();
+  // Freeing it on a thread without a context would make one on GPU 0.
+  const std::shared_ptr<Recording> recording(new Recording(stream()),
+                                             [this](const Recording* freed) {
+                                               const auto held = Turn();
+                                               delete freed;
+                                             });
+  is_recording_ = true;
+  const absl::Cleanup stop = [this] {
+    is_recording_ = false;
+    building_ = nullptr;
+  };
   try {
-    cudaGraph_t captured = nullptr;
-    OARLOCK_CALL(cudaStreamEndCapture, stream(), &captured);
-    const Owned<cudaGraph_t> graph(captured, cudaGraphDestroy);
-    if (!obstacle) {
-      return [this, ready = OARLOCK_CREATE(cudaGraphInstantiate,
-                                           cudaGraphExecDestroy, captured, 0)] {
-        const auto held = Turn();
-        OARLOCK_CALL(cudaGraphLaunch, ready.get(), stream());
-      };
+    if (may_capture) {
+      recording->AddGraph(Capture(work).get());
+    } else {
+      building_ = recording.get();
+      work();
+      recording->Close();
     }
   } catch (const Error& error) {
-    obstacle = obstacle.value_or(error);
+    LogWarning(std::string("steps are launched one by one, since they cannot "
+                           "be recorded as a CUDA graph: ") +
+               error.what());
+    return {};
   }
-  LogWarning(std::string("steps are launched one by one, since they cannot be "
-                         "recorded as a CUDA graph: ") +
-             obstacle->what());
-  return {};
+  return [this, recording] {
+    const auto held = Turn();
+    recording->Replay();
+  };
 }
 
 std::shared_ptr<void> Context::Allocate(size_t bytes) {
   const auto turn = Turn();
   void* block = nullptr;
-  Check(cudaMallocFromPoolAsync(&block, std::max<size_t>(bytes, 1), pool_.get(),
-                                stream()),
+  const size_t size = std::max<size_t>(bytes, 1);
+  Check(pool_ == nullptr
+            ? cudaMalloc(&block, size)
+            : cudaMallocFromPoolAsync(&block, size, pool_.get(), stream()),
         "allocating " + std::to_string(bytes) + " bytes on the GPU");
   std::shared_ptr<void> owner(block, [this](void* freed) { Free(freed); });
   WaitUnlessInARun();
@@ -188,7 +234,12 @@ void Context::Free(void* block) noexcept {
   try {
     const auto turn = Turn();
     FollowOthers();
-    OARLOCK_CALL(cudaFreeAsync, block, stream());
+    if (pool_ != nullptr) {
+      OARLOCK_CALL(cudaFreeAsync, block, stream());
+    } else {
+      OARLOCK_CALL(cudaStreamSynchronize, stream());
+      OARLOCK_CALL(cudaFree, block);
+    }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The process is ending, or the GPU has failed, which Finish() reports.
   }
@@ -202,6 +253,10 @@ void* Context::Workspace() {
 void Context::Copy(const void* from, void* to, size_t bytes) {
   if (bytes == 0) return;
   const auto turn = Turn();
+  if (building_ != nullptr) {
+    building_->AddCopy(from, to, bytes);
+    return;
+  }
   OARLOCK_CALL(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDeviceToDevice,
                stream());
   WaitUnlessInARun();
@@ -218,6 +273,8 @@ void Context::CopyFromHost(const void* from, void* to, size_t bytes) {
 
 void Context::CopyToHost(const void* from, void* to, size_t bytes) {
   const auto turn = Turn();
+  OARLOCK_ENFORCE(!is_recording_,
+                  errors::Unimplemented("a step copies to the host"));
   staging_->Download(from, to, bytes);
 }
 
@@ -246,9 +303,14 @@ void Context::Launch(Kernel kernel, unsigned blocks, int64_t count,
   if (count == 0) return;
   const auto turn = Turn();
   std::array<void*, 2> arguments = {&count, const_cast<void*>(argument)};
-  OARLOCK_CALL(cudaLaunchKernel, kernel, dim3(blocks),
-               dim3(kernels::internal::kBlockThreads), arguments.data(), 0,
-               stream());
+  const dim3 threads(kernels::internal::kBlockThreads);
+  if (building_ == nullptr) {
+    OARLOCK_CALL(cudaLaunchKernel, kernel, dim3(blocks), threads,
+                 arguments.data(), 0, stream());
+  } else {
+    building_->AddKernel({const_cast<void*>(kernel), dim3(blocks), threads, 0,
+                          arguments.data(), nullptr});
+  }
 }
 
 }  // namespace oarlock::cuda

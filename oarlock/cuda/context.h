@@ -1,6 +1,8 @@
 #ifndef OARLOCK_CUDA_CONTEXT_H_
 #define OARLOCK_CUDA_CONTEXT_H_
 
+#include <cuda.h>
+
 #include <array>
 #include <cstddef>
 #include <map>
@@ -11,6 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "oarlock/cuda/recording.h"
 #include "oarlock/cuda/status.h"
 #include "oarlock/kernels/cuda/gpu.h"
 
@@ -50,8 +53,10 @@ class Context final : public Gpu {
   void lock() override;
   void unlock() override;
   void FollowOthers() override;
+  void AwaitOthers() noexcept override;
   void Finish() override;
-  std::function<void()> Record(const std::function<void()>& work) override;
+  std::function<void()> Record(const std::function<void()>& work,
+                               bool may_capture) override;
 
   CUstream_st* stream() const override { return stream_.get(); }
   void Activate() override;
@@ -84,6 +89,20 @@ class Context final : public Gpu {
   // Outside a run, a caller may go on to use the memory on a stream of its own.
   void WaitUnlessInARun();
   void Free(void* block) noexcept;
+  Owned<cudaGraph_t> Capture(const std::function<void()>& work);
+
+  // Makes a call to one of NVIDIA's libraries take its turn, or join a
+  // recording.
+  template <typename Operands>
+  std::function<void(const Operands&)> LibraryCall(
+      std::function<void(const Operands&)> call) {
+    return [this, call = std::move(call)](const Operands& data) {
+      const auto turn = Turn();
+      building_ == nullptr ? call(data)
+                           : building_->AddCall([call, data] { call(data); });
+    };
+  }
+  std::function<void(const Gemm::Operands&)> PlanInParts(const Gemm& gemm);
 
   // Each is created on first use, which must not be during a graph capture.
   cublasLtHandle_t Cublas();
@@ -92,14 +111,21 @@ class Context final : public Gpu {
   void* Workspace();
 
   int index_;
+  // The runtime cannot go back to a thread's GPU without making a context
+  // there, even if the thread has never used one. So the driver is asked.
+  decltype(&cuCtxGetCurrent) get_context_;
+  decltype(&cuCtxSetCurrent) set_context_;
   int capability_ = 0;
   bool is_recording_ = false;
+  // Null unless a recording is being built without a capture.
+  Recording* building_ = nullptr;
   std::recursive_mutex mutex_;
-  // The lock's recursion depth, and the thread's GPU before it locked.
+  // The lock's recursion depth, and the thread's context before it locked.
   int depth_ = 0;
-  int previous_device_ = 0;
+  CUcontext previous_ = nullptr;
   Owned<cudaStream_t> stream_;
   Owned<cudaEvent_t> others_;
+  // Null if the device has no memory pools.
   Owned<cudaMemPool_t> pool_;
   std::optional<Staging> staging_;
   Owned<cublasLtHandle_t> cublas_;

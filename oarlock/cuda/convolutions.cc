@@ -155,13 +155,13 @@ std::function<void(const Convolution::Operands&)> Context::Plan(
                         filter, y, how, x),
         kWorkspaceBytes);
     if (!algorithm) return {};
-    return [=, this, kept = kept](const Convolution::Operands& data) {
-      const auto held = Turn();
-      OARLOCK_CALL(cudnnConvolutionBackwardData, cudnn, &kOne, filter,
-                   data.filter, y, data.input, how, *algorithm, workspace,
-                   kWorkspaceBytes, data.accumulates ? &kOne : &kZero,
-                   kept.x.get(), data.out);
-    };
+    return LibraryCall<Convolution::Operands>(
+        [=, kept = kept](const Convolution::Operands& data) {
+          OARLOCK_CALL(cudnnConvolutionBackwardData, cudnn, &kOne, filter,
+                       data.filter, y, data.input, how, *algorithm, workspace,
+                       kWorkspaceBytes, data.accumulates ? &kOne : &kZero,
+                       kept.x.get(), data.out);
+        });
   }
   const auto algorithm = Choose<cudnnConvolutionFwdAlgoPerf_t>(
       std::bind_front(cudnnGetConvolutionForwardAlgorithm_v7, cudnn, x, filter,
@@ -170,12 +170,13 @@ std::function<void(const Convolution::Operands&)> Context::Plan(
                       how, y),
       kWorkspaceBytes);
   if (!algorithm) return {};
-  return [=, this, kept = kept](const Convolution::Operands& data) {
-    const auto held = Turn();
-    OARLOCK_CALL(cudnnConvolutionForward, cudnn, &kOne, x, data.input, filter,
-                 data.filter, how, *algorithm, workspace, kWorkspaceBytes,
-                 data.accumulates ? &kOne : &kZero, kept.y.get(), data.out);
-  };
+  return LibraryCall<Convolution::Operands>(
+      [=, kept = kept](const Convolution::Operands& data) {
+        OARLOCK_CALL(cudnnConvolutionForward, cudnn, &kOne, x, data.input,
+                     filter, data.filter, how, *algorithm, workspace,
+                     kWorkspaceBytes, data.accumulates ? &kOne : &kZero,
+                     kept.y.get(), data.out);
+      });
 }
 
 }  // namespace oarlock::cuda

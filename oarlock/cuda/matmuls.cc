@@ -8,6 +8,9 @@
 namespace oarlock::cuda {
 namespace {
 
+// Its kernels may put the batch on an axis of the grid that is this long.
+constexpr int64_t kMostMatrices = 65535;
+
 template <typename T>
 void Set(cublasLtMatmulDesc_t matmul, cublasLtMatmulDescAttributes_t name,
          T value) {
@@ -96,11 +99,34 @@ cublasLtHandle_t Context::Cublas() {
   return cublas_.get();
 }
 
+std::function<void(const Gemm::Operands&)> Context::PlanInParts(
+    const Gemm& gemm) {
+  const auto plan_for = [&](int64_t batch) {
+    Gemm part = gemm;
+    part.batch = batch;
+    return Plan(part);
+  };
+  const auto whole = plan_for(kMostMatrices);
+  const auto last = plan_for(((gemm.batch - 1) % kMostMatrices) + 1);
+  if (!whole || !last) return {};
+  return [=](const Gemm::Operands& data) {
+    for (int64_t first = 0; first < gemm.batch; first += kMostMatrices) {
+      const auto at = [&](const void* start, int64_t step) -> void* {
+        if (start == nullptr) return nullptr;
+        return static_cast<std::byte*>(const_cast<void*>(start)) +
+               (first * step * SizeOf(gemm.dtype));
+      };
+      const int64_t out_step = gemm.rows * gemm.columns;
+      (first + kMostMatrices < gemm.batch ? whole : last)(
+          {at(data.a, gemm.a_step), at(data.b, gemm.b_step), data.bias,
+           at(data.addend, out_step), at(data.out, out_step)});
+    }
+  };
+}
+
 std::function<void(const Gemm::Operands&)> Context::Plan(const Gemm& gemm) {
-  if (!kGpuFloatTypes.contains(gemm.dtype) || gemm.depth == 0 ||
-      gemm.batch > INT32_MAX) {
-    return {};
-  }
+  if (!kGpuFloatTypes.contains(gemm.dtype) || gemm.depth == 0) return {};
+  if (gemm.batch > kMostMatrices) return PlanInParts(gemm);
   const auto turn = Turn();
   const auto matmul = MatmulOf(gemm);
   const auto a =
@@ -122,8 +148,8 @@ std::function<void(const Gemm::Operands&)> Context::Plan(const Gemm& gemm) {
     return {};
   }
 
-  return [=, this, workspace = Workspace()](const Gemm::Operands& data) {
-    const auto held = Turn();
+  return LibraryCall<Gemm::Operands>([=, this, workspace = Workspace()](
+                                         const Gemm::Operands& data) {
     const float beta = gemm.has_addend ? 1 : 0;
     if (gemm.has_bias) {
       Set(matmul.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, data.bias);
@@ -132,7 +158,7 @@ std::function<void(const Gemm::Operands&)> Context::Plan(const Gemm& gemm) {
                  b.get(), data.a, a.get(), &beta,
                  gemm.has_addend ? data.addend : data.out, out.get(), data.out,
                  out.get(), &best.algo, workspace, kWorkspaceBytes, stream());
-  };
+  });
 }
 
 }  // namespace oarlock::cuda

@@ -140,16 +140,16 @@ Recurrent::Plan Context::Plan(const Recurrent& net) {
                part.target, part.bytes);
         }
       },
-      [=, this, dropout = dropout](const Recurrent::Operands& data) {
-        const auto held = Turn();
-        OARLOCK_CALL(
-            cudnnRNNForward, Cudnn(), rnn.get(), CUDNN_FWD_MODE_INFERENCE,
-            static_cast<const int32_t*>(device_lengths.get()), input.get(),
-            data.input, output.get(), data.out, states.get(),
-            data.first_states[0], data.last_states[0], states.get(),
-            data.first_states[1], data.last_states[1], weight_bytes,
-            weights.get(), scratch_bytes, scratch.get(), 0, nullptr);
-      }};
+      LibraryCall<Recurrent::Operands>(
+          [=, this, dropout = dropout](const Recurrent::Operands& data) {
+            OARLOCK_CALL(
+                cudnnRNNForward, Cudnn(), rnn.get(), CUDNN_FWD_MODE_INFERENCE,
+                static_cast<const int32_t*>(device_lengths.get()), input.get(),
+                data.input, output.get(), data.out, states.get(),
+                data.first_states[0], data.last_states[0], states.get(),
+                data.first_states[1], data.last_states[1], weight_bytes,
+                weights.get(), scratch_bytes, scratch.get(), 0, nullptr);
+          })};
 }
 
 }  // namespace oarlock::cuda

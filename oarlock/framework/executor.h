@@ -23,6 +23,19 @@ class Bodies;
 class Profiler;
 }  // namespace internal
 
+// How a GPU replays steps whose shapes repeat.
+enum class CudaGraphs : uint8_t {
+  kOff,
+  // Graphs of our own kernels, between the calls to cuBLAS and cuDNN.
+  kBuilt,
+  // Those calls too. While they are captured, another thread's
+  // cudaDeviceSynchronize() fails.
+  kCaptured,
+};
+
+// From "off", "built" or "captured".
+CudaGraphs ParseCudaGraphs(std::string_view name);
+
 struct ExecutorOptions {
   Place place = CPUPlace();
   // For one run. 0 stands for one per core that the process may use.
@@ -34,6 +47,7 @@ struct ExecutorOptions {
   bool allow_tf32 = false;
   // Whether outputs stay at `place`, and do not come back to the CPU.
   bool outputs_on_device = false;
+  CudaGraphs cuda_graphs = CudaGraphs::kBuilt;
 };
 
 // One step of a compiled program, and why it is as it is.

@@ -12,6 +12,7 @@
 #include "oarlock/framework/ir/tensor_access.h"
 #include "oarlock/framework/registry/devices.h"
 #include "oarlock/framework/tensor.h"
+#include "oarlock/platform/device/device_queue.h"
 
 namespace oarlock {
 namespace {
@@ -331,6 +332,7 @@ std::vector<Tensor> CheckedRun(const Program& program,
       RethrowIn(step.node.Where());
     }
   }
+  if (plan.queue != nullptr) plan.queue->Finish();
   std::vector<Tensor> outputs;
   outputs.reserve(plan.fetches.size());
   for (const ValueId id : plan.fetches) outputs.push_back(*tensor_of(id));

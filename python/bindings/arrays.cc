@@ -9,6 +9,8 @@
 #include "nanobind/stl/string.h"
 #include "nanobind/stl/string_view.h"
 #include "oarlock/autodiff/eager.h"
+#include "oarlock/platform/cuda_device_context.h"
+#include "oarlock/platform/device/device_queue.h"
 #include "python/bindings/values.h"
 
 namespace oarlock::python {
@@ -85,12 +87,20 @@ Code CodeOf(DataType dtype) {
       ->second;
 }
 
+struct Lent {
+  Tensor tensor;
+  // Set if a stream that we do not follow may still read it when it comes back.
+  internal::DeviceQueue* queue;
+};
+
 template <typename Framework>
-nb::object Shared(const Tensor& tensor, Code code) {
-  auto shared = std::make_unique<Tensor>(tensor);
-  void* data = shared->raw_data();
+nb::object Shared(const Tensor& tensor, Code code,
+                  internal::DeviceQueue* queue = nullptr) {
+  auto shared = std::make_unique<Lent>(Lent{tensor, queue});
+  void* data = shared->tensor.raw_data();
   const nb::capsule owner(shared.release(), [](void* held) noexcept {
-    delete static_cast<Tensor*>(held);
+    const std::unique_ptr<Lent> lent(static_cast<Lent*>(held));
+    if (lent->queue != nullptr) lent->queue->AwaitOthers();
   });
   std::array<size_t, kMaxRank> shape{};
   std::ranges::copy(tensor.dims(), shape.begin());
@@ -107,13 +117,27 @@ nb::object Helper(const char* name) {
   return nb::module_::import_("oarlock._dtypes").attr(name);
 }
 
+// nanobind would name no stream, so a producer would not order its work before
+// ours.
+nb::object OnOurStream(nb::object array) {
+  if (!nb::hasattr(array, "__dlpack_device__")) return array;
+  const nb::object device = array.attr("__dlpack_device__")();
+  if (!nb::object(device[0]).equal(nb::int_(nb::device::cuda::value)))
+    return array;
+  const auto stream = reinterpret_cast<uintptr_t>(
+      CUDADeviceContext(nb::cast<int>(device[1])).stream());
+  return array.attr("__dlpack__")(nb::arg("stream") = stream);
+}
+
 // `array`, in a form that nanobind reads correctly.
 nb::object Importable(nb::handle array) {
   static const nb::handle numpy_array =
       nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
   if (array.type().is(numpy_array)) return nb::borrow(array);
   // PyTorch keeps the sign of some views in a flag that DLPack leaves out.
-  if (nb::hasattr(array, "resolve_neg")) return array.attr("resolve_neg")();
+  if (nb::hasattr(array, "resolve_neg")) {
+    return OnOurStream(array.attr("resolve_neg")().attr("detach")());
+  }
   if (PyObject_CheckBuffer(array.ptr()) != 0 &&
       !nb::hasattr(array, "__dlpack__")) {
     // It fills in the strides, which ctypes does not give.
@@ -122,7 +146,7 @@ nb::object Importable(nb::handle array) {
     }
     PyErr_Clear();
   }
-  return nb::borrow(array);
+  return OnOurStream(nb::borrow(array));
 }
 
 }  // namespace
@@ -190,11 +214,38 @@ std::vector<SampleInput> ToSampleInputs(nb::handle pairs) {
   return inputs;
 }
 
-nb::object ToDlpack(const Tensor& tensor) {
+nb::tuple DlpackDevice(const Tensor& tensor) {
   const Place place = tensor.place();
-  OARLOCK_ENFORCE(place.is_cpu() || place.device() == CUDAPlace().device(),
+  if (place.is_cpu()) return nb::make_tuple(nb::device::cpu::value, 0);
+  OARLOCK_ENFORCE(place.device() == CUDAPlace().device(),
                   errors::Unimplemented("DLPack does not know %s", place));
-  return Shared<nb::array_api>(tensor, CodeOf(tensor.dtype()));
+  return nb::make_tuple(nb::device::cuda::value, place.index());
+}
+
+nb::object ToDlpack(const Tensor& tensor, const nb::kwargs& options) {
+  const Place place = tensor.place();
+  const bool is_on_gpu =
+      nb::cast<int>(DlpackDevice(tensor)[0]) == nb::device::cuda::value;
+  const bool copies = options.attr("pop")("copy", nb::none()).is(Py_True);
+  // Whatever wrote the elements has finished, so the consumer's stream need not
+  // wait.
+  const nb::object stream = options.attr("pop")("stream", nb::none());
+  internal::DeviceQueue* queue = nullptr;
+  // Each run follows the default stream, which DLPack calls 1.
+  if (is_on_gpu && !stream.is_none() && !stream.equal(nb::int_(1))) {
+    const CUDADeviceContext gpu(place.index());
+    if (!stream.equal(nb::int_(reinterpret_cast<uintptr_t>(gpu.stream()))))
+      queue = gpu.Queue();
+  }
+  return Shared<nb::array_api>(copies ? tensor.CopyTo(place) : tensor,
+                               CodeOf(tensor.dtype()), queue)
+      .attr("__dlpack__")(**options);
+}
+
+void BindDeviceArray(nb::module_& module) {
+  nb::class_<Tensor>(module, "DeviceArray")
+      .def("__dlpack__", &ToDlpack)
+      .def("__dlpack_device__", &DlpackDevice);
 }
 
 nb::object ToArray(const Tensor& tensor) {
@@ -206,7 +257,7 @@ nb::object ToArray(const Tensor& tensor) {
     if (!IsOptional(tensor.dtype())) return std::move(items);
     return items.size() == 0 ? nb::none() : nb::object(items[0]);
   }
-  if (!tensor.place().is_cpu()) return ToDlpack(tensor);
+  if (!tensor.place().is_cpu()) return nb::cast(tensor, nb::rv_policy::copy);
   const DataType dtype = tensor.dtype();
   const bool is_foreign = (kStorageTypes | kTypes<bfloat16>).contains(dtype);
   nb::object array =

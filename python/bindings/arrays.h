@@ -27,8 +27,10 @@ Tensor CopyOf(nb::handle array);
 // From pairs of a slot's name and an array, or a shape to fill at random.
 std::vector<SampleInput> ToSampleInputs(nb::handle pairs);
 
-// Shares the tensor's elements with whoever reads the result through DLPack.
-nb::object ToDlpack(const Tensor& tensor);
+// The two methods of DLPack's protocol.
+nb::object ToDlpack(const Tensor& tensor, const nb::kwargs& options);
+nb::tuple DlpackDevice(const Tensor& tensor);
+void BindDeviceArray(nb::module_& module);
 
 // Shares the tensor's elements, and keeps them alive: a NumPy array or, on a
 // GPU, an object that only DLPack can read. A tensor array becomes a list, and

@@ -6,6 +6,7 @@
 
 #include "oarlock/autodiff/expr_state.h"
 #include "oarlock/platform/errors.h"
+#include "python/bindings/without_gil.h"
 
 namespace oarlock::python {
 namespace {
@@ -62,7 +63,7 @@ Error TakeRaised() {
 }  // namespace
 
 WithGil::WithGil() {
-  if (Py_IsInitialized() == 0 && gettid() != getpid()) WaitForExit();
+  if (Py_IsInitialized() == 0 && !IsMainThread()) WaitForExit();
   state_ = UnlessExiting(PyGILState_Ensure);
 }
 

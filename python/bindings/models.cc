@@ -207,9 +207,14 @@ void BindModels(nb::module_& module) {
   nb::class_<ExecutorOptions>(module, "Options")
       .def("__init__",
            [](ExecutorOptions* self, std::string_view place, int threads,
-              bool optimize, bool allow_tf32, bool outputs_on_device) {
-             new (self) ExecutorOptions{Place::Parse(place), threads, optimize,
-                                        allow_tf32, outputs_on_device};
+              bool optimize, bool allow_tf32, bool outputs_on_device,
+              std::string_view cuda_graphs) {
+             new (self) ExecutorOptions{Place::Parse(place),
+                                        threads,
+                                        optimize,
+                                        allow_tf32,
+                                        outputs_on_device,
+                                        ParseCudaGraphs(cuda_graphs)};
            });
   nb::class_<Model>(module, "Model")
       .def(nb::init<const Program&, const ExecutorOptions&>())

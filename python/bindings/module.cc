@@ -4,6 +4,7 @@
 
 #include "oarlock/platform/errors.h"
 #include "oarlock/platform/version.h"
+#include "python/bindings/arrays.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/callbacks.h"
 
@@ -53,6 +54,7 @@ void Bind(nb::module_& module) {
       nb::str("{}.{}.{}")
           .format(OARLOCK_VERSION_MAJOR, OARLOCK_VERSION_MINOR,
                   OARLOCK_VERSION_PATCH);
+  BindDeviceArray(module);
   BindPrograms(module);
   BindModels(module);
   BindOperators(module);

@@ -81,19 +81,10 @@ void BindConversions(nb::class_<Expr>& tensor) {
           nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
       .def("__dlpack__",
            [](const Expr& x, const nb::kwargs& options) {
-             const Tensor& value = eager::Value(x);
-             const bool copies =
-                 options.attr("pop")("copy", nb::none()).is(Py_True);
-             // Whatever wrote the elements has finished, so no stream need
-             // wait.
-             options.attr("pop")("stream", nb::none());
-             return ToDlpack(copies ? value.CopyTo(value.place()) : value)
-                 .attr("__dlpack__")(**options);
+             return ToDlpack(eager::Value(x), options);
            })
       .def("__dlpack_device__",
-           [](const Expr& x) {
-             return ToDlpack(eager::Value(x)).attr("__dlpack_device__")();
-           })
+           [](const Expr& x) { return DlpackDevice(eager::Value(x)); })
       .def("__reduce__",
            [](const Expr& x) {
              return nb::make_tuple(

@@ -1,6 +1,7 @@
 #ifndef PYTHON_BINDINGS_WITHOUT_GIL_H_
 #define PYTHON_BINDINGS_WITHOUT_GIL_H_
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <optional>
@@ -10,6 +11,9 @@
 #include "oarlock/platform/cancellation.h"
 
 namespace oarlock::python {
+
+// glibc has gettid() only from 2.30 on.
+inline bool IsMainThread() { return syscall(SYS_gettid) == getpid(); }
 
 // Lets other Python threads run while it lives.
 class WithoutGil {
@@ -41,7 +45,7 @@ void RunInterruptibly(const Work& work) {
     const WithoutGil released;
     const CancellationScope scope([&raised] {
       // Handlers run only on the main thread.
-      if (gettid() != getpid()) return false;
+      if (!IsMainThread()) return false;
       const nanobind::gil_scoped_acquire acquired;
       if (PyErr_CheckSignals() != 0) raised.emplace();
       return raised.has_value();

@@ -76,6 +76,10 @@ class Builder:
     def output(self, var: Var, /) -> None: ...
     def build(self) -> Program: ...
 
+class DeviceArray:
+    def __dlpack__(self, **options: object) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
 class Options:
     def __init__(
         self,
@@ -84,6 +88,7 @@ class Options:
         optimize: bool,
         allow_tf32: bool,
         outputs_on_device: bool,
+        cuda_graphs: str,
         /,
     ) -> None: ...
 

@@ -37,6 +37,7 @@ class Executor:
 
     `allow_tf32` lets a GPU round the factors of float32 matmuls to 10 bits. With
     `outputs_on_device`, a GPU's outputs are objects for `from_dlpack`.
+    `cuda_graphs` is "off", "built" or "captured".
     """
 
     place: str = "cpu"
@@ -44,6 +45,7 @@ class Executor:
     optimize: bool = True
     allow_tf32: bool = False
     outputs_on_device: bool = False
+    cuda_graphs: str = "built"
 
     def compile(self, program: Program) -> "Model":
         """Checks the program as it is now, and picks its kernels."""
@@ -63,7 +65,12 @@ class Executor:
     def _options(self) -> _core.Options:
         threads = 0 if self.threads is None else self.threads
         return _core.Options(
-            self.place, threads, self.optimize, self.allow_tf32, self.outputs_on_device
+            self.place,
+            threads,
+            self.optimize,
+            self.allow_tf32,
+            self.outputs_on_device,
+            self.cuda_graphs,
         )
 
 
@@ -160,11 +167,14 @@ def load(
     optimize: bool = True,
     allow_tf32: bool = False,
     outputs_on_device: bool = False,
+    cuda_graphs: str = "built",
     weights: Source | None = None,
     outputs: Iterable[str] = (),
 ) -> Model:
     """Reads and compiles whatever Program.load() takes."""
-    executor = Executor(place, threads, optimize, allow_tf32, outputs_on_device)
+    executor = Executor(
+        place, threads, optimize, allow_tf32, outputs_on_device, cuda_graphs
+    )
     return executor.compile(Program.load(path, weights=weights, outputs=outputs))
 
 

@@ -53,6 +53,22 @@ def test_prior_box(flag):
 
 
 @only_paddle_2
+def test_collect_fpn_proposals():
+    def function(*levels):
+        slots = ("MultiLevelRois", "MultiLevelScores", "MultiLevelRoIsNum")
+        return legacy(
+            "collect_fpn_proposals",
+            {slot: list(levels[i::3]) for i, slot in enumerate(slots)},
+            {"FpnRois": "float32", "RoisNum": "int32"},
+            post_nms_topN=8,
+        )
+
+    first = boxes(6), floats(6, 1), np.int32([4, 2])
+    second = boxes(5, size=9), floats(5, 1, seed=2), np.int32([2, 3])
+    assert_agrees(function, *first, *second, unknown_batch=False)
+
+
+@only_paddle_2
 def test_older_anchors():
     def function(x, image):
         variances = [0.1, 0.2, 0.3, 0.4]

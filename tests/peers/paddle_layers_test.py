@@ -114,7 +114,32 @@ cases(F.adaptive_avg_pool2d, IMAGE, output_size=[1, [3, 4]])
 cases(F.adaptive_avg_pool3d, VOLUME, output_size=[[2, 4, 3]])
 cases(F.adaptive_max_pool2d, IMAGE, output_size=[[3, 4]], return_mask=[True])
 cases(F.adaptive_max_pool3d, VOLUME, output_size=[[2, 4, 3]], return_mask=[True])
+
+
+def enlarge_like(x, like):
+    weights = paddle.assign(floats(4, 3, 3, 2))
+    return F.conv2d_transpose(x, weights, stride=2, output_size=paddle.shape(like))
+
+
+def gru_unit(x, state, **attrs):
+    weights = map(paddle.assign, (floats(5, 15) / 2, floats(1, 15)))
+    slots = ("Input", "HiddenPrev", "Weight", "Bias")
+    return unexposed("gru_unit", *slots)(x, state, *weights, **attrs)
+
+
+GATES = {"activation": [2, 3], "gate_activation": [1], "origin_mode": [False, True]}
+cases(gru_unit, floats(3, 15), floats(3, 5), **GATES)
 if IS_PADDLE_3:
+    cases(enlarge_like, IMAGE, floats(15, 13))
+    FRACTIONS = {"kernel_size": [None, 2], "random_u": [0.3, 0.9]}
+    cases(F.fractional_max_pool2d, IMAGE, output_size=[[5, 4]], **FRACTIONS)
+    cases(
+        F.fractional_max_pool3d,
+        VOLUME,
+        output_size=[3],
+        return_mask=[True],
+        **FRACTIONS,
+    )
     cases(F.lp_pool2d, IMAGE, norm_type=[1, 2], padding=[1], **WINDOW)
 
 

@@ -79,3 +79,51 @@ for place, array in (("cuda", twice), ("cpu", four_times)):
     print(oarlock.Executor(place).run(program, {"x": array})[0].tolist())
 """)
     assert printed.split("\n") == ["(2, 0)", "[4.0, 8.0, 12.0]", "[8.0, 16.0, 24.0]"]
+
+
+def test_dlpack_is_told_our_stream_and_a_side_stream_is_awaited(on_gpu):
+    on_gpu("""
+import ctypes
+program = oarlock.Program.parse('''
+    input x: float32[3]
+    y = scale(X=x, scale=2)
+    output y''')
+there = oarlock.Executor("cuda", outputs_on_device=True).compile(program)
+[y] = there.run({"x": [1, 2, 3]})
+streams = []
+
+class Producer:
+    __dlpack_device__ = y.__dlpack_device__
+
+    def __dlpack__(self, stream=None, **options):
+        streams.append(stream)
+        return y.__dlpack__(stream=stream, **options)
+
+there.run({"x": Producer()})
+[ours] = streams
+assert ours > 2
+count = getattr(ctypes.CDLL("liboarlock_cuda.so"), "CountSimulatedCalls", None)
+for stream, waits in ((None, 0), (1, 0), (ours, 0), (2, 1)):
+    y.__dlpack__(stream=stream)
+    assert count is None or count(b"cudaDeviceSynchronize") == waits
+""")
+
+
+def test_a_python_operator_falls_back(on_gpu):
+    on_gpu("""
+@oarlock.custom_op
+def halved(x):
+    return x / 2
+
+@oarlock.composite_op
+def softcap(x):
+    return 3 * oarlock.ops.tanh(x / 3)
+
+with oarlock.Program() as program:
+    x = program.input("x", "float32", [2])
+    program.output(softcap(halved(oarlock.ops.relu(x))))
+model = oarlock.Executor("cuda").compile(program)
+for top in range(4):
+    [y] = model.run({"x": [-1, top]})
+    np.testing.assert_allclose(y, [0, 3 * np.tanh(top / 6)], 1e-5)
+""")

@@ -16,9 +16,6 @@ constexpr std::pair kKsize = {"kernel_size", "ksize"};
 Mapping Convolution(const char* name) {
   return {name, name, {"Input", "Filter"}};
 }
-Mapping TransposedConvolution(const char* name) {
-  return {name, name, {"Input", "Filter", "output_size"}};
-}
 Mapping Interpolation(const char* type) {
   return {type, type, {"X", "OutSize", "SizeTensor", "Scale"}, {kLayout}};
 }
@@ -26,8 +23,6 @@ Mapping Interpolation(const char* type) {
 PIR_MAPPINGS(
     Convolution("conv2d"), Convolution("depthwise_conv2d"),
     Convolution("conv3d"), Convolution("conv3d_transpose"),
-    TransposedConvolution("conv2d_transpose"),
-    TransposedConvolution("depthwise_conv2d_transpose"),
     {"conv2d_transpose_bias",
      "conv2d_transpose",
      {"Input", "Filter", "Bias", "output_size"}},
@@ -45,6 +40,15 @@ PIR_MAPPINGS(
      {kKsize, {"exclusive", ""}, {"pooling_type", ""}}},
     {"max_pool2d_with_index", "max_pool2d_with_index", {"X"}, {kKsize}},
     {"max_pool3d_with_index", "max_pool3d_with_index", {"X"}, {kKsize}},
+    {"fractional_max_pool2d",
+     "fractional_max_pool2d",
+     {"x"},
+     {{"return_mask", ""}}},
+    {"fractional_max_pool3d",
+     "fractional_max_pool3d",
+     {"x"},
+     {{"return_mask", ""}}},
+    {"gru_unit", "gru_unit", {"Input", "HiddenPrev", "Weight", "Bias"}},
     {"unpool",
      "unpool",
      {"X", "Indices", "output_size|OutputSize"},
@@ -90,6 +94,32 @@ void Interpolate(Translation& op, const char* type) {
   AttributeMap attrs = {{"scale", scale}};
   if (!AreFloats(scale)) attrs["double_scale"] = scale;
   op.Map(Interpolation(type), attrs);
+}
+
+void MapTransposedConvolution(Translation& op, const char* type) {
+  if (op.List(2).empty() || op.Constants(2)) {
+    op.Map({"", type, {"Input", "Filter", "output_size"}});
+    return;
+  }
+  // Only the run knows the size, so it is cut from the largest that is
+  // possible.
+  const auto strides = op.Attr<Int64s>("strides");
+  Int64s extra = strides;
+  for (int64_t& lines : extra) --lines;
+  op.Ignore("output_padding");
+  const auto layout = op.Attr<std::string>("data_format");
+  const Expr largest =
+      op.Map({"", type, {"Input", "Filter", ""}}, {{"strides", strides},
+                                                   {"output_padding", extra},
+                                                   {"data_format", layout}});
+  op.Set(Apply("slice", {{"Input", largest}, {"EndsTensor", op.Ints(2)}},
+               {{"axes", layout == "NHWC" ? Int64s{1, 2} : Int64s{2, 3}},
+                {"starts", Int64s{0, 0}}}));
+}
+
+PIR_RULE(conv2d_transpose) { MapTransposedConvolution(op, "conv2d_transpose"); }
+PIR_RULE(depthwise_conv2d_transpose) {
+  MapTransposedConvolution(op, "depthwise_conv2d_transpose");
 }
 
 PIR_RULE(nearest_interp) { Interpolate(op, "nearest_interp_v2"); }

@@ -87,6 +87,7 @@ Plan MakePlan(const Program& program, const ExecutorOptions& options) {
   Plan plan = OptimizeAndLower(program, options);
   plan.is_optimized = options.optimize;
   plan.allows_tf32 = options.allow_tf32;
+  plan.graphs = options.cuda_graphs;
   HoistShapeArithmetic(&plan);
   CountReads(&plan);
   if (options.optimize) FindUnreadSteps(&plan);

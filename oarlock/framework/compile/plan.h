@@ -72,6 +72,7 @@ struct Plan {
   bool is_body = false;
   bool is_optimized = false;
   bool allows_tf32 = false;
+  CudaGraphs graphs = CudaGraphs::kOff;
 };
 
 // Whether `step` copies from the CPU to another place.

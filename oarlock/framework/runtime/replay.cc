@@ -30,9 +30,21 @@ bool CanReplay(const ExecutionFrame& frame, const Step& step) {
 
 }  // namespace
 
-Replay::Replay(size_t begin, size_t end, internal::DeviceQueue* queue,
+CudaGraphs ParseCudaGraphs(std::string_view name) {
+  if (name == "off") return CudaGraphs::kOff;
+  if (name == "built") return CudaGraphs::kBuilt;
+  if (name == "captured") return CudaGraphs::kCaptured;
+  throw errors::InvalidArgument(
+      "CUDA graphs are off, built or captured, not '%s'", name);
+}
+
+Replay::Replay(size_t begin, size_t end, const Plan& plan,
                std::vector<const Tensor*> tensors)
-    : begin_(begin), end_(end), queue_(queue), tensors_(std::move(tensors)) {}
+    : begin_(begin),
+      end_(end),
+      queue_(plan.queue),
+      may_capture_(plan.graphs == CudaGraphs::kCaptured),
+      tensors_(std::move(tensors)) {}
 
 bool Replay::HasMoved() const {
   return !std::ranges::equal(tensors_, addresses_, {}, AddressOf);
@@ -48,7 +60,7 @@ void Replay::Run(const std::function<void()>& work) {
     return;
   }
   if (!recording_ && can_record_) {
-    recording_ = queue_->Record(work);
+    recording_ = queue_->Record(work, may_capture_);
     can_record_ = static_cast<bool>(recording_);
   }
   (recording_ ? recording_ : work)();
@@ -59,7 +71,7 @@ std::vector<Replay> FindReplays(const ExecutionFrame& frame,
   const Plan& plan = frame.plan();
   const std::vector<int>& steps = segment.steps;
   std::vector<Replay> replays;
-  if (plan.queue == nullptr) return replays;
+  if (plan.queue == nullptr || plan.graphs == CudaGraphs::kOff) return replays;
   for (size_t begin = 0, end = 0; begin < steps.size(); begin = ++end) {
     std::vector<const Tensor*> tensors = {frame.call(steps[begin]).workspace};
     for (; end < steps.size() && CanReplay(frame, plan.steps[steps[end]]);
@@ -73,7 +85,7 @@ std::vector<Replay> FindReplays(const ExecutionFrame& frame,
       }
     }
     if (end - begin > 1) {
-      replays.emplace_back(begin, end, plan.queue, std::move(tensors));
+      replays.emplace_back(begin, end, plan, std::move(tensors));
     }
   }
   return replays;

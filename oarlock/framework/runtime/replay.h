@@ -14,7 +14,7 @@ namespace oarlock {
 // long as the tensors that they touch stay where they are.
 class Replay {
  public:
-  Replay(size_t begin, size_t end, internal::DeviceQueue* queue,
+  Replay(size_t begin, size_t end, const Plan& plan,
          std::vector<const Tensor*> tensors);
 
   // It stands for the launches from begin() up to end().
@@ -31,6 +31,7 @@ class Replay {
   size_t begin_;
   size_t end_;
   internal::DeviceQueue* queue_;
+  bool may_capture_;
   std::vector<const Tensor*> tensors_;
   std::vector<const void*> addresses_;
   std::function<void()> recording_;

@@ -12,6 +12,7 @@
 #include <string>
 #include <typeinfo>
 
+#include "oarlock/kernels/cuda/fault_reporter.h"
 #include "oarlock/kernels/window.h"
 #include "oarlock/platform/cuda_device_context.h"
 #include "oarlock/platform/data_type.h"
@@ -107,21 +108,6 @@ struct Recurrent {
   int64_t directions;
   bool has_biases;
   bool allows_tf32 = false;
-};
-
-// Where a kernel, which cannot throw, leaves a bad value for Finish().
-struct FaultReporter {
-  struct Record {
-    int64_t site;
-    int64_t value;
-  };
-
-  OARLOCK_HOST_DEVICE void Report(int64_t value) const {
-    *record = {site, value};
-  }
-
-  Record* record;
-  int64_t site;
 };
 
 class Gpu : public Device {

@@ -10,6 +10,7 @@
 
 #include "oarlock/kernels/activation.h"
 #include "oarlock/kernels/arithmetic.h"
+#include "oarlock/kernels/cuda/fault_reporter.h"
 #include "oarlock/kernels/cuda/pack.h"
 
 namespace oarlock::cuda {
@@ -36,6 +37,20 @@ struct MapArguments {
     }
   }
 
+  // These pass a value on. A bad one becomes an error when the run ends.
+  enum Fault : uint8_t { kZeroDivisor, kNoProbability };
+  template <typename T>
+  OARLOCK_HOST_DEVICE T CheckedDivisor(T y) const {
+    if (std::is_integral_v<T> && y == 0) faults.Report(kZeroDivisor);
+    return y;
+  }
+  template <typename T>
+  OARLOCK_HOST_DEVICE T CheckedProbability(T x) const {
+    if (!(x >= 0 && x <= 1)) faults.Report(kNoProbability);
+    return x;
+  }
+
+  FaultReporter faults;
   int rank;
   int64_t sizes[kMostAxes];
   int64_t packs_per_row;

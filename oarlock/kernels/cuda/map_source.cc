@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "oarlock/kernels/for_each_index.h"
@@ -112,6 +113,10 @@ std::string MapSource::Activate(const kernels::Activation& activation,
                       std::string(value), ")");
 }
 
+bool MapSource::ChecksValues() const {
+  return absl::StrContains(steps_, "args.Checked");
+}
+
 int MapSource::Width(DataType output) const {
   size_t widest = SizeOf(output);
   for (const DataType input : inputs_) widest = std::max(widest, SizeOf(input));
@@ -145,6 +150,16 @@ MapLaunch::MapLaunch(Gpu* gpu, const MapSource& source, std::string_view result,
   const int64_t row = sizes[arguments_.rank - 1];
   arguments_.packs_per_row = ((row - 1) / source.Width(output)) + 1;
   packs_ = dims.numel() / row * arguments_.packs_per_row;
+}
+
+void MapLaunch::ReportFaultsAt(std::string where) {
+  faults_ = gpu_->Watch([where = std::move(where)](int64_t fault) {
+    return (fault == MapArguments::kZeroDivisor
+                ? errors::InvalidArgument("integer division by zero")
+                : errors::InvalidArgument("X must be from 0 to 1"))
+        .In(where);
+  });
+  arguments_.faults = *faults_;
 }
 
 void MapLaunch::Run() const {

@@ -2,6 +2,7 @@
 #define OARLOCK_KERNELS_CUDA_MAP_SOURCE_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,7 @@ class MapSource {
   // How many elements a thread takes at once.
   int Width(DataType output) const;
   std::string Text(std::string_view result, DataType output) const;
+  bool ChecksValues() const;
   const std::vector<int64_t>& constants() const { return constants_; }
 
  private:
@@ -47,6 +49,9 @@ class MapLaunch {
   MapLaunch(Gpu* gpu, const MapSource& source, std::string_view result,
             DataType output, const DDim& dims, std::vector<Strides> strides);
 
+  // For a source that ChecksValues(). Errors begin with `where`.
+  void ReportFaultsAt(std::string where);
+
   // The output may be an input that has its strides.
   void SetOperand(size_t index, void* data) {
     arguments_.operands[index].data = data;
@@ -57,6 +62,7 @@ class MapLaunch {
   Gpu* gpu_;
   Kernel kernel_;
   MapArguments arguments_{};
+  std::shared_ptr<const FaultReporter> faults_;
   int64_t packs_ = 0;
 };
 

@@ -150,6 +150,58 @@ class IouKernel : public OpKernel<float> {
   }
 };
 
+class BoxClipMaker : public DetectionMaker {
+  void Declare() override {
+    AddInput("Input", "[boxes, ..., 4]. Its LoD tells each image's rows.")
+        .OfType("T");
+    AddInput("ImInfo",
+             "[images, 3]: the height, the width and the scale of each.")
+        .OfType("T");
+    AddOutput("Output", "Like Input.").OfType("T");
+    AddSample({{"Input", {5, 4}}, {"ImInfo", {1, 3}, {6, 8, 2}}});
+    AddComment("Moves corners into their image, as it was before its scaling.");
+  }
+};
+
+class BoxClipOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim dims = ctx->GetInputDim("Input");
+    OARLOCK_ENFORCE(
+        dims.size() > 1 && Compatible(dims[dims.size() - 1], Dim(4)),
+        errors::InvalidArgument("Input must be [boxes, ..., 4], but is %s",
+                                dims));
+    MatchInputDim(*ctx, "ImInfo", {Dim(), 3});
+    ctx->SetOutputDim("Output", dims);
+    ctx->ShareLoD("Input", "Output");
+  }
+};
+
+class BoxClipKernel : public OpKernel<float> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const Tensor& boxes = *ctx.Input("Input");
+    const std::vector<size_t> rows = ImageOffsets(boxes, nullptr);
+    const int64_t images = ctx.Input("ImInfo")->dims()[0];
+    OARLOCK_ENFORCE_LT(std::ssize(rows), images + 2,
+                       errors::InvalidArgument("ImInfo has %d of the %d images",
+                                               images, rows.size() - 1));
+    if (boxes.numel() == 0) return;
+    const size_t width = boxes.numel() / boxes.dims()[0];
+    const auto* in = boxes.data<float>();
+    auto* out = ctx.Output("Output")->data<float>();
+    for (size_t image = 0; image + 1 < rows.size(); ++image) {
+      const float* info = ctx.Input("ImInfo")->data<float>() + (3 * image);
+      for (size_t i = rows[image] * width; i < rows[image + 1] * width; ++i) {
+        const float last = std::round(info[1 - (i % 2)] / info[2]) - 1;
+        out[i] = std::max(std::min(in[i], last), 0.F);
+      }
+    }
+  }
+};
+
+REGISTER_OPERATOR(box_clip, BoxClipOp, BoxClipMaker);
+REGISTER_OP_CPU_KERNEL(box_clip, BoxClipKernel);
 REGISTER_OPERATOR(box_coder, BoxCoderOp, BoxCoderMaker);
 REGISTER_OP_CPU_KERNEL(box_coder, BoxCoderKernel);
 REGISTER_OPERATOR(iou_similarity, IouOp, IouMaker);

@@ -4,13 +4,18 @@ namespace oarlock {
 
 std::vector<size_t> ImageOffsets(const ExecutionContext& ctx,
                                  const Tensor& boxes) {
+  return ImageOffsets(boxes,
+                      ctx.HasInput("RoisNum") ? ctx.Input("RoisNum") : nullptr);
+}
+
+std::vector<size_t> ImageOffsets(const Tensor& boxes, const Tensor* counts) {
   const size_t rows = int64_t{boxes.dims()[0]};
-  if (!ctx.HasInput("RoisNum")) {
+  if (counts == nullptr) {
     return boxes.lod().empty() ? std::vector<size_t>{0, rows}
                                : boxes.lod().back();
   }
   std::vector<size_t> offsets = {0};
-  for (const int32_t count : ctx.Input("RoisNum")->ToVector<int32_t>()) {
+  for (const int32_t count : counts->ToVector<int32_t>()) {
     OARLOCK_ENFORCE_GE(count, 0,
                        errors::InvalidArgument("RoisNum holds %d", count));
     offsets.push_back(offsets.back() + count);

@@ -40,7 +40,9 @@ class DetectionMaker : public OpProtoAndCheckerMaker {
 };
 
 // Returns each image's first row in `boxes`, and then the number of rows. They
-// come from input RoisNum, or else the LoD, or else there is one image.
+// come from `counts`, or else the LoD, or else there is one image.
+std::vector<size_t> ImageOffsets(const Tensor& boxes, const Tensor* counts);
+// With the counts in input RoisNum.
 std::vector<size_t> ImageOffsets(const ExecutionContext& ctx,
                                  const Tensor& boxes);
 

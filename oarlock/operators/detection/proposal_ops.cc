@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "oarlock/operators/detection/detection.h"
@@ -228,6 +229,97 @@ class DistributeKernel : public OpKernel<float> {
   }
 };
 
+class CollectMaker : public DetectionMaker {
+  void Declare() override {
+    AddInput("MultiLevelRois", "[boxes, 4] for each level.")
+        .OfType("T")
+        .AsDuplicable();
+    AddInput("MultiLevelScores", "[boxes, 1] for each level.")
+        .OfType("T")
+        .AsDuplicable();
+    AddInput(
+        "MultiLevelRoIsNum",
+        "For each level, how many each image has. Without it, their LoD tells.")
+        .OfType(kTypes<int32_t>)
+        .AsDuplicable()
+        .AsDispensable();
+    AddOutput("FpnRois", "The best boxes, by image and then by score.")
+        .OfType("T");
+    AddOutput("RoisNum", "How many each image has.")
+        .OfType(kTypes<int32_t>)
+        .AsDispensable();
+    AddAttr<int>("post_nms_topN", "How many to keep, of all images together.")
+        .EqualGreaterThan(0);
+    AddSample({{"MultiLevelRois", {5, 4}}, {"MultiLevelScores", {5, 1}}},
+              {{"post_nms_topN", 3}});
+    AddComment("Merges the boxes of a feature pyramid's levels.");
+  }
+};
+
+class CollectOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const auto boxes = ctx->GetInputsDim("MultiLevelRois");
+    const auto scores = ctx->GetInputsDim("MultiLevelScores");
+    const size_t counts = ctx->GetInputsDim("MultiLevelRoIsNum").size();
+    OARLOCK_ENFORCE(
+        scores.size() == boxes.size() &&
+            (counts == 0 || counts == boxes.size()),
+        errors::InvalidArgument("the inputs differ in their number of levels"));
+    for (size_t i = 0; i < boxes.size(); ++i) {
+      OARLOCK_ENFORCE(
+          Compatible(boxes[i], {Dim(), 4}) &&
+              Compatible(scores[i], {boxes[i][0], 1}),
+          errors::InvalidArgument("level %d has boxes of %s and scores of %s",
+                                  i, boxes[i], scores[i]));
+    }
+    ctx->SetOutputDim("FpnRois", {Dim(), 4});
+    ctx->SetOutputDim("RoisNum", {Dim()});
+  }
+};
+
+class CollectKernel : public OpKernel<float> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    struct Proposal {
+      float score;
+      size_t image;
+      Box box;
+    };
+    const auto boxes = ctx.MultiInput("MultiLevelRois");
+    const auto counts = ctx.MultiInput("MultiLevelRoIsNum");
+    std::vector<Proposal> all;
+    std::vector<size_t> offsets = {0};
+    for (size_t level = 0; level < boxes.size(); ++level) {
+      const auto* scores =
+          ctx.MultiInput("MultiLevelScores")[level]->data<float>();
+      const auto rows =
+          ImageOffsets(*boxes[level], counts.empty() ? nullptr : counts[level]);
+      offsets.resize(std::max(offsets.size(), rows.size()));
+      for (size_t image = 0; image + 1 < rows.size(); ++image) {
+        for (size_t i = rows[image]; i < rows[image + 1]; ++i) {
+          all.push_back(
+              {std::isnan(scores[i]) ? -INFINITY : scores[i], image,
+               Box::At(boxes[level]->data<float>(), static_cast<int64_t>(i))});
+        }
+      }
+    }
+    // Of equal scores, Paddle puts the last first.
+    std::ranges::reverse(all);
+    std::ranges::stable_sort(all, std::greater(), &Proposal::score);
+    all.resize(std::min<size_t>(all.size(), ctx.Attr<int>("post_nms_topN")));
+    std::ranges::stable_sort(all, {}, &Proposal::image);
+    std::vector<float> rows;
+    for (const Proposal& proposal : all) {
+      Append(proposal.box, &rows);
+      ++offsets[proposal.image + 1];
+    }
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+    SetRows(ctx.Output("FpnRois"), 4, rows, offsets);
+    SetCounts(ctx.Output("RoisNum"), offsets);
+  }
+};
+
 OpVersionDesc PixelOffsetAdded() {
   return OpVersionDesc().NewAttr("pixel_offset", "The extra pixel.", true);
 }
@@ -236,6 +328,13 @@ REGISTER_OPERATOR(generate_proposals_v2, ProposalsOp, ProposalsMaker);
 REGISTER_OP_CPU_KERNEL(generate_proposals_v2, ProposalsKernel);
 REGISTER_OP_VERSION(generate_proposals_v2)
     .AddCheckpoint("Added pixel_offset.", PixelOffsetAdded());
+REGISTER_OPERATOR(collect_fpn_proposals, CollectOp, CollectMaker);
+REGISTER_OP_CPU_KERNEL(collect_fpn_proposals, CollectKernel);
+REGISTER_OP_VERSION(collect_fpn_proposals)
+    .AddCheckpoint("Added the counts.",
+                   OpVersionDesc()
+                       .NewInput("MultiLevelRoIsNum", "Of the inputs.")
+                       .NewOutput("RoisNum", "Of the output."));
 REGISTER_OPERATOR(distribute_fpn_proposals, DistributeOp, DistributeMaker);
 REGISTER_OP_CPU_KERNEL(distribute_fpn_proposals, DistributeKernel);
 REGISTER_OP_VERSION(distribute_fpn_proposals)

@@ -11,7 +11,6 @@
 namespace oarlock {
 namespace {
 
-// Only the CPU reports a division by zero, since a GPU kernel cannot throw.
 template <typename T>
 T Divisor(T y) {
   OARLOCK_ENFORCE(!std::is_integral_v<T> || y != 0,
@@ -74,8 +73,7 @@ REGISTER_ELEMENTWISE_OP(elementwise_mul, Mul, "X * Y. Integers wrap.",
                         kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(
     elementwise_div, Div,
-    "X / Y. Integers round toward zero; dividing one by zero "
-    "is an error on the CPU, and gives 0 on a GPU.",
+    "X / Y. Integers round toward zero; dividing one by zero is an error.",
     kArithmeticTypes);
 REGISTER_ELEMENTWISE_OP(elementwise_floordiv, FloorDiv,
                         "X / Y, rounded toward negative infinity.",
@@ -95,9 +93,11 @@ REGISTER_ELEMENTWISE_OP(elementwise_pow, Pow, "X to the power of Y.",
 REGISTER_OP_SOURCE(cuda, elementwise_add, "Plus(x, y)");
 REGISTER_OP_SOURCE(cuda, elementwise_sub, "Minus(x, y)");
 REGISTER_OP_SOURCE(cuda, elementwise_mul, "Times(x, y)");
-REGISTER_OP_SOURCE(cuda, elementwise_div, "Quotient(x, y)");
-REGISTER_OP_SOURCE(cuda, elementwise_floordiv, "FlooredQuotient(x, y)");
-REGISTER_OP_SOURCE(cuda, elementwise_mod, "Modulo(x, y)");
+REGISTER_OP_SOURCE(cuda, elementwise_div,
+                   "Quotient(x, args.CheckedDivisor(y))");
+REGISTER_OP_SOURCE(cuda, elementwise_floordiv,
+                   "FlooredQuotient(x, args.CheckedDivisor(y))");
+REGISTER_OP_SOURCE(cuda, elementwise_mod, "Modulo(x, args.CheckedDivisor(y))");
 REGISTER_OP_SOURCE(cuda, elementwise_max, "Greatest(x, y)");
 REGISTER_OP_SOURCE(cuda, elementwise_min, "Least(x, y)");
 REGISTER_OP_SOURCE(cuda, elementwise_pow, "Raised(x, y)");

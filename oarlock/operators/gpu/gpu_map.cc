@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "oarlock/framework/compile/bodies.h"
+#include "oarlock/framework/ir/node.h"
 #include "oarlock/operators/elementwise.h"
 
 namespace oarlock {
@@ -41,9 +43,11 @@ Launch GpuMap::Write(const ExecutionContext& ctx, std::string_view value,
   views.push_back(out);
   std::vector<Strides> strides;
   for (const GpuView& view : views) strides.push_back(view.strides);
-  return [views = std::move(views),
-          map = cuda::MapLaunch(&GpuOf(ctx), *this, value, out.dtype, dims,
-                                std::move(strides))]() mutable {
+  cuda::MapLaunch map(&GpuOf(ctx), *this, value, out.dtype, dims,
+                      std::move(strides));
+  if (ChecksValues())
+    map.ReportFaultsAt(internal::Bodies::CallOf(ctx).node->Where());
+  return [views = std::move(views), map]() mutable {
     for (size_t i = 0; i < views.size(); ++i) {
       map.SetOperand(i, views[i].data());
     }

@@ -4,7 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "oarlock/autodiff/eager.h"
+#include "oarlock/framework/compile/bodies.h"
+#include "oarlock/framework/ir/node.h"
 #include "oarlock/operators/gpu/gpu_map.h"
+#include "oarlock/platform/system/logging.h"
 
 namespace oarlock {
 namespace {
@@ -34,6 +38,30 @@ Launch PrepareNoSteps(const ExecutionContext& ctx) {
   return InOrder(std::move(launches));
 }
 
+// cuDNN takes no more steps.
+constexpr int64_t kMostSteps = 65535;
+
+Launch PrepareOnCpu(const ExecutionContext& ctx) {
+  LogWarning("rnn falls back to the CPU: cuDNN takes at most 65,535 steps");
+  return [ctx] {
+    ExprInputs inputs;
+    for (const char* slot : {"Input", "PreState", "WeightList"}) {
+      for (const Tensor* input : ctx.MultiInput(slot))
+        inputs.emplace_back(slot, Expr(input->CopyTo(CPUPlace())));
+    }
+    std::vector<Tensor*> outputs = {ctx.Output("Out")};
+    for (Tensor* state : ctx.MultiOutput("State")) outputs.push_back(state);
+    std::vector<std::string_view> slots(outputs.size(), "State");
+    slots[0] = "Out";
+    const auto results = ApplyForResults(
+        "rnn", inputs, internal::Bodies::CallOf(ctx).node->attrs, slots);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      GpuOf(ctx).CopyFromHost(eager::Value(results[i]).raw_data(),
+                              outputs[i]->raw_data(), outputs[i]->byte_size());
+    }
+  };
+}
+
 class GpuRnnKernel : public PreparedKernel<> {
  public:
   static std::string_view Unsupported(const ExecutionContext& ctx) {
@@ -55,6 +83,7 @@ class GpuRnnKernel : public PreparedKernel<> {
   Launch Prepare(const ExecutionContext& ctx) const override {
     const Tensor* input = ctx.Input("Input");
     if (input->numel() == 0) return PrepareNoSteps(ctx);
+    if (input->dims()[0] > kMostSteps) return PrepareOnCpu(ctx);
     const auto list = ctx.MultiInput("WeightList");
     const int64_t layers = ctx.Attr<int>("num_layers");
     const int64_t directions = ctx.Attr<bool>("is_bidirec") ? 2 : 1;

@@ -1,6 +1,8 @@
 // Fluid's recurrent layers, over sequences that lie end to end. An operator
 // before them has already multiplied the inputs by their weights.
 
+#include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -223,40 +225,134 @@ class LstmKernel : public OpKernel<T> {
 };
 
 template <typename T>
+class GruStep {
+ public:
+  GruStep(const ExecutionContext& ctx, GateFunction open, GateFunction enter)
+      : GruStep(ctx, ctx.Input("Weight")->dims()[0],
+                ctx.Input("Weight")->data<T>(),
+                DataOrNull<T>(ctx.Input("Bias")), open, enter) {}
+
+  // `kept` gets the three gates, and `reset` the old state after its gate.
+  void operator()(const T* input, const T* old, T* state, T* kept, T* reset) {
+    const int64_t size = std::ssize(candidate_);
+    to_gates_(old, input, &gates_);
+    open_.Apply(gates_.data(), 2 * size);
+    for (int64_t i = 0; i < size; ++i) reset[i] = gates_[size + i] * old[i];
+    to_candidate_(reset, input + (2 * size), &candidate_);
+    enter_.Apply(candidate_.data(), size);
+    for (int64_t i = 0; i < size; ++i) {
+      const T share = z_keeps_ ? gates_[i] : 1 - gates_[i];
+      state[i] = (share * old[i]) + ((1 - share) * candidate_[i]);
+    }
+    if (kept != nullptr)
+      std::ranges::copy(candidate_, std::ranges::copy(gates_, kept).out);
+  }
+
+ private:
+  GruStep(const ExecutionContext& ctx, int64_t size, const T* weights,
+          const T* bias, GateFunction open, GateFunction enter)
+      : to_gates_(ctx, weights, size, 2 * size, bias),
+        to_candidate_(ctx, weights + (2 * size * size), size, size,
+                      bias == nullptr ? nullptr : bias + (2 * size)),
+        open_(open),
+        enter_(enter),
+        z_keeps_(ctx.Attr<bool>("origin_mode")),
+        gates_(2 * size),
+        candidate_(size) {}
+
+  RowTimesMatrix<T> to_gates_;
+  RowTimesMatrix<T> to_candidate_;
+  GateFunction open_;
+  GateFunction enter_;
+  bool z_keeps_;
+  std::vector<T> gates_;
+  std::vector<T> candidate_;
+};
+
+template <typename T>
 class GruKernel : public OpKernel<T> {
  public:
   void Compute(const ExecutionContext& ctx) const override {
     const int64_t size = ctx.Input("Weight")->dims()[0];
     const T* input = ctx.Input("Input")->data<T>();
-    const T* weights = ctx.Input("Weight")->data<T>();
-    const T* bias = DataOrNull<T>(ctx.Input("Bias"));
-    const RowTimesMatrix<T> to_gates(ctx, weights, size, 2 * size, bias);
-    const RowTimesMatrix<T> to_candidate(
-        ctx, weights + (2 * size * size), size, size,
-        bias == nullptr ? nullptr : bias + (2 * size));
     const History<T> states(ctx, "H0", "Hidden");
-    const GateFunction open = FunctionOf(ctx, "gate_activation");
-    const GateFunction enter = FunctionOf(ctx, "activation");
-    const bool z_keeps = ctx.Attr<bool>("origin_mode");
-    std::vector<T> gates(2 * size);
-    std::vector<T> candidate(size);
+    GruStep<T> step(ctx, FunctionOf(ctx, "gate_activation"),
+                    FunctionOf(ctx, "activation"));
+    std::vector<T> reset(size);
     ForEachStep(ctx, [&](size_t sequence, int64_t row, int64_t previous) {
-      const T* old = states.Before(sequence, previous);
-      to_gates(old, input + (row * 3 * size), &gates);
-      open.Apply(gates.data(), 2 * size);
-      T* reset = gates.data() + size;
-      for (int64_t i = 0; i < size; ++i) reset[i] *= old[i];
-      to_candidate(reset, input + (((row * 3) + 2) * size), &candidate);
-      enter.Apply(candidate.data(), size);
-      for (int64_t i = 0; i < size; ++i) {
-        const T kept = z_keeps ? gates[i] : 1 - gates[i];
-        states.rows[(row * size) + i] =
-            (kept * old[i]) + ((1 - kept) * candidate[i]);
-      }
+      step(input + (row * 3 * size), states.Before(sequence, previous),
+           states.rows + (row * size), nullptr, reset.data());
     });
   }
 };
 
+class GruUnitMaker : public OpProtoAndCheckerMaker {
+ public:
+  void Make() override {
+    AddTypeVar("T", kWideFloatTypes);
+    AddInput("Input", "[batch, 3 * hidden], for the gates z, r and c.")
+        .OfType("T");
+    AddInput("HiddenPrev", "[batch, hidden]: the states.").OfType("T");
+    AddInput("Weight", "As for `gru`.").OfType("T");
+    AddInput("Bias", "[1, 3 * hidden]").OfType("T").AsDispensable();
+    AddOutput("Gate", "The gates, like Input.").OfType("T").AsIntermediate();
+    AddOutput("ResetHiddenPrev", "r * HiddenPrev.")
+        .OfType("T")
+        .AsIntermediate();
+    AddOutput("Hidden", "The next states.").OfType("T");
+    AddAttr<int>(
+        "activation",
+        "For the candidate. 0 to 3 are identity, sigmoid, tanh and relu.")
+        .SetDefault(2)
+        .InEnum({0, 1, 2, 3});
+    AddAttr<int>("gate_activation", "For the gates, likewise.")
+        .SetDefault(1)
+        .InEnum({0, 1, 2, 3});
+    AddAttr<bool>("origin_mode", "As for `gru`.").SetDefault(false);
+    AddSample({{"Input", {5, 9}},
+               {"HiddenPrev", {5, 3}},
+               {"Weight", {3, 9}},
+               {"Bias", {1, 9}}});
+    AddComment("One step of a GRU.");
+  }
+};
+
+class GruUnitOp : public OperatorWithKernel {
+ public:
+  void InferShape(InferShapeContext* ctx) const override {
+    const DDim states = MatchInputDim(*ctx, "HiddenPrev", DDim::Unknown(2));
+    OARLOCK_ENFORCE(states[1] != 0,
+                    errors::InvalidArgument("the states are empty"));
+    const Dim gates = DDim{states[1], 3}.numel();
+    MatchInputDim(*ctx, "Weight", {states[1], gates});
+    if (ctx->HasInput("Bias")) MatchInputDim(*ctx, "Bias", {1, gates});
+    ctx->SetOutputDim("Gate", MatchInputDim(*ctx, "Input", {states[0], gates}));
+    for (const char* slot : {"ResetHiddenPrev", "Hidden"})
+      ctx->SetOutputDim(slot, states);
+  }
+};
+
+template <typename T>
+class GruUnitKernel : public OpKernel<T> {
+ public:
+  void Compute(const ExecutionContext& ctx) const override {
+    const auto function = [&](const char* attr) {
+      constexpr std::array kNames = {"affine", "sigmoid", "tanh", "relu"};
+      return GateFunction(kNames[ctx.Attr<int>(attr)], 1, 0);
+    };
+    GruStep<T> step(ctx, function("gate_activation"), function("activation"));
+    const Tensor& old = *ctx.Input("HiddenPrev");
+    for (int64_t at = 0; at < old.numel(); at += old.dims()[1]) {
+      step(ctx.Input("Input")->data<T>() + (3 * at), old.data<T>() + at,
+           ctx.Output("Hidden")->data<T>() + at,
+           ctx.Output("Gate")->data<T>() + (3 * at),
+           ctx.Output("ResetHiddenPrev")->data<T>() + at);
+    }
+  }
+};
+
+REGISTER_OPERATOR(gru_unit, GruUnitOp, GruUnitMaker);
+REGISTER_OP_KERNELS(gru_unit, GruUnitKernel, kWideFloatTypes);
 REGISTER_OPERATOR(lstm, SequenceRnnOp, LstmMaker);
 REGISTER_OP_KERNELS(lstm, LstmKernel, kWideFloatTypes);
 REGISTER_OPERATOR(gru, SequenceRnnOp, GruMaker);

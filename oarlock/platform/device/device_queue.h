@@ -17,13 +17,17 @@ class DeviceQueue {
   // Lets later work wait for what other libraries have asked of the device, and
   // so of any memory that they share with us.
   virtual void FollowOthers() = 0;
+  // Waits for every stream of the device.
+  virtual void AwaitOthers() noexcept = 0;
 
   // Waits for all work, and throws if a kernel met a bad value.
   virtual void Finish() = 0;
 
   // Calls `work` without carrying out what it launches, and returns what does
-  // so, any number of times. Empty if that cannot be done.
-  virtual std::function<void()> Record(const std::function<void()>& work) = 0;
+  // so, any number of times. Empty if that cannot be done. `may_capture` allows
+  // a way that replays faster, but disturbs other threads that use the device.
+  virtual std::function<void()> Record(const std::function<void()>& work,
+                                       bool may_capture) = 0;
 
  protected:
   ~DeviceQueue() = default;

@@ -1,15 +1,12 @@
 // Whole runs on a GPU. What only the simulated one can count is checked there.
 
-#include <dlfcn.h>
-
 #include <numeric>
 #include <thread>
 
 #include "absl/strings/substitute.h"
 #include "oarlock/operators/elementwise.h"
+#include "tests/cuda/runs/fixture.h"
 #include "tests/passes/random_program.h"
-#include "tests/passes/rewritten.h"
-#include "tests/support/gpu.h"
 
 namespace oarlock {
 namespace {
@@ -34,48 +31,6 @@ struct Same {
 REGISTER_ELEMENTWISE_OP(misspelt, Same, "X.", float);
 REGISTER_OP_SOURCE(cuda, misspelt, "no_such_function(x)");
 
-// Counts the simulated GPU's calls from now on.
-class Calls {
- public:
-  explicit Calls(const char* function)
-      : function_(function), before_(Total()) {}
-
-  static auto* Counter() {
-    return reinterpret_cast<int64_t (*)(const char*)>(
-        dlsym(dlopen("liboarlock_cuda.so", RTLD_NOW | RTLD_NOLOAD),
-              "CountSimulatedCalls"));
-  }
-  void Expect(int64_t count) const {
-    if (Counter() == nullptr) return;
-    EXPECT_EQ(Total() - before_, count) << function_;
-  }
-
- private:
-  int64_t Total() const {
-    return Counter() == nullptr ? 0 : Counter()(function_);
-  }
-
-  const char* function_;
-  int64_t before_;
-};
-
-class Gpu : public testing::Test {
- protected:
-  void SetUp() override {
-    if (!HasGpu()) GTEST_SKIP() << "there is no GPU";
-  }
-
-  static void ExpectLikeCpu(std::string_view text) {
-    const Program program = ParseProgram(text);
-    const Scope feeds = RandomFeeds(program);
-    EXPECT_THAT(Fallbacks(program, kOnGpu), testing::IsEmpty());
-    EXPECT_TRUE(Agree(Executor(kOnGpu).Run(program, feeds),
-                      Executor({.optimize = false}).Run(program, feeds)));
-  }
-
-  std::mt19937 random{1};
-};
-
 constexpr const char* kNetwork = R"(
     input x: float32[?, 3]
     const w: float32[3, 3] = [[1, 2, 3], [0, 1, 0], [-1, 0, 2]]
@@ -87,7 +42,8 @@ constexpr const char* kNetwork = R"(
     output y)";
 
 TEST_F(Gpu, ReplaysARunWhoseShapesRepeat) {
-  Runner runner(Compile(kNetwork, kOnGpu));
+  Runner runner(Compile(
+      kNetwork, {.place = CUDAPlace(0), .cuda_graphs = CudaGraphs::kCaptured}));
   std::vector<Tensor> outputs;
   const auto run = [&](int64_t rows) {
     const Scope feeds = {{"x", RandomFloats({rows, 3}, random)}};

@@ -17,4 +17,5 @@ set_source_files_properties(nvrtc.cc PROPERTIES
   COMPILE_DEFINITIONS "OARLOCK_HOST_COMPILER=\"'${command}' -include '${prelude}'\"")
 target_link_libraries(simulated_gpu PRIVATE oarlock_cuda_host CUDA::nvrtc ${CMAKE_DL_LIBS})
 target_link_options(simulated_gpu PRIVATE LINKER:-Bsymbolic-functions
-  LINKER:--wrap=nvrtcCreateProgram,--wrap=nvrtcGetCUBINSize,--wrap=nvrtcGetCUBIN,--wrap=nvrtcVersion)
+  LINKER:--wrap=nvrtcCreateProgram,--wrap=nvrtcGetCUBINSize,--wrap=nvrtcGetCUBIN,--wrap=nvrtcVersion
+  LINKER:--wrap=nvrtcGetPTXSize,--wrap=nvrtcGetPTX)

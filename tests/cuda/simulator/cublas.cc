@@ -173,6 +173,7 @@ cublasStatus_t cublasLtMatmul(
   Require(a.columns == b.rows && a.rows == d.rows && b.columns == d.columns &&
               a.count == d.count && b.count == d.count,
           "the matrices do not fit");
+  if (d.count > 65535) return CUBLAS_STATUS_NOT_SUPPORTED;
   const uint64_t* alignment = algorithm->data;
   for (const Matrix* matrix : {&a, &b, &c, &d}) {
     RequireOnDevice(matrix->elements.data, *alignment++);

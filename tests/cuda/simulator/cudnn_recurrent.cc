@@ -164,6 +164,7 @@ cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t data,
               std::count(lengths, lengths + batch, steps) == batch,
           "only whole sequences are simulated");
   if (steps <= 0 || batch <= 0) return CUDNN_STATUS_BAD_PARAM;
+  if (steps > 65535) return CUDNN_STATUS_NOT_SUPPORTED;
   *data = {steps, batch, width};
   return CUDNN_STATUS_SUCCESS;
 }

@@ -1,4 +1,4 @@
-// The real NVRTC compiles each generated kernel for sm_90. In place of its
+// The real NVRTC compiles each generated kernel. In place of its
 // machine code, the back end then gets the same source as a host library.
 
 #include <cuda_runtime_api.h>
@@ -78,6 +78,14 @@ nvrtcResult __wrap_nvrtcGetCUBINSize(nvrtcProgram, size_t* size) {
 nvrtcResult __wrap_nvrtcGetCUBIN(nvrtcProgram, char* code) {
   last_code.copy(code, last_code.size());
   return NVRTC_SUCCESS;
+}
+
+nvrtcResult __wrap_nvrtcGetPTXSize(nvrtcProgram program, size_t* size) {
+  return __wrap_nvrtcGetCUBINSize(program, size);
+}
+
+nvrtcResult __wrap_nvrtcGetPTX(nvrtcProgram program, char* code) {
+  return __wrap_nvrtcGetCUBIN(program, code);
 }
 
 // Keeps these apart from real ones in the cache.

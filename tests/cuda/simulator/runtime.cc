@@ -1,9 +1,12 @@
-// The CUDA runtime, with one GPU and one stream.
+// The CUDA runtime. Its GPUs share one memory and one stream. GPU 1 is newer
+// than any toolkit, and has no memory pools.
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -26,6 +29,7 @@ struct CUgraph_st {
   std::vector<std::function<void()>> work;
 };
 struct CUgraphExec_st : CUgraph_st {};
+struct CUctx_st {};
 struct CUstream_st {};
 struct CUevent_st {
   // How much work came before it.
@@ -69,6 +73,8 @@ struct Machine {
   int64_t done = 0;
   std::optional<CUgraph_st> recording;
   std::thread::id recorder;
+  bool is_spoilt = false;
+  bool has_waiting_thread = false;
   std::map<std::string, int64_t, std::less<>> calls;
   std::recursive_mutex mutex;
 };
@@ -83,6 +89,55 @@ struct Locked {
 
   std::scoped_lock<std::recursive_mutex> lock{Instance().mutex};
 };
+
+std::array<CUctx_st, 2> contexts;
+thread_local CUctx_st* current = nullptr;
+
+void MakeCurrent(int device) {
+  current = &contexts.at(device);
+  ++Locked()->calls["context " + std::to_string(device)];
+}
+
+// As most calls do, on a thread that has none.
+void NeedContext() {
+  if (current == nullptr) MakeCurrent(0);
+}
+
+CUresult GetCurrent(CUcontext* context) {
+  *context = current;
+  return CUDA_SUCCESS;
+}
+
+CUresult SetCurrent(CUcontext context) {
+  current = context;
+  return CUDA_SUCCESS;
+}
+
+std::function<void()> KernelWork(const void* function, dim3 grid, dim3 block,
+                                 void** arguments) {
+  Require(grid.x > 0 && block.x > 0 && block.x <= 1024, "bad geometry");
+  const auto* kernel = static_cast<const Kernel*>(function);
+  Require(kernel->argument_bytes + 8 <= 4096, "the arguments are too large");
+  std::vector<std::max_align_t> argument(
+      (kernel->argument_bytes / sizeof(std::max_align_t)) + 1);
+  std::memcpy(argument.data(), arguments[1], kernel->argument_bytes);
+  return [=, count = *static_cast<int64_t*>(arguments[0])] {
+    kernel->run(grid.x, block.x, count, argument.data());
+  };
+}
+
+// A node's handle is its number, from 1.
+cudaError_t AddNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                    const cudaGraphNode_t* after, size_t count,
+                    std::function<void()> work) {
+  Require(graph->work.empty() ? count == 0
+                              : count == 1 && std::bit_cast<size_t>(*after) ==
+                                                  graph->work.size(),
+          "a node may run before the one that it needs");
+  graph->work.push_back(std::move(work));
+  *node = std::bit_cast<cudaGraphNode_t>(graph->work.size());
+  return cudaSuccess;
+}
 
 void RequirePinned(const void* pointer, size_t bytes) {
   const Locked machine;
@@ -151,17 +206,46 @@ const char* cudaGetErrorString(cudaError_t error) {
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+  *count = contexts.size();
   return cudaSuccess;
 }
-cudaError_t cudaSetDevice(int) { return cudaSuccess; }
-cudaError_t cudaGetDevice(int* index) {
-  *index = 0;
+cudaError_t cudaSetDevice(int device) {
+  MakeCurrent(device);
   return cudaSuccess;
 }
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
-  *value = name == cudaDevAttrComputeCapabilityMajor ? 9 : 0;
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned, unsigned long long,
+                                             cudaDriverEntryPointQueryResult*) {
+  *function = std::string_view(name) == "cuCtxGetCurrent"
+                  ? reinterpret_cast<void*>(GetCurrent)
+                  : reinterpret_cast<void*>(SetCurrent);
   return cudaSuccess;
+}
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name,
+                                   int device) {
+  *value = 0;
+  if (name == cudaDevAttrComputeCapabilityMajor) *value = device == 0 ? 9 : 99;
+  if (name == cudaDevAttrMemoryPoolsSupported) *value = device == 0 ? 1 : 0;
+  return cudaSuccess;
+}
+
+// From any thread, it fails during a capture, and spoils that.
+cudaError_t cudaDeviceSynchronize() {
+  const Locked machine;
+  ++machine->calls[__func__];
+  if (machine->recording) {
+    machine->is_spoilt = true;
+    return cudaErrorStreamCaptureUnsupported;
+  }
+  machine->RunUpTo(machine->end());
+  return cudaSuccess;
+}
+
+// For tests: makes each capture meet another thread's wait. Returns how many of
+// those failed.
+int64_t SimulateAWaitingThread(bool is_there) {
+  Locked()->has_waiting_thread = is_there;
+  return std::exchange(Locked()->calls["failed waits"], 0);
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
@@ -213,8 +297,10 @@ cudaError_t cudaFreeHost(void* block) {
   return cudaSuccess;
 }
 
-cudaError_t cudaMemPoolCreate(cudaMemPool_t*, const cudaMemPoolProps*) {
-  return cudaSuccess;
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool,
+                              const cudaMemPoolProps* where) {
+  *pool = reinterpret_cast<cudaMemPool_t>(contexts.data());
+  return where->location.id == 0 ? cudaSuccess : cudaErrorNotSupported;
 }
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return cudaSuccess; }
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) {
@@ -254,6 +340,11 @@ cudaError_t cudaFreeAsync(void* block, cudaStream_t) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMalloc(void** block, size_t bytes) {
+  return cudaMallocFromPoolAsync(block, bytes, nullptr, nullptr);
+}
+cudaError_t cudaFree(void* block) { return cudaFreeAsync(block, nullptr); }
+
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
                             cudaMemcpyKind kind, cudaStream_t) {
   const bool is_upload = kind == cudaMemcpyHostToDevice;
@@ -270,17 +361,30 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block,
                              void** arguments, size_t, cudaStream_t) {
-  Require(grid.x > 0 && block.x > 0 && block.x <= 1024, "bad geometry");
-  const auto* kernel = static_cast<const Kernel*>(function);
-  Require(kernel->argument_bytes + 8 <= 4096, "the arguments are too large");
-  std::vector<std::max_align_t> argument(
-      (kernel->argument_bytes / sizeof(std::max_align_t)) + 1);
-  std::memcpy(argument.data(), arguments[1], kernel->argument_bytes);
   ++Locked()->calls[__func__];
-  Enqueue([=, count = *static_cast<int64_t*>(arguments[0])] {
-    kernel->run(grid.x, block.x, count, argument.data());
-  });
+  Enqueue(KernelWork(function, grid, block, arguments));
   return cudaSuccess;
+}
+
+cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned) {
+  *graph = new CUgraph_st;
+  return cudaSuccess;
+}
+cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                   const cudaGraphNode_t* after, size_t count,
+                                   const cudaKernelNodeParams* call) {
+  return AddNode(node, graph, after, count,
+                 KernelWork(call->func, call->gridDim, call->blockDim,
+                            call->kernelParams));
+}
+cudaError_t cudaGraphAddMemcpyNode1D(cudaGraphNode_t* node, cudaGraph_t graph,
+                                     const cudaGraphNode_t* after, size_t count,
+                                     void* to, const void* from, size_t bytes,
+                                     cudaMemcpyKind) {
+  RequireOnDevice(from);
+  RequireOnDevice(to);
+  return AddNode(node, graph, after, count,
+                 [=] { std::memcpy(to, from, bytes); });
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
@@ -289,10 +393,18 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
   ++machine->calls[__func__];
   machine->recording.emplace();
   machine->recorder = std::this_thread::get_id();
+  if (machine->has_waiting_thread && cudaDeviceSynchronize() != cudaSuccess) {
+    ++machine->calls["failed waits"];
+  }
   return cudaSuccess;
 }
 cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
-  *graph = new CUgraph_st(*std::exchange(Locked()->recording, std::nullopt));
+  const Locked machine;
+  const auto captured = std::exchange(machine->recording, std::nullopt);
+  if (!captured || std::exchange(machine->is_spoilt, false)) {
+    return cudaErrorStreamCaptureInvalidated;
+  }
+  *graph = new CUgraph_st(*captured);
   return cudaSuccess;
 }
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
@@ -305,6 +417,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph,
   return cudaSuccess;
 }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready) {
+  NeedContext();
   delete ready;
   return cudaSuccess;
 }

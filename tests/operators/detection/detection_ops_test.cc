@@ -157,5 +157,24 @@ OP_TEST(multiclass_nms3, SuppressesABoxThatIsInsideOut) {
   test.ExpectLoD("Out", {{0, 1}});
 }
 
+OP_TEST(box_clip, KeepsEachBoxInItsUnscaledImage) {
+  test.Input("Input", {2, 4}, {-1, 2, 9, 9, 1, -2, 9, 9});
+  test.SetLoD("Input", {{0, 1, 2}});
+  test.Input("ImInfo", {2, 3}, {8, 12, 2, 20, 7, 1});
+  test.Expect("Output", {2, 4}, {0, 2, 5, 3, 1, 0, 6, 9});
+}
+
+OP_TEST(collect_fpn_proposals, KeepsTheBestOfAllLevelsByImage) {
+  test.Input("MultiLevelRois", {2, 4}, {1, 1, 1, 1, 2, 2, 2, 2});
+  test.Input("MultiLevelScores", {2, 1}, {0.25, 1});
+  test.Input("MultiLevelRoIsNum", {3}, {1, 0, 1});
+  test.Input("MultiLevelRois", {1, 4}, {3, 3, 3, 3});
+  test.Input("MultiLevelScores", {1, 1}, {0.5});
+  test.Input("MultiLevelRoIsNum", {3}, {1, 0, 0});
+  test.Attr("post_nms_topN", 2);
+  test.Expect("FpnRois", {2, 4}, {3, 3, 3, 3, 2, 2, 2, 2});
+  test.Expect("RoisNum", {3}, {1, 0, 1});
+}
+
 }  // namespace
 }  // namespace oarlock

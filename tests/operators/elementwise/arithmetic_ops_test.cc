@@ -199,14 +199,10 @@ OP_TEST(elementwise_floordiv, WrapsTheLeastIntegerOverMinusOne,
   test.Expect("Out", {1}, {INT64_MIN});
 }
 
-OP_TEST(elementwise_div, IntegerByZeroDoesNotTrap, kIntegerTypes) {
+OP_TEST(elementwise_div, RefusesAnIntegerZero, kIntegerTypes) {
   test.Input("X", {2}, {4, 4});
   test.Input("Y", {2}, {2, 0});
-  if (test.place().is_cpu()) {
-    test.ExpectError("integer division by zero");
-  } else {
-    test.Expect("Out", {2}, {2, 0});
-  }
+  test.ExpectError("integer division by zero");
 }
 
 OP_TEST(elementwise_pow, IsExactForIntegers, kTypes<int64_t>) {

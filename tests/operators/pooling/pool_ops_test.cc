@@ -234,5 +234,22 @@ OP_TEST(pool2d_grad, GoesToTheFirstOfEqualMaxima) {
   test.Expect("Out", {1, 1, 2, 2}, {0, 3, 0, 0});
 }
 
+// The windows are {0, 1} and {2, 3, 4}.
+OP_TEST(fractional_max_pool2d, TilesARowUnevenly) {
+  test.Input("x", {1, 1, 1, 5}, {3, 1, 2, 5, 4});
+  test.Attr("output_size", {1, 2});
+  test.Attr("random_u", 0.125);
+  test.Expect("out", {1, 1, 1, 2}, {3, 5});
+  test.Expect("mask", {1, 1, 1, 2}, {0, 3}, DataType::kInt32);
+}
+
+OP_TEST(fractional_max_pool3d, SpreadsWindowsOfOneSize) {
+  test.Input("x", {1, 1, 5, 1, 1}, {1, 3, 9, 5, 4});
+  test.Attr("output_size", {2, 1, 1});
+  test.Attr("kernel_size", {2, 1, 1});
+  test.Attr("random_u", 0.5);
+  test.Expect("out", {1, 1, 2, 1, 1}, {3, 5});
+}
+
 }  // namespace
 }  // namespace oarlock

@@ -79,5 +79,17 @@ OP_TEST(gru, RunsBackward) {
   test.Expect("Hidden", {2, 1}, {9.25, 4});
 }
 
+// z = 0.5 + 2 * 0, r = 0 + 2 * 0.25, and c = 1 + r * 2 * 3.
+OP_TEST(gru_unit, MixesTheStateWithTheCandidate) {
+  test.Input("Input", {1, 3}, {0.5, 0, 1});
+  test.Input("HiddenPrev", {1, 1}, {2});
+  test.Input("Weight", {1, 3}, {0, 0.25, 3});
+  test.Attr("activation", 3);
+  test.Attr("gate_activation", 0);
+  test.Expect("Gate", {1, 3}, {0.5, 0.5, 4});
+  test.Expect("ResetHiddenPrev", {1, 1}, {1});
+  test.Expect("Hidden", {1, 1}, {3});
+}
+
 }  // namespace
 }  // namespace oarlock

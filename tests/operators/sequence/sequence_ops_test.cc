@@ -54,5 +54,12 @@ OP_TEST(sequence_mask, TakesItsWidthFromATensor) {
   test.Expect("Y", {2, 1, 2}, {1, 0, 1, 1}, DataType::kFloat32);
 }
 
+OP_TEST(count_ngrams, SkipsTokensButNotIntoTheNextRow) {
+  test.Input("X", {2, 4}, {1, 1, 2, 3, 1, 3, 3, 2});
+  test.Input("Grams", {2, 2}, {1, 2, 3, 1});
+  test.Attr("max_skip", 1);
+  test.Expect("Out", {2, 2}, {2, 0, 0, 0}, DataType::kFloat32);
+}
+
 }  // namespace
 }  // namespace oarlock

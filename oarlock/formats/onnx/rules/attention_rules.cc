@@ -205,6 +205,31 @@ ONNX_RULE(LinearAttention) {
   }
 }
 
+void TranslateFlexAttention(Translation& node) {
+  const Expr queries = Wide(WithRank(node.In(0), 4));
+  const auto shared = [&](size_t input) {
+    return ForEachQueryHead(Wide(WithRank(node.In(input), 4)), queries);
+  };
+  const auto modified = [&](const char* graph, const Expr& x) {
+    return node.Has(graph) ? node.Inline(graph, {x}).at(0) : x;
+  };
+  Expr scores = Apply("matmul_v2", queries, shared(1), {{"trans_y", true}});
+  scores = node.Has("scale")
+               ? scores * node.Float("scale")
+               : scores / Apply("sqrt",
+                                CastTo(SizeAlong(queries, 3), scores.dtype()));
+  scores =
+      modified("score_mod",
+               CastTo(scores, node.Dtype("softmax_precision", scores.dtype())));
+  const Expr shares =
+      modified("prob_mod", Apply("softmax", scores, {{"axis", -1}}));
+  node.Set(
+      CastTo(Apply("matmul_v2", CastTo(shares, queries.dtype()), shared(2)),
+             node.In(0).dtype()));
+}
+[[maybe_unused]] const bool kHasFlexAttention =
+    AddRule("ai.onnx.preview.FlexAttention", TranslateFlexAttention);
+
 ONNX_RULE(RotaryEmbedding) {
   const bool is_interleaved = node.Flag("interleaved");
   const int64_t heads = node.Int("num_heads", 0);

@@ -77,8 +77,34 @@ ONNX_RULE(Loop) {
   node.SetAll({results.begin() + 2, results.end()});
 }
 
+// Opset 8 scans each item of a batch.
+void ScanBatch(Translation& node) {
+  if (node.Optional(0)) Translation::Refuse("sequence_lens");
+  const int64_t scanned = node.Int("num_scan_inputs");
+  OARLOCK_ENFORCE(scanned >= 1 && scanned < std::ssize(node.inputs()),
+                  errors::InvalidArgument("num_scan_inputs is %d", scanned));
+  const Int64s directions = node.Ints("directions");
+  node.SetAll(
+      ScanRows({}, {node.inputs().begin() + 1, node.inputs().end()},
+               [&](const Exprs& item) {
+                 Exprs sequences(item.end() - scanned, item.end());
+                 for (size_t i = 0;
+                      i < std::min(directions.size(), sequences.size()); ++i) {
+                   if (directions[i] != 0)
+                     sequences[i] = Apply("flip", sequences[i], {{"axis", 0}});
+                 }
+                 return ScanRows({item.begin(), item.end() - scanned},
+                                 sequences, [&](const Exprs& arguments) {
+                                   return node.Inline("body", arguments);
+                                 });
+               }));
+}
+
 ONNX_RULE(Scan) {
-  if (node.opset() < 9) Translation::Refuse("opset 8, which scans batches");
+  if (node.opset() < 9) {
+    ScanBatch(node);
+    return;
+  }
   const auto item = [&](const char* name, size_t index) {
     const Int64s list = node.Ints(name);
     return index < list.size() ? list[index] : 0;
