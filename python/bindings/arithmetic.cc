@@ -103,7 +103,7 @@ const PyType_Slot* ArithmeticSlots() {
       SlotOf(Py_nb_negative, &Negate),
       SlotOf(Py_nb_absolute, &Magnitude),
       SlotOf(Py_tp_richcompare, &Compare),
-      SlotOf(Py_tp_hash, PyBaseObject_Type.tp_hash),
+      SlotOf(Py_tp_hash, PyType_GetSlot(&PyBaseObject_Type, Py_tp_hash)),
       PyType_Slot{}};
   return slots.data();
 }

@@ -254,7 +254,7 @@ nb::object ToArray(const Tensor& tensor) {
     // Other containers may share the items, and the caller may change these.
     for (const Tensor& item : tensor.items())
       items.append(ToArray(item.CopyTo(CPUPlace())));
-    if (!IsOptional(tensor.dtype())) return std::move(items);
+    if (!IsOptional(tensor.dtype())) return items;
     return items.size() == 0 ? nb::none() : nb::object(items[0]);
   }
   if (!tensor.place().is_cpu()) return nb::cast(tensor, nb::rv_policy::copy);
