@@ -28,7 +28,8 @@ def test_it_needs_only_the_c_and_cpp_libraries(binary):
         r"=> (.+) \(", subprocess.check_output(["ldd", path], text=True)
     )
     outside = {Path(p).name.split(".")[0] for p in loaded if str(PACKAGE) not in p}
-    assert outside <= {"libc", "libm", "libgcc_s", "libstdc++", "liblzma"}
+    glibc = {"libc", "libm", "libdl", "libpthread", "librt"}
+    assert outside <= glibc | {"libgcc_s", "libstdc++", "liblzma"}
 
 
 @plain_build
