@@ -1,5 +1,9 @@
 """Networks that PaddlePaddle exports run here, and go back to it."""
 
+import json
+import os
+import subprocess
+
 import numpy as np
 import paddle
 import pytest
@@ -92,3 +96,14 @@ def test_the_safetensors_library_reads_saved_weights(oarlock, tmp_path):
     weights = safetensors.numpy.load_file(tmp_path / "out.safetensors")
     for dtype in dtypes:
         np.testing.assert_array_equal(weights[dtype], values.astype(dtype), strict=True)
+
+
+@only_paddle_2
+def test_no_operator_is_older_than_paddles():
+    listing = subprocess.check_output([os.environ["OARLOCK_BIN"], "ops", "--json"])
+    theirs = paddle.base.core.get_op_version_map()
+    shared = [op for op in json.loads(listing) if op["name"] in theirs]
+    assert shared
+    assert not [
+        op["name"] for op in shared if op["version"] < theirs[op["name"]].version_id()
+    ]

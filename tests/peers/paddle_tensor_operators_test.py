@@ -287,7 +287,7 @@ OF_TIES = {
         paddle.unique_consecutive(x),
         paddle.unique_consecutive(x[:1, :1], axis=2),
     ],
-    "medians": lambda x: [x.median(), x.median(1), x.median(-1, keepdim=True)],
+    "medians": lambda x: [x[0].median(), x.median(1), x.median(-1, keepdim=True)],
     "kron and rrelu": lambda x: [x.kron(x[0]), F.rrelu(x, training=False)],
     "comparisons": lambda x: each(
         paddle,

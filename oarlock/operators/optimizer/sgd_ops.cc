@@ -97,6 +97,10 @@ REGISTER_OP_WITHOUT_GRADIENT(sgd, OptimizerOp, SgdMaker);
 REGISTER_OP_KERNELS(sgd, SgdKernel, kWideFloatTypes);
 REGISTER_OP_WITHOUT_GRADIENT(momentum, OptimizerOp, MomentumMaker);
 REGISTER_OP_KERNELS(momentum, MomentumKernel, kWideFloatTypes);
+REGISTER_OP_VERSION(momentum).AddCheckpoint(
+    "Let it decay weights.",
+    OpVersionDesc().NewAttr("regularization_method", "The decay.",
+                            std::string()));
 
 }  // namespace
 }  // namespace oarlock

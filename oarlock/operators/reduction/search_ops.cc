@@ -160,6 +160,9 @@ void UniqueGradient(const GradContext& ctx) {
 REGISTER_OPERATOR(unique_consecutive, UniqueOp, UniqueOpMaker<true>);
 REGISTER_OP_GRADIENT(unique_consecutive, UniqueGradient);
 REGISTER_OP_KERNELS(unique_consecutive, UniqueKernel, kSearchedTypes);
+REGISTER_OP_VERSION(unique_consecutive)
+    .AddCheckpoint("Let it count.",
+                   OpVersionDesc().NewOutput("Counts", "Counts."));
 REGISTER_OPERATOR(unique, UniqueOp, UniqueOpMaker<false>);
 REGISTER_OP_GRADIENT(unique, UniqueGradient);
 REGISTER_OP_KERNELS(unique, UniqueKernel, kSearchedTypes);
