@@ -111,8 +111,9 @@ void ReadArchive(const Program& program, const std::string& path,
     const auto input = std::ranges::find(inputs, name, &VarDesc::name);
     OARLOCK_ENFORCE(input != inputs.end(), NoSuchInput(program, name).In(path));
     // A feed that is named on the command line comes first.
-    if (feeds->FindVar(name) == nullptr)
+    if (feeds->FindVar(name) == nullptr) {
       AddStoredFeed(**input, std::move(feed), feeds);
+    }
   }
 }
 

@@ -36,8 +36,9 @@ void LoadBuiltins() {
   std::error_code ignored;
   for (const auto& file : fs::directory_iterator(
            fs::path(nvrtc.dli_fname).parent_path(), ignored)) {
-    if (file.path().filename().string().starts_with("libnvrtc-builtins.so."))
+    if (file.path().filename().string().starts_with("libnvrtc-builtins.so.")) {
       dlopen(file.path().c_str(), RTLD_LAZY);
+    }
   }
 }
 

@@ -172,8 +172,9 @@ Owned<cudaGraph_t> Context::Capture(const std::function<void()>& work) {
   try {
     work();
   } catch (...) {
-    if (cudaStreamEndCapture(stream(), &graph) == cudaSuccess)
+    if (cudaStreamEndCapture(stream(), &graph) == cudaSuccess) {
       cudaGraphDestroy(graph);
+    }
     cudaGetLastError();
     throw;
   }

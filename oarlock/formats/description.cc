@@ -24,15 +24,17 @@ ModelDescription DescribeOnnx(std::string_view bytes) {
   description.doc = model.doc;
   description.graph_name = graph.name;
   description.graph_doc = graph.doc;
-  for (const auto& [key, value] : model.metadata)
+  for (const auto& [key, value] : model.metadata) {
     description.metadata[key] = value;
+  }
   for (const auto* values : {&graph.outputs, &graph.inputs}) {
     for (const auto& [name, type] : *values) {
       if (!type.tensor || !type.tensor->shape) continue;
       auto& shape = description.shapes[name];
       shape.clear();
-      for (const auto& size : type.tensor->shape->dims)
+      for (const auto& size : type.tensor->shape->dims) {
         shape.push_back({size.size, size.name});
+      }
     }
   }
   return description;

@@ -94,8 +94,9 @@ Program WithOutputs(Program program, const std::vector<std::string>& outputs) {
   std::vector<std::string> names;
   for (const VarDesc& var : program.main().vars) names.push_back(var.name);
   for (const OpDesc& op : program.main().ops) {
-    for (const auto& [slot, results] : op.outputs)
+    for (const auto& [slot, results] : op.outputs) {
       names.insert(names.end(), results.begin(), results.end());
+    }
   }
   for (const std::string& name : outputs) {
     OARLOCK_ENFORCE(std::ranges::find(names, name) != names.end(),

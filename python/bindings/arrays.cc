@@ -122,8 +122,9 @@ nb::object Helper(const char* name) {
 nb::object OnOurStream(nb::object array) {
   if (!nb::hasattr(array, "__dlpack_device__")) return array;
   const nb::object device = array.attr("__dlpack_device__")();
-  if (!nb::object(device[0]).equal(nb::int_(nb::device::cuda::value)))
+  if (!nb::object(device[0]).equal(nb::int_(nb::device::cuda::value))) {
     return array;
+  }
   const auto stream = reinterpret_cast<uintptr_t>(
       CUDADeviceContext(nb::cast<int>(device[1])).stream());
   return array.attr("__dlpack__")(nb::arg("stream") = stream);
@@ -234,8 +235,9 @@ nb::object ToDlpack(const Tensor& tensor, const nb::kwargs& options) {
   // Each run follows the default stream, which DLPack calls 1.
   if (is_on_gpu && !stream.is_none() && !stream.equal(nb::int_(1))) {
     const CUDADeviceContext gpu(place.index());
-    if (!stream.equal(nb::int_(reinterpret_cast<uintptr_t>(gpu.stream()))))
+    if (!stream.equal(nb::int_(reinterpret_cast<uintptr_t>(gpu.stream())))) {
       queue = gpu.Queue();
+    }
   }
   return Shared<nb::array_api>(copies ? tensor.CopyTo(place) : tensor,
                                CodeOf(tensor.dtype()), queue)
@@ -252,10 +254,11 @@ nb::object ToArray(const Tensor& tensor) {
   if (IsContainer(tensor.dtype())) {
     nb::list items;
     // Other containers may share the items, and the caller may change these.
-    for (const Tensor& item : tensor.items())
+    for (const Tensor& item : tensor.items()) {
       items.append(ToArray(item.CopyTo(CPUPlace())));
+    }
     if (!IsOptional(tensor.dtype())) return items;
-    return items.size() == 0 ? nb::none() : nb::object(items[0]);
+    return items.empty() ? nb::none() : nb::object(items[0]);
   }
   if (!tensor.place().is_cpu()) return nb::cast(tensor, nb::rv_policy::copy);
   const DataType dtype = tensor.dtype();

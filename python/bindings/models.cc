@@ -89,8 +89,9 @@ class Model {
     std::unique_ptr<Session> session = TakeSession();
     RunInterruptibly([&] {
       std::optional<CancellationScope> scope;
-      if (stop != nullptr)
+      if (stop != nullptr) {
         scope.emplace([stop] { return stop->is_set.load(); });
+      }
       session->runner.Run(feeds.tensors, &session->outputs);
     });
     nb::list results;
@@ -161,8 +162,9 @@ class Stream {
   nb::list Run(const nb::dict& arrays, const nb::dict& lods) {
     const Feeds feeds = reader_.Read(arrays, lods);
     RunInterruptibly([&] { runner_.Run(feeds.tensors, &outputs_); });
-    for (const std::string& input : std::exchange(carried_inputs_, {}))
+    for (const std::string& input : std::exchange(carried_inputs_, {})) {
       reader_.Excuse(input);
+    }
     nb::list results;
     for (const Tensor& output : outputs_) {
       if (output.IsInitialized()) results.append(ToArray(output));

@@ -55,8 +55,9 @@ nb::object Decoded(const std::string& text) {
 // The fields of Python's Description.
 nb::tuple Fields(const ModelDescription& model) {
   const nb::dict metadata;
-  for (const auto& [key, value] : model.metadata)
+  for (const auto& [key, value] : model.metadata) {
     metadata[Decoded(key)] = Decoded(value);
+  }
   const nb::dict shapes;
   for (const auto& [name, sizes] : model.shapes) {
     nb::list shape;

@@ -72,8 +72,9 @@ PIR_RULE(median) {
     return Apply("elementwise_floordiv", n, IntList({2}));
   };
   const auto result = [&](const Expr& y) {
-    if (axes.empty())
+    if (axes.empty()) {
       return Reshape(y, Int64s(keeps ? op.In(0).dims().size() : 0, 1));
+    }
     return keeps ? y : Squeeze(y, axis);
   };
   const auto ranked = [&](const Expr& rank) {

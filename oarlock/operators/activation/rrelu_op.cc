@@ -30,8 +30,9 @@ class RreluMaker : public OpProtoAndCheckerMaker {
 class RreluOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
-    for (const char* slot : {"Out", "Noise"})
+    for (const char* slot : {"Out", "Noise"}) {
       ctx->SetOutputDim(slot, ctx->GetInputDim("X"));
+    }
     ctx->ShareLoD("X", "Out");
   }
 };

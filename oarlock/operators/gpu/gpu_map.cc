@@ -45,8 +45,9 @@ Launch GpuMap::Write(const ExecutionContext& ctx, std::string_view value,
   for (const GpuView& view : views) strides.push_back(view.strides);
   cuda::MapLaunch map(&GpuOf(ctx), *this, value, out.dtype, dims,
                       std::move(strides));
-  if (ChecksValues())
+  if (ChecksValues()) {
     map.ReportFaultsAt(internal::Bodies::CallOf(ctx).node->Where());
+  }
   return [views = std::move(views), map]() mutable {
     for (size_t i = 0; i < views.size(); ++i) {
       map.SetOperand(i, views[i].data());

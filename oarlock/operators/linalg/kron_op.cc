@@ -65,12 +65,14 @@ class KronKernel : public OpKernel<T> {
       return sum;
     };
     std::vector<int64_t> within(block.numel());
-    for (int64_t j = 0; j < block.numel(); ++j)
+    for (int64_t j = 0; j < block.numel(); ++j) {
       within[j] = offset(j, block, nullptr);
+    }
     for (int64_t i = 0; i < blocks.numel(); ++i) {
       T* corner = out->data<T>() + offset(i, blocks, &block);
-      for (size_t j = 0; j < within.size(); ++j)
+      for (size_t j = 0; j < within.size(); ++j) {
         corner[within[j]] = kernels::Times(x[i], y[j]);
+      }
     }
   }
 };

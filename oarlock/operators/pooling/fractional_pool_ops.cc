@@ -111,8 +111,9 @@ int64_t PeakIn(const T* volume, const Sizes3& sizes,
     for (int64_t h = box[1].begin; h < box[1].end; ++h) {
       for (int64_t w = box[2].begin; w < box[2].end; ++w) {
         const int64_t at = (((d * sizes[1]) + h) * sizes[2]) + w;
-        if (peak < 0 || volume[at] > volume[peak] || std::isnan(volume[at]))
+        if (peak < 0 || volume[at] > volume[peak] || std::isnan(volume[at])) {
           peak = at;
+        }
       }
     }
   }

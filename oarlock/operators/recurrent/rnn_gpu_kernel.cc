@@ -46,8 +46,9 @@ Launch PrepareOnCpu(const ExecutionContext& ctx) {
   return [ctx] {
     ExprInputs inputs;
     for (const char* slot : {"Input", "PreState", "WeightList"}) {
-      for (const Tensor* input : ctx.MultiInput(slot))
+      for (const Tensor* input : ctx.MultiInput(slot)) {
         inputs.emplace_back(slot, Expr(input->CopyTo(CPUPlace())));
+      }
     }
     std::vector<Tensor*> outputs = {ctx.Output("Out")};
     for (Tensor* state : ctx.MultiOutput("State")) outputs.push_back(state);

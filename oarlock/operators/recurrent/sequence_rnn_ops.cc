@@ -244,8 +244,9 @@ class GruStep {
       const T share = z_keeps_ ? gates_[i] : 1 - gates_[i];
       state[i] = (share * old[i]) + ((1 - share) * candidate_[i]);
     }
-    if (kept != nullptr)
+    if (kept != nullptr) {
       std::ranges::copy(candidate_, std::ranges::copy(gates_, kept).out);
+    }
   }
 
  private:
@@ -327,8 +328,9 @@ class GruUnitOp : public OperatorWithKernel {
     MatchInputDim(*ctx, "Weight", {states[1], gates});
     if (ctx->HasInput("Bias")) MatchInputDim(*ctx, "Bias", {1, gates});
     ctx->SetOutputDim("Gate", MatchInputDim(*ctx, "Input", {states[0], gates}));
-    for (const char* slot : {"ResetHiddenPrev", "Hidden"})
+    for (const char* slot : {"ResetHiddenPrev", "Hidden"}) {
       ctx->SetOutputDim(slot, states);
+    }
   }
 };
 

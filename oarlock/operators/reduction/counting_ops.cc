@@ -115,8 +115,9 @@ struct HistogramType : VarTypeInference {
 class HistogramOp : public OperatorWithKernel {
  public:
   void InferShape(InferShapeContext* ctx) const override {
-    if (ctx->HasInput("Weight"))
+    if (ctx->HasInput("Weight")) {
       MatchInputDim(*ctx, "Weight", ctx->GetInputDim("X"));
+    }
     OARLOCK_ENFORCE(ctx->Attr<float>("min") <= ctx->Attr<float>("max"),
                     errors::InvalidArgument("max is less than min"));
     ctx->SetOutputDim("Out", {ctx->Attr<int64_t>("bins")});
@@ -139,8 +140,9 @@ class Bins {
   }
   void Write(Tensor* out) {
     ForEachDataType<kTypes<float, double, int64_t>.bits>([&]<typename T>() {
-      if (out->dtype() == kDataTypeOf<T>)
+      if (out->dtype() == kDataTypeOf<T>) {
         std::ranges::transform(sums(), out->data<T>(), Cast<T, double>);
+      }
     });
   }
 

@@ -48,8 +48,9 @@ class RunningExtremeKernel : public OpKernel<void> {
       const int64_t start = lanes.Start(lane);
       kernels::ReadOrderKeys(x.dtype(), x.raw_data(), start, lanes.inner, keys);
       for (int64_t i = 0, best = 0; i < lanes.size; ++i) {
-        if (!kIsMax && !(has_nan && keys[i] == kernels::kNanKey))
+        if (!kIsMax && !(has_nan && keys[i] == kernels::kNanKey)) {
           keys[i] = ~keys[i];
+        }
         if (keys[i] >= keys[best]) best = i;
         indices.Set(start + (i * lanes.inner), best);
         values.Copy(start + (best * lanes.inner), start + (i * lanes.inner));

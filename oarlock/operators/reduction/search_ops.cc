@@ -89,8 +89,9 @@ std::vector<std::vector<int64_t>> GroupSlices(const Tensor& x,
   const std::span order(positions.data<int64_t>(), lanes.size);
   std::iota(order.begin(), order.end(), 0);
   kernels::CancellableOrder<decltype(is_less)> cancellable = {is_less};
-  if (!by_runs)
+  if (!by_runs) {
     std::stable_sort(order.begin(), order.end(), std::ref(cancellable));
+  }
   std::vector<std::vector<int64_t>> groups;
   for (const int64_t i : order) {
     if (groups.empty() ||
@@ -112,8 +113,9 @@ class UniqueKernel : public OpKernel<void> {
     const auto lanes = kernels::Lanes::Along(dims, axis);
     const bool by_runs = !ctx.HasAttr("is_sorted");
     std::vector<std::vector<int64_t>> groups = GroupSlices(x, lanes, by_runs);
-    if (!by_runs && !ctx.Attr<bool>("is_sorted"))
+    if (!by_runs && !ctx.Attr<bool>("is_sorted")) {
       std::sort(groups.begin(), groups.end());
+    }
 
     const int64_t count = std::ssize(groups);
     dims[axis] = count;

@@ -60,11 +60,13 @@ class CountNgramsKernel : public OpKernel<int64_t> {
       for (int64_t step = 1;
            step <= most_step && (at % length) + ((n - 1) * step) < length;
            ++step) {
-        for (int64_t i = 0; i < n; ++i)
+        for (int64_t i = 0; i < n; ++i) {
           gram[i] = x.data<int64_t>()[at + (i * step)];
+        }
         const auto found = columns.find(gram);
-        if (found != columns.end())
+        if (found != columns.end()) {
           ++out[(at / length * count) + found->second];
+        }
       }
     }
   }

@@ -62,8 +62,9 @@ class DftOp : public OperatorWithKernel {
       OARLOCK_ENFORCE(length != 0,
                       errors::InvalidArgument("the signal is empty"));
       dims[axis] = length;
-      if (is_onesided && !is_inverse)
+      if (is_onesided && !is_inverse) {
         dims[axis] = length.is_known() ? Dim((length / 2) + 1) : Dim();
+      }
     } else {
       dims = DDim::Unknown(dims.size());
     }

@@ -90,8 +90,9 @@ void ScanBatch(Translation& node) {
                  Exprs sequences(item.end() - scanned, item.end());
                  for (size_t i = 0;
                       i < std::min(directions.size(), sequences.size()); ++i) {
-                   if (directions[i] != 0)
+                   if (directions[i] != 0) {
                      sequences[i] = Apply("flip", sequences[i], {{"axis", 0}});
+                   }
                  }
                  return ScanRows({item.begin(), item.end() - scanned},
                                  sequences, [&](const Exprs& arguments) {

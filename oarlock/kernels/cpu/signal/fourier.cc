@@ -50,8 +50,9 @@ void FourierTransform::Apply(Line* line) {
   if (!is_inverse_) return Forward(line);
   for (std::complex<double>& x : *line) x = std::conj(x);
   Forward(line);
-  for (std::complex<double>& x : *line)
+  for (std::complex<double>& x : *line) {
     x = std::conj(x) / static_cast<double>(line->size());
+  }
 }
 
 void FourierTransform::Forward(Line* line) {
