@@ -10,9 +10,9 @@ sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 from packages import NAMES, call
 
 
-def spectrum(sound):
+def log_spectrum(sound):
     frames = np.lib.stride_tricks.sliding_window_view(sound, 512)[::256]
-    return np.abs(np.fft.rfft(frames * np.hanning(512)))
+    return np.log(np.abs(np.fft.rfft(frames * np.hanning(512))) + 1e-4).ravel()
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -20,9 +20,10 @@ def test_same_result(name):
     ours, theirs = (call(name, on_oarlock)["result"] for on_oarlock in (True, False))
     assert ours.size > 1
     if name == "kokoro":
-        # It takes the phase of values that are mere rounding noise.
-        distance = np.linalg.norm(spectrum(ours) - spectrum(theirs))
-        assert distance < 0.1 * np.linalg.norm(spectrum(theirs))
+        # It takes the phase of mere rounding noise, so ONNX Runtime's own levels of
+        # optimisation agree only to 0.99. pretrained_test.py checks the rest closely.
+        assert ours.shape == theirs.shape
+        assert np.corrcoef(log_spectrum(ours), log_spectrum(theirs))[0, 1] > 0.98
     elif name == "piper":
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
     else:

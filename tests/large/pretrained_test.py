@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -49,6 +50,24 @@ def test_minilm_as_published():
 
     path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     assert_matches(path, feeds(1, 128), feeds(3, 9))
+
+
+def test_kokoro_without_its_phases():
+    path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    model = onnx.load(path)
+    # Those of quiet bins are rounding noise. The magnitudes take their place.
+    [join] = [n for n in model.graph.node if n.name.endswith("generator/Concat_3")]
+    join.input[1] = join.input[0]
+    content = model.SerializeToString()
+    feeds = {
+        "input_ids": np.array([[0, *range(43, 57), 0]]),
+        "style": np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype(np.float32),
+        "speed": np.float32([1]),
+    }
+    [ours] = oarlock.load(content).run(feeds)
+    [theirs] = onnxruntime.InferenceSession(content).run(None, feeds)
+    # Its sines have arguments near 10,000, which float32 holds to 1e-3.
+    assert np.linalg.norm(ours - theirs) < 1e-2 * np.linalg.norm(theirs)
 
 
 class FirstOutput(torch.nn.Module):

@@ -14,6 +14,7 @@
 #include "oarlock/formats/onnx/masks.h"
 #include "oarlock/formats/onnx/model_file.h"
 #include "oarlock/formats/onnx/node_order.h"
+#include "oarlock/formats/onnx/phases.h"
 #include "oarlock/formats/onnx/translation.h"
 #include "oarlock/formats/protobuf/protobuf.h"
 #include "oarlock/framework/registry/registry.h"
@@ -399,6 +400,7 @@ Program Read(std::string_view bytes, ModelFile* file, bool trusts_size_names) {
     outputs.emplace_back(graph.outputs[i].name, results[i]);
   }
   Program program = std::move(reading.importer).Finish(outputs);
+  RestorePhases(&program);
   FreezeMasks(&program);
   return program;
 }
