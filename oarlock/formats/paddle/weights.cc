@@ -109,6 +109,11 @@ fs::path FindCombinedFile(const fs::path& program_path) {
   return found == paths.end() ? paths.front() : *found;
 }
 
+WeightsFile OpenNamed(const fs::path& path) {
+  InputFile file = Within(path.string(), [&] { return InputFile(path); });
+  return {path, std::move(file)};
+}
+
 }  // namespace
 
 void ReadTensorType(const wire::TensorType& type, VarDesc* var) {
@@ -141,11 +146,9 @@ void ReadPaddleWeights(const fs::path& program_path, const fs::path& weights,
   if (parameters.empty()) return;
   // Records have no names: a combined file holds them in this order.
   std::ranges::sort(parameters, {}, &VarDesc::name);
-  auto combined = weights.empty()
-                      ? OpenWeights(program_path, FindCombinedFile, fingerprint)
-                      : WeightsFile{weights, Within(weights.string(), [&] {
-                                      return InputFile(weights);
-                                    })};
+  std::optional<WeightsFile> combined =
+      weights.empty() ? OpenWeights(program_path, FindCombinedFile, fingerprint)
+                      : OpenNamed(weights);
   if (file != nullptr) file->CheckCurrent();
   if (combined) {
     const std::string path = combined->path;
@@ -175,9 +178,7 @@ void ReadPaddleWeights(const fs::path& program_path, const fs::path& weights,
     return;
   }
   for (size_t i = 0; i < paths.size(); ++i) {
-    ReadRecords({paths[i], Within(paths[i].string(),
-                                  [&] { return InputFile(paths[i]); })},
-                {parameters[i]});
+    ReadRecords(OpenNamed(paths[i]), {parameters[i]});
   }
 }
 
