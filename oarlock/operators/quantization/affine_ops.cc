@@ -125,7 +125,8 @@ void QuantizeRun(const void* erased, const kernels::MapInputs& in, void* out,
                               float x, float scale, float zero) {
       // Adding this rounds to a whole number, in a way that vectorises.
       constexpr float kShift = 0x1.8p23F;
-      const float q = (((x / scale) + kShift) - kShift) + zero;
+      const auto round = [](float value) { return (value + kShift) - kShift; };
+      const float q = round(round(x / scale) + zero);
       return static_cast<int>(std::min(q > low ? q : low, high));
     };
     // Four bits are stored in a byte, sign-extended.
@@ -177,7 +178,7 @@ REGISTER_OP_KERNELS(affine_quantize, AffineQuantizeKernel, float);
 REGISTER_OP_SOURCE(cuda, affine_quantize, [](SourceContext& ctx) {
   const kernels::ByteRange range =
       ClampedRangeOf(ctx, ctx.Output("Out")->dtype());
-  return "fmin(fmax(rint(x / y) + z, " + ctx.Constant(range.low) + "), " +
+  return "fmin(fmax(rint(rint(x / y) + z), " + ctx.Constant(range.low) + "), " +
          ctx.Constant(range.high) + ")";
 });
 

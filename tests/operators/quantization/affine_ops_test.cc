@@ -49,6 +49,21 @@ OP_TEST(affine_quantize, GivesSixteenBits) {
   test.Expect("Out", {4}, {-32768, -1, 301, 32767}, DataType::kInt16);
 }
 
+void ExpectRoundedZeroPoint(auto& test, DataType dtype) {
+  test.Input("X", {3}, {-5.25, 0, 2.25});
+  SetAffine(test, {}, {1}, {0.75});
+  test.Attr("dtype", dtype);
+  test.Expect("Out", {3}, {-4, 1, 3}, dtype);
+}
+
+OP_TEST(affine_quantize, RoundsAFractionalZeroPointInBytes) {
+  ExpectRoundedZeroPoint(test, DataType::kInt8);
+}
+
+OP_TEST(affine_quantize, RoundsAFractionalZeroPointInSixteenBits) {
+  ExpectRoundedZeroPoint(test, DataType::kInt16);
+}
+
 OP_TEST(affine_dequantize, ScalesByChannel) {
   std::vector<double> x(2 * kManyElements);
   std::vector<double> out(x.size());
