@@ -25,7 +25,8 @@ def is_float(name: str) -> bool:
 def is_plain(value: object) -> bool:
     """Whether it is made of Python's own numbers, which have no width."""
     if isinstance(value, list | tuple):
-        return all(map(is_plain, value))
+        # A row of numbers is settled without a call for each.
+        return set(map(type, value)) <= {bool, int, float} or all(map(is_plain, value))
     return isinstance(value, int | float) and not isinstance(value, np.generic)
 
 
