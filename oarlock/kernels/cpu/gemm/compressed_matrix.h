@@ -10,6 +10,7 @@
 #include "oarlock/kernels/cpu/gemm/epilogue.h"
 #include "oarlock/kernels/cpu/gemm/packed_weights.h"
 #include "oarlock/platform/device_context.h"
+#include "oarlock/platform/system/aligned_vector.h"
 
 namespace oarlock::kernels {
 
@@ -62,7 +63,7 @@ class CompressedMatrix {
   // How many words of `data_` there are for each column.
   int64_t words_per_column_;
   bool rounds_input_ = false;
-  std::vector<uint32_t> data_;
+  AlignedVector<uint32_t> data_;
 };
 
 }  // namespace oarlock::kernels

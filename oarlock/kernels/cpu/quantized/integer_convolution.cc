@@ -190,7 +190,8 @@ void IntegerConvolution::RunTask(const Operands& operands, int64_t first_row,
                           columns.input * element_size_, offsets_.data(),
                           weights_->depth(), weights_->PanelOf(columns),
                           operands.initial + columns.first,
-                          &sums[columns.first - band.first_column], kSumsStep});
+                          &sums[columns.first - band.first_column], kSumsStep,
+                          /*is_next_cold=*/first_row == 0});
   }
   Finish(operands, sums.data(), first_row, row_count, band);
 }

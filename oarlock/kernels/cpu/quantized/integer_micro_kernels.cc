@@ -1,5 +1,7 @@
 #include "oarlock/kernels/cpu/quantized/integer_micro_kernels.h"
 
+#include <algorithm>
+
 #include "oarlock/platform/system/processor.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -107,10 +109,23 @@ HWY_NOINLINE void RunTiles(const IntegerGemm& __restrict op, int64_t row,
   constexpr int kOffsets = kMethod == DotMethod::kChannels ? 2 : Tile::kStep;
   const int64_t* const offsets = op.offsets;
   const int64_t* const end = offsets + (op.depth / Tile::kStep * kOffsets);
+  // The next panel follows this one, and comes into the cache bit by bit.
+  constexpr int64_t kStepBytes = Tile::kStep * Tile::kWidth * 4;
+  constexpr bool kFetchesAhead =
+      kMethod == DotMethod::kVnni && kRows == RowsOf(kMethod, kVectors);
+  auto ahead =
+      reinterpret_cast<uintptr_t>(op.panel.words) + (op.depth * kStepBytes);
+  const int64_t pace =
+      op.is_next_cold ? std::min<int64_t>(64, kStepBytes * kRows / end_row) : 0;
   for (; row < end_row; row += kRows) {
     Tile tile(op.rows + row, op.group_offset, op.initial);
     const int32_t* weights = op.panel.words;
     for (const int64_t* at = offsets; at < end; at += kOffsets) {
+      if constexpr (kFetchesAhead) {
+        // NOLINTNEXTLINE(*-int-to-ptr): there may be no next panel.
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+        ahead += pace;
+      }
       tile.Step(weights, at[0], at[kOffsets - 1]);
       weights += Tile::kStep * Tile::kWidth;
     }
@@ -132,8 +147,15 @@ void RunPanel(const IntegerGemm& op) {
     if (op.panel.vectors < kVectors) return RunPanel<kMethod, kVectors - 1>(op);
   }
   constexpr int kRows = RowsOf(kMethod, kVectors);
-  const int64_t whole = op.row_count / kRows * kRows;
+  int64_t whole = op.row_count / kRows * kRows;
   if (whole > 0) RunTiles<kMethod, kRows, kVectors>(op, 0, whole);
+  if constexpr (kMethod == DotMethod::kVnni) {
+    // It is so fast that single rows would wait for their weights.
+    if (op.row_count - whole >= 4) {
+      RunTiles<kMethod, 4, kVectors>(op, whole, whole + 4);
+      whole += 4;
+    }
+  }
   if (whole < op.row_count) {
     RunTiles<kMethod, 1, kVectors>(op, whole, op.row_count);
   }

@@ -73,6 +73,8 @@ struct IntegerGemm {
   // Gets whole vectors, for each row of the input.
   int32_t* sums;
   int64_t sums_step;
+  // Whether the next panel is needed soon, and is not in the cache yet.
+  bool is_next_cold = false;
 };
 
 // Sums wrap around.

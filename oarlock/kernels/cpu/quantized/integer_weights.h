@@ -8,6 +8,7 @@
 #include "oarlock/kernels/cpu/quantized/integer_micro_kernels.h"
 #include "oarlock/platform/data_type.h"
 #include "oarlock/platform/ddim.h"
+#include "oarlock/platform/system/aligned_vector.h"
 
 namespace oarlock::kernels {
 
@@ -86,7 +87,7 @@ class IntegerWeights {
   bool reads_beyond_ = false;
   std::vector<Tap> taps_;
   std::vector<Columns> panels_;
-  std::vector<int32_t> words_;
+  AlignedVector<int32_t> words_;
   std::vector<int32_t> extra_rows_;
   std::vector<uint32_t> sums_;
 };

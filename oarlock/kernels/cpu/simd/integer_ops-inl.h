@@ -71,6 +71,19 @@ HWY_INLINE void LoadBytePairs(const uint8_t* a, const uint8_t* b,
         _mm256_shuffle_epi8(_mm256_unpackhi_epi64(first, second), order);
     return;
   }
+#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // Each quarter of a vector gets all 16 bytes, and picks its own four.
+  const hn::ScalableTag<uint8_t> bytes;
+  const __m512i order =
+      hn::Mul(hn::Iota(Ints(), 0), hn::Set(Ints(), 0x10001)).raw;
+  constexpr __mmask64 kFirstBytes = 0x1111111111111111;
+  OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
+    pairs[v].raw = _mm512_mask_shuffle_epi8(
+        _mm512_maskz_shuffle_epi8(
+            kFirstBytes, hn::LoadDup128(bytes, a + (v * kLanes)).raw, order),
+        kFirstBytes << 2, hn::LoadDup128(bytes, b + (v * kLanes)).raw, order);
+  }
+  return;
 #endif
   OARLOCK_UNROLLED for (int v = 0; v < kVectors; ++v) {
     pairs[v] = hn::Or(LoadBytes(a + (v * kLanes)),
@@ -169,6 +182,20 @@ HWY_INLINE void StoreBytes(IntVector v, uint8_t* to) {
       bytes, to);
 }
 
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+// Packing four vectors into bytes interleaves them, a word at a time.
+HWY_INLINE IntVector InSourceOrder(IntVector packed) {
+#if HWY_TARGET == HWY_AVX2
+  return {_mm256_permutevar8x32_epi32(
+      packed.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+#else
+  return {_mm512_permutexvar_epi32(
+      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+      packed.raw)};
+#endif
+}
+#endif
+
 // Rounds floats to bytes: clamp(round(x) + zero, low, high), with ties to even
 // and `low` for NaN. kIsBounded promises that no x is 2^31 or more.
 template <bool kIsBounded = false>
@@ -188,33 +215,34 @@ class ByteRounder {
   HWY_INLINE void Store(int64_t count, uint8_t* out,
                         const VectorAt& vector_at) const {
     int64_t i = 0;
-#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
     // Packing saturates at 0, so the bytes go through it counted from `low`.
     const auto pair_at = [&](int64_t at) OARLOCK_VECTOR_LAMBDA {
       const auto whole = [&](Vector v) OARLOCK_VECTOR_LAMBDA {
-        return _mm256_cvtps_epi32((kIsBounded ? v : AtMost(v, high_)).raw);
+        return OARLOCK_X86(cvtps_epi32)(
+            (kIsBounded ? v : AtMost(v, high_)).raw);
       };
-      return _mm256_adds_epi16(
-          _mm256_packs_epi32(whole(vector_at(at)),
-                             whole(vector_at(at + kLanes))),
+      return OARLOCK_X86(adds_epi16)(
+          OARLOCK_X86(packs_epi32)(whole(vector_at(at)),
+                                   whole(vector_at(at + kLanes))),
           above_low_.raw);
     };
-    const auto bytes_of = [&](__m256i first,
-                              __m256i second) OARLOCK_VECTOR_LAMBDA {
-      const __m256i ordered = _mm256_permutevar8x32_epi32(
-          _mm256_packus_epi16(first, second),
-          _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-      return _mm256_add_epi8(_mm256_min_epu8(ordered, span_.raw),
-                             low_byte_.raw);
+    const hn::ScalableTag<uint8_t> bytes;
+    const auto bytes_of = [&](auto first, auto second) OARLOCK_VECTOR_LAMBDA {
+      const IntVector ordered =
+          InSourceOrder({OARLOCK_X86(packus_epi16)(first, second)});
+      return hn::Add(
+          hn::Min(hn::BitCast(bytes, ordered), hn::BitCast(bytes, span_)),
+          hn::BitCast(bytes, low_byte_));
     };
     for (; i + (4 * kLanes) <= count; i += 4 * kLanes) {
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i),
-                          bytes_of(pair_at(i), pair_at(i + (2 * kLanes))));
+      hn::StoreU(bytes_of(pair_at(i), pair_at(i + (2 * kLanes))), bytes,
+                 out + i);
     }
     if (i + (2 * kLanes) <= count) {
-      const __m256i pair = pair_at(i);
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(out + i),
-                       _mm256_castsi256_si128(bytes_of(pair, pair)));
+      const auto pair = pair_at(i);
+      hn::StoreU(hn::LowerHalf(bytes_of(pair, pair)),
+                 hn::Half<decltype(bytes)>(), out + i);
       i += 2 * kLanes;
     }
 #endif
