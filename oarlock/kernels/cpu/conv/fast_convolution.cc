@@ -22,7 +22,7 @@ FastConvolution::Method FastConvolution::Choose(
     return SeparableConvolution(images, windows, pitch);
   }
   if (convolution.is_dense() && options.guard != nullptr &&
-      Winograd::IsFaster(layout, images, windows)) {
+      Winograd::IsFaster(cpu, layout, images, windows)) {
     return Winograd(cpu, *options.guard, layout, images, windows, pitch);
   }
   return convolution.Plan(images, windows, options.pitch);

@@ -41,6 +41,37 @@ int64_t TilesAlong(const Window& window) {
 
 int64_t CachedFloats() { return Caches().second / int64_t{sizeof(float)}; }
 
+int64_t TransformedSize(const PanelLayout& layout) {
+  return kPoints * PaddedCount(layout.depth() / kTaps * layout.width());
+}
+
+bool DoWeightsFitInCache(const PanelLayout& layout) {
+  return TransformedSize(layout) <= CachedFloats() * 2 / 3;
+}
+
+// Where the weights do not fit, each task transforms one panel of them and
+// multiplies it by a block of tiles.
+struct Division {
+  int64_t block;
+  // The busiest thread's, for one vector of each of its panels.
+  double time;
+};
+
+// More blocks keep more threads busy, but each transforms the weights again.
+Division BestDivision(int64_t tiles, int64_t panels, int threads) {
+  Division best = {tiles, INFINITY};
+  const int64_t fewest = CeilDiv(tiles, kMostTiles);
+  for (int64_t blocks = fewest; blocks < fewest + threads; ++blocks) {
+    const int64_t block = CeilDiv(tiles, blocks);
+    const int64_t turns = CeilDiv(CeilDiv(tiles, block) * panels, threads);
+    const double time =
+        static_cast<double>(turns) *
+        (kWeightTransform + static_cast<double>(block * kPoints));
+    if (time < best.time) best = {block, time};
+  }
+  return best;
+}
+
 // Along one axis of a tile: the outputs from `begin` up to `end`, for which the
 // same taps fall on the image.
 struct TapRun {
@@ -75,8 +106,8 @@ struct Winograd::Operands {
   float* output;
 };
 
-bool Winograd::IsFaster(const PanelLayout& layout, int64_t images,
-                        const Windows& windows) {
+bool Winograd::IsFaster(const CPUDeviceContext& cpu, const PanelLayout& layout,
+                        int64_t images, const Windows& windows) {
   if (std::ranges::any_of(windows, [](const Window& window) {
         return window.size != 3 || window.stride != 1 || window.dilation != 1;
       })) {
@@ -84,18 +115,26 @@ bool Winograd::IsFaster(const PanelLayout& layout, int64_t images,
   }
   const double lanes = FloatTile().lanes;
   const auto count = [&](auto along) {
-    return static_cast<double>(images * along(windows[0]) * along(windows[1]));
+    return images * along(windows[0]) * along(windows[1]);
   };
-  const double pixels = count([](const Window& w) { return w.output; });
-  const double tiles = count(TilesAlong);
+  const auto pixels =
+      static_cast<double>(count([](const Window& w) { return w.output; }));
+  const auto tiles = static_cast<double>(count(TilesAlong));
   const double inputs = static_cast<double>(layout.depth()) / kTaps;
   const double outputs = static_cast<double>(layout.width()) / lanes;
   const double transforms = (tiles * kTileTransform *
                              (std::ceil(inputs / lanes) + std::ceil(outputs))) +
                             (kWeightTransform * inputs * outputs);
+  double cost = (tiles * kPoints * inputs * outputs) + transforms;
+  if (tiles > 0 && !DoWeightsFitInCache(layout)) {
+    // The direct method divides more finely, so it wins on very many threads.
+    const auto time_on = [&](int threads) {
+      return BestDivision(count(TilesAlong), layout.panels(), threads).time;
+    };
+    cost *= cpu.threads() * time_on(cpu.threads()) / time_on(1);
+  }
   // The estimate is rough, so it must beat the direct method by a tenth.
-  return (tiles * kPoints * inputs * outputs) + transforms <
-         0.9 * pixels * kTaps * inputs * outputs;
+  return cost < 0.9 * pixels * kTaps * inputs * outputs;
 }
 
 Winograd::Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
@@ -117,8 +156,7 @@ Winograd::Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
   sum_step_ = CeilDiv(std::max(layout.FirstColumn(1), last), lanes) * lanes;
   sum_pitch_ = PaddedCount(kPoints * sum_step_);
 
-  const int64_t all_weights = kPoints * PaddedCount(channels_ * layout.width());
-  shares_weights_ = all_weights <= CachedFloats() * 2 / 3;
+  shares_weights_ = DoWeightsFitInCache(layout);
   if (shares_weights_) {
     const int64_t fitting = CachedFloats() / 4 / (input_pitch_ + sum_pitch_);
     block_ =
@@ -129,17 +167,15 @@ Winograd::Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
       block_ = CeilDiv(tiles_, CeilDiv(blocks, cpu.threads()) * cpu.threads());
     }
     chunk_ = channels_;
-    shared_size_ = all_weights;
+    shared_size_ = TransformedSize(layout);
     thread_scratch_size_ = block_ * (input_pitch_ + sum_pitch_);
     return;
   }
   has_few_tiles_ = AreFewTilesCheaper(tiles_) && layout.width() % lanes == 0 &&
                    FewTiles::FitInRegisters();
-  const int64_t blocks =
-      has_few_tiles_ ? 1
-                     : std::max(CeilDiv(tiles_, kMostTiles),
-                                CeilDiv(cpu.threads(), layout.panels()));
-  block_ = CeilDiv(tiles_, blocks);
+  block_ = has_few_tiles_
+               ? tiles_
+               : BestDivision(tiles_, layout.panels(), cpu.threads()).block;
   const int64_t fitting = CachedFloats() * 2 / 3 / kPoints / sum_step_;
   chunk_ = std::max<int64_t>(fitting / kLeastChunk, 1) * kLeastChunk;
   const int64_t unused = has_few_tiles_ ? FewTiles::kTiles - tiles_ : 0;
@@ -334,13 +370,19 @@ void Winograd::RunWithSharedWeights(const Operands& op) const {
   const auto transformed = [&](int64_t panel) {
     return op.shared + (layout_.FirstColumn(panel) * channels_);
   };
-  cpu_->ParallelFor(layout_.panels(), shared_size_ / layout_.panels() / 4,
-                    [&](int64_t begin, int64_t end) {
-                      for (int64_t panel = begin; panel < end; ++panel) {
-                        Transform(layout_.PanelOf(op.packed, panel), 0,
-                                  channels_, transformed(panel), step);
-                      }
-                    });
+  // There may be only one panel, so threads take pairs of its rows.
+  const int64_t pairs = CeilDiv(channels_, 2);
+  const auto transform_pairs = [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin / pairs; index * pairs < end; ++index) {
+      const Panel<float> panel = layout_.PanelOf(op.packed, index);
+      const int64_t row = 2 * std::max<int64_t>(begin - (index * pairs), 0);
+      const int64_t end_row = std::min(2 * (end - (index * pairs)), channels_);
+      Transform(panel, row, end_row - row,
+                transformed(index) + (row * panel.stride), step);
+    }
+  };
+  const int64_t all_pairs = layout_.panels() * pairs;
+  cpu_->ParallelFor(all_pairs, shared_size_ / all_pairs / 4, transform_pairs);
   const auto run_blocks = [&](int64_t begin, int64_t end) {
     float* inputs =
         op.thread_scratch + (ThreadIndex(*cpu_) * thread_scratch_size_);

@@ -22,8 +22,8 @@ namespace oarlock::kernels {
 class Winograd {
  public:
   // Whether it supports that convolution, and should beat the direct method.
-  static bool IsFaster(const PanelLayout& layout, int64_t images,
-                       const Windows& windows);
+  static bool IsFaster(const CPUDeviceContext& cpu, const PanelLayout& layout,
+                       int64_t images, const Windows& windows);
 
   // Output pixels are `pitch` apart. `guard` must outlive this.
   Winograd(const CPUDeviceContext& cpu, const WinogradGuard& guard,
